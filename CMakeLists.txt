@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(tf-host VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TF_CUDA "Build the CUDA target" OFF)
+option(TF_TESTS "Build the tests" ON)
+option(TF_WERROR "Make warnings errors" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+add_library(tf_abi INTERFACE)
+target_include_directories(tf_abi INTERFACE ${PROJECT_SOURCE_DIR})
+
+add_subdirectory(core)
+add_subdirectory(host)
+add_subdirectory(sdk)
+add_subdirectory(plugins)
+
+if(TF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

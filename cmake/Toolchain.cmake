@@ -1,0 +1,37 @@
+# Languages, flags and output folders.
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_program(TF_CCACHE ccache)
+if(TF_CCACHE)
+  set(CMAKE_C_COMPILER_LAUNCHER ${TF_CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${TF_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${TF_CCACHE})
+endif()
+
+# Contraction would let a loop's body and its tail round differently, and a row's bits follow its place in a batch.
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-ffp-contract=off>")
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${TF_WERROR})
+
+if(TF_CUDA)
+  set(TF_CUDA_ARCHITECTURES "90a" CACHE STRING "SMs to build for, such as 80;89;90a;121")
+  set(CMAKE_CUDA_ARCHITECTURES OFF)
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12.8 REQUIRED)
+  foreach(sm IN LISTS TF_CUDA_ARCHITECTURES)
+    add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_${sm},code=sm_${sm}>")
+  endforeach()
+  add_compile_definitions(TF_WITH_CUDA)
+endif()
