@@ -1,0 +1,54 @@
+"""Fixtures shared by every Python test, and the rule that GPU tests skip where they cannot run."""
+
+import ctypes
+import functools
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD_DIR = Path(os.environ.get("TF_BUILD_DIR", ROOT / "build")).resolve()
+
+
+def gpu_count() -> int:
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return 0
+    count = ctypes.c_int(0)
+    if driver.cuInit(0) != 0 or driver.cuDeviceGetCount(ctypes.byref(count)) != 0:
+        return 0
+    return count.value
+
+
+@functools.cache
+def why_no_cuda() -> str | None:
+    if gpu_count() == 0:
+        return "no NVIDIA GPU on this machine"
+    # A build copied from another machine may come without its CMake cache; it is then taken on trust.
+    cache = BUILD_DIR / "CMakeCache.txt"
+    if cache.exists() and "TF_CUDA:BOOL=OFF" in cache.read_text():
+        return f"{BUILD_DIR} was built without CUDA"
+    return None
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if item.get_closest_marker("gpu") and (reason := why_no_cuda()):
+        pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def build_dir() -> Path:
+    """Programs are in bin/, plugins in plugins/, example plugins in examples/ and test programs in tests/bin/."""
+    return BUILD_DIR
+
+
+@pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def target(request: pytest.FixtureRequest) -> str:
+    return str(request.param)
+
+
+@pytest.fixture(scope="session")
+def bundled_model() -> Path:
+    return ROOT / "models" / "demo"
