@@ -1,0 +1,91 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace tf::core {
+
+// As tf_sampling in abi/generate.h.
+struct Sampling {
+  float temperature = 1;  // 0: greedy
+  uint32_t top_k = 0;     // 0: off
+  float top_p = 1;
+  float min_p = 0;
+  uint64_t seed = 0;
+};
+
+enum class FinishReason {
+  kEos,        // an end-of-sequence token
+  kStopped,    // on_token asked for it
+  kLength,     // max_tokens, or the end of the context
+  kCancelled,  // by its ticket, or because the model is being unloaded
+  kFailed,
+};
+
+struct Finish {
+  FinishReason reason = FinishReason::kFailed;
+  std::string error;  // for kFailed
+  uint32_t prompt_tokens = 0;
+  std::vector<int32_t> tokens;  // all that on_token was given
+  // Seconds; 0 for a reply with no token.
+  double time_to_first_token = 0;  // from Request::arrival
+  double prefill_seconds = 0;      // from getting a lane to the first token
+  double decode_seconds = 0;       // from the first token to the last
+  uint32_t rounds = 0;
+  uint32_t drafted = 0;
+  uint32_t accepted = 0;
+};
+
+// Both callbacks run on the model thread, between rounds, so they must be quick. They may submit and cancel.
+struct Request {
+  std::vector<int32_t> prompt;
+  Sampling sampling;
+  std::optional<uint32_t> max_tokens;  // by default, all that is left of the context
+  bool ignore_eos = false;
+  bool allow_drafts = true;
+  std::chrono::steady_clock::time_point arrival = std::chrono::steady_clock::now();
+  // Each token of the reply, in order; `is_eos` marks one that ends it and is no part of its text (never under
+  // ignore_eos). Returning false ends the reply with this token. Throwing fails the request.
+  std::function<bool(int32_t token, bool is_eos)> on_token;
+  // Exactly once, last, when the lane is free again. The request is then destroyed, on the model thread.
+  std::function<void(const Finish&)> on_finish;
+};
+
+// A handle on a submitted request. It may outlive the request and the model; dropping it cancels nothing.
+class Ticket {
+ public:
+  Ticket() = default;
+  explicit Ticket(std::shared_ptr<std::atomic<bool>> cancelled) : cancelled_(std::move(cancelled)) {}
+
+  // From any thread, at any time. on_finish still follows, after the current piece or round.
+  void cancel() const {
+    if (cancelled_) cancelled_->store(true);
+  }
+
+ private:
+  std::shared_ptr<std::atomic<bool>> cancelled_;
+};
+
+// A snapshot. It is up to date for a request by the time its on_finish runs.
+struct EngineStatus {
+  std::string fault;    // empty while healthy; otherwise the device is lost and every request fails
+  uint32_t active = 0;  // requests in lanes
+  uint32_t queued = 0;
+  uint64_t pool_tokens_used = 0;
+  // Totals since loading.
+  uint64_t rounds = 0;
+  uint64_t prompt_tokens = 0;  // read in pieces, replays included
+  uint64_t generated_tokens = 0;
+  uint64_t evictions = 0;
+  std::map<std::string, double> counters;  // the plugin's, through tf.inspect/1
+};
+
+}  // namespace tf::core

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/lanes/request.h"
+#include "core/model/plan.h"
+
+namespace tf::core {
+
+class ChatTemplate;
+class Scheduler;
+class Tokenizer;
+
+// A loaded model with its text machinery: what the host serves. Every method may be called from any thread.
+class LanguageModel {
+ public:
+  // Plans and loads, showing progress; returns when the model can serve. Throws InputError for a fault in the files
+  // or options. The registry need not outlive the model.
+  LanguageModel(const PluginRegistry& registry, const ModelOptions& options);
+  // Finishes every open request as cancelled, then unloads. Not to be run from a request's callback.
+  ~LanguageModel();
+
+  const std::string& name() const { return plan_.name; }
+  uint32_t context() const { return plan_.fit.context; }
+  const ModelPlan& plan() const { return plan_; }
+
+  const Tokenizer& tokenizer() const { return *tokenizer_; }
+  bool has_chat_template() const { return chat_template_ != nullptr; }
+  // Throws InputError saying why, if the model has no usable one.
+  const ChatTemplate& chat_template() const;
+
+  // From generation_config.json; the seed is 0.
+  const Sampling& default_sampling() const { return default_sampling_; }
+  const std::vector<int32_t>& eos_tokens() const { return eos_tokens_; }
+
+  // Throws InputError for an empty prompt, a token id out of range, a sampling value out of range, max_tokens of 0, or
+  // (with the code "context_length_exceeded") a prompt that leaves no room for max_tokens, or for one token.
+  void check(const Request& request) const;
+  // Checks, then queues. If it throws, no callback runs.
+  Ticket submit(Request request);
+
+  EngineStatus status() const;
+
+ private:
+  ModelPlan plan_;
+  std::unique_ptr<const Tokenizer> tokenizer_;
+  std::unique_ptr<const ChatTemplate> chat_template_;
+  std::string no_chat_reason_;
+  Sampling default_sampling_;
+  std::vector<int32_t> eos_tokens_;
+  std::unique_ptr<Scheduler> scheduler_;
+};
+
+}  // namespace tf::core
