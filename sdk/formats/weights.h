@@ -12,6 +12,8 @@ enum class Format : uint8_t { kF32, kF16, kBF16, kQ8_0, kIQ2_XXS, kNVFP4 };
 
 // "F32", "F16", "BF16", "Q8_0", "IQ2_XXS", "NVFP4".
 const char* format_name(Format format);
+// A row's length is a multiple of this; 1 for the plain formats.
+uint32_t block_values(Format format);
 // Bytes of `Matrix::data` that a row of `cols` values takes.
 size_t row_bytes(Format format, size_t cols);
 
