@@ -1,0 +1,1 @@
+"""Stand-in checkpoints, and the implementations that tf-host is compared with."""

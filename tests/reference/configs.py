@@ -1,0 +1,158 @@
+"""The JSON files that lie beside a Bolt checkpoint's shards."""
+
+from typing import Any
+
+from reference.geometry import BLOCK_TYPES, Geometry, Tower
+from reference.layout import GGML_BLOCKS, PIXEL_MEAN, PIXEL_STD
+from reference.vocabulary import NAMED_TOKENS, tokenizer_json
+
+Json = dict[str, Any]
+
+PRODUCER = {"name": "modelopt", "version": "0.37.0"}
+
+
+def json_files(geometry: Geometry, formats: dict[str, str]) -> dict[str, Json]:
+    """By file name. `formats` names each quantized module's format."""
+    config = _omni_config(geometry) if geometry.omni else _text_config(geometry)
+    files = {
+        "config.json": config,
+        "generation_config.json": {
+            "bos_token_id": 1,
+            "do_sample": True,
+            "eos_token_id": [2, 11],
+            "pad_token_id": 0,
+            "temperature": 1.0,
+            "top_p": 0.95,
+        },
+        "tokenizer.json": tokenizer_json(geometry.vocab),
+        "tokenizer_config.json": {
+            "tokenizer_class": "PreTrainedTokenizerFast",
+            "add_bos_token": False,
+            "unk_token": NAMED_TOKENS[0],
+            "bos_token": NAMED_TOKENS[1],
+            "eos_token": NAMED_TOKENS[11],
+            "model_max_length": geometry.context,
+        },
+    }
+    if formats:
+        quantization = {
+            "quant_algo": "MIXED_PRECISION",
+            "kv_cache_quant_algo": None,
+            "quantized_layers": {module: _algorithm(stored) for module, stored in formats.items()},
+        }
+        files["hf_quant_config.json"] = {"producer": PRODUCER, "quantization": quantization}
+        config["quantization_config"] = {"quant_method": "modelopt", "producer": PRODUCER, **quantization}
+    return files
+
+
+def _algorithm(stored: str) -> Json:
+    if stored == "NVFP4":
+        return {"quant_algo": "W4A16_NVFP4", "group_size": 16}
+    values, size = GGML_BLOCKS[stored]
+    return {
+        "quant_algo": stored,
+        "group_size": values,
+        "packing": "ggml",
+        "block_payload_bytes": size,
+        "effective_bits": 8 * size / values,
+    }
+
+
+def _text_config(g: Geometry) -> Json:
+    blocks: list[Json] = [{"block_type": BLOCK_TYPES[letter]} for letter in g.pattern]
+    for index, (count, width) in g.experts_by_block().items():
+        blocks[index] |= {"n_routed_experts": count, "moe_intermediate_size": width, "num_experts_per_tok": g.top_k}
+    return {
+        "model_type": "nemotron_h_puzzle",
+        "architectures": ["NemotronHPuzzleForCausalLM"],
+        "dtype": "bfloat16",
+        "layers_block_type": [block["block_type"] for block in blocks],
+        "block_configs": blocks,
+        "vocab_size": g.vocab,
+        "max_position_embeddings": g.context,
+        "hidden_size": g.hidden,
+        "layer_norm_epsilon": 1e-5,
+        "mamba_num_heads": g.mamba_heads,
+        "mamba_head_dim": g.mamba_head_dim,
+        "n_groups": g.mamba_groups,
+        "ssm_state_size": g.state_size,
+        "conv_kernel": g.conv_kernel,
+        "chunk_size": 128,
+        "expand": 2,
+        "mamba_hidden_act": "silu",
+        "mamba_ssm_cache_dtype": "float32",
+        "time_step_min": 0.001,
+        "time_step_max": 0.1,
+        "time_step_floor": 1e-4,
+        "time_step_limit": [0.0, {"__float__": "Infinity"}],
+        "num_attention_heads": g.heads,
+        "num_key_value_heads": g.kv_heads,
+        "head_dim": g.head_dim,
+        "sliding_window": None,
+        "intermediate_size": g.mlp_width,
+        "mlp_hidden_act": "relu2",
+        # As in the published file, these two describe no tensor.
+        "num_experts": 512,
+        "num_local_experts": 512,
+        "moe_latent_size": g.latent,
+        "moe_shared_expert_intermediate_size": g.shared_width,
+        "n_shared_experts": 1,
+        "n_group": g.expert_groups,
+        "topk_group": g.kept_groups,
+        "norm_topk_prob": True,
+        "routed_scaling_factor": g.routed_scale,
+        "use_conv_bias": True,
+        "use_bias": False,
+        "mamba_proj_bias": False,
+        "attention_bias": False,
+        "mlp_bias": False,
+        "residual_in_fp32": False,
+        "tie_word_embeddings": False,
+        "num_nextn_predict_layers": 0,
+        "bos_token_id": 1,
+        "eos_token_id": 2,
+        "pad_token_id": 0,
+    }
+
+
+def _omni_config(geometry: Geometry) -> Json:
+    return {
+        "model_type": "nemotron_h_omni",
+        "architectures": ["NemotronH_Omni_Reasoning_V3"],
+        "eos_token_id": 11,
+        "llm_config": _text_config(geometry),
+        **(_tower_config(geometry.tower) if geometry.tower else {}),
+    }
+
+
+def _tower_config(tower: Tower) -> Json:
+    return {
+        "vit_hidden_size": tower.hidden,
+        "projector_hidden_size": tower.projector,
+        "downsample_ratio": 0.5,
+        "ps_version": "v2",
+        "patch_size": 16,
+        "img_context_token": NAMED_TOKENS[18],
+        "img_context_token_id": 18,
+        "norm_mean": PIXEL_MEAN,
+        "norm_std": PIXEL_STD,
+        "video_temporal_patch_size": 2,
+        "vision_config": {
+            "model_type": "radio",
+            "hidden_size": tower.hidden,
+            "num_hidden_layers": tower.layers,
+            "num_attention_heads": tower.heads,
+            "mlp_ratio": 4.0,
+            "hidden_act": "gelu",
+            "layer_norm_eps": 1e-6,
+            "qkv_bias": True,
+            "patch_size": 16,
+            "max_img_size": tower.max_image,
+            "num_cls_tokens": 3,
+            "num_registers": 7,
+            "summary_idxs": [0, 1],
+            "min_num_patches": 1024,
+            "max_num_patches": 13312,
+            "video_temporal_patch_size": 2,
+        },
+    }

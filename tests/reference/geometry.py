@@ -1,0 +1,137 @@
+"""The kinds of Bolt stand-in. Vary one with `dataclasses.replace`."""
+
+from dataclasses import dataclass, replace
+
+BLOCK_TYPES = {"M": "mamba", "E": "moe", "*": "attention", "-": "mlp"}
+
+
+@dataclass(frozen=True)
+class Tower:
+    """The vision tower and its projector."""
+
+    hidden: int = 1280
+    layers: int = 32
+    heads: int = 16
+    max_image: int = 2048
+    projector: int = 20480
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """A stand-in's sizes and scales. The default sizes are the published Bolt's."""
+
+    pattern: str  # a letter of BLOCK_TYPES for each block
+    experts: tuple[tuple[int, int], ...]  # (count, width) for each MoE block
+    shards: int
+    omni: bool = True  # the text model lies inside nemotron_h_omni
+    quantized: bool = True  # as the 24GB pack is; otherwise all BF16
+    tower: Tower | None = None
+    vocab: int = 131072
+    context: int = 262144
+    hidden: int = 4096
+    mamba_heads: int = 128
+    mamba_head_dim: int = 64
+    mamba_groups: int = 8
+    state_size: int = 128
+    conv_kernel: int = 4
+    heads: int = 32
+    kv_heads: int = 2
+    head_dim: int = 128
+    top_k: int = 9
+    expert_groups: int = 1
+    kept_groups: int = 1
+    routed_scale: float = 5.0
+    latent: int | None = 1024
+    shared_width: int = 5376
+    mlp_width: int = 2688
+
+    embedding_rms: float = 1.0
+    mixer_share: float = 0.7  # the RMS of what one block adds, over the embedding's
+    bias_spread: float = 0.05  # between a layer's least and greatest correction bias
+    words_only: bool = False  # the head all but never picks an added token or a lone byte
+
+    def experts_by_block(self) -> dict[int, tuple[int, int]]:
+        blocks = [index for index, letter in enumerate(self.pattern) if letter == "E"]
+        return dict(zip(blocks, self.experts, strict=True))
+
+
+TOY = Geometry(
+    pattern="MEM*EME",
+    experts=((16, 256), (24, 512), (20, 256)),
+    shards=3,
+    tower=Tower(hidden=32, layers=1, heads=2, max_image=64, projector=64),
+    vocab=2048,
+    context=16384,
+    hidden=256,
+    mamba_heads=8,
+    mamba_groups=2,
+    heads=4,
+    top_k=4,
+    latent=256,
+    shared_width=512,
+    bias_spread=0.1,
+)
+
+# No width is a multiple of 128, and the embeddings are small enough for the norm's epsilon to count.
+TOY_BARE = Geometry(
+    pattern="M*E-ME*",
+    experts=((12, 88), (20, 104)),
+    shards=2,
+    omni=False,
+    quantized=False,
+    vocab=1499,
+    context=16384,
+    hidden=168,
+    mamba_heads=9,
+    mamba_head_dim=24,
+    mamba_groups=3,
+    state_size=80,
+    conv_kernel=3,
+    heads=3,
+    kv_heads=1,
+    head_dim=64,
+    top_k=3,
+    expert_groups=4,
+    kept_groups=2,
+    routed_scale=2.5,
+    latent=72,
+    shared_width=136,
+    mlp_width=232,
+    embedding_rms=0.02,
+    bias_spread=0.1,
+)
+
+FIVE_BLOCK = Geometry(pattern="MEM*E", experts=((240, 1536), (304, 2304)), shards=4)
+
+# fmt: off
+_BOLT_EXPERTS = (
+    (240, 2048), (240, 1536), (240, 2048), (304, 2304), (240, 2304), (240, 2048), (240, 2048), (304, 2304),
+    (304, 2048), (432, 2560), (432, 2304), (240, 2048), (432, 2304), (304, 2560), (304, 2304), (432, 2304),
+    (368, 2304), (368, 2048), (368, 2304), (432, 2560), (368, 2560), (496, 2560), (432, 2560), (240, 2304),
+    (368, 2304), (368, 2560), (304, 2048), (240, 2304), (240, 2304), (240, 2048), (240, 2048), (368, 2048),
+    (368, 2304), (432, 2304), (432, 2560), (496, 2560), (432, 2560), (432, 2560), (496, 2560), (368, 2560),
+)
+# fmt: on
+
+# Squared ReLU and SiLU have positive means, so each random block adds a little of one fixed direction to every
+# row, and a router that sees much of it favours the same experts for all. Here the 88 blocks together add a
+# fifth of the embedding's variance: little enough for routing to spread, and enough for the context to keep
+# greedy streams out of loops. The large embeddings keep the small blocks' fp16 scales out of the subnormals.
+FULL = Geometry(
+    pattern="MEMEMEM*EMEMEMEM*EMEMEMEM*EMEMEMEMEM*EMEMEMEMEM*EMEMEMEMEM*EMEMEMEMEM*EMEMEMEM*EMEMEMEME",
+    experts=_BOLT_EXPERTS,
+    shards=90,
+    tower=Tower(),
+    embedding_rms=16.0,
+    mixer_share=0.05,
+    bias_spread=0.015,
+    words_only=True,
+)
+
+KINDS = {
+    "toy": TOY,
+    "toy-bare": TOY_BARE,
+    "toy-odd-heads": replace(TOY_BARE, head_dim=40),  # CUDA has no attention kernel for it
+    "five-block": FIVE_BLOCK,
+    "full": FULL,
+}

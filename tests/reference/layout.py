@@ -1,0 +1,187 @@
+"""A Bolt checkpoint's tensors: names, shapes, formats, and what each is filled with.
+
+A matrix's scale makes its output's RMS a chosen multiple of its input's (its gain), so that activations keep
+their size at any width.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from reference.geometry import Geometry, Tower
+from reference.pools import E2M1_RMS, E4M3_SCALE_RMS, Stretch, to_bf16
+from reference.vocabulary import FIRST_WORD
+
+GGML_BLOCKS = {"Q8_0": (32, 34), "IQ2_XXS": (256, 66)}  # values, bytes
+RELU2_RMS = math.sqrt(1.5)  # of a unit normal's squared ReLU
+LOGIT_RMS = 3.0
+PIXEL_MEAN = [0.48145466, 0.4578275, 0.40821073]
+PIXEL_STD = [0.26862954, 0.26130258, 0.27577711]
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    parts: tuple[Stretch | np.ndarray, ...]
+    parameters: int  # text weights that it holds; scales and the tower count for none
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self.parts)
+
+
+class Layout:
+    """`sections` lists the tensors of the embeddings, of each block, then of the head and tower.
+
+    `formats` names each quantized module's format. Nothing large is allocated.
+    """
+
+    def __init__(self, geometry: Geometry, rng: np.random.Generator) -> None:
+        self.sections: list[list[Tensor]] = [[]]
+        self.formats: dict[str, str] = {}
+        self._geometry = geometry
+        self._rng = rng
+        self._mixer_rms = geometry.embedding_rms * geometry.mixer_share
+
+        root = "language_model." if geometry.omni else ""
+        hidden = geometry.hidden
+        self._normal(f"{root}backbone.embeddings.weight", (geometry.vocab, hidden), geometry.embedding_rms)
+        experts = geometry.experts_by_block()
+        for index, letter in enumerate(geometry.pattern):
+            self.sections.append([])
+            block = f"{root}backbone.layers.{index}"
+            self._gain(f"{block}.norm.weight", hidden)
+            if letter == "M":
+                self._mamba(f"{block}.mixer")
+            elif letter == "*":
+                self._attention(f"{block}.mixer")
+            elif letter == "E":
+                self._moe(f"{block}.mixer", *experts[index])
+            else:
+                self._mlp(f"{block}.mixer", hidden, geometry.mlp_width, self._mixer_rms)
+        self.sections.append([])
+        self._gain(f"{root}backbone.norm_f.weight", hidden)
+        quiet_rows = FIRST_WORD if geometry.words_only else 0
+        self._linear(f"{root}lm_head", "Q8_0", geometry.vocab, hidden, LOGIT_RMS, quiet_rows)
+        if geometry.tower:
+            self._tower(geometry.tower)
+
+    def tensors(self) -> list[Tensor]:
+        return [tensor for section in self.sections for tensor in section]
+
+    def _mamba(self, mixer: str) -> None:
+        g, rng = self._geometry, self._rng
+        inner = g.mamba_heads * g.mamba_head_dim
+        conv_width = inner + 2 * g.mamba_groups * g.state_size
+        self._linear(f"{mixer}.in_proj", "NVFP4", inner + conv_width + g.mamba_heads, g.hidden, 1)
+        self._normal(f"{mixer}.conv1d.weight", (conv_width, 1, g.conv_kernel), g.conv_kernel**-0.5)
+        self._given(f"{mixer}.conv1d.bias", rng.uniform(-0.3, 0.5, conv_width))
+        # Heads run from slow (steps far below 0.001, memory of many thousand tokens) to fast.
+        pace = rng.permutation(np.linspace(0, 1, g.mamba_heads))
+        self._given(f"{mixer}.dt_bias", -11 + 10 * pace)
+        self._given(f"{mixer}.A_log", -1.5 + 4 * pace + rng.uniform(-0.7, 0.7, g.mamba_heads))
+        self._given(f"{mixer}.D", rng.uniform(-1.5, 3, g.mamba_heads))
+        self._gain(f"{mixer}.norm.weight", inner)
+        self._linear(f"{mixer}.out_proj", "NVFP4", g.hidden, inner, self._mixer_rms)
+
+    def _attention(self, mixer: str) -> None:
+        """Scores have a deviation of 2, so a query singles out a few keys and the output does not average away."""
+        g = self._geometry
+        self._linear(f"{mixer}.q_proj", "Q8_0", g.heads * g.head_dim, g.hidden, 2)
+        self._linear(f"{mixer}.k_proj", "Q8_0", g.kv_heads * g.head_dim, g.hidden, 1)
+        self._linear(f"{mixer}.v_proj", "Q8_0", g.kv_heads * g.head_dim, g.hidden, 1)
+        self._linear(f"{mixer}.o_proj", "Q8_0", g.hidden, g.heads * g.head_dim, 1.5 * self._mixer_rms)
+
+    def _moe(self, mixer: str, count: int, width: int) -> None:
+        g = self._geometry
+        self._linear(f"{mixer}.gate", "BF16", count, g.hidden, 1)
+        biases = self._rng.uniform(4.5, 48) + self._rng.uniform(0, g.bias_spread, count)
+        self._given(f"{mixer}.gate.e_score_correction_bias", biases, "F32")
+        branch_rms = self._mixer_rms / math.sqrt(2)
+        routed_gain = branch_rms * math.sqrt(g.top_k) / g.routed_scale
+        if g.latent:
+            self._linear(f"{mixer}.fc1_latent_proj", "Q8_0", g.latent, g.hidden, 1)
+            self._linear(f"{mixer}.fc2_latent_proj", "Q8_0", g.hidden, g.latent, routed_gain)
+        for expert in range(count):
+            self._mlp(f"{mixer}.experts.{expert}", g.latent or g.hidden, width, 1 if g.latent else routed_gain)
+        self._mlp(f"{mixer}.shared_experts", g.hidden, g.shared_width, branch_rms)
+
+    def _mlp(self, module: str, outer: int, width: int, gain: float) -> None:
+        self._linear(f"{module}.up_proj", "IQ2_XXS", width, outer, 1)
+        self._linear(f"{module}.down_proj", "IQ2_XXS", outer, width, gain / RELU2_RMS)
+
+    def _tower(self, tower: Tower) -> None:
+        model = "vision_model.radio_model.model"
+        hidden = tower.hidden
+        weights: dict[str, tuple[int, ...]] = {
+            f"{model}.patch_generator.embedder.weight": (hidden, 768),
+            f"{model}.patch_generator.video_embedder.weight": (hidden, 1536),
+            f"{model}.patch_generator.pos_embed": (1, (tower.max_image // 16) ** 2, hidden),
+            f"{model}.patch_generator.cls_token.token": (10, hidden),
+            "mlp1.1.weight": (tower.projector, 4 * hidden),
+            "mlp1.3.weight": (self._geometry.hidden, tower.projector),
+        }
+        linears = {"attn.qkv": (3, 1), "attn.proj": (1, 1), "mlp.fc1": (4, 1), "mlp.fc2": (1, 4)}
+        for index in range(tower.layers):
+            block = f"{model}.blocks.{index}"
+            for norm in ("norm1", "norm2"):
+                self._gain(f"{block}.{norm}.weight", hidden)
+                weights[f"{block}.{norm}.bias"] = (hidden,)
+            for name, (rows, cols) in linears.items():
+                weights[f"{block}.{name}.weight"] = (rows * hidden, cols * hidden)
+                weights[f"{block}.{name}.bias"] = (rows * hidden,)
+        for name, shape in weights.items():
+            self._normal(name, shape, 0.02)
+        self._gain("mlp1.0.weight", 4 * hidden)
+        conditioner = "vision_model.radio_model.input_conditioner"
+        self._given(f"{conditioner}.norm_mean", np.reshape(PIXEL_MEAN, (3, 1, 1)), "F32")
+        self._given(f"{conditioner}.norm_std", np.reshape(PIXEL_STD, (3, 1, 1)), "F32")
+        self._add("vision_model.summary_idxs", "I64", (2,), np.arange(2, dtype=np.int64))
+
+    def _linear(self, module: str, pack_format: str, rows: int, cols: int, gain: float, quiet_rows: int = 0) -> None:
+        """`pack_format` is the module's in the 24GB pack. The first `quiet_rows` rows get an eighth of the gain."""
+        rms = gain / math.sqrt(cols)
+        name = f"{module}.weight"
+        stored = pack_format if self._geometry.quantized else "BF16"
+        if stored != "BF16":
+            self.formats[module] = stored
+        if stored == "NVFP4":
+            groups = _whole_blocks(module, cols, 16)
+            self._add(name, "U8", (rows, cols // 2), Stretch("E2M1", 1, rows * cols // 2), values=rows * cols)
+            self._add(f"{name}_scale", "F8_E4M3", (rows, groups), Stretch("E4M3", 1, rows * groups))
+            scale = rms / (E2M1_RMS * E4M3_SCALE_RMS) * self._rng.uniform(0.9, 1.1)
+            self._add(f"{name}_scale_2", "F32", (), np.array([scale], dtype=np.float32))
+            return
+        block_values, block_bytes = GGML_BLOCKS.get(stored, (1, 2))
+        blocks = _whole_blocks(module, cols, block_values)
+        parts = [Stretch(stored, rms / 8, quiet_rows * blocks)] if quiet_rows else []
+        parts.append(Stretch(stored, rms, (rows - quiet_rows) * blocks))
+        if stored == "BF16":
+            self._add(name, "BF16", (rows, cols), *parts, values=rows * cols)
+        else:
+            self._add(name, "U8", (rows, blocks, block_bytes), *parts, values=rows * cols)
+
+    def _normal(self, name: str, shape: tuple[int, ...], rms: float) -> None:
+        self._add(name, "BF16", shape, Stretch("BF16", rms, math.prod(shape)), values=math.prod(shape))
+
+    def _gain(self, name: str, size: int) -> None:
+        self._given(name, self._rng.uniform(0.5, 1.4, size))
+
+    def _given(self, name: str, values: np.ndarray, dtype: str = "BF16") -> None:
+        stored = to_bf16(values) if dtype == "BF16" else values.astype(np.float32)
+        self._add(name, dtype, values.shape, stored, values=values.size)
+
+    def _add(
+        self, name: str, dtype: str, shape: tuple[int, ...], *parts: Stretch | np.ndarray, values: int = 0
+    ) -> None:
+        in_tower = name.startswith(("vision_model.", "mlp1."))
+        self.sections[-1].append(Tensor(name, dtype, shape, parts, 0 if in_tower else values))
+
+
+def _whole_blocks(module: str, cols: int, block_values: int) -> int:
+    if cols % block_values:
+        raise ValueError(f"{module} has {cols} columns, which is no multiple of its format's {block_values}")
+    return cols // block_values

@@ -1,0 +1,110 @@
+"""Writes a stand-in: seeded random weights in the layout of the published Nemotron 3.5 Bolt.
+
+PYTHONPATH=tests python tests/reference/standin.py KIND DIR
+"""
+
+import argparse
+import json
+import os
+import shutil
+import struct
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from reference.configs import json_files
+from reference.geometry import KINDS, Geometry
+from reference.layout import Layout, Tensor
+from reference.pools import Pools, Stretch
+
+CHAT_TEMPLATE = Path(__file__).resolve().parents[2] / "models/demo/chat_template.jinja"
+
+_ALIGNMENT = {"I64": 8, "F32": 4, "BF16": 2, "F8_E4M3": 1, "U8": 1}
+
+
+def write(kind: str | Geometry, folder: Path, seed: int = 0) -> Path:
+    """Writes a geometry, or the one that KINDS has under that name, and returns `folder`."""
+    geometry = KINDS[kind] if isinstance(kind, str) else kind
+    rng = np.random.default_rng(seed)
+    layout = Layout(geometry, rng)
+    pools = Pools((part for tensor in layout.tensors() for part in tensor.parts if isinstance(part, Stretch)), rng)
+    shards = split_into_shards(layout, geometry.shards)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(CHAT_TEMPLATE, folder / CHAT_TEMPLATE.name)
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        largest_first = sorted(shards, key=lambda name: -sum(tensor.nbytes for tensor in shards[name]))
+        jobs = [threads.submit(_write_file, folder / name, _shard(shards[name], pools)) for name in largest_first]
+        for name, content in json_files(geometry, layout.formats).items():
+            (folder / name).write_text(json.dumps(content))
+        for job in jobs:
+            job.result()
+    index = {
+        "metadata": {"total_size": sum(tensor.nbytes for tensor in layout.tensors())},
+        "weight_map": {tensor.name: name for name, tensors in shards.items() for tensor in tensors},
+    }
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    return folder
+
+
+def split_into_shards(layout: Layout, count: int) -> dict[str, list[Tensor]]:
+    """Each shard's tensors, by its file name."""
+    runs = np.array_split(np.arange(len(layout.sections)), count)
+    return {
+        f"model-{number:05}-of-{count:05}.safetensors": [tensor for index in run for tensor in layout.sections[index]]
+        for number, run in enumerate(runs, start=1)
+    }
+
+
+def _shard(tensors: list[Tensor], pools: Pools) -> list[memoryview]:
+    """A safetensors file as slices of the pools."""
+    header: dict[str, Any] = {"__metadata__": {"format": "pt"}}
+    slices: list[memoryview] = []
+    offset = 0
+    for tensor in sorted(tensors, key=lambda tensor: -_ALIGNMENT[tensor.dtype]):
+        end = offset + tensor.nbytes
+        header[tensor.name] = {"dtype": tensor.dtype, "shape": tensor.shape, "data_offsets": [offset, end]}
+        offset = end
+        for part in tensor.parts:
+            slices += pools.take(part) if isinstance(part, Stretch) else [memoryview(part.tobytes())]
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return [memoryview(struct.pack("<Q", len(text)) + text), *slices]
+
+
+def _write_file(path: Path, slices: list[memoryview]) -> None:
+    """Many slices a call, so that threads seldom wait for the interpreter's lock."""
+    most = os.sysconf("SC_IOV_MAX")
+    with path.open("wb", buffering=0) as file:
+        done = 0
+        while done < len(slices):
+            written = os.writev(file.fileno(), slices[done : done + most])
+            while done < len(slices) and written >= len(slices[done]):
+                written -= len(slices[done])
+                done += 1
+            if written:
+                slices[done] = slices[done][written:]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Writes seeded random weights in Nemotron 3.5 Bolt's layout.")
+    parser.add_argument("kind", choices=KINDS)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+
+    start = time.perf_counter()
+    try:
+        folder = write(arguments.kind, arguments.folder, arguments.seed)
+    except OSError as error:
+        parser.exit(1, f"cannot write the stand-in to {arguments.folder}: {error}\n")
+    seconds = time.perf_counter() - start
+    gigabytes = sum(path.stat().st_size for path in folder.glob("*.safetensors")) / 1e9
+    print(f"{folder}: {gigabytes:.3f} GB in {seconds:.1f} s, {gigabytes / seconds:.2f} GB/s")
+
+
+if __name__ == "__main__":
+    main()
