@@ -1,0 +1,75 @@
+# shellcheck shell=bash
+# The distribution's packages: which are needed, which are missing, and installing those.
+#
+# A need is PACKAGE=KIND:NAME. It is met when the command, header or Python module is there, however it was
+# installed, so that a system without apt gets through once it has everything.
+
+os_field() { sed -n "s/^$1=\"\?\([^\"]*\)\"\?$/\1/p" "${TF_OS_RELEASE:-/etc/os-release}" 2>/dev/null || true; }
+
+# Debian 12's default Boost, 1.74, is too old.
+boost_package() {
+  if [[ $(os_field VERSION_CODENAME) == bookworm ]]; then echo libboost1.81-dev; else echo libboost-dev; fi
+}
+
+library_needs() {
+  # Boost.URL is not used; it arrived in 1.81 and so tells that version from older ones.
+  echo "$(boost_package)=header:boost/url.hpp" \
+    libcli11-dev=header:CLI/CLI.hpp \
+    libfmt-dev=header:fmt/core.h \
+    libhwy-dev=header:hwy/highway.h \
+    libpcre2-dev=header:pcre2.h \
+    libspdlog-dev=header:spdlog/spdlog.h \
+    libutf8proc-dev=header:utf8proc.h \
+    libuv1-dev=header:uv.h
+}
+
+build_needs() {
+  echo g++=command:g++ cmake=command:cmake ninja-build=command:ninja pkg-config=command:pkg-config "$(library_needs)"
+}
+
+test_needs() {
+  echo ccache=command:ccache git=command:git python3-venv=python:ensurepip \
+    libgtest-dev=header:gtest/gtest.h libgmock-dev=header:gmock/gmock.h
+}
+
+# clang-format's output differs between versions; both supported systems have 14.
+lint_needs() { echo clang-format-14=command:clang-format-14 clang-tidy=command:clang-tidy shellcheck=command:shellcheck; }
+
+cross_needs() { echo g++-aarch64-linux-gnu=command:aarch64-linux-gnu-g++ qemu-user=command:qemu-aarch64; }
+
+is_met() {
+  local package=${1%%=*} name=${1#*:}
+  case ${1#*=} in
+    command:*) has "$name" ;;
+    python:*) python3 -c "import $name" 2>/dev/null ;;
+    header:*)
+      if has g++; then
+        g++ -E -x c++ - <<<"#if !__has_include(<$name>)"$'\n#error\n#endif' &>/dev/null
+      else
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]]
+      fi
+      ;;
+  esac
+}
+
+# install_missing "NEED..."
+install_missing() {
+  local need missing=() as_root=()
+  for need in $1; do
+    is_met "$need" || missing+=("${need%%=*}")
+  done
+  if ((${#missing[@]} == 0)); then return; fi
+
+  say "Missing packages: ${missing[*]}"
+  has apt-get || die "this system has no apt-get. Install its equivalents of the packages above, then run this again."
+  if (($(id -u) != 0)); then
+    has sudo || die "there is no sudo. As root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  # One unreachable third-party source fails the update, though the distribution's own lists arrived.
+  "${as_root[@]}" apt-get update -qq >&2 || say "Not every package list could be updated; trying with what there is."
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends --no-remove "${missing[@]}" >&2 ||
+    die "the packages were not installed. To see why, or to let them replace others, run as root:" \
+      "apt-get install ${missing[*]}"
+}

@@ -1,0 +1,92 @@
+# shellcheck shell=bash
+# The parts of scripts/test that build and run things. Each runs in a subshell, in ROOT, and stops at its first failure.
+
+SKIPPED=77
+QUICK="not hub and not slow"
+
+skip() {
+  say "Skipped: $*"
+  exit "$SKIPPED"
+}
+
+run_ctest() { ctest --test-dir "$1" --parallel "$(job_count)" --output-on-failure --no-tests=error --progress; }
+
+# run_pytest FOLDER MARKERS
+run_pytest() { TF_BUILD_DIR=$ROOT/$1 venv_python -m pytest -q -m "$2"; }
+
+# expect_greeting COMMAND...: the tf-host that COMMAND starts answers from the bundled model.
+expect_greeting() {
+  local reply
+  reply=$("$@" chat --model models/demo "Hello! Who are you?")
+  say "$reply"
+  [[ $reply == *"demo model"* ]] || die "that is not the bundled model's greeting"
+}
+
+# Configures build-cuda for the cards here, or for Hopper with none. Does nothing without a toolkit.
+configure_cuda_tests() {
+  local cards
+  cards=$(card_architectures)
+  architectures=${cards:-90a}
+  nvcc=$(find_nvcc "$architectures")
+  if [[ -n $nvcc ]]; then configure_cuda build-cuda "$nvcc" "$architectures"; fi
+}
+
+part_cpu() {
+  configure build
+  build build
+  run_ctest build
+  run_pytest build "not gpu and $QUICK"
+}
+
+part_cuda() {
+  configure_cuda_tests
+  [[ -n $nvcc ]] || skip "the CUDA build and the GPU tests. $(toolkit_advice "$architectures")"
+  build build-cuda
+  run_ctest build-cuda
+  run_pytest build-cuda "gpu and $QUICK"
+  # With a GPU or without one.
+  expect_greeting build-cuda/bin/tf-host
+}
+
+part_slow() {
+  local folder=build-cuda
+  configure_cuda_tests
+  if [[ -z $nvcc ]]; then
+    folder=build
+    configure build
+  fi
+  build "$folder"
+  run_pytest "$folder" "hub or slow"
+}
+
+# test_sanitized FOLDER FLAGS
+test_sanitized() {
+  local flags="$2 -g1 -fno-omit-frame-pointer"
+  configure "$1" "-DCMAKE_C_FLAGS=$flags" "-DCMAKE_CXX_FLAGS=$flags" -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DTF_WERROR=OFF
+  build "$1"
+  run_ctest "$1"
+  run_pytest "$1" "not gpu and $QUICK"
+}
+
+part_asan() { test_sanitized build-asan "-fsanitize=address,undefined -fno-sanitize-recover=all"; }
+
+part_tsan() {
+  export TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS:-}"
+  test_sanitized build-tsan -fsanitize=thread
+}
+
+part_sms() {
+  local others="80;86;89;120;121"
+  nvcc=$(find_nvcc "$others")
+  [[ -n $nvcc ]] || skip "$(toolkit_advice "$others")"
+  configure_cuda build-sms "$nvcc" "$others" -DTF_TESTS=OFF
+  build_product build-sms
+}
+
+part_aarch64() {
+  [[ $(uname -m) != aarch64 ]] || skip "this machine is aarch64, so the cpu part covers it."
+  ensure_sysroot
+  configure build-aarch64 --toolchain "$ROOT/cmake/aarch64-linux-gnu.cmake" "-DCMAKE_SYSROOT=$SYSROOT" -DTF_TESTS=OFF
+  build_product build-aarch64
+  expect_greeting qemu-aarch64 -L "$SYSROOT" build-aarch64/bin/tf-host
+}
