@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "host/http/handler.h"
+#include "host/http/listener.h"
+
+namespace tf::http {
+
+// Serves HTTP/1.1 on this thread until SIGINT or SIGTERM, then disconnects every client and returns. Calls `ready`
+// once requests and those signals are being handled.
+void serve(const std::vector<std::unique_ptr<Listener>>& listeners, Handler& handler,
+           const std::function<void()>& ready);
+
+}  // namespace tf::http
