@@ -8,14 +8,10 @@
 #include <string>
 
 #include "abi/generate.h"
+#include "sdk/engine/limits.h"
 #include "sdk/model/model.h"
 
 namespace tf::sdk {
-
-inline constexpr uint32_t kMaxLanes = 16;
-inline constexpr uint32_t kMaxRoundRows = 128;
-inline constexpr uint32_t kMaxWindowRows = 32;
-inline constexpr uint32_t kPageTokens = 64;
 
 // Consecutive rows of one lane: a prompt piece or a window. Position 0 starts the lane afresh.
 struct Run {
