@@ -1,7 +1,34 @@
 include(cmake/Plugin.cmake)
 
 add_library(tf_sdk STATIC
-  formats/weights.cpp)
+  checkpoint/binder.cpp
+  checkpoint/config.cpp
+  checkpoint/quantization.cpp
+  engine/engine.cpp
+  engine/lane_books.cpp
+  engine/language_plugin.cpp
+  engine/round_counters.cpp
+  families/nemotron_h.cpp
+  formats/weights.cpp
+  model/footprint.cpp
+  ops/activation/cpu.cpp
+  ops/attention/cpu.cpp
+  ops/combine/cpu.cpp
+  ops/embed/cpu.cpp
+  ops/gated_norm/cpu.cpp
+  ops/linear/cpu.cpp
+  ops/mamba_conv/cpu.cpp
+  ops/mamba_scan/cpu.cpp
+  ops/rms_norm/cpu.cpp
+  ops/rope/cpu.cpp
+  ops/route/cpu.cpp
+  targets/cpu/attention.cpp
+  targets/cpu/mamba.cpp
+  targets/cpu/mlp.cpp
+  targets/cpu/moe.cpp
+  targets/cpu/products.cpp
+  targets/cpu/target.cpp
+  targets/cpu/thread_pool.cpp)
 target_link_libraries(tf_sdk PUBLIC tf_abi PRIVATE tf_json fmt::fmt PkgConfig::hwy Threads::Threads)
 target_compile_options(tf_sdk PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-ffunction-sections;-fdata-sections>")
 set_target_properties(tf_sdk PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
@@ -13,3 +40,5 @@ if(TF_CUDA)
     endif()
   endforeach()
 endif()
+
+add_subdirectory(examples/llama)

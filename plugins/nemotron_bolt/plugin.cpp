@@ -1,0 +1,56 @@
+// Nemotron 3.5 Bolt: a Nemotron-H whose MoE layers each have an expert count and a width of their own.
+#include <array>
+#include <vector>
+
+#include "sdk/engine/language_plugin.h"
+#include "sdk/families/nemotron_h.h"
+
+namespace {
+
+using tf::sdk::Config;
+namespace nemotron_h = tf::sdk::nemotron_h;
+
+std::optional<std::string> decline(const Config& config) {
+  return nemotron_h::decline_unless(config, "nemotron_h_puzzle");
+}
+
+// block_configs has each layer's kind and settings. The list of kinds may stand beside it, or alone.
+std::vector<nemotron_h::Layer> read_layers(const Config& text) {
+  std::vector<nemotron_h::Layer> listed = nemotron_h::listed_layers(text);
+  const std::optional<Config> block_configs = text.find("block_configs");
+  if (!block_configs) return listed;
+
+  const std::vector<Config> blocks = block_configs->items();
+  if (!listed.empty() && listed.size() != blocks.size()) {
+    block_configs->refuse(TF_BAD_CHECKPOINT, "it has " + std::to_string(blocks.size()) +
+                                                 " blocks where layers_block_type has " +
+                                                 std::to_string(listed.size()));
+  }
+  std::vector<nemotron_h::Layer> layers;
+  for (const Config& block : blocks) {
+    const Config type = block.at("block_type");
+    const nemotron_h::Kind kind = nemotron_h::kind_of(type);
+    if (!listed.empty() && listed[layers.size()].kind != kind)
+      type.refuse(TF_BAD_CHECKPOINT, "layers_block_type says otherwise");
+    layers.push_back({kind, block});
+  }
+  return layers;
+}
+
+tf::sdk::Model describe(const Config& config, tf::sdk::Binder& weights) {
+  return nemotron_h::describe(config, read_layers(nemotron_h::text_config(config)), weights);
+}
+
+constexpr std::array<tf::sdk::Property, 4> kProperties = {{
+    {TF_PROPERTY_FAMILY, "Nemotron 3.5 Bolt"},
+    {TF_PROPERTY_REASONING_OPEN, "<think>"},
+    {TF_PROPERTY_REASONING_CLOSE, "</think>"},
+    {TF_PROPERTY_TOOL_DIALECT, "xml"},
+}};
+
+constexpr tf::sdk::LanguageFamily kBolt{"Nemotron 3.5 Bolt: Mamba-2, attention and latent MoE", decline, describe,
+                                        kProperties};
+
+}  // namespace
+
+const tf_plugin* tf_plugin_entry(const tf_host* /*host*/) { return tf::sdk::language_plugin(kBolt); }

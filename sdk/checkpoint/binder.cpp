@@ -1,0 +1,138 @@
+#include "sdk/checkpoint/binder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "sdk/error.h"
+#include "sdk/formats/blocks.h"
+
+namespace tf::sdk {
+namespace {
+
+using Shape = std::span<const uint64_t>;
+
+Shape shape_of(const tf_tensor& tensor) { return {tensor.shape, tensor.rank}; }
+
+std::string shown(Shape shape) {
+  std::string text;
+  for (const uint64_t extent : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", extent);
+  return "[" + text + "]";
+}
+
+std::optional<Format> plain_format(const tf_tensor& tensor) {
+  for (const Format format : {Format::kBF16, Format::kF32, Format::kF16}) {
+    if (std::string_view(tensor.dtype) == format_name(format)) return format;
+  }
+  return std::nullopt;
+}
+
+Format matrix_format(const tf_tensor& weight) {
+  if (const std::optional<Format> plain = plain_format(weight)) return *plain;
+  const std::string_view dtype = weight.dtype;
+  if (dtype == "U8" && weight.rank == 2) return Format::kNVFP4;
+  if (dtype == "U8" && weight.rank == 3 && weight.shape[2] == kQ8BlockBytes) return Format::kQ8_0;
+  if (dtype == "U8" && weight.rank == 3 && weight.shape[2] == kIq2BlockBytes) return Format::kIQ2_XXS;
+  throw Error(
+      TF_UNSUPPORTED,
+      fmt::format("tensor {} is {} {}, {}; the supported ones are F32, F16, BF16, Q8_0, IQ2_XXS and NVFP4", weight.name,
+                  dtype, shown(shape_of(weight)), dtype.starts_with("F8_") ? "the FP8 format" : "an unknown format"));
+}
+
+}  // namespace
+
+Binder::Binder(const tf_checkpoint& checkpoint, const Config& config, const tf_plan_report* report)
+    : checkpoint_(checkpoint), report_(report), quantization_(checkpoint, config) {}
+
+Matrix Binder::matrix(const std::string& module, uint64_t rows, uint64_t cols) {
+  quantization_.check_algorithm(module);
+  const tf_tensor& weight = require(module + ".weight");
+  const Format format = matrix_format(weight);
+  quantization_.check_format(module, format);
+  const uint32_t block = block_values(format);
+  if (rows > kMaxSize || cols > kMaxSize || cols % block != 0) {
+    throw Error(TF_BAD_CHECKPOINT,
+                fmt::format("tensor {} has shape {}, and cannot be the {} matrix of [{}, {}] that the config asks for",
+                            weight.name, shown(shape_of(weight)), format_name(format), rows, cols));
+  }
+
+  Matrix matrix{module, format, static_cast<uint32_t>(rows), static_cast<uint32_t>(cols)};
+  if (format == Format::kNVFP4) {
+    take_nvfp4(weight, matrix);
+  } else if (block > 1) {
+    matrix.data = take(weight, "U8", std::array<uint64_t, 3>{rows, cols / block, row_bytes(format, block)}, format);
+  } else {
+    matrix.data = take(weight, weight.dtype, std::array{rows, cols}, format);
+  }
+  // Activations and the KV cache are never quantized.
+  for (const char* scale : {".input_scale", ".k_scale", ".v_scale"}) skip(module + scale);
+  return matrix;
+}
+
+void Binder::take_nvfp4(const tf_tensor& weight, Matrix& matrix) {
+  using Extents = std::array<uint64_t, 2>;
+  matrix.data = take(weight, "U8", Extents{matrix.rows, matrix.cols / 2}, matrix.format);
+  matrix.block_scales = take(require(matrix.name + ".weight_scale"), "F8_E4M3",
+                             Extents{matrix.rows, matrix.cols / kNvfp4BlockValues}, matrix.format);
+  const tf_tensor& scale = require(matrix.name + ".weight_scale_2");
+  const uint64_t one = 1;
+  matrix.tensor_scale = take(scale, "F32", Shape(&one, scale.rank == 0 ? 0 : 1), matrix.format);
+}
+
+Vector Binder::vector(const std::string& tensor, std::initializer_list<uint64_t> shape) {
+  const tf_tensor& found = require(tensor);
+  const std::optional<Format> format = plain_format(found);
+  if (!format) {
+    throw Error(TF_UNSUPPORTED, fmt::format("tensor {} is {}, but must be F32, F16 or BF16", tensor, found.dtype));
+  }
+  const std::byte* data = take(found, found.dtype, shape, *format);
+  const uint64_t size = found.bytes / row_bytes(*format, 1);
+  if (size > kMaxSize) throw Error(TF_UNSUPPORTED, fmt::format("tensor {} has more than {} values", tensor, kMaxSize));
+  return {*format, static_cast<uint32_t>(size), data};
+}
+
+void Binder::skip(const std::string& tensor) {
+  if (report_ == nullptr) return;
+  if (const tf_tensor* found = find(tensor)) tell(*found, nullptr);
+}
+
+void Binder::skip_prefixes(std::initializer_list<std::string_view> prefixes) {
+  if (report_ == nullptr) return;
+  for (uint64_t i = 0; i < checkpoint_.tensor_count; ++i) {
+    const tf_tensor& tensor = *checkpoint_.tensor_at(&checkpoint_, i);
+    const std::string_view name = tensor.name;
+    if (std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); }))
+      tell(tensor, nullptr);
+  }
+}
+
+const tf_tensor* Binder::find(const std::string& name) const {
+  return checkpoint_.find_tensor(&checkpoint_, name.c_str());
+}
+
+const tf_tensor& Binder::require(const std::string& name) const {
+  const tf_tensor* tensor = find(name);
+  if (tensor == nullptr) throw Error(TF_BAD_CHECKPOINT, fmt::format("tensor {} is missing", name));
+  return *tensor;
+}
+
+const std::byte* Binder::take(const tf_tensor& tensor, std::string_view dtype, Shape shape, Format format) {
+  if (tensor.dtype != dtype) {
+    throw Error(TF_BAD_CHECKPOINT,
+                fmt::format("tensor {} is {}, but {} was expected", tensor.name, tensor.dtype, dtype));
+  }
+  if (!std::ranges::equal(shape_of(tensor), shape)) {
+    throw Error(TF_BAD_CHECKPOINT, fmt::format("tensor {} has shape {}, but {} was expected ({})", tensor.name,
+                                               shown(shape_of(tensor)), shown(shape), format_name(format)));
+  }
+  tell(tensor, format_name(format));
+  return static_cast<const std::byte*>(tensor.data);
+}
+
+void Binder::tell(const tf_tensor& tensor, const char* format) {
+  if (report_ != nullptr) report_->tensor(report_, &tensor, format);
+}
+
+}  // namespace tf::sdk

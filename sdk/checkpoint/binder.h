@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "abi/plan.h"
+#include "sdk/checkpoint/config.h"
+#include "sdk/checkpoint/quantization.h"
+#include "sdk/formats/weights.h"
+
+namespace tf::sdk {
+
+// Finds a model's weights by name, from the tensors' headers alone, and tells the plan of each tensor it takes.
+// A tensor that is missing, mis-shaped or in an unknown format is refused by name.
+class Binder {
+ public:
+  // `config` is config.json. `report` may be null.
+  Binder(const tf_checkpoint& checkpoint, const Config& config, const tf_plan_report* report);
+
+  bool has(const std::string& tensor) const { return find(tensor) != nullptr; }
+
+  // `module`.weight and the scales beside it, in whichever format they are. The shape is the logical one.
+  Matrix matrix(const std::string& module, uint64_t rows, uint64_t cols);
+  Vector vector(const std::string& tensor, std::initializer_list<uint64_t> shape);
+
+  // These mark tensors as known but not needed, so that the host does not warn of them.
+  void skip(const std::string& tensor);
+  void skip_prefixes(std::initializer_list<std::string_view> prefixes);
+
+ private:
+  const tf_tensor* find(const std::string& name) const;
+  const tf_tensor& require(const std::string& name) const;
+  const std::byte* take(const tf_tensor& tensor, std::string_view dtype, std::span<const uint64_t> shape,
+                        Format format);
+  void take_nvfp4(const tf_tensor& weight, Matrix& matrix);
+  void tell(const tf_tensor& tensor, const char* format);
+
+  const tf_checkpoint& checkpoint_;
+  const tf_plan_report* report_;
+  Quantization quantization_;
+};
+
+}  // namespace tf::sdk

@@ -1,0 +1,143 @@
+#include "sdk/engine/engine.h"
+
+#include <cmath>
+#include <limits>
+#include <string_view>
+#include <utility>
+
+#include "sdk/engine/refusal.h"
+
+namespace tf::sdk {
+namespace {
+
+const tf_generate_config& checked_config(const tf_generate_config& config, const Model& model) {
+  if (config.lanes == 0 || config.lanes > kMaxLanes)
+    refuse_call("there can be 1 to {} lanes, not {}", kMaxLanes, config.lanes);
+  if (config.context == 0 || config.context > model.max_context) {
+    refuse_call("the context can be 1 to {} tokens, not {}", model.max_context, config.context);
+  }
+  if (config.pool_tokens % kPageTokens != 0 || config.pool_tokens < config.context ||
+      config.pool_tokens > std::numeric_limits<uint32_t>::max()) {
+    refuse_call("a KV pool of {} tokens must be whole pages of {}, hold the context of {} and stay under 2^32",
+                config.pool_tokens, kPageTokens, config.context);
+  }
+  return config;
+}
+
+void check_sampling(const tf_sampling& sampling) {
+  if (!std::isfinite(sampling.temperature) || sampling.temperature < 0) {
+    refuse_call("temperature must be finite and at least 0, not {}", sampling.temperature);
+  }
+  if (!(sampling.top_p >= 0 && sampling.top_p <= 1)) refuse_call("top_p must be from 0 to 1, not {}", sampling.top_p);
+  if (!(sampling.min_p >= 0 && sampling.min_p <= 1)) refuse_call("min_p must be from 0 to 1, not {}", sampling.min_p);
+}
+
+}  // namespace
+
+const Target& find_target(const tf_target& target) {
+  const std::string_view name = target.name != nullptr ? target.name : "";
+  if (name == "cpu") return cpu_target();
+  if (name != "cuda")
+    throw Error(TF_UNSUPPORTED, fmt::format("there is no target \"{}\"; there are cpu and cuda", name));
+#ifdef TF_WITH_CUDA
+  return cuda_target();
+#else
+  throw Error(TF_UNSUPPORTED, "this plugin has no cuda kernels: it was built without CUDA (-DTF_CUDA=ON)");
+#endif
+}
+
+Engine::Engine(Model model, const Target& target, const tf_device& device, const tf_generate_config& config)
+    : model_(std::move(model)),
+      config_(checked_config(config, model_)),
+      plan_(target.plan(model_, *device.target, [](const std::string&, const std::string&) {})),
+      books_(config_),
+      counters_(model_),
+      executor_(target.load(model_, device, config_)) {}
+
+// The books have moved by now and the target's state is unknown, so there is no way back from a failure.
+template <typename Work>
+void Engine::execute(const Work& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    fault_ = fmt::format("the model has stopped: {}", error.what());
+    throw Error(TF_DEVICE_FAULT, fault_);
+  }
+}
+
+void Engine::open_lane(uint32_t lane) {
+  check_idle();
+  books_.open(lane);
+}
+
+void Engine::close_lane(uint32_t lane) noexcept {
+  // It cannot report a refusal, and the round in flight may be using the lane's pages.
+  if (round_.empty()) books_.close(lane);
+}
+
+void Engine::prompt(const tf_piece& piece) {
+  check_idle();
+  check_tokens(piece.tokens, piece.rows, plan_.max_piece_rows, "piece");
+  const Run run = books_.add_piece(piece);
+  execute([&] { executor_->prompt(run); });
+}
+
+void Engine::submit(std::span<const tf_window* const> windows) {
+  check_idle();
+  if (windows.empty() || windows.size() > config_.lanes) {
+    refuse_call("a round has 1 to {} windows, not {}", config_.lanes, windows.size());
+  }
+  uint32_t rows = 0;
+  for (const tf_window* window : windows) {
+    check_window(window);
+    rows += window->rows;
+  }
+  if (rows > kMaxRoundRows) refuse_call("a round has at most {} rows, not {}", kMaxRoundRows, rows);
+  round_ = books_.add_windows(windows);
+  execute([&] { executor_->submit(round_); });
+}
+
+void Engine::collect() {
+  if (!fault_.empty()) throw Error(TF_DEVICE_FAULT, fault_);
+  if (round_.empty()) refuse_call("there is no round to collect");
+  execute([&] { executor_->collect(); });
+  counters_.add(round_);
+  round_.clear();
+}
+
+void Engine::keep(uint32_t lane, uint32_t rows) {
+  check_idle();
+  books_.keep(lane, rows);
+}
+
+void Engine::counters(const CounterSink& sink) const {
+  check_idle();
+  counters_.report(*executor_, sink);
+}
+
+void Engine::trace(TraceSink sink) { executor_->trace(std::move(sink)); }
+
+void Engine::check_idle() const {
+  if (!fault_.empty()) throw Error(TF_DEVICE_FAULT, fault_);
+  if (!round_.empty()) refuse_call("a round was submitted, and only collect may follow");
+}
+
+void Engine::check_tokens(const int32_t* tokens, uint32_t rows, uint32_t max_rows, const char* kind) const {
+  if (rows == 0 || rows > max_rows) refuse_call("a {} has 1 to {} rows, not {}", kind, max_rows, rows);
+  if (tokens == nullptr) refuse_call("the {}'s tokens are null", kind);
+  for (const int32_t token : std::span(tokens, rows)) {
+    if (token < 0 || std::cmp_greater_equal(token, model_.vocab())) {
+      refuse_call("token id {} is out of range: the vocabulary has {} entries", token, model_.vocab());
+    }
+  }
+}
+
+void Engine::check_window(const tf_window* window) const {
+  checked(window, TF_WINDOW_SIZE, "window");
+  check_tokens(window->tokens, window->rows, kMaxWindowRows, "window");
+  if (!plan_.draws) return;
+  if (window->drawn == nullptr) refuse_call("the window has no room for its drawn tokens");
+  check_sampling(checked(window->sampling, TF_SAMPLING_SIZE, "window's sampling"));
+}
+
+}  // namespace tf::sdk

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sdk/engine/lane_books.h"
+#include "sdk/engine/round_counters.h"
+#include "sdk/engine/target.h"
+
+namespace tf::sdk {
+
+// Throws TF_UNSUPPORTED for one that this build lacks.
+const Target& find_target(const tf_target& target);
+
+// A model running on a target: tf.generate/1 in C++, whose comments say what each call does. A refused call throws
+// TF_BAD_ARGUMENT and changes nothing. If the target fails midway, this and every later call throws TF_DEVICE_FAULT.
+class Engine {
+ public:
+  // The device, and the memory that the model's weights lie in, outlive it.
+  Engine(Model model, const Target& target, const tf_device& device, const tf_generate_config& config);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  void open_lane(uint32_t lane);
+  void close_lane(uint32_t lane) noexcept;
+  void prompt(const tf_piece& piece);
+  void submit(std::span<const tf_window* const> windows);
+  void collect();
+  void keep(uint32_t lane, uint32_t rows);
+
+  void counters(const CounterSink& sink) const;
+  void trace(TraceSink sink);
+
+  const TargetPlan& plan() const { return plan_; }
+
+ private:
+  void check_idle() const;
+  void check_tokens(const int32_t* tokens, uint32_t rows, uint32_t max_rows, const char* kind) const;
+  void check_window(const tf_window* window) const;
+  template <typename Work>
+  void execute(const Work& work);
+
+  Model model_;
+  tf_generate_config config_;
+  TargetPlan plan_;
+  LaneBooks books_;
+  RoundCounters counters_;
+  std::vector<Run> round_;  // submitted and not yet collected
+  std::string fault_;
+  std::unique_ptr<Executor> executor_;  // last, so that its queued work ends before anything above does
+};
+
+}  // namespace tf::sdk

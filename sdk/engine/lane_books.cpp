@@ -1,0 +1,109 @@
+#include "sdk/engine/lane_books.h"
+
+#include <bitset>
+
+#include "sdk/engine/refusal.h"
+
+namespace tf::sdk {
+namespace {
+
+size_t pages_for(uint64_t tokens) { return (tokens + kPageTokens - 1) / kPageTokens; }
+
+}  // namespace
+
+LaneBooks::LaneBooks(const tf_generate_config& config)
+    : context_(config.context),
+      lanes_(config.lanes),
+      page_count_(static_cast<uint32_t>(config.pool_tokens / kPageTokens)) {
+  returned_pages_.reserve(page_count_);
+}
+
+void LaneBooks::open(uint32_t lane) {
+  if (at(lane).state != State::kClosed) refuse_call("lane {} is already open", lane);
+  lanes_[lane].state = State::kPrompting;
+}
+
+void LaneBooks::close(uint32_t lane) noexcept {
+  if (lane >= lanes_.size()) return;
+  returned_pages_.insert(returned_pages_.end(), lanes_[lane].pages.rbegin(), lanes_[lane].pages.rend());
+  lanes_[lane] = {};
+}
+
+Run LaneBooks::add_piece(const tf_piece& piece) {
+  Lane& lane = opened(piece.lane);
+  if (lane.state != State::kPrompting) refuse_call("lane {} has had a window, and takes no more pieces", piece.lane);
+  check_pool(pages_wanted(piece.lane, piece.rows));
+  const Run run = start_run(piece.lane, {piece.tokens, piece.rows});
+  lane.position += piece.rows;
+  return run;
+}
+
+std::vector<Run> LaneBooks::add_windows(std::span<const tf_window* const> windows) {
+  std::bitset<kMaxLanes> seen;
+  size_t pages = 0;
+  for (const tf_window* window : windows) {
+    if (opened(window->lane).state == State::kAwaitingKeep) {
+      refuse_call("lane {} needs a keep for its last window before the next", window->lane);
+    }
+    if (seen[window->lane]) refuse_call("lane {} has two windows in one round", window->lane);
+    seen.set(window->lane);
+    pages += pages_wanted(window->lane, window->rows);
+  }
+  check_pool(pages);
+
+  std::vector<Run> runs;
+  runs.reserve(windows.size());
+  for (const tf_window* window : windows) {
+    runs.push_back(start_run(window->lane, {window->tokens, window->rows}));
+    runs.back().window = window;
+    lanes_[window->lane].state = State::kAwaitingKeep;
+    lanes_[window->lane].window_rows = window->rows;
+  }
+  return runs;
+}
+
+void LaneBooks::keep(uint32_t lane, uint32_t rows) {
+  Lane& books = opened(lane);
+  if (books.state != State::kAwaitingKeep) refuse_call("lane {} has no window to keep rows of", lane);
+  if (rows == 0 || rows > books.window_rows) {
+    refuse_call("lane {} can keep 1 to {} rows of its window, not {}", lane, books.window_rows, rows);
+  }
+  books.state = State::kDecoding;
+  books.position += rows;
+  books.replay_rows = rows - 1;
+}
+
+LaneBooks::Lane& LaneBooks::at(uint32_t lane) {
+  if (lane >= lanes_.size()) refuse_call("lane {} is out of range: there are {} lanes", lane, lanes_.size());
+  return lanes_[lane];
+}
+
+LaneBooks::Lane& LaneBooks::opened(uint32_t lane) {
+  if (at(lane).state == State::kClosed) refuse_call("lane {} is not open", lane);
+  return lanes_[lane];
+}
+
+size_t LaneBooks::pages_wanted(uint32_t lane, uint32_t rows) const {
+  const uint64_t end = uint64_t{lanes_[lane].position} + rows;
+  if (end > context_) refuse_call("lane {} would reach {} tokens, past the context of {}", lane, end, context_);
+  const size_t held = lanes_[lane].pages.size();
+  return pages_for(end) > held ? pages_for(end) - held : 0;
+}
+
+void LaneBooks::check_pool(size_t pages) const {
+  const size_t free = returned_pages_.size() + (page_count_ - first_unused_page_);
+  if (pages > free) refuse_call("the KV pool has {} of its {} pages free, but {} are needed", free, page_count_, pages);
+}
+
+Run LaneBooks::start_run(uint32_t lane, std::span<const int32_t> tokens) {
+  Lane& books = lanes_[lane];
+  const size_t pages = pages_for(books.position + tokens.size());
+  while (books.pages.size() < pages) {
+    if (returned_pages_.empty()) returned_pages_.push_back(first_unused_page_++);
+    books.pages.push_back(returned_pages_.back());
+    returned_pages_.pop_back();
+  }
+  return {lane, books.position, books.replay_rows, tokens, std::span(books.pages).first(pages)};
+}
+
+}  // namespace tf::sdk

@@ -1,0 +1,174 @@
+// The C side of a language plugin. No exception leaves this file.
+#include "sdk/engine/language_plugin.h"
+
+#include <array>
+#include <cstdio>
+#include <new>
+#include <string_view>
+
+#include "abi/inspect.h"
+#include "sdk/engine/engine.h"
+#include "sdk/engine/refusal.h"
+
+struct tf_instance : tf::sdk::Engine {
+  using Engine::Engine;
+};
+
+namespace tf::sdk {
+namespace {
+
+const LanguageFamily* the_family = nullptr;
+
+tf_status fail(tf_error* error, tf_status status, const char* message) {
+  if (error != nullptr && TF_HAS(error, tf_error, message))
+    std::snprintf(error->message, sizeof(error->message), "%s", message);
+  return status;
+}
+
+template <typename Call>
+tf_status guarded(tf_error* error, const Call& call) noexcept {
+  try {
+    call();
+    return TF_OK;
+  } catch (const Error& thrown) {
+    return fail(error, thrown.status(), thrown.what());
+  } catch (const std::bad_alloc&) {
+    return fail(error, TF_OUT_OF_MEMORY, "out of host memory");
+  } catch (const std::exception& thrown) {
+    return fail(error, TF_INTERNAL, thrown.what());
+  } catch (...) {
+    return fail(error, TF_INTERNAL, "an unknown exception was thrown");
+  }
+}
+
+Engine& engine(tf_instance* instance) {
+  if (instance == nullptr) refuse_call("the instance is null");
+  return *instance;
+}
+
+// config.json, if the checkpoint is the family's.
+Config own_config(const tf_checkpoint* checkpoint) {
+  const std::optional<Config> config =
+      Config::read(checked(checkpoint, TF_CHECKPOINT_SIZE, "checkpoint"), "config.json");
+  if (!config) throw Error(TF_NOT_SERVED, "the checkpoint has no config.json");
+  if (const std::optional<std::string> reason = the_family->decline(*config)) throw Error(TF_NOT_SERVED, *reason);
+  return *config;
+}
+
+Model describe(const tf_checkpoint* checkpoint, const tf_plan_report* report) {
+  const Config config = own_config(checkpoint);
+  Binder weights(*checkpoint, config, report);
+  return the_family->describe(config, weights);
+}
+
+tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, const tf_plan_report* report,
+               tf_generate_plan* out, tf_error* error) {
+  return guarded(error, [&] {
+    checked(report, TF_PLAN_REPORT_SIZE, "plan report");
+    checked(out, TF_GENERATE_PLAN_SIZE, "plan");
+    const Target& chosen = find_target(checked(target, TF_TARGET_SIZE, "target"));
+    const Model model = describe(checkpoint, report);
+    const TargetPlan needs = chosen.plan(model, *target, [&](const std::string& role, const std::string& kernel) {
+      report->kernel(report, role.c_str(), kernel.c_str());
+    });
+    for (const Property& property : the_family->properties) report->property(report, property.key, property.value);
+    *out = {.size = out->size,
+            .features = needs.draws ? uint32_t{TF_GENERATE_DRAWS} : 0,
+            .vocab_size = model.vocab(),
+            .max_context = model.max_context,
+            .max_lanes = kMaxLanes,
+            .max_round_rows = kMaxRoundRows,
+            .max_window_rows = kMaxWindowRows,
+            .max_piece_rows = needs.max_piece_rows,
+            .page_tokens = kPageTokens,
+            .weight_bytes = needs.weight_bytes,
+            .workspace_bytes = needs.workspace_bytes,
+            .lane_bytes = needs.lane_bytes,
+            .token_bytes = needs.token_bytes};
+  });
+}
+
+tf_status create(const tf_checkpoint* checkpoint, const tf_device* device, const tf_generate_config* config,
+                 tf_instance** instance, tf_error* error) {
+  return guarded(error, [&] {
+    if (instance == nullptr) refuse_call("there is no place for the instance");
+    *instance = nullptr;
+    checked(config, TF_GENERATE_CONFIG_SIZE, "config");
+    checked(device, TF_DEVICE_SIZE, "device");
+    const Target& target = find_target(checked(device->target, TF_TARGET_SIZE, "target"));
+    *instance = std::make_unique<tf_instance>(describe(checkpoint, nullptr), target, *device, *config).release();
+  });
+}
+
+void destroy(tf_instance* instance) { delete instance; }
+
+tf_status open_lane(tf_instance* instance, uint32_t lane, tf_error* error) {
+  return guarded(error, [&] { engine(instance).open_lane(lane); });
+}
+
+void close_lane(tf_instance* instance, uint32_t lane) {
+  guarded(nullptr, [&] { engine(instance).close_lane(lane); });
+}
+
+tf_status prompt(tf_instance* instance, const tf_piece* piece, tf_error* error) {
+  return guarded(error, [&] { engine(instance).prompt(checked(piece, TF_PIECE_SIZE, "piece")); });
+}
+
+tf_status submit(tf_instance* instance, const tf_window* const* windows, uint32_t count, tf_error* error) {
+  return guarded(error, [&] {
+    if (windows == nullptr && count != 0) refuse_call("the list of windows is null");
+    engine(instance).submit({windows, count});
+  });
+}
+
+tf_status collect(tf_instance* instance, tf_error* error) {
+  return guarded(error, [&] { engine(instance).collect(); });
+}
+
+tf_status keep(tf_instance* instance, uint32_t lane, uint32_t rows, tf_error* error) {
+  return guarded(error, [&] { engine(instance).keep(lane, rows); });
+}
+
+void counters(tf_instance* instance, tf_counter_sink sink, void* user) {
+  if (sink == nullptr) return;
+  guarded(nullptr,
+          [&] { engine(instance).counters([&](const char* name, double value) { sink(user, name, value); }); });
+}
+
+void trace(tf_instance* instance, tf_trace_sink sink, void* user) {
+  const auto forward = [=](const std::string& name, const char* dtype, const void* values, uint32_t rows,
+                           uint32_t cols) {
+    const std::array<uint64_t, 2> shape = {rows, cols};
+    const tf_tensor tensor{TF_TENSOR_SIZE, 2, name.c_str(), dtype, shape.data(), values, uint64_t{4} * rows * cols};
+    sink(user, &tensor);
+  };
+  guarded(nullptr, [&] { engine(instance).trace(sink != nullptr ? TraceSink(forward) : TraceSink()); });
+}
+
+constexpr tf_generate kGenerate{TF_GENERATE_SIZE, plan,   create, destroy, open_lane,
+                                close_lane,       prompt, submit, collect, keep};
+constexpr tf_inspect kInspect{TF_INSPECT_SIZE, counters, trace};
+constexpr std::array<const char*, 3> kCapabilities = {TF_GENERATE, TF_INSPECT, nullptr};
+
+const void* capability(const char* id) {
+  const std::string_view name = id != nullptr ? id : "";
+  if (name == TF_GENERATE) return &kGenerate;
+  if (name == TF_INSPECT) return &kInspect;
+  return nullptr;
+}
+
+tf_status serves(const tf_checkpoint* checkpoint, const char* id, tf_error* error) {
+  if (capability(id) == nullptr) return fail(error, TF_NOT_SERVED, "the plugin does not have that capability");
+  return guarded(error, [&] { own_config(checkpoint); }) == TF_OK ? TF_OK : TF_NOT_SERVED;
+}
+
+}  // namespace
+
+const tf_plugin* language_plugin(const LanguageFamily& family) {
+  the_family = &family;
+  static tf_plugin plugin;
+  plugin = {TF_PLUGIN_SIZE, TF_ABI_VERSION, family.description, kCapabilities.data(), capability, serves, nullptr};
+  return &plugin;
+}
+
+}  // namespace tf::sdk

@@ -1,0 +1,37 @@
+// All that a language plugin needs: say which checkpoints are yours and describe their Model.
+//
+//     constexpr tf::sdk::LanguageFamily kFamily{"My models", why_not_mine, describe, kProperties};
+//     const tf_plugin* tf_plugin_entry(const tf_host*) { return tf::sdk::language_plugin(kFamily); }
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "abi/generate.h"
+#include "abi/plugin.h"
+#include "sdk/checkpoint/binder.h"
+#include "sdk/checkpoint/config.h"
+#include "sdk/model/model.h"
+
+namespace tf::sdk {
+
+struct Property {
+  const char* key;  // a TF_PROPERTY_*, or any other to be shown in the plan
+  const char* value;
+};
+
+// Both functions get config.json, and may be called from several threads at once.
+struct LanguageFamily {
+  const char* description;
+  // Why the checkpoint is of another kind; nothing if it is this family's.
+  std::optional<std::string> (*decline)(const Config& config);
+  Model (*describe)(const Config& config, Binder& weights);
+  std::span<const Property> properties;
+};
+
+// The plugin's table, offering tf.generate/1 and tf.inspect/1 on every target in the build. A plugin has one family,
+// which lives as long as it does.
+const tf_plugin* language_plugin(const LanguageFamily& family);
+
+}  // namespace tf::sdk

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "sdk/error.h"
+
+namespace tf::sdk {
+
+// Turns down a call of the host's, before anything has changed.
+template <typename... Args>
+[[noreturn]] void refuse_call(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(TF_BAD_ARGUMENT, fmt::format(format, std::forward<Args>(args)...));
+}
+
+// `size` is the struct's TF_*_SIZE as this plugin knows it.
+template <typename Struct>
+const Struct& checked(const Struct* argument, uint32_t size, const char* name) {
+  if (argument == nullptr) refuse_call("the {} is null", name);
+  if (argument->size < size) refuse_call("the {} has size {}, but at least {} is needed", name, argument->size, size);
+  return *argument;
+}
+
+}  // namespace tf::sdk

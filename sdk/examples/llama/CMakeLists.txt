@@ -1,0 +1,1 @@
+tf_add_plugin(llama EXAMPLE SOURCES llama.cpp)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "sdk/formats/weights.h"
+#include "sdk/ops/rows.h"
+
+namespace tf::sdk::cpu {
+
+// Threads do best to share out a matrix in runs of this many rows.
+inline constexpr size_t kLinearPanelRows = 16;
+
+// Columns `outputs` of y = x * weight^T. x: [rows, weight.cols]; y: [rows, weight.rows].
+// A value's bits depend only on its own row of x and of the weight.
+void linear(const Matrix& weight, Range outputs, Rows x, Rows y);
+
+// The instruction set that the kernels run on this machine: "AVX2", "NEON", ...
+const char* simd_name();
+
+}  // namespace tf::sdk::cpu

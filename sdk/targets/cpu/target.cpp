@@ -1,0 +1,159 @@
+// The CPU target. Weights are read where the checkpoint maps them, and activations are fp32.
+#include "sdk/engine/target.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "sdk/engine/device_buffer.h"
+#include "sdk/model/footprint.h"
+#include "sdk/ops/embed/cpu.h"
+#include "sdk/ops/linear/cpu.h"
+#include "sdk/ops/rms_norm/cpu.h"
+#include "sdk/targets/cpu/mixer.h"
+#include "sdk/targets/cpu/products.h"
+
+namespace tf::sdk::cpu {
+namespace {
+
+// All [rows, hidden].
+struct StreamBuffers {
+  Rows residual;
+  Rows normed;
+  Rows mixed;
+
+  StreamBuffers(const Model& model, size_t rows, Scratch& scratch)
+      : residual(scratch.take(rows, model.hidden())),
+        normed(scratch.take(rows, model.hidden())),
+        mixed(scratch.take(rows, model.hidden())) {}
+};
+
+TargetPlan measure_model(const Model& model) {
+  const Footprint stored = footprint(model);
+  TargetPlan plan{
+      .max_piece_rows = kMaxPassRows, .weight_bytes = stored.stored_bytes, .token_bytes = stored.token_bytes};
+  // The logits and each mixer in turn use the same memory.
+  Scratch logits;
+  logits.take(kMaxRoundRows, model.vocab());
+  uint64_t most = logits.bytes();
+  for (const Block& block : model.blocks) {
+    const MixerBytes bytes = std::visit([](const auto& mixer) { return measure(mixer); }, block.mixer);
+    most = std::max(most, bytes.scratch);
+    plan.lane_bytes += bytes.lane;
+  }
+  plan.workspace_bytes = scratch_bytes<StreamBuffers>(model) + most;
+  return plan;
+}
+
+class CpuExecutor final : public Executor {
+ public:
+  explicit CpuExecutor(const Setting& setting)
+      : model_(setting.model),
+        head_gain_(model_.head.norm.values()),
+        workspace_(setting.device, measure_model(model_).workspace_bytes),
+        pool_(setting.device.target->threads) {
+    for (const Block& block : model_.blocks) {
+      blocks_.push_back(
+          {block.norm.values(), std::visit([&](const auto& mixer) { return lower(mixer, setting); }, block.mixer)});
+    }
+  }
+
+  void prompt(const Run& piece) override { forward({&piece, 1}); }
+  void submit(std::span<const Run> windows) override { forward(windows); }
+  void collect() override {}
+  uint64_t distinct_experts(size_t block) const override { return blocks_[block].mixer->distinct_experts(); }
+  void trace(TraceSink sink) override { sink_ = std::move(sink); }
+
+ private:
+  struct LoweredBlock {
+    std::vector<float> gain;
+    std::unique_ptr<Mixer> mixer;
+  };
+
+  void forward(std::span<const Run> runs) {
+    std::vector<int32_t> tokens;
+    for (const Run& run : runs) tokens.insert(tokens.end(), run.tokens.begin(), run.tokens.end());
+    Scratch scratch(workspace_.as<float>());
+    const StreamBuffers stream(model_, tokens.size(), scratch);
+    const Pass pass{runs, pool_, scratch};
+
+    embed(model_.embeddings, tokens, stream.residual);
+    for (size_t i = 0; i < blocks_.size(); ++i) {
+      normalize(stream, blocks_[i].gain);
+      blocks_[i].mixer->run(pass, stream.normed, stream.mixed);
+      add(stream.mixed, stream.residual);
+      if (sink_) report(i, stream.residual);
+    }
+    if (pass.is_round()) write_logits(runs, stream, scratch.take(tokens.size(), model_.vocab()));
+  }
+
+  void normalize(const StreamBuffers& stream, std::span<const float> gain) {
+    pool_.for_each(stream.residual.count, 8 * gain.size(),
+                   [&](size_t row) { rms_norm(stream.residual[row], gain, model_.norm_epsilon, stream.normed[row]); });
+  }
+
+  void write_logits(std::span<const Run> windows, const StreamBuffers& stream, Rows logits) {
+    normalize(stream, head_gain_);
+    multiply(pool_, model_.head.projection, stream.normed, logits);
+    const float* next = logits.data;
+    for (const Run& run : windows) {
+      const size_t count = run.tokens.size() * logits.width;
+      if (run.window->logits != nullptr) std::copy_n(next, count, run.window->logits);
+      next += count;
+    }
+  }
+
+  void report(size_t block, Rows residual) const {
+    const std::string prefix = "block." + std::to_string(block);
+    const auto rows = static_cast<uint32_t>(residual.count);
+    const std::span<const uint32_t> experts = blocks_[block].mixer->chosen_experts();
+    if (!experts.empty())
+      sink_(prefix + ".experts", "I32", experts.data(), rows, static_cast<uint32_t>(experts.size() / rows));
+    sink_(prefix + ".output", "F32", residual.data, rows, model_.hidden());
+  }
+
+  const Model& model_;
+  std::vector<float> head_gain_;
+  DeviceBuffer workspace_;
+  ThreadPool pool_;
+  std::vector<LoweredBlock> blocks_;
+  TraceSink sink_;
+};
+
+TargetPlan plan(const Model& model, const tf_target& /*target*/, const KernelSink& chosen) {
+  const std::string simd = std::string(" (") + simd_name() + ")";
+  const auto name_linear = [&](const Matrix& weight) {
+    chosen(std::string("linear ") + format_name(weight.format), "decoded fp32 tiles" + simd);
+  };
+  for (const Block& block : model.blocks) {
+    for (const Matrix* weight : dense_matrices(block)) name_linear(*weight);
+    if (std::holds_alternative<Mamba>(block.mixer)) chosen("mamba scan", "row by row" + simd);
+    if (std::holds_alternative<Attention>(block.mixer)) chosen("attention", "running softmax by page" + simd);
+    if (const auto* moe = std::get_if<Moe>(&block.mixer)) {
+      name_linear(moe->experts.front().up);
+      name_linear(moe->experts.front().down);
+    }
+  }
+  name_linear(model.head.projection);
+  return measure_model(model);
+}
+
+std::unique_ptr<Executor> load(const Model& model, const tf_device& device, const tf_generate_config& config) {
+  auto executor = std::make_unique<CpuExecutor>(Setting{model, device, config});
+  const uint64_t bytes = footprint(model).stored_bytes;
+  device.progress(&device, bytes, bytes);
+  return executor;
+}
+
+}  // namespace
+}  // namespace tf::sdk::cpu
+
+namespace tf::sdk {
+
+const Target& cpu_target() {
+  static constexpr Target kTarget{cpu::plan, cpu::load};
+  return kTarget;
+}
+
+}  // namespace tf::sdk
