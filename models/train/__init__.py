@@ -1,0 +1,1 @@
+"""Trains the bundled model. See models/README.md."""
