@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "host/bench/endpoint.h"
+
+namespace tf::bench {
+
+struct Request {
+  std::string path;
+  std::string body;
+
+  auto operator<=>(const Request&) const = default;
+};
+
+// An event that carried text, reasoning or token ids.
+struct Piece {
+  double at = 0;
+  double tokens = 1;  // a guess, unless the server sent ids
+};
+
+// What came of one streamed request. Times are seconds on a steady clock.
+struct Stream {
+  double sent_at = 0;
+  std::vector<Piece> pieces;
+  double ended_at = 0;
+  double tokens = 0;  // these three are from the usage
+  double prompt_tokens = 0;
+  double cached_tokens = 0;
+  std::optional<double> prefill_seconds;
+  std::string token_hash;  // empty if the server gave none
+  std::string error;       // empty only if the stream had no error, gave its usage and ended with [DONE]
+
+  // A reply whose tokens all print as nothing has no pieces.
+  double time_to_first_token() const { return (pieces.empty() ? ended_at : pieces.front().at) - sent_at; }
+};
+
+Stream run_stream(const Endpoint& endpoint, const Request& request);
+
+// Starts them all at the same moment.
+std::vector<Stream> run_streams(const Endpoint& endpoint, std::span<const Request> requests);
+
+}  // namespace tf::bench

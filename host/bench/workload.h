@@ -1,0 +1,30 @@
+#pragma once
+
+#include <boost/json/value.hpp>
+#include <random>
+#include <string>
+
+#include "host/bench/options.h"
+#include "host/bench/stream.h"
+
+namespace tf::bench {
+
+struct Cell {
+  std::string prompt;    // code, chat or mixed
+  std::string sampling;  // greedy, top-k or top-p
+  int streams = 1;
+};
+
+enum class Drafts : bool { kServersChoice, kOff };
+
+// What a cell's stream asks. It does not depend on the cell's level, so one solo run serves every level.
+Request decode_request(const Options& options, const Cell& cell, int stream, int tokens,
+                       Drafts drafts = Drafts::kServersChoice);
+
+// Asks for one token after a text or a list of ids.
+Request cold_request(const Options& options, boost::json::value prompt);
+
+// Made-up words, which no prompt cache has seen.
+std::string random_words(size_t count, std::mt19937_64& random);
+
+}  // namespace tf::bench
