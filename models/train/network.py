@@ -190,8 +190,11 @@ class Block(nn.Module):
     def __init__(self, g: Geometry, index: int) -> None:
         super().__init__()
         self.norm = nn.RMSNorm(g.hidden, EPSILON)
-        letter = g.pattern[index]
-        self.mixer = Moe(g, *g.experts_by_block()[index]) if letter == "E" else {"M": Mamba, "*": Attention}[letter](g)
+        self.mixer: nn.Module
+        if g.pattern[index] == "E":
+            self.mixer = Moe(g, *g.experts_by_block()[index])
+        else:
+            self.mixer = Mamba(g) if g.pattern[index] == "M" else Attention(g)
 
     def forward(self, x: Tensor, boundaries: Boundaries) -> Tensor:
         return x + self.mixer(self.norm(x), boundaries)
