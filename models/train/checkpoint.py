@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+import safetensors.torch
 import torch
 from reference.decoding import read_weights
-from safetensors.torch import save_file
 from tokenizers import Tokenizer
 from torch import Tensor
 
@@ -78,9 +78,8 @@ class Packer:
             "weight_map": dict.fromkeys(tensors, SHARD),
         }
         folder.mkdir(parents=True, exist_ok=True)
-        save_file(
-            {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}, folder / SHARD, {"format": "pt"}
-        )
+        on_cpu = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+        (folder / SHARD).write_bytes(safetensors.torch.save(on_cpu, {"format": "pt"}))
         (folder / CHAT_TEMPLATE.name).write_bytes(CHAT_TEMPLATE.read_bytes())
         for name, content in files.items():
             text = json.dumps(content, ensure_ascii=False, indent=None if name == "tokenizer.json" else 2)
