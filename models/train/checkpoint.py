@@ -6,13 +6,13 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
-from reference.decoding import read_weights
 from tokenizers import Tokenizer
 from torch import Tensor
 
 from models.train.network import DEMO, Network
 from models.train.quantize import ENCODERS, Encoded
 from reference.configs import json_files
+from reference.decoding import read_weights
 from reference.standin import CHAT_TEMPLATE
 
 PREFIX = "language_model."

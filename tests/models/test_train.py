@@ -2,8 +2,6 @@
 
 import pytest
 import torch
-from reference.bounds import Bounds
-from reference.oracle import BoltOracle
 from transformers import PreTrainedTokenizerFast
 
 from models.train import checkpoint
@@ -12,6 +10,8 @@ from models.train.network import DEMO, PAD, Network
 from models.train.quantize import ENCODERS
 from models.train.tokenizer import train_tokenizer
 from models.train.trainer import Budget, train
+from reference.bounds import Bounds
+from reference.oracle import BoltOracle
 
 
 @pytest.fixture(scope="module")
