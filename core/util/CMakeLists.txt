@@ -1,2 +1,2 @@
-add_library(tf_util STATIC bytes.cpp log.cpp sha256.cpp)
+add_library(tf_util STATIC bytes.cpp files.cpp log.cpp sha256.cpp)
 target_link_libraries(tf_util PUBLIC tf_abi fmt::fmt PRIVATE spdlog::spdlog)

@@ -1,0 +1,2 @@
+add_library(tf_checkpoint STATIC checkpoint.cpp document.cpp generation_defaults.cpp location.cpp safetensors.cpp)
+target_link_libraries(tf_checkpoint PUBLIC tf_util PRIVATE tf_json)

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "abi/checkpoint.h"
+#include "core/checkpoint/location.h"
+#include "core/checkpoint/safetensors.h"
+
+namespace tf::core {
+
+// Mapped weights and the text files beside them. Any thread may use it.
+class Checkpoint {
+ public:
+  // Checks every header, and config.json's syntax. Throws InputError naming the file and the cause.
+  explicit Checkpoint(const std::filesystem::path& path);
+
+  const std::string& name() const { return location_.name; }
+  const std::filesystem::path& path() const { return location_.path; }
+  const std::filesystem::path& folder() const { return location_.folder; }
+  // Equal for two openings of the same, unchanged files.
+  const std::string& id() const { return id_; }
+  size_t file_count() const { return files_.size(); }
+
+  const std::vector<tf_tensor>& tensors() const { return tensors_; }
+  const tf_tensor* find(std::string_view name) const;
+
+  // As read_document gives it; nothing if there is no such file.
+  std::optional<std::string> document(const std::string& name) const;
+
+  // For lending to a plugin.
+  const tf_checkpoint& abi() const { return abi_; }
+
+ private:
+  void open_indexed_shards();
+  void open_plain_files();
+  const SafetensorsFile& open_file(const std::filesystem::path& path);
+  // False if the name is taken.
+  bool add(const StoredTensor& tensor);
+  const char* lend_document(const char* name) const noexcept;
+
+  CheckpointLocation location_;
+  std::string id_;
+  std::deque<SafetensorsFile> files_;
+  std::vector<tf_tensor> tensors_;
+  std::unordered_map<std::string_view, size_t> by_name_;
+  mutable std::mutex lent_mutex_;
+  mutable std::map<std::string, std::optional<std::string>> lent_documents_;
+  tf_checkpoint abi_{};
+};
+
+}  // namespace tf::core

@@ -1,0 +1,102 @@
+#include "core/checkpoint/location.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string_view>
+
+#include "core/error.h"
+#include "core/util/files.h"
+
+namespace tf::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kCachePrefix = "models--";
+
+// Links are left as they are: in a cache they lead to blobs with no name and no neighbours.
+fs::path tidy(const fs::path& given) {
+  const fs::path path = fs::absolute(given);
+  if (!is_folder(path)) return path;
+  return path.has_filename() && path.filename() != "." && path.filename() != ".." ? path : fs::canonical(path);
+}
+
+fs::path current_snapshot(const fs::path& repository) {
+  const fs::path reference = repository / "refs" / "main";
+  if (has_entry(reference)) {
+    std::string revision = read_file(reference);
+    revision.erase(revision.find_last_not_of(" \r\n") + 1);
+    fs::path snapshot = repository / "snapshots" / revision;
+    if (revision.empty() || !is_folder(snapshot)) {
+      throw InputError(fmt::format("{} names the snapshot \"{}\", which is not there", reference.string(), revision));
+    }
+    return snapshot;
+  }
+  const std::vector<fs::path> snapshots = list_folder(repository / "snapshots");
+  if (snapshots.size() != 1) {
+    throw InputError(fmt::format("{} has no refs/main and {} snapshots; give one snapshot's folder",
+                                 repository.string(), snapshots.size()));
+  }
+  return snapshots.front();
+}
+
+std::string folder_name(const fs::path& folder) {
+  std::string repository = folder.parent_path().parent_path().filename().string();
+  if (folder.parent_path().filename() != "snapshots" || !repository.starts_with(kCachePrefix)) {
+    return folder.filename().string();
+  }
+  repository.erase(0, kCachePrefix.size());
+  if (const size_t dashes = repository.find("--"); dashes != std::string::npos) repository.replace(dashes, 2, 1, '/');
+  return repository;
+}
+
+// In transformers' order of preference, then whatever is there.
+void find_weights(CheckpointLocation& location) {
+  const std::vector<fs::path> entries = list_folder(location.folder);
+  const auto ending_in = [&](std::string_view suffix) {
+    std::vector<fs::path> found;
+    std::copy_if(entries.begin(), entries.end(), std::back_inserter(found),
+                 [&](const fs::path& entry) { return entry.native().ends_with(suffix); });
+    return found;
+  };
+  for (const std::string_view suffix :
+       {"/model.safetensors", "/model.safetensors.index.json", ".safetensors.index.json", ".safetensors"}) {
+    std::vector<fs::path> found = ending_in(suffix);
+    if (found.empty()) continue;
+    if (suffix.ends_with(".json")) {
+      location.index = found.front();
+    } else {
+      location.files = std::move(found);
+    }
+    return;
+  }
+  if (const std::vector<fs::path> gguf = ending_in(".gguf"); !gguf.empty()) {
+    throw InputError(fmt::format("{} is a GGUF file; tf-host reads safetensors checkpoints", gguf.front().string()));
+  }
+  throw InputError(fmt::format("{} has no .safetensors files", location.folder.string()));
+}
+
+}  // namespace
+
+CheckpointLocation locate_checkpoint(const fs::path& given) {
+  if (!has_entry(given)) throw InputError(fmt::format("the model {} does not exist", given.string()));
+  CheckpointLocation location;
+  location.path = tidy(given);
+  if (!is_folder(location.path)) {
+    location.folder = location.path.parent_path();
+    location.files = {location.path};
+    const std::string stem = location.path.stem().string();
+    location.name = stem == "model" ? folder_name(tidy(location.folder)) : stem;
+    return location;
+  }
+  if (is_folder(location.path / "snapshots") && !has_entry(location.path / "config.json")) {
+    location.path = current_snapshot(location.path);
+  }
+  location.folder = location.path;
+  location.name = folder_name(location.folder);
+  find_weights(location);
+  return location;
+}
+
+}  // namespace tf::core

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/util/files.h"
+
+namespace tf::core {
+
+struct StoredTensor {
+  std::string name;
+  std::string dtype;
+  std::vector<uint64_t> shape;
+  std::string_view data;
+};
+
+// One mapped file. Only its header is read.
+class SafetensorsFile {
+ public:
+  // Throws InputError, naming the file, unless every tensor lies inside it and has the size its dtype and shape imply.
+  explicit SafetensorsFile(const std::filesystem::path& path);
+
+  const std::vector<StoredTensor>& tensors() const { return tensors_; }
+
+ private:
+  MappedFile file_;
+  std::vector<StoredTensor> tensors_;
+};
+
+}  // namespace tf::core

@@ -1,0 +1,102 @@
+#include "core/util/files.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "core/error.h"
+
+namespace tf::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void throw_unreadable(const fs::path& path, int error_number) {
+  const bool broken_link = error_number == ENOENT && has_entry(path);
+  throw InputError(fmt::format("cannot read {}: {}", path.string(),
+                               broken_link ? "it is a broken link; was the download cut short?"
+                                           : std::generic_category().message(error_number)));
+}
+
+class OpenFile {
+ public:
+  // O_NONBLOCK keeps a named pipe from hanging us before it is refused.
+  explicit OpenFile(const fs::path& path) : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+    if (descriptor_ < 0) throw_unreadable(path, errno);
+    if (fstat(descriptor_, &status_) != 0 || !S_ISREG(status_.st_mode)) {
+      close(descriptor_);
+      throw InputError(fmt::format("cannot read {}: it is not a regular file", path.string()));
+    }
+  }
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile() { close(descriptor_); }
+
+  int descriptor() const { return descriptor_; }
+  size_t size() const { return static_cast<size_t>(status_.st_size); }
+
+ private:
+  int descriptor_;
+  struct stat status_ {};
+};
+
+}  // namespace
+
+MappedFile::MappedFile(const fs::path& path) {
+  const OpenFile file(path);
+  size_ = file.size();
+  if (size_ == 0) return;
+  data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+  if (data_ == MAP_FAILED) throw_unreadable(path, errno);
+}
+
+MappedFile::~MappedFile() {
+  if (size_ != 0) munmap(data_, size_);
+}
+
+// Not through a mapping: the file may be rewritten under us, or be one of /proc's, which have no size.
+std::string read_file(const fs::path& path) {
+  const OpenFile file(path);
+  std::string text;
+  text.reserve(file.size());
+  std::array<char, 65536> chunk{};
+  while (true) {
+    const ssize_t count = read(file.descriptor(), chunk.data(), chunk.size());
+    if (count == 0) return text;
+    if (count > 0) {
+      text.append(chunk.data(), static_cast<size_t>(count));
+    } else if (errno != EINTR) {
+      throw_unreadable(path, errno);
+    }
+  }
+}
+
+std::vector<fs::path> list_folder(const fs::path& folder) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (!entry->path().filename().native().starts_with('.')) entries.push_back(entry->path());
+  }
+  if (error) throw_unreadable(folder, error.value());
+  std::sort(entries.begin(), entries.end());
+  return entries;
+}
+
+bool has_entry(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+}  // namespace tf::core
