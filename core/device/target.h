@@ -18,6 +18,7 @@ struct Target {
   uint64_t card_bytes = 0;
 
   bool is_cuda() const { return name == "cuda"; }
+  bool can_open() const { return !is_cuda() || compute_capability != 0; }
   // Points into this object.
   tf_target abi() const { return {TF_TARGET_SIZE, compute_capability, name.c_str(), threads}; }
 };
@@ -27,5 +28,9 @@ Target cpu_target(uint32_t threads, std::string reason);
 // `wish` is auto, cpu or cuda. With no usable card, "cuda" gives a target that can be planned for but not opened,
 // and its `reason` says what is missing.
 Target choose_target(const std::string& wish, uint32_t threads);
+
+// The memory that a model could have there, as far as can be told without opening it. Throws InputError for a target
+// that cannot be opened.
+uint64_t foreseen_budget(const Target& target);
 
 }  // namespace tf::core

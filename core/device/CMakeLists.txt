@@ -1,0 +1,8 @@
+add_library(tf_device STATIC cpu_runtime.cpp device.cpp lease.cpp target.cpp)
+target_link_libraries(tf_device PUBLIC tf_util PRIVATE tf_memory)
+if(TF_CUDA)
+  target_sources(tf_device PRIVATE cuda_runtime.cpp)
+  target_link_libraries(tf_device PRIVATE CUDA::cudart)
+else()
+  target_sources(tf_device PRIVATE no_cuda.cpp)
+endif()

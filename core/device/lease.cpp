@@ -1,0 +1,110 @@
+#include "core/device/lease.h"
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+
+#include "core/log.h"
+#include "core/util/abi_error.h"
+#include "core/util/bytes.h"
+
+namespace tf::core {
+
+DeviceLease::DeviceLease(std::shared_ptr<Device> device, Target target, std::string checkpoint_id)
+    : device_(std::move(device)),
+      target_(std::move(target)),
+      abi_target_(target_.abi()),
+      checkpoint_id_(std::move(checkpoint_id)),
+      abi_{TF_DEVICE_SIZE, this, &abi_target_, stream, acquire, mark_filled, release, account, progress} {
+  device_->runtime().attach_thread();
+}
+
+DeviceLease::~DeviceLease() {
+  for (const auto& [index, handle] : streams_) device_->runtime().destroy_stream(handle);
+  for (void* data : held_) device_->release(data);
+  device_->refund(accounted_bytes_);
+}
+
+void* DeviceLease::stream(const tf_device* self, uint32_t index) {
+  DeviceLease& lease = of(self);
+  try {
+    auto found = lease.streams_.find(index);
+    if (found == lease.streams_.end())
+      found = lease.streams_.emplace(index, lease.device_->runtime().create_stream()).first;
+    return found->second;
+  } catch (const std::exception& failure) {
+    log_line(LogLevel::kError, failure.what());
+    return nullptr;
+  }
+}
+
+tf_status DeviceLease::acquire(const tf_device* self, const char* name, const char* layout_id, uint32_t memory,
+                               uint64_t bytes, tf_buffer* buffer, tf_error* error) {
+  DeviceLease& lease = of(self);
+  if (buffer == nullptr) return refuse(error, TF_BAD_ARGUMENT, "acquire needs a tf_buffer to fill");
+  if (memory != TF_MEMORY_DEVICE && memory != TF_MEMORY_PINNED) {
+    return refuse(error, TF_BAD_ARGUMENT, fmt::format("memory kind {} is unknown", memory));
+  }
+  try {
+    const std::string key = name == nullptr ? ""
+                                            : fmt::format("{}\n{}\n{}\n{} {}", lease.checkpoint_id_, name,
+                                                          layout_id == nullptr ? "" : layout_id, memory, bytes);
+    *buffer = lease.device_->acquire(key, memory, bytes);
+    lease.held_.insert(buffer->data);
+    return TF_OK;
+  } catch (const std::exception& failure) {
+    return refuse(error, TF_OUT_OF_MEMORY,
+                  fmt::format("cannot allocate {} for {}: {}", format_bytes(bytes), name == nullptr ? "a buffer" : name,
+                              failure.what()));
+  }
+}
+
+void DeviceLease::mark_filled(const tf_device* self, void* data) {
+  DeviceLease& lease = of(self);
+  if (lease.held_.contains(data)) lease.device_->mark_filled(data);
+}
+
+void DeviceLease::release(const tf_device* self, void* data) {
+  DeviceLease& lease = of(self);
+  const auto held = lease.held_.find(data);
+  if (held == lease.held_.end()) {
+    if (data != nullptr) log_warning("a plugin released a buffer that it does not hold");
+    return;
+  }
+  lease.held_.erase(held);
+  lease.device_->release(data);
+}
+
+tf_status DeviceLease::account(const tf_device* self, int64_t bytes, tf_error* error) {
+  DeviceLease& lease = of(self);
+  const uint64_t amount = bytes < 0 ? 0 - static_cast<uint64_t>(bytes) : static_cast<uint64_t>(bytes);
+  if (bytes < 0) {
+    if (amount > lease.accounted_bytes_) return refuse(error, TF_BAD_ARGUMENT, "more bytes were freed than allocated");
+    lease.device_->refund(amount);
+    lease.accounted_bytes_ -= amount;
+    return TF_OK;
+  }
+  try {
+    lease.device_->charge(amount);
+    lease.accounted_bytes_ += amount;
+    return TF_OK;
+  } catch (const std::exception& failure) {
+    return refuse(error, TF_OUT_OF_MEMORY, fmt::format("cannot allocate {}: {}", format_bytes(amount), failure.what()));
+  }
+}
+
+// A line for each tenth, unless they come too fast to read.
+void DeviceLease::progress(const tf_device* self, uint64_t bytes_done, uint64_t bytes_total) {
+  DeviceLease& lease = of(self);
+  if (bytes_total == 0) return;
+  bytes_done = std::min(bytes_done, bytes_total);
+  const auto percent = static_cast<int>(static_cast<double>(bytes_done) / static_cast<double>(bytes_total) * 100);
+  if (percent / 10 <= lease.shown_percent_ / 10) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (percent < 100 && now - lease.shown_at_ < std::chrono::milliseconds(500)) return;
+  lease.shown_percent_ = percent;
+  lease.shown_at_ = now;
+  log_info("loading weights: {}% of {}", percent, format_bytes(bytes_total));
+}
+
+}  // namespace tf::core

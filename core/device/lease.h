@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <unordered_set>
+
+#include "abi/device.h"
+#include "core/device/device.h"
+
+namespace tf::core {
+
+// One instance's use of a device, as the tf_device that it is lent. Made, used and destroyed on the model thread; takes
+// back whatever the instance still holds.
+class DeviceLease {
+ public:
+  DeviceLease(std::shared_ptr<Device> device, Target target, std::string checkpoint_id);
+  DeviceLease(const DeviceLease&) = delete;
+  DeviceLease& operator=(const DeviceLease&) = delete;
+  ~DeviceLease();
+
+  const tf_device& abi() const { return abi_; }
+
+ private:
+  static DeviceLease& of(const tf_device* self) { return *static_cast<DeviceLease*>(self->host); }
+  static void* stream(const tf_device* self, uint32_t index);
+  static tf_status acquire(const tf_device* self, const char* name, const char* layout_id, uint32_t memory,
+                           uint64_t bytes, tf_buffer* buffer, tf_error* error);
+  static void mark_filled(const tf_device* self, void* data);
+  static void release(const tf_device* self, void* data);
+  static tf_status account(const tf_device* self, int64_t bytes, tf_error* error);
+  static void progress(const tf_device* self, uint64_t bytes_done, uint64_t bytes_total);
+
+  std::shared_ptr<Device> device_;
+  Target target_;
+  tf_target abi_target_;
+  std::string checkpoint_id_;
+  std::map<uint32_t, void*> streams_;
+  std::unordered_multiset<void*> held_;
+  uint64_t accounted_bytes_ = 0;
+  int shown_percent_ = 0;
+  std::chrono::steady_clock::time_point shown_at_ = std::chrono::steady_clock::now();
+  tf_device abi_;
+};
+
+}  // namespace tf::core

@@ -1,0 +1,59 @@
+#include "core/device/target.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <thread>
+#include <utility>
+
+#include "core/device/runtime.h"
+#include "core/error.h"
+#include "core/memory/budget.h"
+
+namespace tf::core {
+namespace {
+
+uint32_t usable_threads(uint32_t wish) {
+  if (wish != 0) return wish;
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return static_cast<uint32_t>(CPU_COUNT(&allowed));
+  return std::max(1U, std::thread::hardware_concurrency());
+}
+
+}  // namespace
+
+Target cpu_target(uint32_t threads, std::string reason) {
+  Target target;
+  target.threads = usable_threads(threads);
+  target.description = fmt::format("{} {}", target.threads, target.threads == 1 ? "thread" : "threads");
+  target.reason = std::move(reason);
+  return target;
+}
+
+Target choose_target(const std::string& wish, uint32_t threads) {
+  if (wish == "cpu") return cpu_target(threads, "as asked");
+  if (wish != "cuda" && wish != "auto") throw InputError(fmt::format("--target {} is not auto, cpu or cuda", wish));
+  Target target;
+  target.name = "cuda";
+  target.threads = usable_threads(threads);
+  if (find_cuda_card(target)) {
+    target.reason = wish == "auto" ? "a GPU is present" : "as asked";
+  } else if (wish == "auto") {
+    return cpu_target(threads, target.reason);
+  } else {
+    target.description = "no card";
+  }
+  return target;
+}
+
+uint64_t foreseen_budget(const Target& target) {
+  if (!target.can_open()) {
+    throw InputError(
+        fmt::format("cannot use --target cuda: {} (`plan` can do without, given --memory-gib)", target.reason));
+  }
+  if (target.is_cuda() && !target.integrated) return unopened_card_budget(target.card_bytes);
+  return host_budget(available_host_bytes());
+}
+
+}  // namespace tf::core
