@@ -59,6 +59,10 @@ struct Request {
   std::function<void(const Finish&)> on_finish;
 };
 
+// Throws InputError for an empty prompt, a token id or a sampling value out of range, max_tokens of 0, or (with the
+// code "context_length_exceeded") a prompt that leaves no room for max_tokens, or for one token.
+void check_request(const Request& request, uint32_t vocab_size, uint32_t context);
+
 // A handle on a submitted request. It may outlive the request and the model; dropping it cancels nothing.
 class Ticket {
  public:

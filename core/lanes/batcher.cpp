@@ -1,0 +1,170 @@
+#include "core/lanes/batcher.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace tf::core {
+namespace {
+
+// Bounds the pause that a newcomer's prompt makes in the others' replies.
+constexpr uint32_t kPromptRowsWhileDecoding = 512;
+
+}  // namespace
+
+Batcher::Batcher(Generator& generator, std::vector<int32_t> eos_tokens, Drafter* drafter)
+    : generator_(generator),
+      pool_(generator.plan(), generator.config()),
+      round_(generator, pool_, std::move(eos_tokens), drafter),
+      free_lanes_(generator.config().lanes) {
+  std::iota(free_lanes_.rbegin(), free_lanes_.rend(), 0);
+}
+
+void Batcher::add(std::unique_ptr<Stream> stream) {
+  const std::optional<uint32_t> max_tokens = stream->request.max_tokens;
+  stream->max_length = max_tokens ? stream->length() + *max_tokens : generator_.config().context;
+  waiting_.push_back(std::move(stream));
+}
+
+void Batcher::step() {
+  admit();
+  read_prompts();
+  end_cancelled();
+  retire_ended();
+  decode();
+  if (!generator_.fault().empty()) end_all(FinishReason::kFailed, generator_.fault());
+  end_cancelled();
+  retire_ended();
+}
+
+void Batcher::end_all(FinishReason reason, const std::string& error) {
+  for (const auto& stream : running_) {
+    if (!stream->ended) stream->end(reason, error);
+  }
+  for (const auto& stream : waiting_) stream->end(reason, error);
+  retire_ended();
+}
+
+std::vector<std::unique_ptr<Stream>> Batcher::take_finished() { return std::exchange(finished_, {}); }
+
+void Batcher::report(EngineStatus& status) const {
+  status.fault = generator_.fault();
+  status.active = static_cast<uint32_t>(running_.size());
+  status.queued = static_cast<uint32_t>(waiting_.size());
+  status.pool_tokens_used = pool_.used_tokens();
+  status.rounds = rounds_;
+  status.prompt_tokens = prompt_tokens_;
+  status.generated_tokens = generated_tokens_;
+  status.evictions = evictions_;
+}
+
+void Batcher::end_cancelled() {
+  const auto check = [](const std::unique_ptr<Stream>& stream) {
+    if (!stream->ended && stream->cancelled->load()) stream->end(FinishReason::kCancelled);
+  };
+  std::for_each(running_.begin(), running_.end(), check);
+  std::for_each(waiting_.begin(), waiting_.end(), check);
+}
+
+// Strictly in order, so that short prompts cannot keep a long one from ever finding room.
+void Batcher::admit() {
+  while (!waiting_.empty() && !free_lanes_.empty() && pool_.can_admit(*waiting_.front(), running_.size())) {
+    Stream& stream = *waiting_.front();
+    try {
+      generator_.open_lane(free_lanes_.back());
+    } catch (const PluginError& error) {
+      stream.end(FinishReason::kFailed, error.what());
+      return;
+    }
+    stream.lane = free_lanes_.back();
+    free_lanes_.pop_back();
+    stream.fed = 0;
+    pool_.grow(stream, stream.length());
+    if (stream.admitted_at == Stream::Clock::time_point()) stream.admitted_at = Stream::Clock::now();
+    running_.push_back(std::move(waiting_.front()));
+    waiting_.pop_front();
+  }
+}
+
+// The oldest prompt and the shortest take turns to go first, so neither kind starves. What is left of the budget goes
+// only to prompts that it completes, as a small piece costs nearly as much as a large one.
+void Batcher::read_prompts() {
+  chosen_.clear();
+  for (const auto& stream : running_) {
+    if (stream->prompt_rows_left() > 0) chosen_.push_back(stream.get());
+  }
+  if (chosen_.empty()) return;
+  uint32_t budget = generator_.plan().max_piece_rows;
+  if (chosen_.size() < running_.size()) budget = std::min(budget, kPromptRowsWhileDecoding);
+  if (shortest_first_) {
+    std::stable_sort(chosen_.begin(), chosen_.end(),
+                     [](const Stream* a, const Stream* b) { return a->prompt_rows_left() < b->prompt_rows_left(); });
+  }
+  shortest_first_ = !shortest_first_;
+  for (Stream* stream : chosen_) {
+    if (stream->cancelled->load() || (stream != chosen_.front() && stream->prompt_rows_left() > budget)) continue;
+    const uint32_t rows = std::min(budget, stream->prompt_rows_left());
+    read_piece(*stream, rows);
+    budget -= rows;
+  }
+}
+
+void Batcher::read_piece(Stream& stream, uint32_t rows) {
+  try {
+    generator_.prompt(stream.lane, stream.next_rows(rows));
+    stream.fed += rows;
+    prompt_tokens_ += rows;
+  } catch (const PluginError& error) {
+    stream.end(FinishReason::kFailed, error.what());
+  }
+}
+
+void Batcher::decode() {
+  chosen_.clear();
+  // By index, since making room shortens the list.
+  for (size_t i = 0; i < running_.size(); ++i) {  // NOLINT(modernize-loop-convert)
+    Stream& stream = *running_[i];
+    if (stream.prompt_rows_left() == 0 && make_room(stream)) chosen_.push_back(&stream);
+  }
+  if (chosen_.empty()) return;
+  generated_tokens_ += round_.run(chosen_);
+  ++rounds_;
+}
+
+// Finds a page for the pending token, evicting newer streams if need be. The newest can only wait.
+bool Batcher::make_room(Stream& stream) {
+  while (pool_.reach(stream) < stream.length()) {
+    if (&stream == running_.back().get()) return false;
+    leave_lane(*running_.back());
+    waiting_.push_front(std::move(running_.back()));
+    running_.pop_back();
+    ++evictions_;
+  }
+  pool_.grow(stream, stream.length());
+  return true;
+}
+
+void Batcher::leave_lane(Stream& stream) {
+  generator_.close_lane(stream.lane);
+  pool_.release(stream);
+  free_lanes_.push_back(stream.lane);
+}
+
+void Batcher::retire_ended() {
+  const auto retire = [&](std::unique_ptr<Stream>& stream) {
+    stream->finish.tokens.assign(stream->tokens.begin() + stream->finish.prompt_tokens, stream->tokens.end());
+    finished_.push_back(std::move(stream));
+  };
+  for (auto& stream : running_) {
+    if (!stream->ended) continue;
+    leave_lane(*stream);
+    retire(stream);
+  }
+  for (auto& stream : waiting_) {
+    if (stream->ended) retire(stream);
+  }
+  std::erase(running_, nullptr);
+  std::erase(waiting_, nullptr);
+}
+
+}  // namespace tf::core

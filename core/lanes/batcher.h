@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/lanes/generator.h"
+#include "core/lanes/page_pool.h"
+#include "core/lanes/round.h"
+#include "core/lanes/stream.h"
+
+namespace tf::core {
+
+// Decides who has a lane and what the plugin does next. It has no thread of its own.
+//
+// Every running stream is older than every waiting one, and only the newest is evicted. The pool holds a whole
+// context, so the oldest always advances and nothing deadlocks.
+class Batcher {
+ public:
+  // The drafter may be null.
+  Batcher(Generator& generator, std::vector<int32_t> eos_tokens, Drafter* drafter);
+
+  // Its request has passed check_request.
+  void add(std::unique_ptr<Stream> stream);
+  bool idle() const { return running_.empty() && waiting_.empty(); }
+
+  // Admits who fits, reads a few prompt pieces, and runs one round.
+  void step();
+  void end_all(FinishReason reason, const std::string& error = {});
+  // The streams that have ended, and left their lanes, since the last call. Their on_finish is the caller's to run.
+  std::vector<std::unique_ptr<Stream>> take_finished();
+
+  // All but the plugin's counters.
+  void report(EngineStatus& status) const;
+
+ private:
+  void end_cancelled();
+  void admit();
+  void read_prompts();
+  void read_piece(Stream& stream, uint32_t rows);
+  void decode();
+  bool make_room(Stream& stream);
+  void leave_lane(Stream& stream);
+  void retire_ended();
+
+  Generator& generator_;
+  PagePool pool_;
+  RoundRunner round_;
+  std::vector<uint32_t> free_lanes_;
+  // Both oldest first.
+  std::vector<std::unique_ptr<Stream>> running_;
+  std::deque<std::unique_ptr<Stream>> waiting_;
+  std::vector<std::unique_ptr<Stream>> finished_;
+  std::vector<Stream*> chosen_;  // scratch
+  bool shortest_first_ = false;
+
+  uint64_t rounds_ = 0;
+  uint64_t prompt_tokens_ = 0;
+  uint64_t generated_tokens_ = 0;
+  uint64_t evictions_ = 0;
+};
+
+}  // namespace tf::core

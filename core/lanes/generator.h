@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+
+#include "abi/generate.h"
+#include "abi/inspect.h"
+#include "core/device/lease.h"
+
+namespace tf::core {
+
+// A plugin's call did not return TF_OK.
+class PluginError : public std::runtime_error {
+ public:
+  PluginError(tf_status status, const std::string& message) : std::runtime_error(message), status_(status) {}
+  tf_status status() const { return status_; }
+
+ private:
+  tf_status status_;
+};
+
+struct GeneratorSetup {
+  const tf_generate* generate = nullptr;
+  const tf_inspect* inspect = nullptr;  // optional
+  const tf_checkpoint* checkpoint = nullptr;
+  tf_generate_plan plan{};
+  tf_generate_config config{};
+};
+
+// One instance of tf.generate/1, living on the model thread. Calls throw PluginError. The plugin and the checkpoint
+// must outlive it.
+class Generator {
+ public:
+  Generator(const GeneratorSetup& setup, std::unique_ptr<DeviceLease> lease);
+  Generator(const Generator&) = delete;
+  Generator& operator=(const Generator&) = delete;
+  ~Generator();
+
+  const tf_generate_plan& plan() const { return setup_.plan; }
+  const tf_generate_config& config() const { return setup_.config; }
+  bool draws() const { return (plan().features & TF_GENERATE_DRAWS) != 0; }
+  // Empty unless a call has lost the device. Every call then fails, or does nothing, without reaching the plugin.
+  const std::string& fault() const { return fault_; }
+
+  void open_lane(uint32_t lane);
+  void close_lane(uint32_t lane);
+  void prompt(uint32_t lane, std::span<const int32_t> tokens);
+  // Submits and collects.
+  void run_round(std::span<const tf_window* const> windows);
+  void keep(uint32_t lane, uint32_t rows);
+
+  // Updates `counters`, if the plugin has any.
+  void read_counters(std::map<std::string, double>& counters);
+  // False if the plugin cannot trace.
+  bool trace(tf_trace_sink sink, void* user);
+
+ private:
+  template <typename Function, typename... Args>
+  void call(Function function, Args... args);
+
+  GeneratorSetup setup_;
+  std::unique_ptr<DeviceLease> lease_;
+  tf_instance* instance_ = nullptr;
+  std::string fault_;
+};
+
+}  // namespace tf::core

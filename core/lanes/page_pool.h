@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "abi/generate.h"
+#include "core/lanes/stream.h"
+
+namespace tf::core {
+
+// The host's count of the plugin's KV pages. A plugin without pages counts as having one, a context long, per lane.
+class PagePool {
+ public:
+  PagePool(const tf_generate_plan& plan, const tf_generate_config& config)
+      : page_tokens_(plan.page_tokens == 0 ? config.context : plan.page_tokens),
+        growth_pages_(plan.page_tokens == 0 ? 0 : 1),
+        total_(config.pool_tokens / page_tokens_) {}
+
+  uint64_t used_tokens() const { return used_ * page_tokens_; }
+
+  // Each lane that is running is left a page to grow into, or it would evict the newcomer at once.
+  bool can_admit(const Stream& stream, uint64_t running_lanes) const {
+    return pages_for(stream.length()) + running_lanes * growth_pages_ <= total_ - used_;
+  }
+  // How many rows the stream could hold if it took every free page.
+  uint64_t reach(const Stream& stream) const { return (stream.pages + total_ - used_) * page_tokens_; }
+
+  // `rows` is within reach.
+  void grow(Stream& stream, uint64_t rows) {
+    const uint64_t pages = std::max(stream.pages, pages_for(rows));
+    used_ += pages - stream.pages;
+    stream.pages = pages;
+  }
+  void release(Stream& stream) {
+    used_ -= stream.pages;
+    stream.pages = 0;
+  }
+
+ private:
+  uint64_t pages_for(uint64_t rows) const { return (rows + page_tokens_ - 1) / page_tokens_; }
+
+  uint64_t page_tokens_;
+  uint64_t growth_pages_;
+  uint64_t total_;
+  uint64_t used_ = 0;
+};
+
+}  // namespace tf::core

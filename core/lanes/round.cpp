@@ -1,0 +1,157 @@
+#include "core/lanes/round.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace tf::core {
+namespace {
+
+double seconds(Stream::Clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+void record_timing(Stream& stream, Stream::Clock::time_point now) {
+  if (stream.length() == stream.finish.prompt_tokens + 1) {
+    stream.first_token_at = now;
+    stream.finish.time_to_first_token = seconds(now - stream.request.arrival);
+    stream.finish.prefill_seconds = seconds(now - stream.admitted_at);
+  }
+  stream.finish.decode_seconds = seconds(now - stream.first_token_at);
+}
+
+}  // namespace
+
+RoundRunner::RoundRunner(Generator& generator, PagePool& pool, std::vector<int32_t> eos_tokens, Drafter* drafter)
+    : generator_(generator),
+      pool_(pool),
+      eos_tokens_(std::move(eos_tokens)),
+      drafter_(drafter),
+      by_lane_(generator.config().lanes) {}
+
+uint32_t RoundRunner::run(std::span<Stream* const> streams) {
+  lay_out(streams);
+  add_drafts();
+  submitted_.clear();
+  for (const Stream* stream : streams) submitted_.push_back(describe(by_lane_[stream->lane]));
+  try {
+    generator_.run_round(submitted_);
+  } catch (const PluginError& error) {
+    for (Stream* stream : streams) stream->end(FinishReason::kFailed, error.what());
+    return 0;
+  }
+
+  const auto now = Stream::Clock::now();
+  uint32_t gained = 0;
+  for (Stream* stream : streams) {
+    const Window& window = by_lane_[stream->lane];
+    const uint32_t length_before = stream->length();
+    try {
+      const uint32_t kept = window.is_replay ? window.abi.rows : accept(window, now);
+      if (!stream->ended) generator_.keep(stream->lane, kept);
+      stream->fed += kept;
+    } catch (const std::exception& error) {  // the plugin's, or on_token's
+      stream->end(FinishReason::kFailed, error.what());
+    }
+    gained += stream->length() - length_before;
+  }
+  return gained;
+}
+
+// Each stream gets one row, and an even share of the round's other rows for replaying or drafting.
+void RoundRunner::lay_out(std::span<Stream* const> streams) {
+  const tf_generate_plan& plan = generator_.plan();
+  const uint32_t share = std::min(plan.max_window_rows, plan.max_round_rows / static_cast<uint32_t>(streams.size()));
+  proposals_.clear();
+  for (Stream* stream : streams) {
+    Window& window = by_lane_[stream->lane];
+    window.stream = stream;
+    window.is_replay = stream->replay_rows_left() > 0;
+    const auto rows = stream->next_rows(window.is_replay ? std::min(share, stream->replay_rows_left()) : 1);
+    window.tokens.assign(rows.begin(), rows.end());
+
+    const uint32_t max_drafts = std::min(share, stream->max_length - stream->length()) - 1;
+    if (drafter_ != nullptr && stream->request.allow_drafts && !window.is_replay && max_drafts > 0) {
+      proposals_.push_back({stream->lane, stream->tokens, &stream->request.sampling, max_drafts, {}});
+    }
+  }
+}
+
+// Drafts take only pages that are free; they evict nobody.
+void RoundRunner::add_drafts() {
+  if (proposals_.empty()) return;
+  drafter_->propose(proposals_);
+  for (const Proposal& proposal : proposals_) {
+    Window& window = by_lane_[proposal.lane];
+    Stream& stream = *window.stream;
+    const uint64_t max_rows = std::min<uint64_t>(1 + proposal.max_drafts, pool_.reach(stream) - stream.fed);
+    for (const int32_t draft : proposal.drafts) {
+      if (window.tokens.size() == max_rows || !in_vocabulary(draft)) break;
+      window.tokens.push_back(draft);
+    }
+    pool_.grow(stream, stream.fed + window.tokens.size());
+  }
+}
+
+const tf_window* RoundRunner::describe(Window& window) const {
+  const auto rows = static_cast<uint32_t>(window.tokens.size());
+  const bool wants_logits = !generator_.draws() && !window.is_replay;
+  window.drawn.resize(rows);
+  if (wants_logits) window.logits.resize(size_t{rows} * generator_.plan().vocab_size);
+  window.sampling = to_abi(window.stream->request.sampling);
+  window.abi = {.size = TF_WINDOW_SIZE,
+                .lane = window.stream->lane,
+                .rows = rows,
+                .tokens = window.tokens.data(),
+                .sampling = &window.sampling,
+                .drawn = window.drawn.data(),
+                .logits = wants_logits ? window.logits.data() : nullptr};
+  return &window.abi;
+}
+
+uint32_t RoundRunner::accept(const Window& window, Stream::Clock::time_point now) {
+  Stream& stream = *window.stream;
+  ++stream.finish.rounds;
+  stream.finish.drafted += window.abi.rows - 1;
+  for (uint32_t kept = 1;; ++kept) {
+    const int32_t token = draw(window, kept - 1);
+    if (token == TF_TOKEN_NON_FINITE) {
+      stream.end(FinishReason::kFailed,
+                 fmt::format("the model gave non-finite logits at position {}", stream.length()));
+    } else if (!in_vocabulary(token)) {
+      stream.end(FinishReason::kFailed, fmt::format("the plugin drew token {}, which is out of range", token));
+    } else {
+      emit(stream, token, now);
+    }
+    if (stream.ended || kept == window.abi.rows || window.tokens[kept] != token) return kept;
+    ++stream.finish.accepted;
+  }
+}
+
+int32_t RoundRunner::draw(const Window& window, uint32_t row) {
+  if (generator_.draws()) return window.drawn[row];
+  const size_t vocab_size = generator_.plan().vocab_size;
+  return sampler_.draw(std::span(window.logits).subspan(row * vocab_size, vocab_size), window.stream->request.sampling,
+                       window.stream->fed + row + 1);
+}
+
+void RoundRunner::emit(Stream& stream, int32_t token, Stream::Clock::time_point now) const {
+  const Request& request = stream.request;
+  stream.tokens.push_back(token);
+  record_timing(stream, now);
+  const bool is_eos =
+      !request.ignore_eos && std::find(eos_tokens_.begin(), eos_tokens_.end(), token) != eos_tokens_.end();
+  const bool wants_more = !request.on_token || request.on_token(token, is_eos);
+  if (is_eos) {
+    stream.end(FinishReason::kEos);
+  } else if (!wants_more) {
+    stream.end(FinishReason::kStopped);
+  } else if (stream.length() == stream.max_length) {
+    stream.end(FinishReason::kLength);
+  }
+}
+
+bool RoundRunner::in_vocabulary(int32_t token) const {
+  return token >= 0 && static_cast<uint32_t>(token) < generator_.plan().vocab_size;
+}
+
+}  // namespace tf::core

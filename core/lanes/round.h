@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/lanes/drafter.h"
+#include "core/lanes/generator.h"
+#include "core/lanes/page_pool.h"
+#include "core/lanes/sampler.h"
+#include "core/lanes/stream.h"
+
+namespace tf::core {
+
+// Runs one round after another: draft, verify, accept, keep. Its buffers are reused from each to the next.
+class RoundRunner {
+ public:
+  // The drafter may be null.
+  RoundRunner(Generator& generator, PagePool& pool, std::vector<int32_t> eos_tokens, Drafter* drafter);
+
+  // Every stream has read its pieces and holds pages for all its tokens. Those that finish or fail are marked ended.
+  // Returns the number of tokens that the replies gained.
+  uint32_t run(std::span<Stream* const> streams);
+
+ private:
+  struct Window {
+    Stream* stream = nullptr;
+    bool is_replay = false;
+    std::vector<int32_t> tokens;
+    std::vector<int32_t> drawn;
+    std::vector<float> logits;
+    tf_sampling sampling{};
+    tf_window abi{};
+  };
+
+  void lay_out(std::span<Stream* const> streams);
+  void add_drafts();
+  const tf_window* describe(Window& window) const;
+  // Returns the rows to keep.
+  uint32_t accept(const Window& window, Stream::Clock::time_point now);
+  int32_t draw(const Window& window, uint32_t row);
+  void emit(Stream& stream, int32_t token, Stream::Clock::time_point now) const;
+  bool in_vocabulary(int32_t token) const;
+
+  Generator& generator_;
+  PagePool& pool_;
+  std::vector<int32_t> eos_tokens_;
+  Drafter* drafter_;
+  Sampler sampler_;
+  std::vector<Window> by_lane_;
+  std::vector<Proposal> proposals_;
+  std::vector<const tf_window*> submitted_;
+};
+
+}  // namespace tf::core

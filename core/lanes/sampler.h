@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "abi/generate.h"
+#include "core/lanes/request.h"
+
+namespace tf::core {
+
+inline tf_sampling to_abi(const Sampling& sampling) {
+  return {TF_SAMPLING_SIZE, sampling.top_k, sampling.temperature, sampling.top_p, sampling.min_p, sampling.seed};
+}
+
+uint64_t draw_key(uint64_t seed, uint64_t position, uint64_t id);
+// -ln(-ln u) for that key's u; always finite.
+double gumbel_noise(uint64_t key);
+
+// The keyed draw of abi/generate.h, in float64. The object holds only scratch space.
+class Sampler {
+ public:
+  // `position` is the drawn token's own. TF_TOKEN_NON_FINITE if any logit is.
+  int32_t draw(std::span<const float> logits, const Sampling& sampling, uint64_t position);
+
+ private:
+  struct Candidate {
+    int32_t id;
+    float logit;
+    double weight;  // its probability over the best one's
+  };
+
+  static bool ranks_before(const Candidate& a, const Candidate& b);
+  void keep_top_k(uint32_t top_k);
+  void keep_top_p(double top_p);
+
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace tf::core

@@ -1,0 +1,111 @@
+#include "core/lanes/scheduler.h"
+
+#include <chrono>
+#include <future>
+#include <utility>
+
+#include "core/log.h"
+
+namespace tf::core {
+namespace {
+
+// Reading the plugin's counters may cost a copy from the device, so it is not done every round.
+constexpr std::chrono::seconds kCounterPeriod(1);
+
+void deliver(const Stream& stream) {
+  if (stream.finish.reason == FinishReason::kFailed) log_error("a request failed: {}", stream.finish.error);
+  try {
+    if (stream.request.on_finish) stream.request.on_finish(stream.finish);
+  } catch (const std::exception& error) {
+    log_error("a reply could not be delivered: {}", error.what());
+  }
+}
+
+}  // namespace
+
+Scheduler::Scheduler(const Loader& load, const std::vector<int32_t>& eos_tokens, std::unique_ptr<Drafter> drafter)
+    : drafter_(std::move(drafter)) {
+  std::promise<void> promise;
+  std::future<void> loaded = promise.get_future();
+  thread_ = std::thread([this, &load, eos_tokens, promise = std::move(promise)]() mutable {
+    std::unique_ptr<Generator> generator;
+    try {
+      generator = load();
+      generator->read_counters(status_.counters);
+    } catch (...) {
+      promise.set_exception(std::current_exception());
+      return;
+    }
+    promise.set_value();
+    serve(*generator, eos_tokens);
+  });
+  try {
+    loaded.get();
+  } catch (...) {
+    thread_.join();
+    throw;
+  }
+}
+
+Scheduler::~Scheduler() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+Ticket Scheduler::submit(Request request) {
+  auto stream = std::make_unique<Stream>(std::move(request));
+  Ticket ticket(stream->cancelled);
+  const std::lock_guard lock(mutex_);
+  inbox_.push_back(std::move(stream));
+  ++status_.queued;
+  wake_.notify_one();
+  return ticket;
+}
+
+EngineStatus Scheduler::status() const {
+  const std::lock_guard lock(mutex_);
+  return status_;
+}
+
+void Scheduler::serve(Generator& generator, const std::vector<int32_t>& eos_tokens) {
+  Batcher batcher(generator, eos_tokens, drafter_.get());
+  auto counted_at = Stream::Clock::now();
+  while (true) {
+    bool stopping = false;
+    {
+      std::unique_lock lock(mutex_);
+      wake_.wait(lock, [&] { return stopping_ || !inbox_.empty() || !batcher.idle(); });
+      if (inbox_.empty() && batcher.idle()) return;
+      stopping = stopping_;
+      for (auto& stream : inbox_) batcher.add(std::move(stream));
+      inbox_.clear();
+    }
+    if (stopping) {
+      batcher.end_all(FinishReason::kCancelled);
+    } else {
+      batcher.step();
+    }
+
+    const std::vector<std::unique_ptr<Stream>> finished = batcher.take_finished();
+    const auto now = Stream::Clock::now();
+    const bool with_counters = !finished.empty() || now - counted_at > kCounterPeriod;
+    if (with_counters) counted_at = now;
+    publish(generator, batcher, with_counters);
+    for (const auto& stream : finished) deliver(*stream);
+  }
+}
+
+void Scheduler::publish(Generator& generator, const Batcher& batcher, bool with_counters) {
+  std::map<std::string, double> counters;
+  if (with_counters) generator.read_counters(counters);
+  const std::lock_guard lock(mutex_);
+  batcher.report(status_);
+  status_.queued += static_cast<uint32_t>(inbox_.size());
+  if (!counters.empty()) status_.counters = std::move(counters);
+}
+
+}  // namespace tf::core

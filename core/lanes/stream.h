@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/lanes/request.h"
+
+namespace tf::core {
+
+// A request on its way through the scheduler. Rows before its prompt's last token go in pieces and all later rows in
+// windows, also when it is replayed after an eviction, since the two arithmetics give different bits.
+struct Stream {
+  using Clock = std::chrono::steady_clock;
+
+  explicit Stream(Request submitted) : request(std::move(submitted)), tokens(std::move(request.prompt)) {
+    finish.prompt_tokens = length();
+  }
+
+  uint32_t length() const { return static_cast<uint32_t>(tokens.size()); }
+  uint32_t prompt_rows_left() const { return fed + 1 < finish.prompt_tokens ? finish.prompt_tokens - 1 - fed : 0; }
+  // Rows whose successors are known already: more than none only in a replay.
+  uint32_t replay_rows_left() const { return length() - 1 - fed; }
+  std::span<const int32_t> next_rows(uint32_t count) const { return std::span(tokens).subspan(fed, count); }
+
+  void end(FinishReason reason, std::string error = {}) {
+    ended = true;
+    finish.reason = reason;
+    finish.error = std::move(error);
+  }
+
+  Request request;              // less its prompt
+  std::vector<int32_t> tokens;  // the prompt, then the reply
+  std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
+  uint32_t max_length = 0;
+
+  // While it has a lane.
+  uint32_t lane = 0;
+  uint32_t fed = 0;  // rows that the lane has kept
+  uint64_t pages = 0;
+
+  bool ended = false;
+  Finish finish;
+  Clock::time_point admitted_at;
+  Clock::time_point first_token_at;
+};
+
+}  // namespace tf::core
