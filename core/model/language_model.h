@@ -36,8 +36,7 @@ class LanguageModel {
   const Sampling& default_sampling() const { return default_sampling_; }
   const std::vector<int32_t>& eos_tokens() const { return eos_tokens_; }
 
-  // Throws InputError for an empty prompt, a token id out of range, a sampling value out of range, max_tokens of 0, or
-  // (with the code "context_length_exceeded") a prompt that leaves no room for max_tokens, or for one token.
+  // check_request, with this model's limits.
   void check(const Request& request) const;
   // Checks, then queues. If it throws, no callback runs.
   Ticket submit(Request request);

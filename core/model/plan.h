@@ -10,6 +10,7 @@
 
 #include "abi/generate.h"
 #include "core/device/target.h"
+#include "core/error.h"
 #include "core/loader/registry.h"
 #include "core/memory/fit.h"
 
@@ -66,6 +67,11 @@ struct ModelPlan {
   PlanReport report;
   tf_generate_plan needs{};  // the plugin's limits and its memory formula
   MemoryFit fit;
+
+  // For throwing, when the plugin turns the checkpoint down.
+  InputError refusal(const std::string& reason) const {
+    return InputError("plugin " + plugin->info().name + " cannot load " + path.string() + ": " + reason);
+  }
 };
 
 // Opens the checkpoint, chooses plugin and target, and fits memory, from headers alone: no GPU context opens.

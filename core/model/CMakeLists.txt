@@ -1,0 +1,6 @@
+# Planning and loading need no tokenizer, so tools that work in token ids can do without it.
+add_library(tf_model_plan STATIC load.cpp plan.cpp report_collector.cpp)
+target_link_libraries(tf_model_plan PUBLIC tf_checkpoint tf_lanes tf_loader tf_memory)
+
+add_library(tf_model STATIC language_model.cpp)
+target_link_libraries(tf_model PUBLIC tf_model_plan tf_chat tf_text)

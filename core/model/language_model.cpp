@@ -1,0 +1,84 @@
+#include "core/model/language_model.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/chat/chat_template.h"
+#include "core/checkpoint/checkpoint.h"
+#include "core/checkpoint/document.h"
+#include "core/checkpoint/generation_defaults.h"
+#include "core/error.h"
+#include "core/lanes/scheduler.h"
+#include "core/log.h"
+#include "core/model/load.h"
+#include "core/text/tokenizer.h"
+
+namespace tf::core {
+namespace {
+
+std::unique_ptr<const Tokenizer> load_tokenizer(const Checkpoint& checkpoint) {
+  const std::optional<std::string> text = checkpoint.document("tokenizer.json");
+  if (!text) throw InputError(fmt::format("{} has no tokenizer.json", checkpoint.folder().string()));
+  try {
+    return std::make_unique<const Tokenizer>(*text);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", checkpoint.folder().string(), error.what()));
+  }
+}
+
+// Throws InputError if there is none that works.
+std::unique_ptr<const ChatTemplate> load_chat_template(const Checkpoint& checkpoint,
+                                                       const std::filesystem::path& file) {
+  std::optional<std::string> source;
+  if (!file.empty()) source = read_document(file);
+  std::optional<ChatTemplate> found =
+      find_chat_template([&](const std::string& name) { return checkpoint.document(name); }, source);
+  if (!found) throw InputError("the checkpoint has no chat template");
+  return std::make_unique<const ChatTemplate>(std::move(*found));
+}
+
+std::vector<int32_t> all_eos_tokens(const GenerationDefaults& defaults, const Tokenizer& tokenizer) {
+  std::vector<int32_t> tokens = defaults.eos_tokens;
+  const std::optional<int32_t> own = defaults.eos_text.empty() ? std::nullopt : tokenizer.find_token(defaults.eos_text);
+  if (own && std::find(tokens.begin(), tokens.end(), *own) == tokens.end()) tokens.push_back(*own);
+  return tokens;
+}
+
+}  // namespace
+
+// The weights come last, so that a fault in a small file is not found after a long load.
+LanguageModel::LanguageModel(const PluginRegistry& registry, const ModelOptions& options)
+    : plan_(plan_model(registry, options)), tokenizer_(load_tokenizer(*plan_.checkpoint)) {
+  const GenerationDefaults defaults = read_generation_defaults(*plan_.checkpoint);
+  default_sampling_ = defaults.sampling;
+  eos_tokens_ = all_eos_tokens(defaults, *tokenizer_);
+  try {
+    chat_template_ = load_chat_template(*plan_.checkpoint, options.chat_template);
+  } catch (const InputError& error) {
+    if (!options.chat_template.empty()) {
+      throw InputError(fmt::format("--chat-template {}: {}", options.chat_template.string(), error.what()));
+    }
+    no_chat_reason_ =
+        fmt::format("{} serves completions but not chat: {} (--chat-template supplies one)", name(), error.what());
+    log_line(LogLevel::kWarning, no_chat_reason_);
+  }
+  scheduler_ = std::make_unique<Scheduler>([&] { return load_generator(plan_, options); }, eos_tokens_);
+}
+
+LanguageModel::~LanguageModel() = default;
+
+const ChatTemplate& LanguageModel::chat_template() const {
+  if (!chat_template_) throw InputError(no_chat_reason_);
+  return *chat_template_;
+}
+
+void LanguageModel::check(const Request& request) const { check_request(request, plan_.needs.vocab_size, context()); }
+
+Ticket LanguageModel::submit(Request request) {
+  check(request);
+  return scheduler_->submit(std::move(request));
+}
+
+EngineStatus LanguageModel::status() const { return scheduler_->status(); }
+
+}  // namespace tf::core

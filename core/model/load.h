@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "core/lanes/generator.h"
+#include "core/model/plan.h"
+
+namespace tf::core {
+
+// Opens the plan's device, fits `plan` again to the memory that is really free there, and loads the weights. The
+// calling thread becomes the model thread, and the plan must outlive the result. Throws InputError.
+std::unique_ptr<Generator> load_generator(ModelPlan& plan, const ModelOptions& options);
+
+}  // namespace tf::core

@@ -1,0 +1,102 @@
+#include "core/model/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/checkpoint/checkpoint.h"
+#include "core/error.h"
+#include "core/lanes/generator.h"
+#include "core/log.h"
+#include "core/model/report_collector.h"
+#include "core/util/abi_error.h"
+
+namespace tf::core {
+namespace {
+
+const tf_generate& generate_table(const Plugin& plugin) {
+  const auto* table = static_cast<const tf_generate*>(plugin.capability(TF_GENERATE));
+  if (!TF_HAS(table, tf_generate, keep) || table->plan == nullptr || table->create == nullptr ||
+      table->destroy == nullptr || table->open_lane == nullptr || table->close_lane == nullptr ||
+      table->prompt == nullptr || table->submit == nullptr || table->collect == nullptr || table->keep == nullptr) {
+    throw InputError(fmt::format("plugin {} has an incomplete {} table", plugin.info().name, TF_GENERATE));
+  }
+  return *table;
+}
+
+void check_limits(const tf_generate_plan& needs, const Plugin& plugin) {
+  const std::pair<const char*, uint32_t> limits[] = {{"vocab_size", needs.vocab_size},
+                                                     {"max_context", needs.max_context},
+                                                     {"max_lanes", needs.max_lanes},
+                                                     {"max_round_rows", needs.max_round_rows},
+                                                     {"max_window_rows", needs.max_window_rows},
+                                                     {"max_piece_rows", needs.max_piece_rows}};
+  for (const auto& [name, value] : limits) {
+    if (value == 0) throw InputError(fmt::format("plugin {} plans a {} of 0", plugin.info().name, name));
+  }
+}
+
+// Fills in `needs` and `report` for the plan's target.
+void ask_plugin(ModelPlan& plan) {
+  const tf_target target = plan.target.abi();
+  ReportCollector collector;
+  AbiError error;
+  plan.needs = {};
+  plan.needs.size = TF_GENERATE_PLAN_SIZE;
+  const tf_status status =
+      generate_table(*plan.plugin).plan(&plan.checkpoint->abi(), &target, &collector.abi(), &plan.needs, error.get());
+  if (status != TF_OK) throw PluginError(status, error.text());
+  check_limits(plan.needs, *plan.plugin);
+  plan.report = collector.result(*plan.checkpoint);
+}
+
+void ask_plugin_or_fall_to_cpu(ModelPlan& plan, const ModelOptions& options) {
+  try {
+    ask_plugin(plan);
+  } catch (const PluginError& error) {
+    if (error.status() != TF_UNSUPPORTED || !plan.target.is_cuda() || options.target != "auto") throw;
+    plan.target = cpu_target(options.threads, fmt::format("plugin {} cannot use {}: {}", plan.plugin->info().name,
+                                                          plan.target.description, error.what()));
+    ask_plugin(plan);
+  }
+}
+
+void warn_of_unclaimed(const ModelPlan& plan) {
+  constexpr ptrdiff_t kShown = 3;
+  const std::vector<std::string>& names = plan.report.unclaimed_tensors;
+  if (names.empty()) return;
+  log_warning("ignoring {} {} that plugin {} does not know: {}{}", names.size(),
+              names.size() == 1 ? "tensor" : "tensors", plan.plugin->info().name,
+              fmt::join(names.begin(), names.begin() + std::min(kShown, std::ssize(names)), ", "),
+              std::ssize(names) > kShown ? ", ..." : "");
+}
+
+}  // namespace
+
+ModelPlan plan_model(const PluginRegistry& registry, const ModelOptions& options) {
+  ModelPlan plan;
+  plan.target = choose_target(options.target, options.threads);
+  plan.checkpoint = std::make_shared<const Checkpoint>(options.path);
+  plan.name = options.name.empty() ? plan.checkpoint->name() : options.name;
+  plan.path = plan.checkpoint->path();
+  plan.file_count = plan.checkpoint->file_count();
+  plan.tensor_count = plan.checkpoint->tensors().size();
+  for (const tf_tensor& tensor : plan.checkpoint->tensors()) plan.tensor_bytes += tensor.bytes;
+
+  plan.plugin = registry.choose(plan.checkpoint->abi(), TF_GENERATE, options.engine);
+  try {
+    ask_plugin_or_fall_to_cpu(plan, options);
+  } catch (const PluginError& error) {
+    throw plan.refusal(error.what());
+  }
+  plan.family = plan.report.property(TF_PROPERTY_FAMILY);
+  if (plan.family.empty()) plan.family = plan.plugin->info().name;
+  warn_of_unclaimed(plan);
+
+  plan.fit = fit_memory(plan.needs, options.capacity,
+                        options.memory_bytes ? *options.memory_bytes : foreseen_budget(plan.target));
+  return plan;
+}
+
+}  // namespace tf::core
