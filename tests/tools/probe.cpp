@@ -1,0 +1,167 @@
+#include "tests/tools/probe.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/json/value.hpp>
+#include <map>
+
+#include "core/lanes/sampler.h"
+
+namespace tf::testing {
+namespace {
+
+namespace json = boost::json;
+
+template <typename Number>
+Number number_or(const json::object& object, const char* key, Number fallback) {
+  const json::value* value = object.if_contains(key);
+  return value == nullptr ? fallback : value->to_number<Number>();
+}
+
+std::vector<int32_t> read_tokens(const json::value& entry) {
+  std::vector<int32_t> tokens;
+  for (const json::value& token : entry.at("tokens").as_array()) tokens.push_back(token.to_number<int32_t>());
+  return tokens;
+}
+
+core::Sampling read_sampling(const json::object& entry) {
+  const json::value* value = entry.if_contains("sampling");
+  const json::object fields = value == nullptr || value->is_null() ? json::object() : value->as_object();
+  return {.temperature = number_or(fields, "temperature", 0.0F),
+          .top_k = number_or(fields, "top_k", 0U),
+          .top_p = number_or(fields, "top_p", 1.0F),
+          .min_p = number_or(fields, "min_p", 0.0F),
+          .seed = number_or(fields, "seed", uint64_t{0})};
+}
+
+struct Window {
+  std::vector<int32_t> tokens;
+  uint32_t keep = 0;
+  core::Sampling sampling;
+  tf_sampling abi_sampling{};
+  std::vector<int32_t> drawn;
+  std::vector<float> logits;
+  tf_window abi{};
+};
+
+class Probe {
+ public:
+  explicit Probe(core::Generator& generator) : generator_(generator) {}
+  Probe(const Probe&) = delete;
+  Probe& operator=(const Probe&) = delete;
+  ~Probe() { generator_.trace(nullptr, nullptr); }
+
+  void start_trace() {
+    const auto record = [](void* user, const tf_tensor* values) {
+      static_cast<Probe*>(user)->output(values->name, values->dtype, {values->shape, values->shape + values->rank},
+                                        {static_cast<const std::byte*>(values->data), values->bytes});
+    };
+    if (!generator_.trace(record, this)) throw std::runtime_error("the plugin cannot trace");
+  }
+
+  TensorWriter run(const json::array& steps) {
+    for (step_ = 0; step_ < steps.size(); ++step_) {
+      try {
+        run_step(steps[step_].as_object());
+      } catch (const std::exception& error) {
+        throw std::runtime_error(fmt::format("step {}: {}", step_, error.what()));
+      }
+    }
+    return std::move(outputs_);
+  }
+
+ private:
+  void run_step(const json::object& step) {
+    if (const json::value* opened = step.if_contains("open")) {
+      generator_.open_lane(opened->to_number<uint32_t>());
+      positions_[opened->to_number<uint32_t>()] = 0;
+    } else if (const json::value* closed = step.if_contains("close")) {
+      generator_.close_lane(closed->to_number<uint32_t>());
+    } else if (const json::value* piece = step.if_contains("prompt")) {
+      prompt(piece->at("lane").to_number<uint32_t>(), read_tokens(*piece));
+    } else if (const json::value* windows = step.if_contains("round")) {
+      round(windows->as_array());
+    } else {
+      throw std::runtime_error("it is none of open, close, prompt and round");
+    }
+  }
+
+  void prompt(uint32_t lane, std::span<const int32_t> tokens) {
+    positions_[lane] += tokens.size();
+    while (!tokens.empty()) {
+      const size_t rows = std::min<size_t>(tokens.size(), generator_.plan().max_piece_rows);
+      generator_.prompt(lane, tokens.first(rows));
+      tokens = tokens.subspan(rows);
+    }
+  }
+
+  void round(const json::array& entries) {
+    std::vector<Window> windows(entries.size());
+    std::vector<const tf_window*> submitted;
+    for (size_t i = 0; i < entries.size(); ++i) {
+      read_window(entries[i], windows[i]);
+      submitted.push_back(&windows[i].abi);
+    }
+    generator_.run_round(submitted);
+    for (const Window& window : windows) {
+      record_window(window);
+      generator_.keep(window.abi.lane, window.keep);
+      positions_[window.abi.lane] += window.keep;
+    }
+  }
+
+  void read_window(const json::value& entry, Window& window) const {
+    window.tokens = read_tokens(entry);
+    const auto rows = static_cast<uint32_t>(window.tokens.size());
+    window.keep = number_or(entry.as_object(), "keep", rows);
+    window.sampling = read_sampling(entry.as_object());
+    window.abi_sampling = core::to_abi(window.sampling);
+    window.drawn.resize(rows);
+    window.logits.resize(size_t{rows} * generator_.plan().vocab_size);
+    window.abi = {TF_WINDOW_SIZE,
+                  entry.at("lane").to_number<uint32_t>(),
+                  rows,
+                  window.tokens.data(),
+                  &window.abi_sampling,
+                  window.drawn.data(),
+                  window.logits.data()};
+  }
+
+  void record_window(const Window& window) {
+    const uint64_t rows = window.abi.rows;
+    const uint64_t vocab_size = generator_.plan().vocab_size;
+    const std::span logits(window.logits);
+    std::vector<int32_t> host_drawn(rows);
+    for (uint64_t row = 0; row < rows; ++row) {
+      host_drawn[row] = sampler_.draw(logits.subspan(row * vocab_size, vocab_size), window.sampling,
+                                      positions_[window.abi.lane] + row + 1);
+    }
+    const std::vector<int32_t>& drawn = generator_.draws() ? window.drawn : host_drawn;
+    output("logits", "F32", {rows, vocab_size}, std::as_bytes(logits));
+    output("drawn", "I32", {rows}, std::as_bytes(std::span(drawn)));
+    output("host_drawn", "I32", {rows}, std::as_bytes(std::span(host_drawn)));
+  }
+
+  void output(const char* name, const char* dtype, const std::vector<uint64_t>& shape,
+              std::span<const std::byte> data) {
+    outputs_.append(fmt::format("{}.{}", step_, name), dtype, shape, data);
+  }
+
+  core::Generator& generator_;
+  core::Sampler sampler_;
+  std::map<uint32_t, uint64_t> positions_;
+  size_t step_ = 0;
+  TensorWriter outputs_;
+};
+
+}  // namespace
+
+TensorWriter run_probe(core::Generator& generator, const json::object& script) {
+  Probe probe(generator);
+  const json::value* trace = script.if_contains("trace");
+  if (trace != nullptr && trace->as_bool()) probe.start_trace();
+  return probe.run(script.at("steps").as_array());
+}
+
+}  // namespace tf::testing

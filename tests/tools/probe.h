@@ -1,0 +1,24 @@
+#pragma once
+
+#include <boost/json/fwd.hpp>
+
+#include "core/lanes/generator.h"
+#include "tests/tools/tensor_writer.h"
+
+namespace tf::testing {
+
+// Runs a script's steps straight on a plugin, with no scheduler and no tokenizer:
+//
+//     {"lanes": N, "context": N, "trace": false, "steps": [
+//       {"open": LANE}, {"close": LANE},
+//       {"prompt": {"lane": LANE, "tokens": [...]}},
+//       {"round": [{"lane": LANE, "tokens": [...], "keep": ROWS,
+//                   "sampling": {"temperature": 0, "top_k": 0, "top_p": 1, "min_p": 0, "seed": 0}}]}]}
+//
+// The values shown are the defaults, and `keep` defaults to all rows. A prompt too long for one piece is cut.
+// Round i gives "i.logits" F32 [rows of all windows, vocab], "i.drawn" I32 (the plugin's draws, or the host's if it
+// does not draw) and "i.host_drawn" I32 (the host's draws from those logits). With "trace", step i also gives "i.NAME"
+// for each value that the plugin traces.
+TensorWriter run_probe(core::Generator& generator, const boost::json::object& script);
+
+}  // namespace tf::testing
