@@ -1,0 +1,15 @@
+#pragma once
+
+#include <boost/json/value.hpp>
+#include <string>
+#include <string_view>
+
+namespace tf::host {
+
+// Throws InputError, which calls the text `what` and says where it goes wrong.
+boost::json::value parse_json(std::string_view text, std::string_view what);
+
+// One line of valid UTF-8, with numbers as people write them: 0.95 where Boost.JSON gives 9.5E-1.
+std::string to_json_text(const boost::json::value& value);
+
+}  // namespace tf::host

@@ -1,0 +1,102 @@
+#include <unistd.h>
+
+#include <future>
+#include <iostream>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "host/cli/commands.h"
+#include "host/generation/generator.h"
+
+namespace tf::host {
+namespace {
+
+// Reasoning goes to stderr, dimmed on a terminal, so that stdout holds the answer alone.
+class Printer {
+ public:
+  void print(const Delta& delta) {
+    if (!delta.reasoning.empty()) {
+      std::cerr << (dim_ ? "\033[2m" + delta.reasoning + "\033[0m" : delta.reasoning);
+      in_reasoning_ = true;
+    }
+    if (delta.content.empty()) return;
+    end_reasoning();
+    std::cout << delta.content << std::flush;
+  }
+
+  void end_reply() {
+    end_reasoning();
+    std::cout << '\n' << std::flush;
+  }
+
+ private:
+  void end_reasoning() {
+    if (std::exchange(in_reasoning_, false)) std::cerr << '\n';
+  }
+
+  bool dim_ = isatty(STDERR_FILENO) != 0;
+  bool in_reasoning_ = false;
+};
+
+// The conversation with one more question and its answer, which is printed as it comes.
+Conversation take_turn(Generator& generator, Conversation conversation, const std::string& question) {
+  conversation.messages.emplace_back(boost::json::object{{"role", "user"}, {"content", question}});
+  Request request;
+  request.prompt = conversation;
+
+  Printer printer;
+  const auto done = std::make_shared<std::promise<Reply>>();
+  std::future<Reply> pending = done->get_future();
+  generator.start(generator.prepare(std::move(request)),
+                  {.on_delta = [&printer](const Delta& delta) { printer.print(delta); },
+                   .on_done = [done](Reply reply) { done->set_value(std::move(reply)); }});
+  const Reply reply = pending.get();
+  printer.end_reply();
+  if (reply.finish.reason == core::FinishReason::kFailed) throw std::runtime_error(reply.finish.error);
+  if (reply.finish.reason == core::FinishReason::kLength) {
+    core::log_warning("the reply was cut off after {} tokens", reply.finish.tokens.size());
+  }
+
+  conversation.messages.emplace_back(
+      boost::json::object{{"role", "assistant"}, {"content", reply.content}, {"reasoning_content", reply.reasoning}});
+  return conversation;
+}
+
+void converse(Generator& generator) {
+  const bool interactive = isatty(STDIN_FILENO) != 0;
+  if (interactive) std::cerr << "Talking to " << generator.model().name() << ". /clear starts afresh; Ctrl-D ends.\n";
+  Conversation conversation;
+  for (std::string line;;) {
+    if (interactive) std::cerr << "> ";
+    if (!std::getline(std::cin, line)) break;
+    try {
+      if (line == "/clear") {
+        conversation = {};
+      } else if (!line.empty()) {
+        conversation = take_turn(generator, conversation, line);
+      }
+    } catch (const core::InputError& error) {
+      if (!interactive) throw;
+      core::log_line(core::LogLevel::kError, error.what());
+    }
+  }
+  if (interactive) std::cerr << '\n';
+}
+
+}  // namespace
+
+void chat(const core::PluginRegistry& registry, const Options& options) {
+  Generator generator(registry, options.models.front(), options.defaults);
+  generator.model().chat_template();  // without one, fail before the user has typed
+  if (options.prompt) {
+    take_turn(generator, {}, *options.prompt);
+  } else {
+    converse(generator);
+  }
+}
+
+}  // namespace tf::host

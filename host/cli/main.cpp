@@ -1,0 +1,36 @@
+#include <exception>
+
+#include "core/log.h"
+#include "host/cli/commands.h"
+
+namespace tf::host {
+namespace {
+
+void run(const Options& options) {
+  const core::PluginRegistry registry(options.plugin_folders);
+  switch (options.command) {
+    case Command::kServe:
+      return serve(registry, options);
+    case Command::kPlugins:
+      return print_plugins(registry, options);
+    case Command::kPlan:
+      return print_plan(registry, options);
+    case Command::kChat:
+      return chat(registry, options);
+  }
+}
+
+}  // namespace
+}  // namespace tf::host
+
+int main(int argc, char** argv) {
+  try {
+    const auto parsed = tf::host::parse_options(argc, argv);
+    if (const int* status = std::get_if<int>(&parsed)) return *status;
+    tf::host::run(std::get<tf::host::Options>(parsed));
+    return 0;
+  } catch (const std::exception& error) {
+    tf::core::log_line(tf::core::LogLevel::kError, error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,155 @@
+#include "host/cli/options.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <limits>
+
+#include "core/util/bytes.h"
+
+namespace tf::host {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kUsageError = 2;
+constexpr double kMaxCount = std::numeric_limits<int32_t>::max();
+
+// The flags that are not yet in the shape that Options has.
+struct Flags {
+  std::vector<std::string> plugins;
+  std::vector<std::string> models;
+  std::vector<std::string> names;
+  std::string chat_template;
+  std::optional<double> memory_gib;
+  core::ModelOptions model;  // what all models share
+};
+
+CLI::Validator between(double least, double most) {
+  const auto check = [least, most](const std::string& text) {
+    double value = 0;
+    if (CLI::detail::lexical_cast(text, value) && value >= least && value <= most) return std::string();
+    return fmt::format("must be a number from {} to {}, not {}", least, most, text);
+  };
+  return {check, ""};
+}
+
+// An unset shell variable must not quietly turn a key or a socket off.
+CLI::Validator not_empty() {
+  return {[](const std::string& text) { return std::string(text.empty() ? "must not be empty" : ""); }, ""};
+}
+
+template <typename Value>
+CLI::Option* add(CLI::App& app, const char* flag, const char* shown_as, Value& value, const char* help) {
+  return app.add_option(flag, value, help)->option_text(shown_as)->allow_extra_args(false);
+}
+
+void add_plugin_flag(CLI::App& app, Flags& flags) {
+  add(app, "--plugin", "DIR", flags.plugins, "A further folder of plugins; repeatable, and a later one wins");
+}
+
+void add_model_flags(CLI::App& app, Flags& flags) {
+  add_plugin_flag(app, flags);
+  add(app, "--model", "DIR", flags.models, "A checkpoint (default: the bundled model)")->check(not_empty());
+  add(app, "--engine", "PLUGIN", flags.model.engine, "The plugin to use, when several could serve");
+  add(app, "--target", "auto|cpu|cuda", flags.model.target, "Where to run (default: auto)")
+      ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
+  add(app, "--context", "N", flags.model.capacity.context, "Tokens of prompt and reply (default: the most that fit)")
+      ->check(between(1, kMaxCount));
+}
+
+void add_parallel_flag(CLI::App& app, Flags& flags) {
+  add(app, "--parallel", "N", flags.model.capacity.lanes, "Requests served at once (default: the most that fit)")
+      ->check(between(1, kMaxCount));
+}
+
+void add_reply_flags(CLI::App& app, Flags& flags, Defaults& defaults) {
+  SamplingWish& sampling = defaults.sampling;
+  add(app, "--chat-template", "FILE", flags.chat_template, "A Jinja template to use in place of the checkpoint's");
+  add(app, "--max-tokens", "N", defaults.max_tokens, "Longest reply (default: the rest of the context)")
+      ->check(between(1, kMaxCount));
+  add(app, "--temperature", "T", sampling.temperature, "0 is greedy (default, as for the next three: the checkpoint's)")
+      ->check(between(0, 100));
+  add(app, "--top-k", "K", sampling.top_k, "0 is off")->check(between(0, kMaxCount));
+  add(app, "--top-p", "P", sampling.top_p, "1 is off")->check(between(1e-6, 1));
+  add(app, "--min-p", "P", sampling.min_p, "0 is off")->check(between(0, 1));
+  app.add_flag_callback(
+      "--thinking", [&defaults] { defaults.thinking = true; }, "Reason before answering (default: the template's way)");
+  app.add_flag_callback(
+      "--no-thinking", [&defaults] { defaults.thinking = false; }, "Answer at once");
+}
+
+void add_serve_flags(CLI::App& app, Flags& flags, Options& options) {
+  add_model_flags(app, flags);
+  add_parallel_flag(app, flags);
+  add(app, "--name", "NAME", flags.names, "The id to serve a model under; one for each --model")->check(not_empty());
+  add(app, "--host", "HOST", options.host, "The address to listen on (default: 127.0.0.1)");
+  add(app, "--port", "N", options.port, "0 picks a free one (default: 8080)")->check(between(0, 65535));
+  add(app, "--socket", "PATH", options.socket, "A Unix socket, in place of TCP unless --host or --port is given")
+      ->check(not_empty());
+  add(app, "--api-key", "KEY", options.api_key, "Require this bearer token")->check(not_empty());
+  add_reply_flags(app, flags, options.defaults);
+}
+
+void resolve(Flags flags, Options& options) {
+  const fs::path home = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  if (fs::is_directory(home / "plugins")) options.plugin_folders.push_back(home / "plugins");
+  options.plugin_folders.insert(options.plugin_folders.end(), flags.plugins.begin(), flags.plugins.end());
+
+  if (flags.models.empty()) flags.models.push_back(home / "models" / "demo");
+  if (options.command != Command::kServe && flags.models.size() > 1) {
+    throw CLI::ValidationError("--model", "this command takes one model");
+  }
+  if (!flags.names.empty() && flags.names.size() != flags.models.size()) {
+    throw CLI::ValidationError("--name", "give one for each --model, or none");
+  }
+  flags.names.resize(flags.models.size());
+  flags.model.chat_template = flags.chat_template;
+  if (flags.memory_gib) flags.model.memory_bytes = static_cast<uint64_t>(*flags.memory_gib * core::kGiB);
+  if (options.command == Command::kChat) flags.model.capacity.lanes = 1;
+  for (size_t i = 0; i < flags.models.size(); ++i) {
+    core::ModelOptions& model = options.models.emplace_back(flags.model);
+    model.path = flags.models[i];
+    model.name = flags.names[i];
+  }
+}
+
+}  // namespace
+
+std::variant<Options, int> parse_options(int argc, char** argv) {
+  Options options;
+  Flags flags;
+  CLI::App app("Serves language models from plugins, over an OpenAI-style API.", "tf-host");
+  app.set_version_flag("--version", "tf-host " TF_VERSION);
+  app.require_subcommand(0, 1);
+  add_serve_flags(app, flags, options);
+
+  CLI::App& plugins = *app.add_subcommand("plugins", "List the plugins");
+  add_plugin_flag(plugins, flags);
+  plugins.add_flag("--json", options.json, "Print JSON");
+
+  CLI::App& plan = *app.add_subcommand("plan", "Show how a model would be served, without loading it");
+  add_model_flags(plan, flags);
+  add_parallel_flag(plan, flags);
+  add(plan, "--memory-gib", "G", flags.memory_gib, "Plan for this much memory")->check(between(0, 1e6));
+  plan.add_flag("--json", options.json, "Print JSON");
+
+  CLI::App& chat = *app.add_subcommand("chat", "Talk to a model in the terminal");
+  add_model_flags(chat, flags);
+  add_reply_flags(chat, flags, options.defaults);
+  chat.add_option("PROMPT", options.prompt, "Answer this and exit; without it, each line of input is a turn");
+
+  try {
+    app.parse(argc, argv);
+    if (plugins.parsed()) options.command = Command::kPlugins;
+    if (plan.parsed()) options.command = Command::kPlan;
+    if (chat.parsed()) options.command = Command::kChat;
+    options.tcp = options.socket.empty() || app.count("--host") + app.count("--port") > 0;
+    resolve(std::move(flags), options);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+  return options;
+}
+
+}  // namespace tf::host

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/model/plan.h"
+#include "host/generation/defaults.h"
+
+namespace tf::host {
+
+enum class Command : uint8_t { kServe, kPlugins, kPlan, kChat };
+
+struct Options {
+  Command command = Command::kServe;
+  std::vector<std::filesystem::path> plugin_folders;  // the program's own first
+  std::vector<core::ModelOptions> models;             // at least one; only serving takes more
+  Defaults defaults;
+
+  bool tcp = true;
+  std::string host = "127.0.0.1";
+  uint16_t port = 8080;
+  std::string socket;
+  std::string api_key;
+
+  bool json = false;
+  std::optional<std::string> prompt;
+};
+
+// The options, or the status to exit with once help or a usage error has been printed.
+std::variant<Options, int> parse_options(int argc, char** argv);
+
+}  // namespace tf::host

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace tf::host {
+
+struct SamplingWish {
+  std::optional<float> temperature;
+  std::optional<uint32_t> top_k;
+  std::optional<float> top_p;
+  std::optional<float> min_p;
+};
+
+// What the command line sets for requests that do not say. It beats the checkpoint's own defaults.
+struct Defaults {
+  SamplingWish sampling;
+  std::optional<uint32_t> max_tokens;  // cut to what the prompt leaves of the context
+  std::optional<bool> thinking;
+};
+
+}  // namespace tf::host

@@ -1,0 +1,99 @@
+#include "host/generation/generator.h"
+
+#include <memory>
+#include <random>
+#include <utility>
+
+#include "host/generation/prompt.h"
+
+namespace tf::host {
+namespace {
+
+// Of 53 bits, so that a client that reads numbers as doubles can send it back.
+uint64_t fresh_seed() {
+  thread_local std::random_device entropy;
+  return std::uniform_int_distribution<uint64_t>(0, (uint64_t{1} << 53) - 1)(entropy);
+}
+
+void apply(const SamplingWish& wish, core::Sampling& sampling) {
+  sampling.temperature = wish.temperature.value_or(sampling.temperature);
+  sampling.top_k = wish.top_k.value_or(sampling.top_k);
+  sampling.top_p = wish.top_p.value_or(sampling.top_p);
+  sampling.min_p = wish.min_p.value_or(sampling.min_p);
+}
+
+std::optional<ReasoningMarks> find_marks(const core::LanguageModel& model) {
+  const auto open = model.tokenizer().find_token(model.plan().report.property(TF_PROPERTY_REASONING_OPEN));
+  const auto close = model.tokenizer().find_token(model.plan().report.property(TF_PROPERTY_REASONING_CLOSE));
+  if (!open || !close) return std::nullopt;
+  return ReasoningMarks{*open, *close};
+}
+
+// A reply in the making, on the model thread.
+class Progress {
+ public:
+  Progress(ReplyParser parser, ReplyCallbacks callbacks)
+      : parser_(std::move(parser)), callbacks_(std::move(callbacks)) {}
+
+  bool add(int32_t token, bool is_eos) {
+    emit(is_eos ? Delta{.reasoning = {}, .content = {}, .tokens = {token}} : parser_.push(token));
+    return !parser_.stopped();
+  }
+
+  void finish(const core::Finish& finish) {
+    emit(parser_.flush());
+    reply_.reasoning_tokens = parser_.reasoning_tokens();
+    reply_.finish = finish;
+    callbacks_.on_done(std::move(reply_));
+  }
+
+ private:
+  void emit(Delta delta) {
+    reply_.reasoning += delta.reasoning;
+    reply_.content += delta.content;
+    if (callbacks_.on_delta) callbacks_.on_delta(std::move(delta));
+  }
+
+  ReplyParser parser_;
+  ReplyCallbacks callbacks_;
+  Reply reply_;
+};
+
+}  // namespace
+
+Generator::Generator(const core::PluginRegistry& registry, const core::ModelOptions& options, const Defaults& defaults)
+    : model_(registry, options), defaults_(defaults), marks_(find_marks(model_)) {}
+
+std::vector<int32_t> Generator::tokenize(Prompt prompt) const {
+  return encode_prompt(model_, defaults_, std::move(prompt));
+}
+
+Job Generator::prepare(Request request) const {
+  const bool is_chat = std::holds_alternative<Conversation>(request.prompt);
+  core::Request lane;
+  lane.prompt = tokenize(std::move(request.prompt));
+  lane.sampling = model_.default_sampling();
+  apply(defaults_.sampling, lane.sampling);
+  apply(request.sampling, lane.sampling);
+  lane.sampling.seed = request.seed ? *request.seed : fresh_seed();
+  lane.max_tokens = request.max_tokens;
+  if (!lane.max_tokens && defaults_.max_tokens && lane.prompt.size() + *defaults_.max_tokens <= model_.context()) {
+    lane.max_tokens = defaults_.max_tokens;
+  }
+  lane.ignore_eos = request.ignore_eos;
+  lane.allow_drafts = request.draft;
+  lane.arrival = request.arrival;
+  model_.check(lane);
+
+  ReplyParser parser(model_.tokenizer(), is_chat ? marks_ : std::nullopt, lane.prompt, request.stop);
+  return {std::move(lane), std::move(parser)};
+}
+
+core::Ticket Generator::start(Job job, ReplyCallbacks callbacks) {
+  const auto progress = std::make_shared<Progress>(std::move(job.parser), std::move(callbacks));
+  job.lane.on_token = [progress](int32_t token, bool is_eos) { return progress->add(token, is_eos); };
+  job.lane.on_finish = [progress](const core::Finish& finish) { progress->finish(finish); };
+  return model_.submit(std::move(job.lane));
+}
+
+}  // namespace tf::host

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "core/model/language_model.h"
+#include "host/generation/reply.h"
+#include "host/generation/reply_parser.h"
+#include "host/generation/request.h"
+
+namespace tf::host {
+
+// A request that is tokenized, has its defaults filled in and is known to be acceptable.
+struct Job {
+  core::Request lane;
+  ReplyParser parser;
+};
+
+// Both run on the model thread, so they must be quick.
+struct ReplyCallbacks {
+  std::function<void(Delta)> on_delta;  // optional
+  std::function<void(Reply)> on_done;   // exactly once, last, also after a cancel or a failure
+};
+
+// A loaded model that answers internal requests. Any thread may call it.
+class Generator {
+ public:
+  Generator(const core::PluginRegistry& registry, const core::ModelOptions& options, const Defaults& defaults);
+
+  const core::LanguageModel& model() const { return model_; }
+
+  // These take time in proportion to the prompt, and throw InputError.
+  std::vector<int32_t> tokenize(Prompt prompt) const;
+  Job prepare(Request request) const;
+
+  core::Ticket start(Job job, ReplyCallbacks callbacks);
+
+ private:
+  core::LanguageModel model_;
+  Defaults defaults_;
+  std::optional<ReasoningMarks> marks_;
+};
+
+}  // namespace tf::host

@@ -1,0 +1,50 @@
+#include "host/generation/prompt.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "core/chat/chat_template.h"
+#include "core/text/tokenizer.h"
+
+namespace tf::host {
+namespace {
+
+std::string_view skip_newlines(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of('\n'), text.size()));
+}
+
+}  // namespace
+
+void lift_inline_reasoning(boost::json::array& messages, std::string_view open, std::string_view close) {
+  if (close.empty()) return;
+  for (boost::json::value& entry : messages) {
+    boost::json::object& message = entry.as_object();
+    if (message.at("role") != "assistant" || message.contains("reasoning_content")) continue;
+    const std::string content(message.at("content").as_string());
+    const size_t end = content.find(close);
+    if (end == std::string::npos) continue;
+    std::string_view reasoning = skip_newlines(std::string_view(content).substr(0, end));
+    if (reasoning.starts_with(open)) reasoning.remove_prefix(open.size());
+    if (reasoning.find(open) != std::string_view::npos) continue;  // marks in mid-answer are only being quoted
+    message["reasoning_content"] = skip_newlines(reasoning);
+    message["content"] = skip_newlines(std::string_view(content).substr(end + close.size()));
+  }
+}
+
+std::vector<int32_t> encode_prompt(const core::LanguageModel& model, const Defaults& defaults, Prompt prompt) {
+  if (auto* tokens = std::get_if<std::vector<int32_t>>(&prompt)) return std::move(*tokens);
+  if (const auto* raw = std::get_if<RawText>(&prompt)) {
+    return model.tokenizer().encode(raw->text,
+                                    raw->add_special_tokens ? core::Framing::kPostProcessor : core::Framing::kNone);
+  }
+  auto& chat = std::get<Conversation>(prompt);
+  const core::PlanReport& report = model.plan().report;
+  lift_inline_reasoning(chat.messages, report.property(TF_PROPERTY_REASONING_OPEN),
+                        report.property(TF_PROPERTY_REASONING_CLOSE));
+  if (defaults.thinking) chat.template_kwargs.emplace("enable_thinking", *defaults.thinking);
+  return model.tokenizer().encode(
+      model.chat_template().render(chat.messages, chat.tools, chat.template_kwargs, chat.add_generation_prompt));
+}
+
+}  // namespace tf::host

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "core/model/language_model.h"
+#include "host/generation/request.h"
+
+namespace tf::host {
+
+// Applies the chat template, if the prompt is a conversation, and the tokenizer. Throws InputError.
+std::vector<int32_t> encode_prompt(const core::LanguageModel& model, const Defaults& defaults, Prompt prompt);
+
+// Moves reasoning that a client sent back inside an assistant's content to `reasoning_content`. The template then
+// writes the marks itself, as control tokens, which a message's text can never become.
+void lift_inline_reasoning(boost::json::array& messages, std::string_view open, std::string_view close);
+
+}  // namespace tf::host

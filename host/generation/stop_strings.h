@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tf::host {
+
+// Passes text through until a stop string is complete, holding back whatever might be the start of one. The first
+// to be complete wins, and the longest of those that end together, so the result does not depend on how the text is
+// cut. Time is linear in the text.
+class StopStrings {
+ public:
+  // None may be empty.
+  explicit StopStrings(const std::vector<std::string>& stops);
+
+  // The text that is now safe to show.
+  std::string push(std::string_view text);
+  // At the end of the text: what was held back for nothing.
+  std::string flush();
+  bool stopped() const { return stopped_; }
+
+ private:
+  // Knuth-Morris-Pratt.
+  struct Pattern {
+    explicit Pattern(std::string stop);
+    size_t advance(size_t length, char next) const;
+
+    std::string text;
+    std::vector<size_t> border;  // [i]: the longest proper prefix of text[0..i] that also ends it
+    size_t matched = 0;
+  };
+
+  std::vector<Pattern> patterns_;
+  std::string held_;
+  bool stopped_ = false;
+};
+
+}  // namespace tf::host
