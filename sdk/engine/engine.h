@@ -34,6 +34,7 @@ class Engine {
   void counters(const CounterSink& sink) const;
   void trace(TraceSink sink);
 
+  const Model& model() const { return model_; }
   const TargetPlan& plan() const { return plan_; }
 
  private:

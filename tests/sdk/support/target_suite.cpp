@@ -1,0 +1,251 @@
+// A row's bits depend only on its own lane's tokens and its position. Each test runs streams in some other way than
+// plainly and alone, and wants the very same logits.
+#include "tests/sdk/support/target_suite.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <set>
+
+#include "tests/sdk/support/driver.h"
+
+namespace tf::sdk::test {
+namespace {
+
+struct Stream {
+  Tokens prompt;
+  Tokens reply;  // fed through windows
+  Logits logits;
+  size_t read = 0;
+  size_t kept = 0;
+};
+
+class Rig {
+ public:
+  Rig(const Subject& subject, uint32_t lanes, uint32_t threads = 1)
+      : random(7),
+        device(subject.open_device(threads)),
+        config(generate_config(lanes, context(subject), uint64_t{lanes} * context(subject))),
+        engine(random_model(random, subject.shape), *subject.target, device->abi(), config) {}
+
+  Stream new_stream(size_t prompt_tokens, size_t reply_tokens = Subject::kReplyTokens) {
+    return {random.tokens(prompt_tokens, vocab()), random.tokens(reply_tokens, vocab()), {}};
+  }
+
+  void read(uint32_t lane, Stream& stream, size_t most) {
+    const size_t rows = std::min(most, stream.prompt.size() - stream.read);
+    read_piece(engine, lane, std::span(stream.prompt).subspan(stream.read, rows));
+    stream.read += rows;
+  }
+
+  // The stream's next `right` tokens, then drafts that will be turned down.
+  Window window(uint32_t lane, const Stream& stream, uint32_t right, uint32_t rows) {
+    Window window{lane, random.tokens(rows, vocab())};
+    std::copy_n(&stream.reply[stream.kept], right, window.tokens.begin());
+    return window;
+  }
+
+  void keep(uint32_t lane, Stream& stream, uint32_t rows, const Logits& logits) {
+    engine.keep(lane, rows);
+    stream.logits.insert(stream.logits.end(), logits.data(), logits.data() + size_t{rows} * vocab());
+    stream.kept += rows;
+  }
+
+  // Alone in lane 0. `next_piece` gives a piece's rows, and `next_window` a window's kept rows and all its rows.
+  template <typename NextPiece, typename NextWindow>
+  Logits run(const Stream& original, const NextPiece& next_piece, const NextWindow& next_window) {
+    Stream stream{original.prompt, original.reply, {}};
+    engine.open_lane(0);
+    while (stream.read < stream.prompt.size()) read(0, stream, next_piece());
+    while (stream.kept < stream.reply.size()) {
+      const auto [wanted, rows] = next_window();
+      const uint32_t right = std::min<size_t>(wanted, stream.reply.size() - stream.kept);
+      keep(0, stream, right, run_round(engine, {window(0, stream, right, rows)})[0]);
+    }
+    engine.close_lane(0);
+    return stream.logits;
+  }
+
+  Logits run_plainly(const Stream& stream) { return run(stream, whole_pieces(), single_rows); }
+
+  std::function<uint32_t()> whole_pieces() const {
+    return [rows = engine.plan().max_piece_rows] { return rows; };
+  }
+  static std::pair<uint32_t, uint32_t> single_rows() { return {1, 1}; }
+  uint32_t vocab() const { return engine.model().vocab(); }
+
+  static uint32_t context(const Subject& subject) {
+    return (subject.prompt_tokens + Subject::kReplyTokens + kMaxWindowRows + kPageTokens) / kPageTokens * kPageTokens;
+  }
+
+  RandomWeights random;
+  std::unique_ptr<TestDevice> device;
+  tf_generate_config config;
+  Engine engine;
+};
+
+testing::AssertionResult same_bits(const Logits& found, const Logits& plain, size_t vocab) {
+  if (found.size() != plain.size() || plain.empty()) return testing::AssertionFailure() << "the sizes differ";
+  for (size_t i = 0; i < plain.size(); ++i) {
+    if (std::isfinite(plain[i]) && std::bit_cast<uint32_t>(found[i]) == std::bit_cast<uint32_t>(plain[i])) continue;
+    return testing::AssertionFailure() << "reply row " << i / vocab << ", id " << i % vocab << ": " << found[i]
+                                       << " against " << plain[i];
+  }
+  return testing::AssertionSuccess();
+}
+
+}  // namespace
+
+TEST_P(TargetSuite, LogitsDependOnTheFirstToken) {
+  Rig rig(GetParam(), 1);
+  Stream stream = rig.new_stream(70, 1);
+  const Logits before = rig.run_plainly(stream);
+  stream.prompt[0] = (stream.prompt[0] + 1) % static_cast<int32_t>(rig.vocab());
+  EXPECT_NE(rig.run_plainly(stream), before);
+}
+
+TEST_P(TargetSuite, PieceCutsChangeNoBit) {
+  Rig rig(GetParam(), 1);
+  const Stream stream = rig.new_stream(GetParam().prompt_tokens, 3);
+  const Logits plain = rig.run_plainly(stream);
+  const uint32_t most = rig.engine.plan().max_piece_rows;
+  for (const uint32_t longest : {1U, 5U, std::min(70U, most), most}) {
+    const auto cut = [&] { return rig.random.between(1, longest); };
+    EXPECT_TRUE(same_bits(rig.run(stream, cut, Rig::single_rows), plain, rig.vocab())) << "pieces up to " << longest;
+  }
+}
+
+TEST_P(TargetSuite, WindowsAndRollbackChangeNoBit) {
+  Rig rig(GetParam(), 1);
+  for (const uint32_t prompt_tokens : {0U, GetParam().prompt_tokens}) {
+    const Stream stream = rig.new_stream(prompt_tokens);
+    const Logits plain = rig.run_plainly(stream);
+    const auto widest = [] { return std::pair(kMaxWindowRows, kMaxWindowRows); };
+    EXPECT_TRUE(same_bits(rig.run(stream, rig.whole_pieces(), widest), plain, rig.vocab()));
+    for (const uint32_t most : {3U, 8U, kMaxWindowRows}) {
+      const auto any = [&] {
+        const uint32_t rows = rig.random.between(1, most);
+        return std::pair(rig.random.between(1, rows), rows);
+      };
+      EXPECT_TRUE(same_bits(rig.run(stream, rig.whole_pieces(), any), plain, rig.vocab())) << "windows up to " << most;
+    }
+  }
+}
+
+// Lanes join, sit rounds out and finish at their own pace, so that their pages interleave and are used again.
+TEST_P(TargetSuite, OtherLanesChangeNoBit) {
+  Rig rig(GetParam(), kMaxLanes);
+  std::vector<Stream> streams;
+  for (uint32_t lane = 0; lane < kMaxLanes; ++lane) {
+    streams.push_back(rig.new_stream(rig.random.between(0, GetParam().prompt_tokens), rig.random.between(20, 40)));
+    rig.engine.open_lane(lane);
+  }
+  const auto unfinished = [](const Stream& stream) { return stream.kept < stream.reply.size(); };
+  while (std::ranges::any_of(streams, unfinished)) {
+    std::vector<Window> windows;
+    std::vector<uint32_t> right;
+    for (uint32_t turn = 0, first = rig.random.between(0, kMaxLanes - 1); turn < kMaxLanes; ++turn) {
+      const uint32_t lane = (first + turn) % kMaxLanes;
+      Stream& stream = streams[lane];
+      if (!unfinished(stream) || rig.random.between(0, 7) == 0) continue;
+      if (stream.read < stream.prompt.size()) {
+        rig.read(lane, stream, rig.random.between(1, rig.engine.plan().max_piece_rows));
+        continue;
+      }
+      const uint32_t rows = rig.random.between(1, kMaxRoundRows / kMaxLanes);
+      right.push_back(std::min<size_t>(rig.random.between(1, rows), stream.reply.size() - stream.kept));
+      windows.push_back(rig.window(lane, stream, right.back(), rows));
+    }
+    if (windows.empty()) continue;
+    const std::vector<Logits> logits = run_round(rig.engine, windows);
+    for (size_t i = 0; i < windows.size(); ++i) {
+      const uint32_t lane = windows[i].lane;
+      rig.keep(lane, streams[lane], right[i], logits[i]);
+      if (!unfinished(streams[lane])) rig.engine.close_lane(lane);
+    }
+  }
+  for (const Stream& stream : streams) EXPECT_TRUE(same_bits(stream.logits, rig.run_plainly(stream), rig.vocab()));
+}
+
+TEST_P(TargetSuite, FullRoundsChangeNoBit) {
+  for (const uint32_t rows : {kMaxRoundRows / kMaxLanes, kMaxWindowRows}) {
+    const uint32_t lanes = kMaxRoundRows / rows;
+    Rig rig(GetParam(), lanes);
+    std::vector<Stream> streams;
+    for (uint32_t lane = 0; lane < lanes; ++lane) {
+      streams.push_back(rig.new_stream(lane + 1, 2 * rows));
+      rig.engine.open_lane(lane);
+      rig.read(lane, streams[lane], lane + 1);
+    }
+    for (int round = 0; round < 2; ++round) {
+      std::vector<Window> windows;
+      for (uint32_t lane = 0; lane < lanes; ++lane) windows.push_back(rig.window(lane, streams[lane], rows, rows));
+      const std::vector<Logits> logits = run_round(rig.engine, windows);
+      for (uint32_t lane = 0; lane < lanes; ++lane) rig.keep(lane, streams[lane], rows, logits[lane]);
+    }
+    rig.engine.close_lane(0);
+    for (const Stream& stream : streams) EXPECT_TRUE(same_bits(stream.logits, rig.run_plainly(stream), rig.vocab()));
+  }
+}
+
+TEST_P(TargetSuite, ThreadsChangeNoBit) {
+  Rig alone(GetParam(), 1);
+  const Stream stream = alone.new_stream(GetParam().prompt_tokens, 40);
+  const Logits plain = alone.run_plainly(stream);
+  for (const uint32_t threads : {2U, 5U}) {
+    Rig rig(GetParam(), 1, threads);
+    const auto drafted = [] { return std::pair(9U, 20U); };
+    EXPECT_TRUE(same_bits(rig.run(stream, rig.whole_pieces(), drafted), plain, rig.vocab())) << threads << " threads";
+  }
+}
+
+TEST_P(TargetSuite, TracingReportsEveryBlockAndChangesNoBit) {
+  Rig rig(GetParam(), 1);
+  const ModelShape& shape = GetParam().shape;
+  const Stream stream = rig.new_stream(9, 2);
+  const Logits plain = rig.run_plainly(stream);
+
+  std::map<std::string, uint32_t> rows_seen;
+  rig.engine.trace([&](const std::string& name, const char* dtype, const void*, uint32_t rows, uint32_t cols) {
+    rows_seen[name] += rows;
+    EXPECT_STREQ(dtype, name.ends_with(".experts") ? "I32" : "F32");
+    EXPECT_EQ(cols, name.ends_with(".experts") ? shape.top_k : shape.hidden);
+  });
+  EXPECT_TRUE(same_bits(rig.run_plainly(stream), plain, rig.vocab()));
+  rig.engine.trace({});
+  rig.run_plainly(stream);
+
+  std::map<std::string, uint32_t> expected;
+  for (size_t block = 0; block < shape.blocks.size(); ++block) {
+    expected["block." + std::to_string(block) + ".output"] = 11;
+    if (shape.blocks[block] == 'E') expected["block." + std::to_string(block) + ".experts"] = 11;
+  }
+  EXPECT_EQ(rows_seen, expected);
+}
+
+TEST_P(TargetSuite, CountsTheDistinctExpertsOfRoundsOnly) {
+  Rig rig(GetParam(), 1);
+  Stream stream = rig.new_stream(9, 3);
+  rig.engine.open_lane(0);
+  rig.read(0, stream, 9);
+  size_t distinct = 0;
+  rig.engine.trace([&](const std::string& name, const char*, const void* values, uint32_t rows, uint32_t cols) {
+    const auto* experts = static_cast<const int32_t*>(values);
+    if (name.ends_with(".experts")) distinct += std::set(experts, experts + size_t{rows} * cols).size();
+  });
+  run_round(rig.engine, {{0, stream.reply}});
+  std::map<std::string, double> counters;
+  rig.engine.counters([&](const char* name, double value) { counters[name] = value; });
+  EXPECT_EQ(counters.at("experts.distinct"), static_cast<double>(distinct));
+}
+
+TEST_P(TargetSuite, TakesNoMoreMemoryThanItPlanned) {
+  const Rig rig(GetParam(), 3);
+  const TargetPlan& plan = rig.engine.plan();
+  EXPECT_LE(rig.device->bytes_held(), plan.weight_bytes + plan.workspace_bytes + rig.config.lanes * plan.lane_bytes +
+                                          rig.config.pool_tokens * plan.token_bytes);
+}
+
+}  // namespace tf::sdk::test
