@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <fstream>
 #include <thread>
 #include <utility>
 
@@ -16,9 +17,16 @@ namespace {
 
 uint32_t usable_threads(uint32_t wish) {
   if (wish != 0) return wish;
+  uint64_t threads = std::thread::hardware_concurrency();
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return static_cast<uint32_t>(CPU_COUNT(&allowed));
-  return std::max(1U, std::thread::hardware_concurrency());
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) threads = CPU_COUNT(&allowed);
+  // A container may see every core, yet have time on only a few. With no quota the file starts with "max".
+  uint64_t quota = 0;
+  uint64_t period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period != 0) {
+    threads = std::min(threads, quota / period);
+  }
+  return static_cast<uint32_t>(std::max<uint64_t>(threads, 1));
 }
 
 }  // namespace
