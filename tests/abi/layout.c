@@ -1,0 +1,125 @@
+/* The bytes that each field takes on a 64-bit target. Lines are added here, never changed. */
+#include "abi/base.h"
+#include "abi/checkpoint.h"
+#include "abi/device.h"
+#include "abi/generate.h"
+#include "abi/inspect.h"
+#include "abi/plan.h"
+#include "abi/plugin.h"
+
+#define PIN(type, field, begin, end) \
+  _Static_assert(offsetof(type, field) == (begin) && TF_SIZE_THROUGH(type, field) == (end), #type "." #field " moved")
+
+PIN(tf_error, size, 0, 4);
+PIN(tf_error, message, 4, 1024);
+
+PIN(tf_tensor, size, 0, 4);
+PIN(tf_tensor, rank, 4, 8);
+PIN(tf_tensor, name, 8, 16);
+PIN(tf_tensor, dtype, 16, 24);
+PIN(tf_tensor, shape, 24, 32);
+PIN(tf_tensor, data, 32, 40);
+PIN(tf_tensor, bytes, 40, 48);
+
+PIN(tf_checkpoint, size, 0, 4);
+PIN(tf_checkpoint, host, 8, 16);
+PIN(tf_checkpoint, path, 16, 24);
+PIN(tf_checkpoint, format, 24, 32);
+PIN(tf_checkpoint, tensor_count, 32, 40);
+PIN(tf_checkpoint, tensor_at, 40, 48);
+PIN(tf_checkpoint, find_tensor, 48, 56);
+PIN(tf_checkpoint, document, 56, 64);
+
+PIN(tf_target, size, 0, 4);
+PIN(tf_target, compute_capability, 4, 8);
+PIN(tf_target, name, 8, 16);
+PIN(tf_target, threads, 16, 20);
+
+PIN(tf_buffer, size, 0, 4);
+PIN(tf_buffer, filled, 4, 8);
+PIN(tf_buffer, data, 8, 16);
+PIN(tf_buffer, bytes, 16, 24);
+
+PIN(tf_device, size, 0, 4);
+PIN(tf_device, host, 8, 16);
+PIN(tf_device, target, 16, 24);
+PIN(tf_device, stream, 24, 32);
+PIN(tf_device, acquire, 32, 40);
+PIN(tf_device, mark_filled, 40, 48);
+PIN(tf_device, release, 48, 56);
+PIN(tf_device, account, 56, 64);
+PIN(tf_device, progress, 64, 72);
+
+PIN(tf_generate_plan, size, 0, 4);
+PIN(tf_generate_plan, features, 4, 8);
+PIN(tf_generate_plan, vocab_size, 8, 12);
+PIN(tf_generate_plan, max_context, 12, 16);
+PIN(tf_generate_plan, max_lanes, 16, 20);
+PIN(tf_generate_plan, max_round_rows, 20, 24);
+PIN(tf_generate_plan, max_window_rows, 24, 28);
+PIN(tf_generate_plan, max_piece_rows, 28, 32);
+PIN(tf_generate_plan, page_tokens, 32, 36);
+PIN(tf_generate_plan, weight_bytes, 40, 48);
+PIN(tf_generate_plan, workspace_bytes, 48, 56);
+PIN(tf_generate_plan, lane_bytes, 56, 64);
+PIN(tf_generate_plan, token_bytes, 64, 72);
+
+PIN(tf_generate_config, size, 0, 4);
+PIN(tf_generate_config, lanes, 4, 8);
+PIN(tf_generate_config, context, 8, 12);
+PIN(tf_generate_config, pool_tokens, 16, 24);
+
+PIN(tf_piece, size, 0, 4);
+PIN(tf_piece, lane, 4, 8);
+PIN(tf_piece, rows, 8, 12);
+PIN(tf_piece, tokens, 16, 24);
+
+PIN(tf_sampling, size, 0, 4);
+PIN(tf_sampling, top_k, 4, 8);
+PIN(tf_sampling, temperature, 8, 12);
+PIN(tf_sampling, top_p, 12, 16);
+PIN(tf_sampling, min_p, 16, 20);
+PIN(tf_sampling, seed, 24, 32);
+
+PIN(tf_window, size, 0, 4);
+PIN(tf_window, lane, 4, 8);
+PIN(tf_window, rows, 8, 12);
+PIN(tf_window, tokens, 16, 24);
+PIN(tf_window, sampling, 24, 32);
+PIN(tf_window, drawn, 32, 40);
+PIN(tf_window, logits, 40, 48);
+
+PIN(tf_generate, size, 0, 4);
+PIN(tf_generate, plan, 8, 16);
+PIN(tf_generate, create, 16, 24);
+PIN(tf_generate, destroy, 24, 32);
+PIN(tf_generate, open_lane, 32, 40);
+PIN(tf_generate, close_lane, 40, 48);
+PIN(tf_generate, prompt, 48, 56);
+PIN(tf_generate, submit, 56, 64);
+PIN(tf_generate, collect, 64, 72);
+PIN(tf_generate, keep, 72, 80);
+
+PIN(tf_inspect, size, 0, 4);
+PIN(tf_inspect, counters, 8, 16);
+PIN(tf_inspect, trace, 16, 24);
+
+PIN(tf_plan_report, size, 0, 4);
+PIN(tf_plan_report, host, 8, 16);
+PIN(tf_plan_report, tensor, 16, 24);
+PIN(tf_plan_report, kernel, 24, 32);
+PIN(tf_plan_report, property, 32, 40);
+
+PIN(tf_host, size, 0, 4);
+PIN(tf_host, abi_version, 4, 8);
+PIN(tf_host, host, 8, 16);
+PIN(tf_host, log, 16, 24);
+PIN(tf_host, service, 24, 32);
+
+PIN(tf_plugin, size, 0, 4);
+PIN(tf_plugin, abi_version, 4, 8);
+PIN(tf_plugin, description, 8, 16);
+PIN(tf_plugin, capabilities, 16, 24);
+PIN(tf_plugin, capability, 24, 32);
+PIN(tf_plugin, serves, 32, 40);
+PIN(tf_plugin, deinit, 40, 48);

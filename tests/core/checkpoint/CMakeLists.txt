@@ -1,0 +1,1 @@
+tf_add_test(core_checkpoint_test SOURCES checkpoint_test.cpp LIBRARIES tf_checkpoint tf_core_fixtures)

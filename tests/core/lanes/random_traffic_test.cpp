@@ -1,0 +1,135 @@
+// Concurrent = solo and drafted = plain, whatever the limits, arrivals, cancels and evictions.
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <random>
+
+#include "tests/core/lanes/rig.h"
+
+namespace tf::testing {
+namespace {
+
+using core::FinishReason;
+
+constexpr int32_t kEos = 3;
+
+class Dice {
+ public:
+  explicit Dice(uint64_t seed) : random_(seed) {}
+  uint32_t between(uint32_t lowest, uint32_t highest) { return lowest + random_() % (highest - lowest + 1); }
+  bool one_in(uint32_t count) { return between(1, count) == 1; }
+
+ private:
+  std::mt19937_64 random_;
+};
+
+std::unique_ptr<Rig> random_rig(Dice& dice, core::Drafter* drafter) {
+  const uint32_t lanes = dice.between(1, 16);
+  const uint32_t context = dice.between(8, 80);
+  tf_generate_plan plan = fake_plan();
+  plan.features = dice.one_in(2) ? TF_GENERATE_DRAWS : 0;
+  plan.max_round_rows = dice.between(lanes, 4 * lanes);
+  plan.max_window_rows = dice.between(1, 8);
+  plan.max_piece_rows = dice.between(1, 40);
+  plan.page_tokens = dice.between(0, 9);
+  uint32_t pool_tokens = lanes * context;
+  if (plan.page_tokens != 0) {
+    const uint32_t least = (context + plan.page_tokens - 1) / plan.page_tokens;
+    pool_tokens = dice.between(least, std::min(lanes, 3U) * least) * plan.page_tokens;
+  }
+  return std::make_unique<Rig>(plan, lanes, context, pool_tokens, std::vector{kEos}, drafter);
+}
+
+struct Client {
+  core::Request request;
+  size_t stop_after = 0;  // 0: never
+  bool cancelled = false;
+  std::vector<int32_t> heard;
+};
+
+void draw_request(Client& client, Dice& dice, uint32_t context, uint64_t seed) {
+  const uint32_t prompt_tokens = dice.between(1, dice.one_in(4) ? context - 1 : context / 4);
+  core::Request& request = client.request = make_request(prompt_tokens, std::nullopt, seed);
+  if (dice.one_in(2)) request.max_tokens = dice.between(1, context - prompt_tokens);
+  if (dice.one_in(3)) request.sampling.temperature = 0;
+  if (dice.one_in(3)) request.sampling.top_p = 0.8F;
+  request.ignore_eos = dice.one_in(2);
+  request.allow_drafts = !dice.one_in(4);
+  if (dice.one_in(5)) client.stop_after = dice.between(1, 20);
+  request.on_token = [&client](int32_t token, bool) {
+    client.heard.push_back(token);
+    return client.heard.size() != client.stop_after;
+  };
+}
+
+std::pair<FinishReason, std::vector<int32_t>> expected(const Client& client, uint32_t context) {
+  const core::Request& request = client.request;
+  std::vector<int32_t> reply;
+  for (const int32_t token : solo_reply(request, request.max_tokens.value_or(context - request.prompt.size()))) {
+    reply.push_back(token);
+    if (token == kEos && !request.ignore_eos) return {FinishReason::kEos, reply};
+    if (reply.size() == client.stop_after) return {FinishReason::kStopped, reply};
+  }
+  return {FinishReason::kLength, reply};
+}
+
+struct Coverage {
+  uint64_t evictions = 0;
+  uint64_t cancels = 0;
+  uint64_t accepted = 0;
+  uint64_t rejected = 0;
+};
+
+void run_traffic(uint64_t seed, Coverage& coverage) {
+  Dice dice(seed);
+  OracleDrafter drafter(dice.between(0, 6));
+  const std::unique_ptr<Rig> rig = random_rig(dice, dice.one_in(4) ? nullptr : &drafter);
+  std::deque<Client> clients;
+  while (clients.size() < 24) {
+    Client& client = clients.emplace_back();
+    draw_request(client, dice, rig->config.context, clients.size());
+    drafter.learn(client.request);
+    rig->add(client.request);
+    for (uint32_t steps = dice.between(0, 5); steps > 0; --steps) rig->step();
+    if (dice.one_in(5)) {
+      const uint32_t victim = dice.between(0, clients.size() - 1);
+      clients[victim].cancelled = true;
+      rig->tickets[victim].cancel();
+    }
+  }
+  ASSERT_TRUE(rig->drain());
+  ASSERT_EQ(rig->model.violations, std::vector<std::string>());
+  ASSERT_EQ(rig->model.open_lanes(), 0U);
+  ASSERT_EQ(rig->status().pool_tokens_used, 0U);
+
+  coverage.evictions += rig->status().evictions;
+  for (size_t i = 0; i < clients.size(); ++i) {
+    const core::Finish& finish = rig->finish(i);
+    auto [reason, reply] = expected(clients[i], rig->config.context);
+    if (clients[i].cancelled && finish.reason == FinishReason::kCancelled) {
+      reason = FinishReason::kCancelled;
+      reply.resize(std::min(reply.size(), finish.tokens.size()));
+      ++coverage.cancels;
+    }
+    ASSERT_EQ(finish.reason, reason) << "request " << i;
+    ASSERT_EQ(finish.tokens, reply) << "request " << i;
+    ASSERT_EQ(clients[i].heard, reply) << "request " << i;
+    ASSERT_EQ(finish.rounds + finish.accepted, reply.size()) << "request " << i;
+    coverage.accepted += finish.accepted;
+    coverage.rejected += finish.drafted - finish.accepted;
+  }
+}
+
+TEST(RandomTraffic, EveryReplyEqualsItsSoloRun) {
+  Coverage coverage;
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    ASSERT_NO_FATAL_FAILURE(run_traffic(seed, coverage)) << "seed " << seed;
+  }
+  EXPECT_GT(coverage.evictions, 200U);
+  EXPECT_GT(coverage.cancels, 200U);
+  EXPECT_GT(coverage.accepted, 200U);
+  EXPECT_GT(coverage.rejected, 200U);
+}
+
+}  // namespace
+}  // namespace tf::testing

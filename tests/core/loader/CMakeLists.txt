@@ -1,0 +1,2 @@
+tf_add_test(core_loader_test SOURCES loader_test.cpp LIBRARIES tf_loader tf_checkpoint tf_core_fixtures)
+add_dependencies(core_loader_test tf_fake_plugins)

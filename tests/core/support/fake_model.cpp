@@ -1,0 +1,194 @@
+#include "tests/core/support/fake_model.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include "core/lanes/sampler.h"
+#include "core/util/abi_error.h"
+
+namespace tf::testing {
+namespace {
+
+constexpr uint64_t kPoisoned = 1;
+
+uint64_t advance(uint64_t state, int32_t token, bool in_window) {
+  if (state == kPoisoned || token == kPoisonToken) return kPoisoned;
+  return core::draw_key(state, in_window ? 1 : 0, token);
+}
+
+std::array<float, kFakeVocab> logits_after(uint64_t state) {
+  std::array<float, kFakeVocab> logits{};
+  for (uint32_t id = 0; id < kFakeVocab; ++id)
+    logits[id] = static_cast<float>(core::draw_key(state, 0, id) % 4096) / 1024;
+  logits[kPoisonToken] = -1000;
+  if (state == kPoisoned) logits.fill(std::numeric_limits<float>::quiet_NaN());
+  return logits;
+}
+
+}  // namespace
+
+tf_generate_plan fake_plan() {
+  return {.size = TF_GENERATE_PLAN_SIZE,
+          .features = TF_GENERATE_DRAWS,
+          .vocab_size = kFakeVocab,
+          .max_context = 8192,
+          .max_lanes = 16,
+          .max_round_rows = 128,
+          .max_window_rows = 32,
+          .max_piece_rows = 2048,
+          .page_tokens = 8,
+          .weight_bytes = 1 << 20,
+          .workspace_bytes = 1 << 16,
+          .lane_bytes = 1 << 10,
+          .token_bytes = 16};
+}
+
+std::vector<int32_t> fake_reply(std::span<const int32_t> prompt, const core::Sampling& sampling, size_t count) {
+  uint64_t state = 0;
+  for (size_t i = 0; i < prompt.size(); ++i) state = advance(state, prompt[i], i + 1 == prompt.size());
+  core::Sampler sampler;
+  std::vector<int32_t> reply;
+  while (reply.size() < count) {
+    reply.push_back(sampler.draw(logits_after(state), sampling, prompt.size() + reply.size()));
+    state = advance(state, reply.back(), true);
+  }
+  return reply;
+}
+
+FakeModel::FakeModel(const tf_generate_plan& plan, const tf_generate_config& config)
+    : plan_(plan), config_(config), lanes_(config.lanes) {}
+
+tf_generate FakeModel::generate_table() {
+  tf_generate table{};
+  table.size = TF_GENERATE_SIZE;
+  table.open_lane = [](tf_instance* self, uint32_t lane, tf_error* error) { return from(self).open_lane(lane, error); };
+  table.close_lane = [](tf_instance* self, uint32_t lane) { from(self).close_lane(lane); };
+  table.prompt = [](tf_instance* self, const tf_piece* piece, tf_error* error) {
+    return from(self).prompt(*piece, error);
+  };
+  table.submit = [](tf_instance* self, const tf_window* const* windows, uint32_t count, tf_error* error) {
+    return from(self).submit({windows, count}, error);
+  };
+  table.collect = [](tf_instance* self, tf_error* error) { return from(self).collect(error); };
+  table.keep = [](tf_instance* self, uint32_t lane, uint32_t rows, tf_error* error) {
+    return from(self).keep(lane, rows, error);
+  };
+  return table;
+}
+
+const tf_inspect* FakeModel::inspect_table() {
+  static constexpr tf_inspect kTable = {TF_INSPECT_SIZE,
+                                        [](tf_instance* self, tf_counter_sink sink, void* user) {
+                                          from(self).enter({"counters"}, nullptr);
+                                          sink(user, "rounds", from(self).rounds_);
+                                        },
+                                        nullptr};
+  return &kTable;
+}
+
+tf_instance* FakeModel::start() {
+  thread_ = std::this_thread::get_id();
+  return reinterpret_cast<tf_instance*>(this);
+}
+
+uint32_t FakeModel::open_lanes() const {
+  return static_cast<uint32_t>(std::count_if(lanes_.begin(), lanes_.end(), [](const Lane& lane) { return lane.open; }));
+}
+
+tf_status FakeModel::enter(const Call& call, tf_error* error) {
+  calls.push_back(call);
+  expect(on_model_thread(), "calls come from the model thread");
+  expect(!faulted_, "only destroy follows a fault");
+  expect(in_flight_.empty() != (call.name == "collect"), "collect, and only collect, follows submit");
+  const tf_status status = interfere ? interfere(call) : TF_OK;
+  faulted_ = faulted_ || status == TF_DEVICE_FAULT;
+  return status == TF_OK ? TF_OK : core::refuse(error, status, call.name + " went wrong");
+}
+
+void FakeModel::expect(bool promise, const char* what) {
+  if (!promise) violations.emplace_back(what);
+}
+
+void FakeModel::append(Lane& lane, std::span<const int32_t> tokens, bool in_window) {
+  expect(lane.open, "rows go to an open lane");
+  expect(lane.undecided_rows == 0, "keep comes before the next window");
+  expect(!tokens.empty() && tokens.size() <= (in_window ? plan_.max_window_rows : plan_.max_piece_rows),
+         "rows are within the limit");
+  for (const int32_t token : tokens) {
+    expect(token >= 0 && token <= kPoisonToken, "tokens are in the vocabulary");
+    lane.states.push_back(advance(lane.states.empty() ? 0 : lane.states.back(), token, in_window));
+  }
+  lane.most_rows = std::max(lane.most_rows, lane.states.size());
+  expect(lane.most_rows <= config_.context, "no lane passes the context");
+  if (plan_.page_tokens == 0) return;
+  uint64_t pages = 0;
+  for (const Lane& each : lanes_) pages += (each.most_rows + plan_.page_tokens - 1) / plan_.page_tokens;
+  expect(pages * plan_.page_tokens <= config_.pool_tokens, "the pool has the pages");
+}
+
+tf_status FakeModel::open_lane(uint32_t lane, tf_error* error) {
+  if (const tf_status status = enter({"open_lane", lane}, error)) return status;
+  expect(!lanes_.at(lane).open, "only a closed lane is opened");
+  lanes_[lane].open = true;
+  return TF_OK;
+}
+
+void FakeModel::close_lane(uint32_t lane) {
+  enter({"close_lane", lane}, nullptr);
+  expect(lanes_.at(lane).open, "only an open lane is closed");
+  lanes_[lane] = {};
+}
+
+tf_status FakeModel::prompt(const tf_piece& piece, tf_error* error) {
+  if (const tf_status status = enter({"prompt", piece.lane, piece.rows}, error)) return status;
+  Lane& lane = lanes_.at(piece.lane);
+  expect(!lane.had_window, "no piece follows a window");
+  append(lane, {piece.tokens, piece.rows}, false);
+  return TF_OK;
+}
+
+tf_status FakeModel::submit(std::span<const tf_window* const> windows, tf_error* error) {
+  uint32_t rows = 0;
+  for (const tf_window* window : windows) rows += window->rows;
+  if (const tf_status status = enter({"submit", static_cast<uint32_t>(windows.size()), rows}, error)) return status;
+  expect(rows > 0 && rows <= plan_.max_round_rows, "a round's rows are within the limit");
+  for (const tf_window* window : windows) {
+    Lane& lane = lanes_.at(window->lane);
+    append(lane, {window->tokens, window->rows}, true);
+    lane.had_window = true;
+    lane.undecided_rows = window->rows;
+  }
+  in_flight_.assign(windows.begin(), windows.end());
+  return TF_OK;
+}
+
+tf_status FakeModel::collect(tf_error* error) {
+  const tf_status status = enter({"collect"}, error);
+  core::Sampler sampler;
+  for (const tf_window* window : std::exchange(in_flight_, {})) {
+    const std::vector<uint64_t>& states = lanes_[window->lane].states;
+    const tf_sampling& given = *window->sampling;
+    const core::Sampling sampling{given.temperature, given.top_k, given.top_p, given.min_p, given.seed};
+    for (size_t row = 0; row < window->rows; ++row) {
+      const size_t position = states.size() - window->rows + row;
+      const std::array<float, kFakeVocab> logits = logits_after(states[position]);
+      if (window->logits != nullptr) std::copy(logits.begin(), logits.end(), window->logits + row * kFakeVocab);
+      if ((plan_.features & TF_GENERATE_DRAWS) != 0) window->drawn[row] = sampler.draw(logits, sampling, position + 1);
+    }
+  }
+  ++rounds_;
+  return status;
+}
+
+tf_status FakeModel::keep(uint32_t lane_index, uint32_t rows, tf_error* error) {
+  if (const tf_status status = enter({"keep", lane_index, rows}, error)) return status;
+  Lane& lane = lanes_.at(lane_index);
+  expect(rows >= 1 && rows <= lane.undecided_rows, "keep takes rows of the last window");
+  lane.states.resize(lane.states.size() - lane.undecided_rows + rows);
+  lane.undecided_rows = 0;
+  return TF_OK;
+}
+
+}  // namespace tf::testing
