@@ -6,11 +6,10 @@
 #include <array>
 
 #include "core/jinja/budget.h"
+#include "core/text/utf8.h"
 
 namespace tf::jinja {
 namespace {
-
-bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
 
 utf8proc_int32_t code(char32_t c) { return static_cast<utf8proc_int32_t>(c); }
 
@@ -32,21 +31,21 @@ std::u32string spelled_out(char32_t c) {
 size_t next_char(std::string_view text, size_t at) {
   do {
     ++at;
-  } while (at < text.size() && is_continuation(text[at]));
+  } while (at < text.size() && core::is_continuation_byte(text[at]));
   return at;
 }
 
 size_t previous_char(std::string_view text, size_t at) {
   do {
     --at;
-  } while (at > 0 && is_continuation(text[at]));
+  } while (at > 0 && core::is_continuation_byte(text[at]));
   return at;
 }
 
 size_t count_chars(std::string_view text) {
   if (text.empty()) return 0;
   Budget::spend_on_bytes(text.size());
-  return text.size() - std::count_if(text.begin() + 1, text.end(), is_continuation);
+  return text.size() - std::count_if(text.begin() + 1, text.end(), core::is_continuation_byte);
 }
 
 size_t char_offset(std::string_view text, size_t index) {

@@ -1,0 +1,3 @@
+from core.chat.driver import ours
+
+__all__ = ["ours"]
