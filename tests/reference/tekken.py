@@ -3,6 +3,7 @@
 import base64
 import importlib.metadata
 import json
+from pathlib import Path
 from typing import Any
 
 from reference import vocabulary
@@ -20,7 +21,7 @@ def _merges(ranks: dict[str, int]) -> list[list[str]]:
 
 
 def tokenizer_json() -> dict[str, Any]:
-    source = json.loads(importlib.metadata.distribution("mistral-common").locate_file(SOURCE).read_text("utf-8"))
+    source = json.loads(Path(str(importlib.metadata.distribution("mistral-common").locate_file(SOURCE))).read_bytes())
     count = source["config"]["default_vocab_size"] - vocabulary.FIRST_BYTE
     symbols = vocabulary.byte_symbols()
     ranks = {
