@@ -1,0 +1,111 @@
+#include "host/api/openai_request.h"
+
+#include <gtest/gtest.h>
+
+#include <string>
+#include <utility>
+
+#include "core/error.h"
+#include "host/api/json_text.h"
+
+namespace tf::host {
+namespace {
+
+// A later duplicate of a key replaces the first.
+OpenAiCall chat(const std::string& fields) {
+  return read_chat_completion(Field(parse_json(R"({"messages":[{"role":"user"}],)" + fields + "}", "it")));
+}
+
+OpenAiCall completion(const std::string& fields) {
+  return read_completion(Field(parse_json("{" + fields + "}", "it")));
+}
+
+std::string messages_of(const std::string& messages) {
+  return to_json_text(std::get<Conversation>(chat(R"("messages":)" + messages).request.prompt).messages);
+}
+
+std::string refusal(OpenAiCall (*read)(const std::string&), const std::string& fields) {
+  try {
+    read(fields);
+  } catch (const core::InputError& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+TEST(OpenAiRequest, ReadsEveryOption) {
+  const OpenAiCall call = chat(R"("temperature":0.5,"top_k":7.0,"top_p":0.25,"min_p":0.125,"seed":18446744073709551615,
+      "max_tokens":9,"max_completion_tokens":5,"stop":"x","ignore_eos":true,"draft":false,"stream":true,
+      "stream_options":{"include_usage":true},"return_token_ids":true)");
+  const Request& request = call.request;
+  EXPECT_EQ(request.sampling.temperature, 0.5F);
+  EXPECT_EQ(request.sampling.top_k, 7U);
+  EXPECT_EQ(request.sampling.top_p, 0.25F);
+  EXPECT_EQ(request.sampling.min_p, 0.125F);
+  EXPECT_EQ(request.seed, UINT64_MAX);
+  EXPECT_EQ(request.max_tokens, 5U);
+  EXPECT_EQ(request.stop, std::vector<std::string>{"x"});
+  EXPECT_TRUE(request.ignore_eos && !request.draft);
+  EXPECT_TRUE(call.style.is_chat && call.style.stream && call.style.include_usage && call.style.return_token_ids);
+}
+
+TEST(OpenAiRequest, IgnoresNullsUnknownFieldsAndNeutralValues) {
+  const Request request = chat(R"("temperature":null,"stop":null,"tools":null,"stream_options":null,"user":"u","n":1,
+      "logprobs":false,"presence_penalty":0.0,"logit_bias":{},"response_format":{"type":"text"},"top_k":-1,
+      "tool_choice":"none","metadata":{"a":1})")
+                              .request;
+  EXPECT_FALSE(request.sampling.temperature || request.seed || request.max_tokens);
+  EXPECT_EQ(request.sampling.top_k, 0U);
+  EXPECT_TRUE(request.stop.empty());
+}
+
+TEST(OpenAiRequest, BringsMessagesIntoTheTemplatesShape) {
+  EXPECT_EQ(messages_of(R"([{"role":"developer","content":[{"type":"text","text":"a"},{"type":"text","text":"b"}]}])"),
+            R"([{"role":"system","content":"ab"}])");
+  EXPECT_EQ(messages_of(R"([{"role":"assistant","content":null,"reasoning":"r","refusal":null,
+                             "tool_calls":[{"id":"1","function":{"name":"f","arguments":"{\"x\":[1]}"}}]}])"),
+            R"([{"role":"assistant","content":"","reasoning_content":"r",)"
+            R"("tool_calls":[{"id":"1","type":"function","function":{"name":"f","arguments":{"x":[1]}}}]}])");
+}
+
+TEST(OpenAiRequest, APromptIsTextOrIdsOrAListOfOne) {
+  EXPECT_EQ(std::get<RawText>(completion(R"("prompt":["a"])").request.prompt).text, "a");
+  for (const char* fields : {R"("prompt":[1,2])", R"("prompt":[[1,2]])"}) {
+    EXPECT_EQ(std::get<std::vector<int32_t>>(completion(fields).request.prompt), (std::vector<int32_t>{1, 2}));
+  }
+}
+
+TEST(OpenAiRequest, ARefusalNamesTheField) {
+  const std::pair<const char*, const char*> chats[] = {
+      {R"("messages":null)", "'messages' is required"},
+      {R"("messages":[])", "'messages' must not be empty"},
+      {R"("messages":["hi"])", "'messages[0]' must be an object, not a string"},
+      {R"("messages":[{"role":"user","content":7}])",
+       "'messages[0].content' must be a string or an array of text parts"},
+      {R"("messages":[{"role":"user","content":[{"type":"image_url"}]}])",
+       R"('messages[0].content[0]' has type "image_url"; only text is supported)"},
+      {R"("messages":[{"role":"assistant","tool_calls":[{"function":{"name":"f","arguments":"[]"}}]}])",
+       "'messages[0].tool_calls[0].function.arguments' must hold a JSON object"},
+      {R"("tools":[{"type":"function"}])", "'tools[0].function.name' is required"},
+      {R"("tools":[{"function":{"name":"f"}}],"tool_choice":"required")",
+       R"('tool_choice' is not supported, except as "auto")"},
+      {R"("temperature":"hot")", "'temperature' must be a number, not a string"},
+      {R"("max_tokens":1.5)", "'max_tokens' must be an integer from 1 to 2147483647, not 1.5"},
+      {R"("stop":["a",""])", "'stop[1]' must be 1 to 4096 bytes long"},
+      {R"("stream":1)", "'stream' must be true or false, not 1"},
+      {R"("n":2)", "'n' is not supported, except as 1"},
+      {R"("guided_regex":"a+")", "'guided_regex' is not supported"},
+  };
+  for (const auto& [fields, message] : chats) EXPECT_EQ(refusal(chat, fields), message);
+  EXPECT_EQ(refusal(completion, R"("prompt":[1,4294967297])"),
+            "'prompt[1]' is token id 4294967297, which is out of range");
+  EXPECT_EQ(refusal(completion, R"("prompt":["a","b"])"), "'prompt' holds several prompts; send one a request");
+}
+
+TEST(JsonText, IsPlainAndValid) {
+  const boost::json::array values = {0.95, 2.0, std::numeric_limits<double>::infinity(), "a\n\xFF"};
+  EXPECT_EQ(to_json_text(values), R"([0.95,2,null,"a\n�"])");
+}
+
+}  // namespace
+}  // namespace tf::host

@@ -1,0 +1,139 @@
+#include "host/generation/reply_parser.h"
+
+#include <gtest/gtest.h>
+
+#include <boost/json/serialize.hpp>
+
+#include "core/text/utf8.h"
+#include "host/generation/prompt.h"
+
+namespace tf::host {
+namespace {
+
+namespace json = boost::json;
+
+constexpr ReasoningMarks kMarks = {.open = 256, .close = 257};
+
+// Byte b is token b, and there are no merges.
+core::Tokenizer byte_tokenizer() {
+  json::object vocab;
+  char32_t spare = 256;
+  for (char32_t byte = 0; byte < 256; ++byte) {
+    const bool visible = (byte > ' ' && byte <= '~') || (byte > 0xA0 && byte != 0xAD);
+    std::string symbol;
+    core::append_character(visible ? byte : spare++, symbol);
+    vocab[symbol] = static_cast<int>(byte);
+  }
+  return core::Tokenizer(R"({
+    "added_tokens": [{"id": 256, "content": "<think>", "special": false},
+                     {"id": 257, "content": "</think>", "special": false},
+                     {"id": 258, "content": "<tool_call>", "special": false},
+                     {"id": 259, "content": "<|pad|>", "special": true}],
+    "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false, "use_regex": false},
+    "decoder": {"type": "ByteLevel"},
+    "model": {"type": "BPE", "merges": [], "vocab": )" +
+                         json::serialize(vocab) + "}}");
+}
+
+class ReplyParsing : public testing::Test {
+ protected:
+  Reply parse_tokens(const std::string& prompt, const std::vector<int32_t>& tokens,
+                     const std::vector<std::string>& stops = {}) {
+    ReplyParser parser(tokenizer_, marks_, tokenizer_.encode(prompt), stops);
+    Reply reply;
+    const auto add = [&reply](const Delta& delta) {
+      EXPECT_NO_THROW(core::require_utf8(delta.reasoning));
+      EXPECT_NO_THROW(core::require_utf8(delta.content));
+      reply.reasoning += delta.reasoning;
+      reply.content += delta.content;
+      reply.finish.tokens.insert(reply.finish.tokens.end(), delta.tokens.begin(), delta.tokens.end());
+    };
+    for (size_t i = 0; i < tokens.size() && !parser.stopped(); ++i) add(parser.push(tokens[i]));
+    add(parser.flush());
+    reply.reasoning_tokens = parser.reasoning_tokens();
+    return reply;
+  }
+
+  Reply parse(const std::string& prompt, const std::string& text, const std::vector<std::string>& stops = {}) {
+    return parse_tokens(prompt, tokenizer_.encode(text), stops);
+  }
+
+  core::Tokenizer tokenizer_ = byte_tokenizer();
+  std::optional<ReasoningMarks> marks_ = kMarks;
+};
+
+TEST_F(ReplyParsing, StartsInsideReasoningThatThePromptOpened) {
+  const Reply reply = parse("assistant\n<think>\n", "hm\n</think>\n\n four\n");
+  EXPECT_EQ(reply.reasoning, "hm\n");
+  EXPECT_EQ(reply.content, " four\n");
+  EXPECT_EQ(reply.reasoning_tokens, 4);
+}
+
+TEST_F(ReplyParsing, StartsInContentWhenThePromptClosedItsReasoning) {
+  const Reply reply = parse("<think></think>", "four");
+  EXPECT_EQ(reply.reasoning, "");
+  EXPECT_EQ(reply.content, "four");
+  EXPECT_EQ(reply.reasoning_tokens, 0);
+}
+
+TEST_F(ReplyParsing, TheReplyMayOpenItsOwnReasoning) {
+  const Reply reply = parse("assistant\n", "<think>\nhm</think>four");
+  EXPECT_EQ(reply.reasoning, "hm");
+  EXPECT_EQ(reply.content, "four");
+}
+
+TEST_F(ReplyParsing, MarksAndToolCallsInTheAnswerAreText) {
+  EXPECT_EQ(parse("x", "use <think>a</think> or <tool_call>").content, "use <think>a</think> or <tool_call>");
+}
+
+TEST_F(ReplyParsing, AMarkSpelledLetterByLetterIsText) {
+  const std::string spelled = "a</think>b";
+  const Reply reply = parse_tokens("<think>", {spelled.begin(), spelled.end()});
+  EXPECT_EQ(reply.reasoning, spelled);
+  EXPECT_EQ(reply.content, "");
+}
+
+TEST_F(ReplyParsing, WithoutMarksAllIsContent) {
+  marks_.reset();
+  EXPECT_EQ(parse("<think>", "hm</think>\nfour").content, "hm</think>\nfour");
+}
+
+TEST_F(ReplyParsing, StopsCountInTheAnswerOnlyAndKeepTheirTokens) {
+  const Reply reply = parse("<think>", "a..</think>b..c", {".."});
+  EXPECT_EQ(reply.reasoning, "a..");
+  EXPECT_EQ(reply.content, "b");
+  EXPECT_EQ(tokenizer_.decode(reply.finish.tokens), "a..</think>b..");
+}
+
+TEST_F(ReplyParsing, AnUnfinishedStopIsReleasedAtTheEnd) { EXPECT_EQ(parse("x", "b.", {".."}).content, "b."); }
+
+TEST_F(ReplyParsing, CharactersSurviveTokenEdgesAndBrokenOnesStayOnTheirSideOfTheMark) {
+  EXPECT_EQ(parse("<think>", "é</think>😀").content, "😀");
+  const Reply broken = parse_tokens("<think>", {0xC3, kMarks.close, 0xA9, 'a', 0xE2});
+  EXPECT_EQ(broken.reasoning, "�");
+  EXPECT_EQ(broken.content, "�a�");
+}
+
+TEST_F(ReplyParsing, SpecialTokensAndTheHeadsPaddingHaveNoText) {
+  const Reply reply = parse_tokens("x", {'a', 259, 300, 'b'});
+  EXPECT_EQ(reply.content, "ab");
+  EXPECT_EQ(reply.finish.tokens.size(), 4);
+}
+
+std::string lifted(const char* role, const char* content) {
+  json::array messages;
+  messages.emplace_back(json::object{{"role", role}, {"content", content}});
+  lift_inline_reasoning(messages, "<think>", "</think>");
+  const json::value* reasoning = messages[0].as_object().if_contains("reasoning_content");
+  return (reasoning != nullptr ? json::serialize(*reasoning) + " " : "") + json::serialize(messages[0].at("content"));
+}
+
+TEST(InlineReasoning, MovesOutOfAnAssistantsContentOnly) {
+  EXPECT_EQ(lifted("assistant", "<think>\nhm</think>\n\nfour"), R"("hm" "four")");
+  EXPECT_EQ(lifted("assistant", "hm</think>four"), R"("hm" "four")");
+  EXPECT_EQ(lifted("assistant", "write <think>x</think>"), R"("write <think>x</think>")");
+  EXPECT_EQ(lifted("user", "<think>hm</think>four"), R"("<think>hm</think>four")");
+}
+
+}  // namespace
+}  // namespace tf::host
