@@ -63,7 +63,9 @@ Footprint footprint(const Model& model) {
     }
   }
   sum.stored_bytes += sum.dense_bytes;
-  if (model.embeddings.data != model.head.projection.data) sum.stored_bytes += model.embeddings.stored_bytes();
+  const bool tied =
+      model.embeddings.name == model.head.projection.name && model.embeddings.data == model.head.projection.data;
+  if (!tied) sum.stored_bytes += model.embeddings.stored_bytes();
   return sum;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <latch>
+#include <set>
 #include <vector>
 
 #include "sdk/targets/cpu/thread_pool.h"
@@ -49,6 +51,19 @@ TEST(CpuTarget, ANanReachesItsOwnLanesLogitsAndNoOthers) {
   engine.close_lane(0);
   engine.open_lane(0);
   EXPECT_EQ(run_round(engine, {{0, {9}}})[0], logits[1]);
+}
+
+TEST(ThreadPool, AllItsThreadsTakePart) {
+  cpu::ThreadPool pool(4);
+  for (int loop = 0; loop < 20; ++loop) {
+    std::latch all_inside(4);
+    std::vector<std::thread::id> ids(4);
+    pool.for_each(4, size_t{1} << 20, [&](size_t i) {
+      all_inside.arrive_and_wait();
+      ids[i] = std::this_thread::get_id();
+    });
+    ASSERT_EQ(std::set(ids.begin(), ids.end()).size(), 4U);
+  }
 }
 
 TEST(ThreadPool, VisitsEveryItemOnce) {
