@@ -56,13 +56,9 @@ int32_t Sampler::draw(std::span<const float> logits, const Sampling& sampling, u
   return token;
 }
 
-bool Sampler::ranks_before(const Candidate& a, const Candidate& b) {
-  return a.logit != b.logit ? a.logit > b.logit : a.id < b.id;
-}
-
 void Sampler::keep_top_k(uint32_t top_k) {
   if (top_k == 0 || top_k >= candidates_.size()) return;
-  std::nth_element(candidates_.begin(), candidates_.begin() + top_k, candidates_.end(), ranks_before);
+  std::nth_element(candidates_.begin(), candidates_.begin() + top_k, candidates_.end());
   candidates_.resize(top_k);
 }
 
@@ -72,7 +68,7 @@ void Sampler::keep_top_p(double top_p) {
   // All the candidates below this weight together hold less than what top_p leaves out, so they need no sorting.
   const double negligible = (1 - top_p) * total / static_cast<double>(candidates_.size()) / 2;
   std::erase_if(candidates_, [&](const Candidate& candidate) { return candidate.weight < negligible; });
-  std::sort(candidates_.begin(), candidates_.end(), ranks_before);
+  std::sort(candidates_.begin(), candidates_.end());
 
   double sum = candidates_.front().weight;
   size_t kept = 1;

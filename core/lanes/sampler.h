@@ -28,9 +28,11 @@ class Sampler {
     int32_t id;
     float logit;
     double weight;  // its probability over the best one's
+
+    // The likelier comes first.
+    bool operator<(const Candidate& other) const { return logit != other.logit ? logit > other.logit : id < other.id; }
   };
 
-  static bool ranks_before(const Candidate& a, const Candidate& b);
   void keep_top_k(uint32_t top_k);
   void keep_top_p(double top_p);
 
