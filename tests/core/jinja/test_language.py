@@ -10,8 +10,9 @@ import pytest
 from core.chat.oracle import FAILS, assert_same_outcome, expected_outcome
 from core.jinja.snippets import INVALID, VALID, VARIABLES
 
+pytestmark = pytest.mark.filterwarnings("ignore:invalid escape sequence")
 
-@pytest.mark.filterwarnings("ignore:invalid escape sequence")
+
 @pytest.mark.parametrize("source", VALID)
 def test_renders_as_jinja2(ours, source):
     assert assert_same_outcome(ours, source, kwargs=VARIABLES) is not FAILS
