@@ -1,0 +1,184 @@
+// tf-block-bench [--context N] [bandwidth] [mamba] [attention] [moe] [head]
+//
+// Times single blocks at full width, whole and launch by launch, for several shapes of round and piece.
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "sdk/bench/bandwidth.h"
+#include "sdk/bench/random_blocks.h"
+#include "sdk/targets/cuda/describe.h"
+#include "sdk/targets/cuda/graph.h"
+
+namespace tf::sdk::bench {
+namespace {
+
+using cuda::check;
+using cuda::Role;
+
+struct Shape {
+  const char* name;
+  Role role;
+  uint32_t lanes;
+  uint32_t rows;
+};
+
+constexpr std::array<Shape, 6> kShapes = {{{"1x1", Role::kDecode, 1, 1},
+                                           {"1x8", Role::kDecode, 1, 8},
+                                           {"16x1", Role::kDecode, 16, 1},
+                                           {"16x8", Role::kDecode, 16, 8},
+                                           {"piece 512", Role::kPrompt, 1, 512},
+                                           {"piece 2048", Role::kPrompt, 1, 2048}}};
+
+class Bench {
+ public:
+  explicit Bench(uint32_t context) : context_(context) {
+    cudaDeviceProp card{};
+    check(cudaGetDeviceProperties(&card, 0), "looking for a GPU");
+    std::printf("%s, sm_%d%d\n", card.name, card.major, card.minor);
+    for (cuda::Queue* queue : {&main_, &side_}) {
+      check(cudaStreamCreateWithFlags(&queue->stream, cudaStreamNonBlocking), "creating a stream");
+      queue->overlap = card.major >= 9;
+    }
+    for (cudaEvent_t& event : events_) check(cudaEventCreate(&event), "creating an event");
+  }
+
+  void bandwidth() {
+    constexpr size_t kBytes = size_t{4} << 30;
+    const DeviceMemory data = noise(kBytes);
+    const double microseconds = median_microseconds([&] { read_only({main_.stream, false}, data.get(), kBytes); });
+    std::printf("read bandwidth: %.0f GB/s\n", kBytes / microseconds / 1e3);
+  }
+
+  void blocks(const std::string& kind) {
+    const RandomBlocks blocks(kind, cuda::divide_up(context_ + cuda::kMaxPieceRows, kPageTokens), main_);
+    const std::vector<const cuda::LoweredBlock*> copies = blocks.copies();
+    std::vector<std::string> lines = {label(kind + ", microseconds"), label("whole block")};
+    for (const cuda::Launch& launch : copies.front()->launches) lines.push_back(label("  " + launch.name));
+    if (copies.front()->top_k > 0) lines.push_back(label("distinct experts"));
+
+    for (const Shape& shape : kShapes) {
+      if (kind == "head" && shape.role == Role::kPrompt) continue;
+      lines[0] += cell(shape.name);
+      const std::vector<double> column = measure(blocks, shape);
+      for (size_t i = 0; i < column.size(); ++i) lines[i + 1] += cell(tenths(column[i]));
+    }
+    for (const std::string& line : lines) std::printf("%s\n", line.c_str());
+  }
+
+ private:
+  static std::string label(const std::string& text) { return text + std::string(24 - text.size(), ' '); }
+  static std::string cell(const std::string& text) { return std::string(11 - text.size(), ' ') + text; }
+  static std::string tenths(double value) {
+    const std::string text = std::to_string(value + 0.05);
+    return text.substr(0, text.find('.') + 2);
+  }
+
+  double median_microseconds(const std::function<void()>& work) {
+    std::array<float, 9> milliseconds{};
+    work();
+    for (float& time : milliseconds) {
+      work();  // keeps the card busy while the timed launch is queued
+      check(cudaEventRecord(events_[0], main_.stream), "timing");
+      work();
+      check(cudaEventRecord(events_[1], main_.stream), "timing");
+      check(cudaEventSynchronize(events_[1]), "timing");
+      check(cudaEventElapsedTime(&time, events_[0], events_[1]), "timing");
+    }
+    std::ranges::sort(milliseconds);
+    return milliseconds[milliseconds.size() / 2] * 1e3;
+  }
+
+  cuda::Pass send(const RandomBlocks& blocks, const Shape& shape) const {
+    std::mt19937 random(shape.rows);
+    std::vector<int32_t> tokens(size_t{shape.lanes} * shape.rows);
+    std::ranges::generate(tokens, [&] { return static_cast<int32_t>(random() % blocks.vocab()); });
+    const tf_sampling sampling{TF_SAMPLING_SIZE, 0, 1, 0.95F, 0, 1};
+    const tf_window window{TF_WINDOW_SIZE, 0, 0, nullptr, &sampling, nullptr, nullptr};
+    std::vector<Run> runs;
+    for (uint32_t lane = 0; lane < shape.lanes; ++lane) {
+      const uint32_t replay_rows = shape.role == Role::kDecode ? shape.rows / 2 : 0;
+      runs.push_back(
+          {lane, context_, replay_rows, std::span(tokens).subspan(size_t{lane} * shape.rows, shape.rows), {}, &window});
+    }
+    cuda::Batch batch{};
+    const size_t bytes = cuda::describe(runs, batch);
+    check(cudaMemcpyAsync(blocks.program().batch, &batch, bytes, cudaMemcpyHostToDevice, main_.stream),
+          "sending a batch");
+    return {shape.role, batch.rows, batch.run_count, blocks.program().batch};
+  }
+
+  // The whole block, each of its launches alone, and for a round of experts how many were distinct.
+  std::vector<double> measure(const RandomBlocks& blocks, const Shape& shape) {
+    const cuda::Pass pass = send(blocks, shape);
+    const std::vector<const cuda::LoweredBlock*> copies = blocks.copies();
+    const auto time = [&](const std::vector<const cuda::Launch*>& launches, const cuda::Queue& side) {
+      const cuda::Graph graph(launches, pass, main_, side);
+      return median_microseconds([&] { graph.launch(main_.stream); }) / static_cast<double>(copies.size());
+    };
+
+    std::vector<const cuda::Launch*> whole = {&blocks.program().embedding.launches.front()};
+    for (const cuda::LoweredBlock* copy : copies) {
+      for (const cuda::Launch& launch : copy->launches) whole.push_back(&launch);
+    }
+    std::vector<double> column = {time(whole, shape.role == Role::kDecode ? side_ : main_)};
+    const double distinct = copies.back()->top_k > 0 ? distinct_experts(*copies.back(), pass.rows) : 0;
+    for (size_t index = 0; index < copies.front()->launches.size(); ++index) {
+      std::vector<const cuda::Launch*> alone(copies.size());
+      std::ranges::transform(copies, alone.begin(), [&](const auto* copy) { return &copy->launches[index]; });
+      column.push_back(time(alone, main_));
+    }
+    if (distinct > 0) column.push_back(distinct);
+    return column;
+  }
+
+  static double distinct_experts(const cuda::LoweredBlock& block, uint32_t rows) {
+    std::vector<int32_t> chosen(size_t{rows} * block.top_k);
+    check(cudaMemcpy(chosen.data(), block.chosen_experts, chosen.size() * sizeof(int32_t), cudaMemcpyDeviceToHost),
+          "counting experts");
+    std::ranges::sort(chosen);
+    return static_cast<double>(std::unique(chosen.begin(), chosen.end()) - chosen.begin());
+  }
+
+  uint32_t context_;
+  cuda::Queue main_;
+  cuda::Queue side_;
+  std::array<cudaEvent_t, 2> events_{};
+};
+
+void run(std::vector<std::string> words) {
+  uint32_t context = 1024;
+  if (const auto flag = std::ranges::find(words, "--context"); flag != words.end()) {
+    context = flag + 1 == words.end() ? 0 : std::strtoul(flag[1].c_str(), nullptr, 10);
+    if (context < kMaxWindowRows || context > 1U << 20)
+      throw Error(TF_BAD_ARGUMENT, "--context takes 32 to 1048576 tokens");
+    words.erase(flag, flag + 2);
+  }
+  if (words.empty()) words = {"bandwidth", "mamba", "attention", "moe", "head"};
+  Bench bench(context);
+  for (const std::string& word : words) {
+    if (word == "bandwidth") {
+      bench.bandwidth();
+    } else {
+      bench.blocks(word);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tf::sdk::bench
+
+int main(int argc, char** argv) {
+  try {
+    tf::sdk::bench::run({argv + 1, argv + argc});
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "tf-block-bench: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,34 @@
+// Blocks at Bolt's widths, with no checkpoint behind them.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sdk/targets/cuda/program.h"
+
+namespace tf::sdk::bench {
+
+using DeviceMemory = std::unique_ptr<std::byte, decltype(&cudaFree)>;
+
+// Filled with seeded bf16 noise of about unit size.
+DeviceMemory noise(size_t bytes);
+
+// Copies of one kind of block, enough that their weights do not stay in L2, lowered and ready to run.
+class RandomBlocks {
+ public:
+  // `kind` is "mamba", "attention", "moe" or "head". Lane l owns pages l * pages_per_lane onwards.
+  RandomBlocks(const std::string& kind, uint32_t pages_per_lane, const cuda::Queue& queue);
+
+  const cuda::Program& program() const { return program_; }
+  std::vector<const cuda::LoweredBlock*> copies() const;
+  uint32_t vocab() const { return model_.embeddings.rows; }
+
+ private:
+  Model model_;
+  std::vector<DeviceMemory> memory_;
+  cuda::Program program_;
+};
+
+}  // namespace tf::sdk::bench

@@ -1,0 +1,66 @@
+// Weights as the CUDA kernels read them: still quantized, but in tensor-core order.
+//
+// A matrix is padded to multiples of 128 both ways and cut into tiles of 16 rows, and a tile into chunks of 128
+// columns. In a chunk, thread 4g + t of a warp owns rows 2g and 2g + 1 at columns 32t to 32t + 31, and finds them in
+// 16-byte loads that are adjacent across the warp. packed.cuh gives each format's bits.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "sdk/cuda/launch.h"
+#include "sdk/cuda/layout.h"
+#include "sdk/formats/weights.h"
+
+namespace tf::sdk::cuda {
+
+inline constexpr uint32_t kTileRows = 16;
+// Changes whenever the packed bytes do.
+inline constexpr const char* kPackedLayoutId = "tiles-16x128/1";
+
+// Plain floats of any width are rounded to bf16.
+constexpr Format packed_format(Format stored) {
+  return stored == Format::kF32 || stored == Format::kF16 ? Format::kBF16 : stored;
+}
+
+__host__ __device__ constexpr uint32_t chunk_bytes(Format packed) {
+  switch (packed) {
+    case Format::kQ8_0:
+      return 2176;
+    case Format::kNVFP4:
+      return 1152;
+    case Format::kIQ2_XXS:
+      return 528;
+    default:
+      return 4096;
+  }
+}
+
+// One matrix, or a stack of experts' matrices of one shape.
+struct PackedMatrix {
+  const std::byte* data = nullptr;
+  const float* scales = nullptr;  // [matrices]: Matrix::scale()
+  Format format = Format::kBF16;
+  uint32_t rows = 0;
+  uint32_t cols = 0;
+
+  __host__ __device__ uint32_t tiles() const { return padded(rows) / kTileRows; }
+  __host__ __device__ uint32_t chunks() const { return padded(cols) / kChunk; }
+  __host__ __device__ size_t tile_bytes() const { return size_t{chunks()} * chunk_bytes(format); }
+  __host__ __device__ size_t matrix_bytes() const { return tiles() * tile_bytes(); }
+};
+
+// Rows in the checkpoint's layout, in device memory.
+struct StoredRows {
+  const std::byte* data = nullptr;
+  const std::byte* block_scales = nullptr;
+  Format format = Format::kBF16;
+  uint32_t rows = 0;
+  uint32_t cols = 0;
+  uint32_t row_bytes = 0;
+};
+
+// Writes `tiles` tiles; rows past the stored ones are zero.
+void repack(const Queue& queue, const StoredRows& stored, uint32_t tiles, std::byte* packed);
+
+}  // namespace tf::sdk::cuda

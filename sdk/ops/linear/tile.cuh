@@ -1,0 +1,97 @@
+// What the two product kernels share. Weights are the mma's 16-row side and activations its 8-row side, so one row
+// wastes little, and a row's sum does not depend on its neighbours.
+#pragma once
+
+#include "sdk/formats/packed.cuh"
+#include "sdk/ops/linear/cuda.h"
+
+namespace tf::sdk::cuda {
+
+// The rows that this block multiplies, and by which matrix. Experts' tasks exist only after wait_for_inputs().
+__device__ inline ExpertTask block_task(const Linear& linear, uint32_t rows, uint32_t block_rows, uint32_t index) {
+  if (linear.groups.tasks != nullptr) return linear.groups.tasks[index];
+  const uint32_t first = index * block_rows;
+  return {0, first, min(block_rows, rows - first)};
+}
+
+// Rows past the task's last repeat it; their sums are dropped.
+__device__ inline uint32_t input_row(const Linear& linear, const ExpertTask& task, uint32_t index) {
+  const uint32_t row = task.first + min(index, task.count - 1);
+  return linear.gather ? linear.groups.row_of_slot[row] : row;
+}
+
+template <typename Weights>
+__device__ inline const std::byte* tile_start(const PackedMatrix& weights, uint32_t matrix, uint32_t tile) {
+  return weights.data + (size_t{matrix} * weights.tiles() + tile) * (weights.chunks() * Weights::kBytes);
+}
+
+// Adds one chunk to `sums`. inputs(run, row_tile) gives the thread's 8 activations that meet that run of its weights.
+template <typename Weights, int kTiles, int kRowTiles, typename Inputs>
+__device__ inline void multiply_chunk(const typename Weights::Share (&shares)[kTiles],
+                                      const typename Weights::Table& table, float (&sums)[kTiles][kRowTiles][4],
+                                      Inputs inputs) {
+#pragma unroll
+  for (int run = 0; run < 4; ++run) {
+    uint4 even[kTiles];
+    uint4 odd[kTiles];
+#pragma unroll
+    for (int tile = 0; tile < kTiles; ++tile) {
+      even[tile] = typename Weights::Row(shares[tile], 0, table).run(run);
+      odd[tile] = typename Weights::Row(shares[tile], 1, table).run(run);
+    }
+#pragma unroll
+    for (int row_tile = 0; row_tile < kRowTiles; ++row_tile) {
+      const uint4 x = inputs(run, row_tile);
+#pragma unroll
+      for (int tile = 0; tile < kTiles; ++tile) {
+        mma(sums[tile][row_tile], even[tile].x, odd[tile].x, even[tile].y, odd[tile].y, x.x, x.y);
+      }
+#pragma unroll
+      for (int tile = 0; tile < kTiles; ++tile) {
+        mma(sums[tile][row_tile], even[tile].z, odd[tile].z, even[tile].w, odd[tile].w, x.z, x.w);
+      }
+    }
+  }
+}
+
+// Keeps NaN, which fmaxf would not.
+__device__ inline float relu_squared(float value) { return value < 0 ? 0 : value * value; }
+
+// Applies the epilogue to a warp's sums, for weight tiles from `first_tile` on.
+template <int kTiles, int kRowTiles>
+__device__ inline void finish(const Linear& linear, const ExpertTask& task, uint32_t first_tile, float scale,
+                              float (&sums)[kTiles][kRowTiles][4]) {
+  const uint32_t lane = threadIdx.x % 32;
+  const auto for_each_pair = [&](auto use) {
+#pragma unroll
+    for (int i = 0; i < 2 * kRowTiles; ++i) {
+      const uint32_t index = i / 2 * 8 + lane % 4 * 2 + i % 2;
+      if (index >= task.count) continue;
+#pragma unroll
+      for (int tile = 0; tile < kTiles; ++tile) {
+        use(task.first + index, (first_tile + tile) * kTileRows + lane / 4 * 2, sums[tile][i / 2][i % 2],
+            sums[tile][i / 2][2 + i % 2]);
+      }
+    }
+  };
+  // All loads come before any store, so that they are in flight together.
+  for_each_pair([&](uint32_t row, uint32_t column, float& a, float& b) {
+    const float2 old =
+        linear.epilogue == Epilogue::kAdd ? *reinterpret_cast<float2*>(linear.sums.row(row) + column) : float2{};
+    a = fmaf(a, scale, old.x);
+    b = fmaf(b, scale, old.y);
+  });
+  if (linear.epilogue == Epilogue::kStore || linear.epilogue == Epilogue::kAdd) {
+    for_each_pair([&](uint32_t row, uint32_t column, float a, float b) {
+      *reinterpret_cast<float2*>(linear.sums.row(row) + column) = make_float2(a, b);
+    });
+    return;
+  }
+  const bool activate = linear.epilogue == Epilogue::kReluSquared;
+  for_each_pair([&](uint32_t row, uint32_t column, float a, float b) {
+    *reinterpret_cast<uint32_t*>(linear.operand.row(row) + Operand::place(column)) =
+        activate ? pack_bf16(relu_squared(a), relu_squared(b)) : pack_bf16(a, b);
+  });
+}
+
+}  // namespace tf::sdk::cuda

@@ -1,0 +1,156 @@
+#include "sdk/cuda/kernel.cuh"
+#include "sdk/ops/route/cuda.h"
+
+namespace tf::sdk::cuda {
+namespace {
+
+constexpr uint32_t kThreads = kMaxExperts;
+constexpr uint32_t kBlockRows = kThreads / 32;
+constexpr int kPerLane = kMaxExperts / 32;
+
+// A warp's scores, as sortable keys: lane l has experts l, l + 32, ... Zero is out of the running.
+using Keys = uint32_t[kPerLane];
+
+struct Choice {
+  uint32_t key;
+  uint32_t expert;
+};
+
+// Takes the best expert out of `keys`; the lower index wins a tie.
+__device__ inline Choice take_best(Keys& keys) {
+  const uint32_t lane = threadIdx.x % 32;
+  uint32_t own = 0;
+#pragma unroll
+  for (int i = 0; i < kPerLane; ++i) own = max(own, keys[i]);
+  const uint32_t best = __reduce_max_sync(kWholeWarp, own);
+  uint32_t first = kMaxExperts;
+#pragma unroll
+  for (int i = kPerLane - 1; i >= 0; --i) first = keys[i] == best ? 32 * i + lane : first;
+  const uint32_t expert = __reduce_min_sync(kWholeWarp, first);
+#pragma unroll
+  for (int i = 0; i < kPerLane; ++i) keys[i] = 32 * i + lane == expert ? 0 : keys[i];
+  return {best, expert};
+}
+
+__device__ void keep_best_groups(const Route& route, Keys& keys) {
+  const uint32_t lane = threadIdx.x % 32;
+  const uint32_t group_size = route.groups.experts / route.expert_groups;
+  uint32_t own_score = 0;  // of group `lane`
+  for (uint32_t group = 0; group < route.expert_groups; ++group) {
+    Keys members;
+#pragma unroll
+    for (int i = 0; i < kPerLane; ++i) members[i] = 32 * i + lane - group * group_size < group_size ? keys[i] : 0;
+    float score = from_sortable(take_best(members).key);
+    if (group_size > 1) score += from_sortable(take_best(members).key);
+    if (lane == group) own_score = sortable(score);
+  }
+  uint32_t better = 0;
+  for (uint32_t group = 0; group < route.expert_groups; ++group) {
+    const uint32_t score = __shfl_sync(kWholeWarp, own_score, group);
+    better += score > own_score || (score == own_score && group < lane) ? 1 : 0;
+  }
+  const uint32_t kept = __ballot_sync(kWholeWarp, better < route.kept_groups);
+#pragma unroll
+  for (int i = 0; i < kPerLane; ++i) {
+    if (keys[i] != 0 && (kept >> ((32 * i + lane) / group_size) & 1) == 0) keys[i] = 1;
+  }
+}
+
+__device__ inline float sigmoid(float value) { return 1.0F / (1.0F + expf(-value)); }
+
+__device__ void choose(const Route& route, uint32_t row, const float (&bias)[kPerLane]) {
+  const uint32_t lane = threadIdx.x % 32;
+  const float* logits = route.logits.row(row);
+  float own_logits[kPerLane];
+#pragma unroll
+  for (int i = 0; i < kPerLane; ++i) own_logits[i] = logits[min(32 * i + lane, route.groups.experts - 1)];
+  Keys keys;
+#pragma unroll
+  for (int i = 0; i < kPerLane; ++i) {
+    // Even a NaN keeps a key, so that the choices are always distinct experts.
+    keys[i] = 32 * i + lane < route.groups.experts ? max(sortable(sigmoid(own_logits[i]) + bias[i]), 1U) : 0;
+  }
+  if (route.expert_groups > 1) keep_best_groups(route, keys);
+
+  uint32_t expert = 0;  // choice number `lane`
+  for (uint32_t rank = 0; rank < route.groups.top_k; ++rank) {
+    const uint32_t best = take_best(keys).expert;
+    if (lane == rank) expert = best;
+  }
+  const bool has_choice = lane < route.groups.top_k;
+  const float score = has_choice ? sigmoid(logits[expert]) : 0;
+  const float total = route.normalize ? warp_reduce(score, Add{}) + 1e-20F : 1;
+  if (has_choice) {
+    route.chosen[row * route.groups.top_k + lane] = static_cast<int32_t>(expert);
+    route.weights[row * route.groups.top_k + lane] = route.scale * score / total;
+  }
+}
+
+// A counting sort, by one block. The order of an expert's slots is left to chance: no sum depends on it.
+__device__ void group_by_expert(const Route& route, const Pass& pass, uint32_t rows) {
+  __shared__ uint32_t cursor[kMaxExperts];
+  const ExpertGroups& groups = route.groups;
+  const uint32_t slots = rows * groups.top_k;
+  cursor[threadIdx.x] = 0;
+  __syncthreads();
+#pragma unroll 4
+  for (uint32_t i = threadIdx.x; i < slots; i += kThreads) atomicAdd(&cursor[__ldcg(route.chosen + i)], 1);
+  __syncthreads();
+
+  const uint32_t count = cursor[threadIdx.x];
+  const uint32_t per_task = task_rows(pass.role);
+  const uint32_t own_tasks = divide_up(count, per_task);
+  constexpr uint32_t kSlotBits = 20;  // one scan serves both counts
+  static_assert(kMaxPieceRows * kMaxTopK < 1U << kSlotBits);
+  const uint32_t before = block_sum_before(own_tasks << kSlotBits | count);
+  const uint32_t first_slot = before % (1U << kSlotBits);
+  const uint32_t first_task = before >> kSlotBits;
+  for (uint32_t i = 0; i < own_tasks; ++i) {
+    groups.tasks[first_task + i] = {threadIdx.x, first_slot + i * per_task, min(per_task, count - i * per_task)};
+  }
+  __shared__ uint32_t task_count;
+  if (threadIdx.x == kThreads - 1) task_count = first_task + own_tasks;
+  cursor[threadIdx.x] = first_slot;
+  const int distinct = __syncthreads_count(count > 0);
+
+  for (uint32_t i = task_count + threadIdx.x; i < groups.most_tasks(pass.rows, pass.role); i += kThreads) {
+    groups.tasks[i] = {};
+  }
+#pragma unroll 4
+  for (uint32_t i = threadIdx.x; i < slots; i += kThreads) {
+    const uint32_t slot = atomicAdd(&cursor[__ldcg(route.chosen + i)], 1);
+    route.slots[i] = slot;
+    groups.row_of_slot[slot] = i / groups.top_k;
+  }
+  if (threadIdx.x == 0 && pass.role == Role::kDecode) {
+    atomicAdd(reinterpret_cast<unsigned long long*>(route.distinct_experts), distinct);
+  }
+}
+
+__global__ void __launch_bounds__(kThreads) route_rows(Route route, Pass pass) {
+  release_next_kernel();
+  const uint32_t rows = pass.batch->rows;
+  float bias[kPerLane];
+#pragma unroll
+  for (int i = 0; i < kPerLane; ++i) bias[i] = route.bias[min(32 * i + threadIdx.x % 32, route.groups.experts - 1)];
+  wait_for_inputs();
+  const uint32_t row = blockIdx.x * kBlockRows + threadIdx.x / 32;
+  if (row < rows) choose(route, row, bias);
+
+  if (gridDim.x > 1) {  // the last block to finish does the grouping
+    __threadfence();
+    __syncthreads();
+    const bool last = threadIdx.x == 0 && atomicInc(route.blocks_done, gridDim.x - 1) == gridDim.x - 1;
+    if (__syncthreads_or(last) == 0) return;
+    __threadfence();
+  }
+  group_by_expert(route, pass, rows);
+}
+
+}  // namespace
+
+void run(const Queue& queue, const Pass& pass, const Route& route) {
+  launch(route_rows, queue, divide_up(pass.rows, kBlockRows), kThreads, 0, route, pass);
+}
+
+}  // namespace tf::sdk::cuda

@@ -1,0 +1,103 @@
+// A model lowered to launches.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "sdk/cuda/batch.h"
+#include "sdk/cuda/launch.h"
+#include "sdk/cuda/layout.h"
+#include "sdk/engine/target.h"
+
+namespace tf::sdk::cuda {
+
+// Hands out addresses and never touches them, so a plan can lower onto memory that does not exist.
+class Arena {
+ public:
+  Arena() = default;
+  explicit Arena(void* base) : base_(reinterpret_cast<uintptr_t>(base)) {}
+
+  template <typename T>
+  T* take(size_t count) {
+    constexpr size_t kAlignment = 256;
+    const uintptr_t address = base_ + used_;
+    used_ += (count * sizeof(T) + kAlignment - 1) / kAlignment * kAlignment;
+    peak_ = used_ > peak_ ? used_ : peak_;
+    return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  size_t used() const { return used_; }
+  size_t peak() const { return peak_; }
+  // Lets everything taken since used() was `mark` be taken again.
+  void rewind(size_t mark) { used_ = mark; }
+
+ private:
+  uintptr_t base_ = 0;
+  size_t used_ = 0;
+  size_t peak_ = 0;
+};
+
+struct Memory {
+  Arena weights;
+  Arena workspace;
+  Arena lane_state;
+  Arena kv_pool;
+  uint32_t lanes = 1;
+  uint32_t pages = 1;
+};
+
+// In a graph, side launches run beside main ones. Taking the launches in order on one stream is always right too.
+enum class Branch : uint8_t { kMain, kSide };
+
+struct Launch {
+  std::string name;
+  std::function<void(const Queue&, const Pass&)> run;
+  Branch branch = Branch::kMain;
+  bool joins = false;  // follows everything listed before it on the other branch as well
+};
+
+// A prompt's kernels are long. Started early, their blocks would crowd onto the few SMs that happen to be free.
+inline Queue queue_for(Role role, const Queue& queue) { return {queue.stream, queue.overlap && role == Role::kDecode}; }
+
+struct LoweredBlock {
+  std::vector<Launch> launches;
+  const int32_t* chosen_experts = nullptr;  // [rows, top_k] once the launches have run
+  uint32_t top_k = 0;
+};
+
+struct MatrixUpload {
+  const Matrix* source;
+  std::byte* packed;
+};
+
+struct FloatsUpload {
+  std::function<std::vector<float>()> values;  // deferred, since a plan reads no weights
+  float* destination;
+  size_t size;  // zeros follow the values up to here
+};
+
+// Points into the model and the memory it was lowered onto.
+struct Program {
+  LoweredBlock embedding;
+  std::vector<LoweredBlock> blocks;
+  LoweredBlock head;  // rounds only
+  std::vector<MatrixUpload> matrices;
+  std::vector<FloatsUpload> floats;
+
+  Batch* batch = nullptr;
+  uint32_t* page_table = nullptr;  // [lanes, pages_per_lane]
+  uint32_t pages_per_lane = 0;
+  Rows residual;
+  Rows logits;
+  // Adjacent, to come back in one copy.
+  int32_t* drawn = nullptr;              // [kMaxRoundRows]
+  uint64_t* distinct_experts = nullptr;  // [blocks]
+};
+
+// The workspace must be zero before the first launch. Throws TF_UNSUPPORTED for a block that no kernel serves.
+Program lower(const Model& model, Memory& memory, const KernelSink& chosen);
+
+}  // namespace tf::sdk::cuda
