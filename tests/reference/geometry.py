@@ -133,5 +133,6 @@ KINDS = {
     "toy-bare": TOY_BARE,
     "toy-odd-heads": replace(TOY_BARE, head_dim=40),  # CUDA has no attention kernel for it
     "five-block": FIVE_BLOCK,
+    "five-block-lean": replace(FIVE_BLOCK, experts=((12, 1536), (16, 2304)), vocab=2048),  # light enough for a CPU
     "full": FULL,
 }

@@ -34,7 +34,7 @@ class Tensor:
 
 
 class Layout:
-    """`sections` lists the tensors of the embeddings, of each block, then of the head and tower.
+    """`sections` lists the tensors of the embeddings, of each block, then of the head.
 
     `formats` names each quantized module's format. Nothing large is allocated.
     """
@@ -177,8 +177,11 @@ class Layout:
     def _add(
         self, name: str, dtype: str, shape: tuple[int, ...], *parts: Stretch | np.ndarray, values: int = 0
     ) -> None:
-        in_tower = name.startswith(("vision_model.", "mlp1."))
-        self.sections[-1].append(Tensor(name, dtype, shape, parts, 0 if in_tower else values))
+        if name.startswith(("vision_model.", "mlp1.")):
+            # One thread writes a shard, so the tower is dealt out over all of them rather than making one slow.
+            self.sections[self._rng.integers(len(self.sections))].append(Tensor(name, dtype, shape, parts, 0))
+        else:
+            self.sections[-1].append(Tensor(name, dtype, shape, parts, values))
 
 
 def _whole_blocks(module: str, cols: int, block_values: int) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from reference import standin
-from reference.geometry import FIVE_BLOCK, KINDS, TOY_BARE
+from reference.geometry import KINDS, TOY_BARE
 from reference.oracle import BoltOracle, Fault
 from reference.parity import assert_within_bounds, compare
 from reference.probe import mixed_script
@@ -43,10 +43,8 @@ def test_five_blocks_at_full_width_match_transformers(trace_of, stand_in):
 
 
 @pytest.mark.slow
-def test_the_cpu_matches_transformers_at_full_width(build_dir, tmp_path):
-    geometry = replace(FIVE_BLOCK, experts=((12, 1536), (16, 2304)), vocab=2048)
-    folder = standin.write(geometry, tmp_path)
-    assert_within_bounds(compare(traced(build_dir, folder, geometry, "cpu"), BoltOracle(folder), "cpu"))
+def test_the_cpu_matches_transformers_at_full_width(trace_of, stand_in):
+    assert_within_bounds(compare(trace_of("five-block-lean", "cpu"), BoltOracle(stand_in("five-block-lean")), "cpu"))
 
 
 @pytest.mark.parametrize("fault", Fault, ids=lambda fault: fault.name.lower())
