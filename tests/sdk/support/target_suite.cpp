@@ -190,6 +190,30 @@ TEST_P(TargetSuite, FullRoundsChangeNoBit) {
   }
 }
 
+TEST_P(TargetSuite, ANanReachesItsOwnLanesLogitsAndNoOthers) {
+  RandomWeights random(2);
+  const ModelShape& shape = GetParam().shape;
+  Model model = random_model(random, shape);
+  std::vector<float> table = random.floats(size_t{shape.vocab} * shape.hidden);
+  table[0] = std::nanf("");
+  model.embeddings = {"table", Format::kF32, shape.vocab, shape.hidden,
+                      reinterpret_cast<const std::byte*>(table.data())};
+  const auto device = GetParam().open_device(1);
+  Engine engine(model, *GetParam().target, device->abi(), generate_config(2, 64, 128));
+  const auto finite = [](float logit) { return std::isfinite(logit); };
+
+  engine.open_lane(0);
+  engine.open_lane(1);
+  read_piece(engine, 0, Tokens{0, 5, 6, 7, 8});
+  const std::vector<Logits> logits = run_round(engine, {{0, {9}}, {1, {9}}});
+  EXPECT_TRUE(std::ranges::none_of(logits[0], finite));
+  EXPECT_TRUE(std::ranges::all_of(logits[1], finite));
+
+  engine.close_lane(0);
+  engine.open_lane(0);
+  EXPECT_EQ(run_round(engine, {{0, {9}}})[0], logits[1]);
+}
+
 TEST_P(TargetSuite, ThreadsChangeNoBit) {
   Rig alone(GetParam(), 1);
   const Stream stream = alone.new_stream(GetParam().prompt_tokens, 40);

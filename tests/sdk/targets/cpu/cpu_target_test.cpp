@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <latch>
 #include <set>
 #include <vector>
@@ -27,30 +26,6 @@ TEST(CpuTarget, LeavesTheWeightsInPlaceAndTakesExactlyTheRestOfItsPlan) {
   const Engine engine(random_model(random, {}), cpu_target(), device.abi(), generate_config(3, 100, 192));
   const TargetPlan& plan = engine.plan();
   EXPECT_EQ(device.bytes_held(), plan.workspace_bytes + 3 * plan.lane_bytes + 192 * plan.token_bytes);
-}
-
-TEST(CpuTarget, ANanReachesItsOwnLanesLogitsAndNoOthers) {
-  RandomWeights random(2);
-  const ModelShape shape;
-  Model model = random_model(random, shape);
-  std::vector<float> table = random.floats(size_t{shape.vocab} * shape.hidden);
-  table[0] = std::nanf("");
-  model.embeddings = {"table", Format::kF32, shape.vocab, shape.hidden,
-                      reinterpret_cast<const std::byte*>(table.data())};
-  const TestDevice device;
-  Engine engine(model, cpu_target(), device.abi(), generate_config(2, 64, 128));
-  const auto finite = [](float logit) { return std::isfinite(logit); };
-
-  engine.open_lane(0);
-  engine.open_lane(1);
-  read_piece(engine, 0, Tokens{0, 5, 6, 7, 8});
-  const std::vector<Logits> logits = run_round(engine, {{0, {9}}, {1, {9}}});
-  EXPECT_TRUE(std::ranges::none_of(logits[0], finite));
-  EXPECT_TRUE(std::ranges::all_of(logits[1], finite));
-
-  engine.close_lane(0);
-  engine.open_lane(0);
-  EXPECT_EQ(run_round(engine, {{0, {9}}})[0], logits[1]);
 }
 
 TEST(ThreadPool, AllItsThreadsTakePart) {
