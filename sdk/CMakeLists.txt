@@ -33,12 +33,15 @@ target_link_libraries(tf_sdk PUBLIC tf_abi PRIVATE tf_json fmt::fmt PkgConfig::h
 target_compile_options(tf_sdk PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-ffunction-sections;-fdata-sections>")
 set_target_properties(tf_sdk PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
-if(TF_CUDA)
-  foreach(folder targets/cuda bench)
-    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-      add_subdirectory(${folder})
-    endif()
-  endforeach()
-endif()
+# Every folder here or in ops/ that has a CMakeLists.txt. One that holds CUDA sources tests TF_CUDA itself.
+file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt ops/*/CMakeLists.txt examples/*/CMakeLists.txt)
+list(FILTER parts EXCLUDE REGEX "/sdk/bench/CMakeLists.txt$")
+foreach(part IN LISTS parts)
+  cmake_path(GET part PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
 
-add_subdirectory(examples/llama)
+if(TF_CUDA)
+  add_subdirectory(targets/cuda)
+  add_subdirectory(bench)
+endif()
