@@ -21,8 +21,7 @@ __global__ void __launch_bounds__(kThreads) read_all(uint4* data) {
 }  // namespace
 
 void read_only(const cuda::Queue& queue, std::byte* data, size_t bytes) {
-  cuda::launch(read_all, queue, bytes / (kThreads * kLoads * sizeof(uint4)), kThreads, 0,
-               reinterpret_cast<uint4*>(data));
+  cuda::launch<read_all, kThreads>(queue, bytes / (kThreads * kLoads * sizeof(uint4)), reinterpret_cast<uint4*>(data));
 }
 
 }  // namespace tf::sdk::bench

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include "sdk/contract/records_launch.h"
 #include "sdk/cuda/launch.h"
 #include "sdk/cuda/layout.h"
 
@@ -13,18 +14,28 @@ namespace tf::sdk::cuda {
 
 inline constexpr uint32_t kWholeWarp = 0xFFFFFFFFU;
 
-template <typename... Params, typename... Args>
-void launch(void (*kernel)(Params...), const Queue& queue, dim3 grid, uint32_t threads, size_t shared_bytes,
-            const Args&... args) {
-  if (shared_bytes > 32 * 1024) {
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(shared_bytes)),
+// For a block whose size is known only at run time. The template's arguments go into the plugin's kernel records, and
+// no launch may exceed them.
+template <auto kKernel, uint32_t kMostThreads, uint32_t kMostSharedBytes = 0, typename... Args>
+void launch_up_to(const Queue& queue, dim3 grid, uint32_t threads, size_t shared_bytes, const Args&... args) {
+  static_cast<void>(records::Declaration<kKernel, kMostThreads, kMostSharedBytes>::kDeclared);
+  if (threads > kMostThreads || shared_bytes > kMostSharedBytes) {
+    refuse_launch(threads, shared_bytes, kMostThreads, kMostSharedBytes);
+  }
+  if constexpr (kMostSharedBytes > records::kSharedBytesWithoutOptIn) {
+    check(cudaFuncSetAttribute(kKernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMostSharedBytes),
           "reserving shared memory");
   }
   cudaLaunchAttribute overlap{};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   overlap.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{grid, dim3(threads), shared_bytes, queue.stream, &overlap, queue.overlap ? 1U : 0U};
-  check(cudaLaunchKernelEx(&config, kernel, args...), "launching a kernel");
+  check(cudaLaunchKernelEx(&config, kKernel, args...), "launching a kernel");
+}
+
+template <auto kKernel, uint32_t kThreads, uint32_t kSharedBytes = 0, typename... Args>
+void launch(const Queue& queue, dim3 grid, const Args&... args) {
+  launch_up_to<kKernel, kThreads, kSharedBytes>(queue, grid, kThreads, kSharedBytes, args...);
 }
 
 // Lets the next kernel start fetching its weights.

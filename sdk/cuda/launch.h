@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <cstdint>
 #include <string>
 
 #include "sdk/error.h"
@@ -12,6 +13,13 @@ inline void check(cudaError_t result, const char* doing) {
   if (result == cudaSuccess) return;
   throw Error(result == cudaErrorMemoryAllocation ? TF_OUT_OF_MEMORY : TF_DEVICE_FAULT,
               std::string("CUDA failed while ") + doing + ": " + cudaGetErrorString(result));
+}
+
+[[noreturn]] inline void refuse_launch(uint32_t threads, size_t shared_bytes, uint32_t most_threads,
+                                       uint32_t most_shared_bytes) {
+  throw Error(TF_DEVICE_FAULT, "a launch of " + std::to_string(threads) + " threads and " +
+                                   std::to_string(shared_bytes) + " shared bytes exceeds the declared " +
+                                   std::to_string(most_threads) + " and " + std::to_string(most_shared_bytes));
 }
 
 // Where a kernel is queued.

@@ -17,7 +17,7 @@ __global__ void repack_tiles(StoredRows stored, std::byte* packed) {
 
 void repack(const Queue& queue, const StoredRows& stored, uint32_t tiles, std::byte* packed) {
   with_policy(stored.format, [&]<typename Weights>(Weights) {
-    launch(repack_tiles<Weights>, queue, dim3(tiles, divide_up(stored.cols, kChunk)), 64, 0, stored, packed);
+    launch<repack_tiles<Weights>, 64>(queue, dim3(tiles, divide_up(stored.cols, kChunk)), stored, packed);
   });
 }
 

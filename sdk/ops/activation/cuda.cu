@@ -21,7 +21,7 @@ __global__ void __launch_bounds__(kThreads) silu_gate(SiluGate op) {
 }  // namespace
 
 void run(const Queue& queue, const Pass& pass, const SiluGate& op) {
-  launch(silu_gate, queue, dim3(divide_up(op.up.stride(), 4 * kThreads), pass.rows), kThreads, 0, op);
+  launch<silu_gate, kThreads>(queue, dim3(divide_up(op.up.stride(), 4 * kThreads), pass.rows), op);
 }
 
 }  // namespace tf::sdk::cuda

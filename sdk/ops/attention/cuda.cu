@@ -159,13 +159,13 @@ void attend(const Queue& queue, const Pass& pass, const Attend& op) {
   constexpr size_t kShared = 2 * sizeof(StagedPage<kDim>);
   const uint32_t kv_heads = op.cache.kv_heads;
   if (pass.role == Role::kPrompt) {
-    launch(attend_prompt<kDim>, queue, dim3(kv_heads, divide_up(pass.rows * group_size(op), kPromptWarps * 16)),
-           kPromptWarps * 32, kShared, op, pass.batch);
+    launch<attend_prompt<kDim>, kPromptWarps * 32, kShared>(
+        queue, dim3(kv_heads, divide_up(pass.rows * group_size(op), kPromptWarps * 16)), op, pass.batch);
     return;
   }
-  launch(attend_split<kDim>, queue, dim3(kv_heads * divide_up(group_size(op), 16), pass.rows, kMaxKeySplits),
-         kDecodeWarps * 32, kShared, op, pass.batch);
-  launch(merge_splits, queue, dim3(head_count(op), pass.rows), kDim, 0, op, pass.batch);
+  launch<attend_split<kDim>, kDecodeWarps * 32, kShared>(
+      queue, dim3(kv_heads * divide_up(group_size(op), 16), pass.rows, kMaxKeySplits), op, pass.batch);
+  launch<merge_splits, kDim>(queue, dim3(head_count(op), pass.rows), op, pass.batch);
 }
 
 }  // namespace

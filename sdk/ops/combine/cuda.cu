@@ -44,8 +44,8 @@ __global__ void __launch_bounds__(kThreads) combine_experts(Combine op, const Ba
 }  // namespace
 
 void run(const Queue& queue, const Pass& pass, const Combine& op) {
-  launch(combine_experts, queue, dim3(divide_up(op.expert_rows.stride(), 4 * kThreads), pass.rows), kThreads, 0, op,
-         pass.batch);
+  launch<combine_experts, kThreads>(queue, dim3(divide_up(op.expert_rows.stride(), 4 * kThreads), pass.rows), op,
+                                    pass.batch);
 }
 
 }  // namespace tf::sdk::cuda

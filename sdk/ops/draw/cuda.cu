@@ -155,7 +155,7 @@ __global__ void __launch_bounds__(kThreads) draw_tokens(Draw op, const Batch* ba
 }  // namespace
 
 void run(const Queue& queue, const Pass& pass, const Draw& op) {
-  launch(draw_tokens, queue, pass.rows, kThreads, 0, op, pass.batch);
+  launch<draw_tokens, kThreads>(queue, pass.rows, op, pass.batch);
 }
 
 }  // namespace tf::sdk::cuda

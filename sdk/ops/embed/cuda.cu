@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(kThreads) embed_tokens(Embed op, const Batch* 
 
 void run(const Queue& queue, const Pass& pass, const Embed& op) {
   with_policy(op.table.format, [&]<typename Weights>(Weights) {
-    launch(embed_tokens<Weights>, queue, pass.rows, kThreads, 0, op, pass.batch);
+    launch<embed_tokens<Weights>, kThreads>(queue, pass.rows, op, pass.batch);
   });
 }
 

@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(kThreads) gated_norm_groups(GatedNorm op) {
 }  // namespace
 
 void run(const Queue& queue, const Pass& pass, const GatedNorm& op) {
-  launch(gated_norm_groups, queue, dim3(op.groups, pass.rows), kThreads, 0, op);
+  launch<gated_norm_groups, kThreads>(queue, dim3(op.groups, pass.rows), op);
 }
 
 }  // namespace tf::sdk::cuda

@@ -119,8 +119,9 @@ void launch_sliced(const Queue& queue, const Linear& linear, uint32_t rows, uint
   // Blocks that read the same weights start together, so that all but one find them in L2.
   const dim3 grid = linear.groups.tasks != nullptr ? dim3(1, blocks, linear.groups.most_tasks(rows, Role::kDecode))
                                                    : dim3(divide_up(rows, 8 * kRowTiles), blocks);
-  launch(sliced_product<Weights, kTiles, kRowTiles>, queue, grid, warps * 32,
-         warps * sizeof(WarpSpace<Weights, kTiles, kRowTiles>), linear, rows, std::countr_zero(slices));
+  constexpr size_t kWarpBytes = sizeof(WarpSpace<Weights, kTiles, kRowTiles>);
+  launch_up_to<sliced_product<Weights, kTiles, kRowTiles>, kMostWarps * 32, kMostWarps * kWarpBytes>(
+      queue, grid, warps * 32, warps * kWarpBytes, linear, rows, std::countr_zero(slices));
 }
 
 }  // namespace

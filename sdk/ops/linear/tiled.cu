@@ -97,8 +97,9 @@ template <typename Weights, int kRowTiles>
 void launch_tiled(const Queue& queue, const Linear& linear, uint32_t rows) {
   const uint32_t tasks =
       linear.groups.tasks != nullptr ? linear.groups.most_tasks(rows, Role::kPrompt) : divide_up(rows, 8 * kRowTiles);
-  launch(tiled_product<Weights, kRowTiles>, queue, dim3(divide_up(linear.weights.tiles(), kBlockTiles), tasks),
-         kThreads, kStages * 8 * kRowTiles * kRowSegments * sizeof(uint4), linear, rows);
+  constexpr size_t kShared = kStages * 8 * kRowTiles * kRowSegments * sizeof(uint4);
+  launch<tiled_product<Weights, kRowTiles>, kThreads, kShared>(
+      queue, dim3(divide_up(linear.weights.tiles(), kBlockTiles), tasks), linear, rows);
 }
 
 }  // namespace

@@ -66,8 +66,8 @@ __global__ void __launch_bounds__(kThreads) mamba_conv_steps(MambaConv op, Pass 
 
 void run(const Queue& queue, const Pass& pass, const MambaConv& op) {
   const uint32_t strips = pass.role == Role::kPrompt ? divide_up(pass.rows, 2 * kStrip) : 1;
-  launch(mamba_conv_steps, queue, dim3(divide_up(op.channels + op.heads, kThreads), strips, pass.runs), kThreads, 0, op,
-         pass);
+  launch<mamba_conv_steps, kThreads>(queue, dim3(divide_up(op.channels + op.heads, kThreads), strips, pass.runs), op,
+                                     pass);
 }
 
 }  // namespace tf::sdk::cuda

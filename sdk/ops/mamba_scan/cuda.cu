@@ -137,13 +137,16 @@ __global__ void __launch_bounds__(kMaxMambaHeadDim * 4) mamba_scan_head(MambaSca
   }
 }
 
+template <int kSpans>
+void scan(const Queue& queue, const Pass& pass, const MambaScan& op) {
+  launch_up_to<mamba_scan_head<kSpans>, kMaxMambaHeadDim * 4>(queue, dim3(op.heads, pass.runs),
+                                                              divide_up(4 * op.head_dim, 32) * 32, 0, op, pass);
+}
+
 }  // namespace
 
 void run(const Queue& queue, const Pass& pass, const MambaScan& op) {
-  const auto kernel = op.state_size <= 64    ? mamba_scan_head<1>
-                      : op.state_size <= 128 ? mamba_scan_head<2>
-                                             : mamba_scan_head<4>;
-  launch(kernel, queue, dim3(op.heads, pass.runs), divide_up(4 * op.head_dim, 32) * 32, 0, op, pass);
+  (op.state_size <= 64 ? scan<1> : op.state_size <= 128 ? scan<2> : scan<4>)(queue, pass, op);
 }
 
 }  // namespace tf::sdk::cuda

@@ -41,7 +41,7 @@ __global__ void __launch_bounds__(kThreads) rms_norm_rows(RmsNorm op) {
 }  // namespace
 
 void run(const Queue& queue, const Pass& pass, const RmsNorm& op) {
-  launch(rms_norm_rows, queue, pass.rows, kThreads, 0, op);
+  launch<rms_norm_rows, kThreads>(queue, pass.rows, op);
 }
 
 }  // namespace tf::sdk::cuda

@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(kThreads) rope_append(RopeAppend op, const Bat
 }  // namespace
 
 void run(const Queue& queue, const Pass& pass, const RopeAppend& op) {
-  launch(rope_append, queue, pass.rows, kThreads, 0, op, pass.batch);
+  launch<rope_append, kThreads>(queue, pass.rows, op, pass.batch);
 }
 
 }  // namespace tf::sdk::cuda

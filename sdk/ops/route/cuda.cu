@@ -150,7 +150,7 @@ __global__ void __launch_bounds__(kThreads) route_rows(Route route, Pass pass) {
 }  // namespace
 
 void run(const Queue& queue, const Pass& pass, const Route& route) {
-  launch(route_rows, queue, divide_up(pass.rows, kBlockRows), kThreads, 0, route, pass);
+  launch<route_rows, kThreads>(queue, divide_up(pass.rows, kBlockRows), route, pass);
 }
 
 }  // namespace tf::sdk::cuda
