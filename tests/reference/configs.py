@@ -1,5 +1,6 @@
-"""The JSON files that lie beside a Bolt checkpoint's shards."""
+"""The JSON files that lie beside a Nemotron-H checkpoint's shards."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from reference.geometry import BLOCK_TYPES, Geometry, Tower
@@ -11,8 +12,8 @@ Json = dict[str, Any]
 PRODUCER = {"name": "modelopt", "version": "0.37.0"}
 
 
-def json_files(geometry: Geometry, formats: dict[str, str]) -> dict[str, Json]:
-    """By file name. `formats` names each quantized module's format."""
+def json_files(geometry: Geometry, formats: dict[str, str], plain: Sequence[str] = ()) -> dict[str, Json]:
+    """By file name. `formats` names each quantized module's format, and `plain` lists the other matrices."""
     config = _omni_config(geometry) if geometry.omni else _text_config(geometry)
     files = {
         "config.json": config,
@@ -34,20 +35,25 @@ def json_files(geometry: Geometry, formats: dict[str, str]) -> dict[str, Json]:
             "model_max_length": geometry.context,
         },
     }
-    if formats:
-        quantization = {
-            "quant_algo": "MIXED_PRECISION",
-            "kv_cache_quant_algo": None,
-            "quantized_layers": {module: _algorithm(stored) for module, stored in formats.items()},
-        }
-        files["hf_quant_config.json"] = {"producer": PRODUCER, "quantization": quantization}
+    if not formats:
+        return files
+    calibrated = geometry.pack.calibrated
+    quantization: Json = {"kv_cache_quant_algo": "FP8" if calibrated else None}
+    if set(formats.values()) == {"NVFP4"}:
+        quantization |= {"quant_algo": "NVFP4", "group_size": 16, "exclude_modules": list(plain)}
+    else:
+        layers = {module: _algorithm(stored, calibrated) for module, stored in formats.items()}
+        quantization = {"quant_algo": "MIXED_PRECISION", **quantization, "quantized_layers": layers}
         config["quantization_config"] = {"quant_method": "modelopt", "producer": PRODUCER, **quantization}
+    files["hf_quant_config.json"] = {"producer": PRODUCER, "quantization": quantization}
     return files
 
 
-def _algorithm(stored: str) -> Json:
+def _algorithm(stored: str, calibrated: bool) -> Json:
+    if stored == "FP8":
+        return {"quant_algo": "FP8"}
     if stored == "NVFP4":
-        return {"quant_algo": "W4A16_NVFP4", "group_size": 16}
+        return {"quant_algo": "NVFP4" if calibrated else "W4A16_NVFP4", "group_size": 16}
     values, size = GGML_BLOCKS[stored]
     return {
         "quant_algo": stored,
@@ -58,16 +64,38 @@ def _algorithm(stored: str) -> Json:
     }
 
 
-def _text_config(g: Geometry) -> Json:
+def _puzzle_blocks(g: Geometry) -> Json:
     blocks: list[Json] = [{"block_type": BLOCK_TYPES[letter]} for letter in g.pattern]
     for index, (count, width) in g.experts_by_block().items():
         blocks[index] |= {"n_routed_experts": count, "moe_intermediate_size": width, "num_experts_per_tok": g.top_k}
     return {
         "model_type": "nemotron_h_puzzle",
         "architectures": ["NemotronHPuzzleForCausalLM"],
-        "dtype": "bfloat16",
         "layers_block_type": [block["block_type"] for block in blocks],
         "block_configs": blocks,
+        # As in the published file, these two describe no tensor.
+        "num_experts": 512,
+        "num_local_experts": 512,
+    }
+
+
+def _uniform_blocks(g: Geometry) -> Json:
+    config: Json = {"model_type": "nemotron_h", "architectures": ["NemotronHForCausalLM"]}
+    for prefix, pattern in ({"": g.pattern, "mtp_": "*E"} if g.mtp else {"": g.pattern}).items():
+        if g.pattern_string:
+            config |= {f"{prefix}hybrid_override_pattern": pattern, "num_hidden_layers": len(g.pattern)}
+        else:
+            config[f"{prefix}layers_block_type"] = [BLOCK_TYPES[letter] for letter in pattern]
+    if g.experts:
+        ((count, width),) = set(g.experts)
+        config |= {"n_routed_experts": count, "moe_intermediate_size": width, "num_experts_per_tok": g.top_k}
+    return config
+
+
+def _text_config(g: Geometry) -> Json:
+    return {
+        **(_puzzle_blocks(g) if g.puzzle else _uniform_blocks(g)),
+        "dtype": "bfloat16",
         "vocab_size": g.vocab,
         "max_position_embeddings": g.context,
         "hidden_size": g.hidden,
@@ -91,9 +119,6 @@ def _text_config(g: Geometry) -> Json:
         "sliding_window": None,
         "intermediate_size": g.mlp_width,
         "mlp_hidden_act": "relu2",
-        # As in the published file, these two describe no tensor.
-        "num_experts": 512,
-        "num_local_experts": 512,
         "moe_latent_size": g.latent,
         "moe_shared_expert_intermediate_size": g.shared_width,
         "n_shared_experts": 1,
@@ -108,7 +133,7 @@ def _text_config(g: Geometry) -> Json:
         "mlp_bias": False,
         "residual_in_fp32": False,
         "tie_word_embeddings": False,
-        "num_nextn_predict_layers": 0,
+        "num_nextn_predict_layers": int(g.mtp),
         "bos_token_id": 1,
         "eos_token_id": 2,
         "pad_token_id": 0,

@@ -1,4 +1,4 @@
-"""Reads a checkpoint's text weights as float32. The `gguf` package decodes every quantized format."""
+"""Reads a checkpoint's text weights as float32. PyTorch decodes FP8, and the `gguf` package the other formats."""
 
 import json
 import os
@@ -15,8 +15,10 @@ _GGML_TYPES = {34: gguf.GGMLQuantizationType.Q8_0, 66: gguf.GGMLQuantizationType
 _VALUES_PER_CALL = 1 << 19
 
 
-def read_weights(folder: Path, device: str, swap_nibbles: bool = False) -> dict[str, torch.Tensor]:
-    """By name, less any "language_model." prefix."""
+def read_weights(
+    folder: Path, device: str, swap_nibbles: bool = False, prefixes: tuple[str, ...] = ("backbone.", "lm_head.")
+) -> dict[str, torch.Tensor]:
+    """Those under `prefixes` ("mtp." for the MTP head), by name, less any "language_model." before it."""
     shards = set(json.loads((folder / "model.safetensors.index.json").read_text())["weight_map"].values())
     stored = {
         name.removeprefix("language_model."): tensor
@@ -26,6 +28,8 @@ def read_weights(folder: Path, device: str, swap_nibbles: bool = False) -> dict[
 
     def read(name: str) -> torch.Tensor:
         tensor = stored[name]
+        if tensor.dtype == torch.float8_e4m3fn:
+            return tensor.to(device).float() * float(stored[f"{name}_scale"])
         if tensor.dtype != torch.uint8:
             return tensor.to(device).float()
         if tensor.ndim == 3:
@@ -35,7 +39,7 @@ def read_weights(folder: Path, device: str, swap_nibbles: bool = False) -> dict[
             values = _dequantize(blocks, gguf.GGMLQuantizationType.NVFP4) * stored[f"{name}_scale_2"].numpy()
         return torch.from_numpy(values).view(len(tensor), -1).to(device)
 
-    names = [name for name in stored if name.startswith(("backbone.", "lm_head.")) and "weight_scale" not in name]
+    names = [name for name in stored if name.startswith(prefixes) and not name.endswith(("_scale", "_scale_2"))]
     names.sort(key=lambda name: -stored[name].nbytes)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
         return dict(zip(names, threads.map(read, names), strict=True))

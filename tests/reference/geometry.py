@@ -1,6 +1,7 @@
-"""The kinds of Bolt stand-in. Vary one with `dataclasses.replace`."""
+"""The kinds of Nemotron-H stand-in. Vary one with `dataclasses.replace`."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 BLOCK_TYPES = {"M": "mamba", "E": "moe", "*": "attention", "-": "mlp"}
 
@@ -17,6 +18,28 @@ class Tower:
 
 
 @dataclass(frozen=True)
+class Pack:
+    """How a published checkpoint stores each kind of matrix."""
+
+    mamba: str = "BF16"
+    attention: str = "BF16"
+    router: str = "BF16"
+    latent: str = "BF16"
+    mlp: str = "BF16"  # routed, shared and dense
+    head: str = "BF16"
+    mtp_mlp: str = "BF16"  # the MTP head's other matrices are always BF16
+    plain_before_attention: bool = False  # the Mamba block before each attention stays BF16
+    calibrated: bool = False  # there are scales for quantized activations and a quantized KV cache
+
+
+PLAIN = Pack()
+BOLT_PACK = Pack(mamba="NVFP4", attention="Q8_0", latent="Q8_0", mlp="IQ2_XXS", head="Q8_0")
+SUPER_PACK = Pack(mamba="FP8", attention="FP8", mlp="NVFP4", head="FP8", mtp_mlp="NVFP4", calibrated=True)
+LIGHTNING_PACK = Pack(mamba="FP8", mlp="NVFP4", head="NVFP4")
+NANO_PACK = Pack(mamba="NVFP4", router="F32", mlp="NVFP4", plain_before_attention=True, calibrated=True)
+
+
+@dataclass(frozen=True)
 class Geometry:
     """A stand-in's sizes and scales. The default sizes are the published Bolt's."""
 
@@ -24,7 +47,11 @@ class Geometry:
     experts: tuple[tuple[int, int], ...]  # (count, width) for each MoE block
     shards: int
     omni: bool = True  # the text model lies inside nemotron_h_omni
-    quantized: bool = True  # as the 24GB pack is; otherwise all BF16
+    puzzle: bool = True  # nemotron_h_puzzle, as Bolt is; otherwise nemotron_h, whose MoE blocks are all alike
+    pattern_string: bool = False  # the config has hybrid_override_pattern in place of layers_block_type
+    quantized: bool = True  # as `pack` says; otherwise all BF16
+    pack: Pack = BOLT_PACK
+    mtp: bool = False  # there is an MTP head: an attention block, and an MoE block like the model's last
     tower: Tower | None = None
     vocab: int = 131072
     context: int = 262144
@@ -128,6 +155,48 @@ FULL = Geometry(
     words_only=True,
 )
 
+TOY_SUPER = replace(TOY, experts=((64, 208),) * 3, top_k=22, latent=128, puzzle=False, pack=SUPER_PACK, mtp=True)
+
+# In the next three, as in their models, hidden and expert widths are no multiple of 128 and there is no latent space.
+TOY_LIGHTNING = Geometry(
+    pattern="MEM*EME",
+    experts=((16, 176),) * 3,
+    shards=2,
+    omni=False,
+    puzzle=False,
+    pattern_string=True,
+    pack=LIGHTNING_PACK,
+    mtp=True,
+    vocab=2048,
+    context=16384,
+    hidden=336,
+    mamba_heads=8,
+    mamba_groups=2,
+    heads=4,
+    top_k=6,
+    routed_scale=2.5,
+    latent=None,
+    shared_width=464,
+    bias_spread=0.1,
+)
+TOY_NANO_MOE = replace(TOY_LIGHTNING, pack=NANO_PACK, mtp=False)
+TOY_NANO = replace(
+    TOY_NANO_MOE,
+    pattern="M-MM*-M-",
+    experts=(),
+    quantized=False,
+    hidden=392,
+    mamba_heads=6,
+    mamba_head_dim=80,
+    heads=5,
+    kv_heads=1,
+    mlp_width=784,
+)
+
+_AS_SUPER: dict[str, Any] = {"puzzle": False, "pack": SUPER_PACK, "mtp": True, "top_k": 22, "context": 1048576}
+FIVE_BLOCK_SUPER = replace(FIVE_BLOCK, experts=((512, 2688),) * 2, **_AS_SUPER)
+FULL_SUPER = replace(FULL, experts=((512, 2688),) * 40, shards=88, **_AS_SUPER)
+
 KINDS = {
     "toy": TOY,
     "toy-bare": TOY_BARE,
@@ -135,4 +204,10 @@ KINDS = {
     "five-block": FIVE_BLOCK,
     "five-block-lean": replace(FIVE_BLOCK, experts=((12, 1536), (16, 2304)), vocab=2048),  # light enough for a CPU
     "full": FULL,
+    "toy-super": TOY_SUPER,
+    "toy-lightning": TOY_LIGHTNING,
+    "toy-nano-moe": TOY_NANO_MOE,
+    "toy-nano": TOY_NANO,
+    "five-block-super": FIVE_BLOCK_SUPER,
+    "full-super": FULL_SUPER,
 }

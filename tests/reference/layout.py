@@ -1,4 +1,4 @@
-"""A Bolt checkpoint's tensors: names, shapes, formats, and what each is filled with.
+"""A Nemotron-H checkpoint's tensors: names, shapes, formats, and what each is filled with.
 
 A matrix's scale makes its output's RMS a chosen multiple of its input's (its gain), so that activations keep
 their size at any width.
@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reference.geometry import Geometry, Tower
-from reference.pools import E2M1_RMS, E4M3_SCALE_RMS, Stretch, to_bf16
+from reference.geometry import PLAIN, Geometry, Pack, Tower
+from reference.pools import E2M1_RMS, E4M3_SCALE_RMS, FP8_RMS, Stretch, to_bf16
 from reference.vocabulary import FIRST_WORD
 
 GGML_BLOCKS = {"Q8_0": (32, 34), "IQ2_XXS": (256, 66)}  # values, bytes
@@ -34,15 +34,18 @@ class Tensor:
 
 
 class Layout:
-    """`sections` lists the tensors of the embeddings, of each block, then of the head.
+    """`sections` lists the tensors of the embeddings, of each block, of the head, then of any MTP head.
 
-    `formats` names each quantized module's format. Nothing large is allocated.
+    `formats` names each quantized module's format, and `plain` lists the other matrices. Nothing large is allocated.
     """
 
     def __init__(self, geometry: Geometry, rng: np.random.Generator) -> None:
         self.sections: list[list[Tensor]] = [[]]
         self.formats: dict[str, str] = {}
+        self.plain: list[str] = []
         self._geometry = geometry
+        pack = geometry.pack if geometry.quantized else PLAIN
+        self._pack = pack  # of the block being laid out
         self._rng = rng
         self._mixer_rms = geometry.embedding_rms * geometry.mixer_share
 
@@ -55,7 +58,8 @@ class Layout:
             block = f"{root}backbone.layers.{index}"
             self._gain(f"{block}.norm.weight", hidden)
             if letter == "M":
-                self._mamba(f"{block}.mixer")
+                plain = pack.plain_before_attention and geometry.pattern[index + 1 :].startswith("*")
+                self._mamba(f"{block}.mixer", "BF16" if plain else pack.mamba)
             elif letter == "*":
                 self._attention(f"{block}.mixer")
             elif letter == "E":
@@ -65,18 +69,30 @@ class Layout:
         self.sections.append([])
         self._gain(f"{root}backbone.norm_f.weight", hidden)
         quiet_rows = FIRST_WORD if geometry.words_only else 0
-        self._linear(f"{root}lm_head", "Q8_0", geometry.vocab, hidden, LOGIT_RMS, quiet_rows)
+        self._linear(f"{root}lm_head", pack.head, geometry.vocab, hidden, LOGIT_RMS, quiet_rows)
+        if geometry.mtp:
+            self._pack = Pack(mlp=pack.mtp_mlp, calibrated=pack.calibrated)
+            self._mtp(f"{root}mtp.layers")
         if geometry.tower:
             self._tower(geometry.tower)
 
     def tensors(self) -> list[Tensor]:
         return [tensor for section in self.sections for tensor in section]
 
-    def _mamba(self, mixer: str) -> None:
+    def _mtp(self, layers: str) -> None:
+        g = self._geometry
+        self.sections.append([])
+        for norm in ("0.enorm", "0.hnorm", "0.norm", "1.norm", "1.final_layernorm"):
+            self._gain(f"{layers}.{norm}.weight", g.hidden)
+        self._linear(f"{layers}.0.eh_proj", "BF16", g.hidden, 2 * g.hidden, g.embedding_rms)
+        self._attention(f"{layers}.0.mixer")
+        self._moe(f"{layers}.1.mixer", *g.experts[-1])
+
+    def _mamba(self, mixer: str, stored: str) -> None:
         g, rng = self._geometry, self._rng
         inner = g.mamba_heads * g.mamba_head_dim
         conv_width = inner + 2 * g.mamba_groups * g.state_size
-        self._linear(f"{mixer}.in_proj", "NVFP4", inner + conv_width + g.mamba_heads, g.hidden, 1)
+        self._linear(f"{mixer}.in_proj", stored, inner + conv_width + g.mamba_heads, g.hidden, 1)
         self._normal(f"{mixer}.conv1d.weight", (conv_width, 1, g.conv_kernel), g.conv_kernel**-0.5)
         self._given(f"{mixer}.conv1d.bias", rng.uniform(-0.3, 0.5, conv_width))
         # Heads run from slow (steps far below 0.001, memory of many thousand tokens) to fast.
@@ -85,33 +101,36 @@ class Layout:
         self._given(f"{mixer}.A_log", -1.5 + 4 * pace + rng.uniform(-0.7, 0.7, g.mamba_heads))
         self._given(f"{mixer}.D", rng.uniform(-1.5, 3, g.mamba_heads))
         self._gain(f"{mixer}.norm.weight", inner)
-        self._linear(f"{mixer}.out_proj", "NVFP4", g.hidden, inner, self._mixer_rms)
+        self._linear(f"{mixer}.out_proj", stored, g.hidden, inner, self._mixer_rms)
 
     def _attention(self, mixer: str) -> None:
         """Scores have a deviation of 2, so a query singles out a few keys and the output does not average away."""
-        g = self._geometry
-        self._linear(f"{mixer}.q_proj", "Q8_0", g.heads * g.head_dim, g.hidden, 2)
-        self._linear(f"{mixer}.k_proj", "Q8_0", g.kv_heads * g.head_dim, g.hidden, 1)
-        self._linear(f"{mixer}.v_proj", "Q8_0", g.kv_heads * g.head_dim, g.hidden, 1)
-        self._linear(f"{mixer}.o_proj", "Q8_0", g.hidden, g.heads * g.head_dim, 1.5 * self._mixer_rms)
+        g, stored = self._geometry, self._pack.attention
+        self._linear(f"{mixer}.q_proj", stored, g.heads * g.head_dim, g.hidden, 2)
+        self._linear(f"{mixer}.k_proj", stored, g.kv_heads * g.head_dim, g.hidden, 1)
+        self._linear(f"{mixer}.v_proj", stored, g.kv_heads * g.head_dim, g.hidden, 1)
+        self._linear(f"{mixer}.o_proj", stored, g.hidden, g.heads * g.head_dim, 1.5 * self._mixer_rms)
+        if self._pack.calibrated:
+            self._scale(f"{mixer}.k_proj.k_scale", 0.03)
+            self._scale(f"{mixer}.v_proj.v_scale", 0.03)
 
     def _moe(self, mixer: str, count: int, width: int) -> None:
         g = self._geometry
-        self._linear(f"{mixer}.gate", "BF16", count, g.hidden, 1)
+        self._linear(f"{mixer}.gate", self._pack.router, count, g.hidden, 1)
         biases = self._rng.uniform(4.5, 48) + self._rng.uniform(0, g.bias_spread, count)
         self._given(f"{mixer}.gate.e_score_correction_bias", biases, "F32")
         branch_rms = self._mixer_rms / math.sqrt(2)
         routed_gain = branch_rms * math.sqrt(g.top_k) / g.routed_scale
         if g.latent:
-            self._linear(f"{mixer}.fc1_latent_proj", "Q8_0", g.latent, g.hidden, 1)
-            self._linear(f"{mixer}.fc2_latent_proj", "Q8_0", g.hidden, g.latent, routed_gain)
+            self._linear(f"{mixer}.fc1_latent_proj", self._pack.latent, g.latent, g.hidden, 1)
+            self._linear(f"{mixer}.fc2_latent_proj", self._pack.latent, g.hidden, g.latent, routed_gain)
         for expert in range(count):
             self._mlp(f"{mixer}.experts.{expert}", g.latent or g.hidden, width, 1 if g.latent else routed_gain)
         self._mlp(f"{mixer}.shared_experts", g.hidden, g.shared_width, branch_rms)
 
     def _mlp(self, module: str, outer: int, width: int, gain: float) -> None:
-        self._linear(f"{module}.up_proj", "IQ2_XXS", width, outer, 1)
-        self._linear(f"{module}.down_proj", "IQ2_XXS", outer, width, gain / RELU2_RMS)
+        self._linear(f"{module}.up_proj", self._pack.mlp, width, outer, 1)
+        self._linear(f"{module}.down_proj", self._pack.mlp, outer, width, gain / RELU2_RMS)
 
     def _tower(self, tower: Tower) -> None:
         model = "vision_model.radio_model.model"
@@ -141,28 +160,38 @@ class Layout:
         self._given(f"{conditioner}.norm_std", np.reshape(PIXEL_STD, (3, 1, 1)), "F32")
         self._add("vision_model.summary_idxs", "I64", (2,), np.arange(2, dtype=np.int64))
 
-    def _linear(self, module: str, pack_format: str, rows: int, cols: int, gain: float, quiet_rows: int = 0) -> None:
-        """`pack_format` is the module's in the 24GB pack. The first `quiet_rows` rows get an eighth of the gain."""
+    def _linear(self, module: str, stored: str, rows: int, cols: int, gain: float, quiet_rows: int = 0) -> None:
+        """Except in NVFP4, the first `quiet_rows` rows get an eighth of the gain."""
         rms = gain / math.sqrt(cols)
         name = f"{module}.weight"
-        stored = pack_format if self._geometry.quantized else "BF16"
-        if stored != "BF16":
-            self.formats[module] = stored
-        if stored == "NVFP4":
-            groups = _whole_blocks(module, cols, 16)
-            self._add(name, "U8", (rows, cols // 2), Stretch("E2M1", 1, rows * cols // 2), values=rows * cols)
-            self._add(f"{name}_scale", "F8_E4M3", (rows, groups), Stretch("E4M3", 1, rows * groups))
-            scale = rms / (E2M1_RMS * E4M3_SCALE_RMS) * self._rng.uniform(0.9, 1.1)
-            self._add(f"{name}_scale_2", "F32", (), np.array([scale], dtype=np.float32))
-            return
-        block_values, block_bytes = GGML_BLOCKS.get(stored, (1, 2))
+        block_values, block_bytes = GGML_BLOCKS.get(stored, (16 if stored == "NVFP4" else 1, 0))
         blocks = _whole_blocks(module, cols, block_values)
-        parts = [Stretch(stored, rms / 8, quiet_rows * blocks)] if quiet_rows else []
-        parts.append(Stretch(stored, rms, (rows - quiet_rows) * blocks))
-        if stored == "BF16":
-            self._add(name, "BF16", (rows, cols), *parts, values=rows * cols)
+
+        def tiles(code_rms: float) -> list[Stretch]:
+            quiet = [Stretch(stored, code_rms / 8, quiet_rows * blocks)] if quiet_rows else []
+            return [*quiet, Stretch(stored, code_rms, (rows - quiet_rows) * blocks)]
+
+        if stored in ("BF16", "F32"):
+            self.plain.append(module)
+            self._add(name, stored, (rows, cols), *tiles(rms), values=rows * cols)
+            return
+        self.formats[module] = stored
+        if stored == "NVFP4":
+            self._add(name, "U8", (rows, cols // 2), Stretch("E2M1", 1, rows * cols // 2), values=rows * cols)
+            self._add(f"{name}_scale", "F8_E4M3", (rows, blocks), Stretch("E4M3", 1, rows * blocks))
+            self._scale(f"{name}_scale_2", rms / (E2M1_RMS * E4M3_SCALE_RMS))
+        elif stored == "FP8":
+            self._add(name, "F8_E4M3", (rows, cols), *tiles(FP8_RMS), values=rows * cols)
+            self._scale(f"{name}_scale", rms / FP8_RMS)
         else:
-            self._add(name, "U8", (rows, blocks, block_bytes), *parts, values=rows * cols)
+            self._add(name, "U8", (rows, blocks, block_bytes), *tiles(rms), values=rows * cols)
+        if self._pack.calibrated or stored == "FP8":
+            self._scale(f"{module}.input_scale", 0.02)
+
+    def _scale(self, name: str, near: float) -> None:
+        """Calibrated packs have scalars of both shapes."""
+        shape = (1,) if self._pack.calibrated and self._rng.random() < 0.5 else ()
+        self._add(name, "F32", shape, np.array([near * self._rng.uniform(0.9, 1.1)], dtype=np.float32))
 
     def _normal(self, name: str, shape: tuple[int, ...], rms: float) -> None:
         self._add(name, "BF16", shape, Stretch("BF16", rms, math.prod(shape)), values=math.prod(shape))

@@ -13,6 +13,7 @@ from transformers import LlamaForCausalLM, NemotronHConfig, NemotronHForCausalLM
 from transformers.models.nemotron_h.modeling_nemotron_h import NemotronHBlock
 
 from reference.decoding import read_weights
+from reference.geometry import BLOCK_TYPES
 
 torch.backends.cuda.matmul.allow_tf32 = False
 torch.backends.cudnn.allow_tf32 = False
@@ -40,11 +41,15 @@ class Fault(enum.Enum):
 
 
 class BoltOracle:
+    """Any Nemotron-H: Bolt, Super and the smaller ones."""
+
     def __init__(self, folder: Path, device: str = "cpu", fault: Fault | None = None) -> None:
         config = json.loads((folder / "config.json").read_text())
         config = config.get("llm_config", config)
         self.device = device
-        self.kinds: list[str] = list(config["layers_block_type"])
+        self.kinds: list[str] = config.get("layers_block_type") or [
+            BLOCK_TYPES[letter] for letter in config["hybrid_override_pattern"]
+        ]
         self.model = _empty_nemotron(config)
         weights = read_weights(folder, device, swap_nibbles=fault is Fault.NIBBLES_SWAPPED)
         self.model.load_state_dict(_as_transformers_state(weights), assign=True)
@@ -105,7 +110,7 @@ def _empty_nemotron(config: dict[str, Any]) -> Any:
     shared._experts_implementation = "eager"
     with torch.device("meta"):
         model = NemotronHForCausalLM(shared)
-        for index, block in enumerate(config["block_configs"]):
+        for index, block in enumerate(config.get("block_configs", ())):
             if block["block_type"] == "moe":
                 own = copy.copy(shared)
                 own.update(block)

@@ -16,6 +16,7 @@ E2M1_RMS = 2.93
 # NVFP4's block scales are the E4M3 codes of 64 to 448.
 E4M3_SCALE_CODES = range(0x68, 0x7F)
 E4M3_SCALE_RMS = 225.0
+FP8_RMS = 100.0  # of FP8's codes, which then seldom reach their limit of 448
 
 
 def to_bf16(values: np.ndarray) -> np.ndarray:
@@ -46,6 +47,18 @@ def _bf16(rng: np.random.Generator, count: int, rms: float) -> np.ndarray:
     return to_bf16(rng.standard_normal(count, dtype=np.float32) * np.float32(rms))
 
 
+def _f32(rng: np.random.Generator, count: int, rms: float) -> np.ndarray:
+    return rng.standard_normal(count, dtype=np.float32) * np.float32(rms)
+
+
+def _fp8(rng: np.random.Generator, count: int, rms: float) -> np.ndarray:
+    """Normal values as E4M3 codes, drawn from a table in which each value stands with both signs."""
+    exponents, fractions = np.divmod(np.arange(0x7F), 8)
+    values = np.where(exponents == 0, fractions, 8 + fractions) * 2.0 ** (np.maximum(exponents, 1) - 10)
+    codes = np.searchsorted((values[1:] + values[:-1]) / 2, np.abs(rng.standard_normal(1 << 15)) * rms).astype(np.uint8)
+    return np.concatenate((codes, codes | 0x80))[rng.integers(0, 1 << 16, count, dtype=np.uint16)]
+
+
 def _e2m1_pairs(rng: np.random.Generator, count: int, _rms: float) -> np.ndarray:
     return rng.integers(0, 256, count, dtype=np.uint8)
 
@@ -59,6 +72,8 @@ _ENCODINGS: dict[str, tuple[int, Callable[[np.random.Generator, int, float], np.
     "Q8_0": (34, _q8_0),
     "IQ2_XXS": (66, _iq2_xxs),
     "BF16": (2, _bf16),
+    "F32": (4, _f32),
+    "FP8": (1, _fp8),
     "E2M1": (1, _e2m1_pairs),
     "E4M3": (1, _e4m3_scales),
 }

@@ -1,4 +1,4 @@
-"""Writes a stand-in: seeded random weights in the layout of the published Nemotron 3.5 Bolt.
+"""Writes a stand-in: seeded random weights in the layout of a published Nemotron checkpoint.
 
 PYTHONPATH=tests python tests/reference/standin.py KIND DIR
 """
@@ -38,7 +38,7 @@ def write(kind: str | Geometry, folder: Path, seed: int = 0) -> Path:
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         largest_first = sorted(shards, key=lambda name: -sum(tensor.nbytes for tensor in shards[name]))
         jobs = [threads.submit(_write_file, folder / name, _shard(shards[name], pools)) for name in largest_first]
-        for name, content in json_files(geometry, layout.formats).items():
+        for name, content in json_files(geometry, layout.formats, layout.plain).items():
             (folder / name).write_text(json.dumps(content))
         for job in jobs:
             job.result()
@@ -90,7 +90,7 @@ def _write_file(path: Path, slices: list[memoryview]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Writes seeded random weights in Nemotron 3.5 Bolt's layout.")
+    parser = argparse.ArgumentParser(description="Writes seeded random weights in a published checkpoint's layout.")
     parser.add_argument("kind", choices=KINDS)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=0)

@@ -1,0 +1,1 @@
+tf_add_plugin(nemotron_super SOURCES plugin.cpp)
