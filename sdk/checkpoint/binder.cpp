@@ -32,13 +32,14 @@ std::optional<Format> plain_format(const tf_tensor& tensor) {
 Format matrix_format(const tf_tensor& weight) {
   if (const std::optional<Format> plain = plain_format(weight)) return *plain;
   const std::string_view dtype = weight.dtype;
+  if (dtype == "F8_E4M3") return Format::kFP8;
   if (dtype == "U8" && weight.rank == 2) return Format::kNVFP4;
   if (dtype == "U8" && weight.rank == 3 && weight.shape[2] == kQ8BlockBytes) return Format::kQ8_0;
   if (dtype == "U8" && weight.rank == 3 && weight.shape[2] == kIq2BlockBytes) return Format::kIQ2_XXS;
-  throw Error(
-      TF_UNSUPPORTED,
-      fmt::format("tensor {} is {} {}, {}; the supported ones are F32, F16, BF16, Q8_0, IQ2_XXS and NVFP4", weight.name,
-                  dtype, shown(shape_of(weight)), dtype.starts_with("F8_") ? "the FP8 format" : "an unknown format"));
+  throw Error(TF_UNSUPPORTED,
+              fmt::format("tensor {} is {} {}, an unknown format; the supported ones are F32, F16, BF16, "
+                          "FP8 (E4M3), Q8_0, IQ2_XXS and NVFP4",
+                          weight.name, dtype, shown(shape_of(weight))));
 }
 
 }  // namespace
@@ -66,6 +67,7 @@ Matrix Binder::matrix(const std::string& module, uint64_t rows, uint64_t cols) {
   } else {
     matrix.data = take(weight, weight.dtype, std::array{rows, cols}, format);
   }
+  if (format == Format::kFP8) matrix.tensor_scale = take_fp8_scale(module);
   // Activations and the KV cache are never quantized.
   for (const char* scale : {".input_scale", ".k_scale", ".v_scale"}) skip(module + scale);
   return matrix;
@@ -76,9 +78,23 @@ void Binder::take_nvfp4(const tf_tensor& weight, Matrix& matrix) {
   matrix.data = take(weight, "U8", Extents{matrix.rows, matrix.cols / 2}, matrix.format);
   matrix.block_scales = take(require(matrix.name + ".weight_scale"), "F8_E4M3",
                              Extents{matrix.rows, matrix.cols / kNvfp4BlockValues}, matrix.format);
-  const tf_tensor& scale = require(matrix.name + ".weight_scale_2");
+  matrix.tensor_scale = take_scalar(require(matrix.name + ".weight_scale_2"), matrix.format);
+}
+
+const std::byte* Binder::take_fp8_scale(const std::string& module) {
+  const tf_tensor* blockwise = find(module + ".weight_scale_inv");
+  const tf_tensor& scale = blockwise != nullptr ? *blockwise : require(module + ".weight_scale");
+  if (blockwise != nullptr || std::ranges::any_of(shape_of(scale), [](uint64_t extent) { return extent > 1; })) {
+    throw Error(TF_UNSUPPORTED, fmt::format("tensor {} has shape {}: FP8 with a scale for each row or block is not "
+                                            "supported, only with one for the whole tensor",
+                                            scale.name, shown(shape_of(scale))));
+  }
+  return take_scalar(scale, Format::kFP8);
+}
+
+const std::byte* Binder::take_scalar(const tf_tensor& tensor, Format format) {
   const uint64_t one = 1;
-  matrix.tensor_scale = take(scale, "F32", Shape(&one, scale.rank == 0 ? 0 : 1), matrix.format);
+  return take(tensor, "F32", Shape(&one, tensor.rank == 0 ? 0 : 1), format);
 }
 
 Vector Binder::vector(const std::string& tensor, std::initializer_list<uint64_t> shape) {

@@ -36,6 +36,8 @@ class Binder {
   const std::byte* take(const tf_tensor& tensor, std::string_view dtype, std::span<const uint64_t> shape,
                         Format format);
   void take_nvfp4(const tf_tensor& weight, Matrix& matrix);
+  const std::byte* take_fp8_scale(const std::string& module);
+  const std::byte* take_scalar(const tf_tensor& tensor, Format format);
   void tell(const tf_tensor& tensor, const char* format);
 
   const tf_checkpoint& checkpoint_;

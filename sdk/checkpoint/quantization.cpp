@@ -13,9 +13,10 @@ namespace {
 Format format_of(const Config& algorithm) {
   const std::string name = algorithm.as_text();
   if (name == "NVFP4" || name == "W4A16_NVFP4") return Format::kNVFP4;
+  if (name == "FP8") return Format::kFP8;
   if (name == "Q8_0") return Format::kQ8_0;
   if (name == "IQ2_XXS") return Format::kIQ2_XXS;
-  algorithm.refuse(TF_UNSUPPORTED, "the supported algorithms are NVFP4, W4A16_NVFP4, Q8_0 and IQ2_XXS");
+  algorithm.refuse(TF_UNSUPPORTED, "the supported algorithms are FP8, NVFP4, W4A16_NVFP4, Q8_0 and IQ2_XXS");
 }
 
 // Exporters rename a model's outer modules in the tensors and not always in the metadata.
@@ -68,7 +69,7 @@ void Quantization::check_algorithm(const std::string& module) const {
 void Quantization::check_format(const std::string& module, Format stored) const {
   if (file_.empty()) return;
   const std::optional<Format> format = declared(module);
-  const bool plain = block_values(stored) == 1;
+  const bool plain = is_plain(stored);
   // The uniform form leaves routers and embeddings plain without saying so.
   if (format == stored || (plain && (!format || uniform_))) return;
   throw Error(TF_BAD_CHECKPOINT, fmt::format("{} is stored as {}, but {} declares it {}", module, format_name(stored),

@@ -1,31 +1,12 @@
 #include "sdk/formats/weights.h"
 
-#include <array>
-
 #include "sdk/formats/blocks.h"
 #include "sdk/formats/floats.h"
+#include "sdk/formats/ggml_blocks.h"
 #include "sdk/formats/iq2_grid.h"
 
 namespace tf::sdk {
 namespace {
-
-struct Layout {
-  const char* name;
-  uint32_t block_values;
-  uint32_t block_bytes;
-};
-
-// In the order of Format.
-constexpr std::array<Layout, 6> kLayouts = {{
-    {"F32", 1, 4},
-    {"F16", 1, 2},
-    {"BF16", 1, 2},
-    {"Q8_0", kQ8BlockValues, kQ8BlockBytes},
-    {"IQ2_XXS", kIq2BlockValues, kIq2BlockBytes},
-    {"NVFP4", kNvfp4BlockValues, kNvfp4BlockBytes},
-}};
-
-const Layout& layout(Format format) { return kLayouts[static_cast<size_t>(format)]; }
 
 void decode_plain(Format format, const std::byte* data, size_t count, float* out) {
   for (size_t i = 0; i < count; ++i) {
@@ -64,42 +45,66 @@ void decode_iq2(const std::byte* block, size_t count, float* out) {
   }
 }
 
-void decode_nvfp4(const std::byte* codes, const std::byte* block_scales, float tensor_scale, size_t count, float* out) {
+void decode_nvfp4(const std::byte* codes, const std::byte* block_scales, size_t count, float* out) {
   for (size_t i = 0; i < count; ++i) {
     const uint32_t code = (std::to_integer<uint32_t>(codes[i / 2]) >> (4 * (i % 2))) & 15U;
     const float block_scale = e4m3_to_float(std::to_integer<uint8_t>(block_scales[i / kNvfp4BlockValues]));
-    out[i] = kE2m1Values[code] * block_scale * tensor_scale;
+    out[i] = kE2m1Values[code] * block_scale;
+  }
+}
+
+void decode_fp8(const std::byte* data, size_t count, float* out) {
+  for (size_t i = 0; i < count; ++i) out[i] = e4m3_to_float(std::to_integer<uint8_t>(data[i]));
+}
+
+void decode_unscaled(const Matrix& matrix, uint32_t row, float* out) {
+  const size_t count = matrix.cols;
+  const std::byte* data = matrix.data + row * row_bytes(matrix.format, count);
+  switch (matrix.format) {
+    case Format::kF32:
+    case Format::kF16:
+    case Format::kBF16:
+      return decode_plain(matrix.format, data, count, out);
+    case Format::kQ8_0:
+      return decode_q8(data, count, out);
+    case Format::kIQ2_XXS:
+      return decode_iq2(data, count, out);
+    case Format::kNVFP4:
+      return decode_nvfp4(data, matrix.block_scales + row * (count / kNvfp4BlockValues), count, out);
+    case Format::kFP8:
+      return decode_fp8(data, count, out);
+    case Format::kGgufNVFP4:
+      return ggml::decode<ggml::NVFP4>(data, count, out);
+    case Format::kQ4_0:
+      return ggml::decode<ggml::Q4_0>(data, count, out);
+    case Format::kQ5_0:
+      return ggml::decode<ggml::Q5_0>(data, count, out);
+    case Format::kQ4_K:
+      return ggml::decode<ggml::Q4_K>(data, count, out);
+    case Format::kQ5_K:
+      return ggml::decode<ggml::Q5_K>(data, count, out);
+    case Format::kQ6_K:
+      return ggml::decode<ggml::Q6_K>(data, count, out);
+    case Format::kIQ4_NL:
+      return ggml::decode<ggml::IQ4_NL>(data, count, out);
   }
 }
 
 }  // namespace
 
-const char* format_name(Format format) { return layout(format).name; }
-
-uint32_t block_values(Format format) { return layout(format).block_values; }
-
-size_t row_bytes(Format format, size_t cols) { return cols / block_values(format) * layout(format).block_bytes; }
-
 float Matrix::scale() const { return tensor_scale != nullptr ? load_unaligned<float>(tensor_scale) : 1.0F; }
 
 size_t Matrix::stored_bytes() const {
   const size_t values = rows * row_bytes(format, cols);
-  return format == Format::kNVFP4 ? values + size_t{rows} * (cols / kNvfp4BlockValues) + sizeof(float) : values;
+  if (format == Format::kNVFP4) return values + size_t{rows} * (cols / kNvfp4BlockValues) + sizeof(float);
+  return tensor_scale != nullptr ? values + sizeof(float) : values;
 }
 
 void decode_row(const Matrix& matrix, uint32_t row, float* out) {
-  const std::byte* data = matrix.data + row * row_bytes(matrix.format, matrix.cols);
-  switch (matrix.format) {
-    case Format::kQ8_0:
-      return decode_q8(data, matrix.cols, out);
-    case Format::kIQ2_XXS:
-      return decode_iq2(data, matrix.cols, out);
-    case Format::kNVFP4:
-      return decode_nvfp4(data, matrix.block_scales + size_t{row} * (matrix.cols / kNvfp4BlockValues), matrix.scale(),
-                          matrix.cols, out);
-    default:
-      return decode_plain(matrix.format, data, matrix.cols, out);
-  }
+  decode_unscaled(matrix, row, out);
+  if (matrix.tensor_scale == nullptr) return;
+  const float scale = matrix.scale();
+  for (size_t i = 0; i < matrix.cols; ++i) out[i] *= scale;
 }
 
 std::vector<float> Vector::values() const {

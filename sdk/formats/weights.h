@@ -1,21 +1,69 @@
 // Weights as the checkpoint stores them. These are views: planning never reads through their pointers.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
 
+#include "sdk/formats/blocks.h"
+
 namespace tf::sdk {
 
-enum class Format : uint8_t { kF32, kF16, kBF16, kQ8_0, kIQ2_XXS, kNVFP4 };
+enum class Format : uint8_t {
+  kF32,
+  kF16,
+  kBF16,
+  kQ8_0,
+  kIQ2_XXS,
+  kNVFP4,      // as ModelOpt stores it: codes, block_scales and a tensor_scale
+  kFP8,        // E4M3, with a tensor_scale
+  kGgufNVFP4,  // the scales inside the blocks; the tensor_scale is optional
+  kQ4_0,
+  kQ5_0,
+  kQ4_K,
+  kQ5_K,
+  kQ6_K,
+  kIQ4_NL,
+};
 
-// "F32", "F16", "BF16", "Q8_0", "IQ2_XXS", "NVFP4".
-const char* format_name(Format format);
-// A row's length is a multiple of this; 1 for the plain formats.
-uint32_t block_values(Format format);
+inline constexpr std::array kAllFormats = {
+    Format::kF32,       Format::kF16,  Format::kBF16, Format::kQ8_0, Format::kIQ2_XXS, Format::kNVFP4, Format::kFP8,
+    Format::kGgufNVFP4, Format::kQ4_0, Format::kQ5_0, Format::kQ4_K, Format::kQ5_K,    Format::kQ6_K,  Format::kIQ4_NL};
+
+struct FormatLayout {
+  const char* name;
+  uint32_t block_values;
+  uint32_t block_bytes;
+};
+
+// In the order of Format.
+inline constexpr std::array<FormatLayout, kAllFormats.size()> kFormatLayouts = {{
+    {"F32", 1, 4},
+    {"F16", 1, 2},
+    {"BF16", 1, 2},
+    {"Q8_0", kQ8BlockValues, kQ8BlockBytes},
+    {"IQ2_XXS", kIq2BlockValues, kIq2BlockBytes},
+    {"NVFP4", kNvfp4BlockValues, kNvfp4BlockBytes},
+    {"FP8", 1, 1},
+    {"GGUF_NVFP4", 64, 36},
+    {"Q4_0", 32, 18},
+    {"Q5_0", 32, 22},
+    {"Q4_K", 256, 144},
+    {"Q5_K", 256, 176},
+    {"Q6_K", 256, 210},
+    {"IQ4_NL", 32, 18},
+}};
+
+constexpr const char* format_name(Format format) { return kFormatLayouts[static_cast<size_t>(format)].name; }
+// A row's length is a multiple of this.
+constexpr uint32_t block_values(Format format) { return kFormatLayouts[static_cast<size_t>(format)].block_values; }
+constexpr uint32_t block_bytes(Format format) { return kFormatLayouts[static_cast<size_t>(format)].block_bytes; }
 // Bytes of `Matrix::data` that a row of `cols` values takes.
-size_t row_bytes(Format format, size_t cols);
+constexpr size_t row_bytes(Format format, size_t cols) { return cols / block_values(format) * block_bytes(format); }
+// F32, F16 or BF16.
+constexpr bool is_plain(Format format) { return format <= Format::kBF16; }
 
 // [rows, cols], blocks along cols. No pointer is promised to be aligned.
 struct Matrix {
@@ -25,7 +73,7 @@ struct Matrix {
   uint32_t cols = 0;
   const std::byte* data = nullptr;
   const std::byte* block_scales = nullptr;  // NVFP4: E4M3 [rows, cols / 16]
-  const std::byte* tensor_scale = nullptr;  // NVFP4: one F32
+  const std::byte* tensor_scale = nullptr;  // NVFP4, FP8 and GgufNVFP4: one F32
 
   // The factor on the whole matrix; 1 when it has none.
   float scale() const;

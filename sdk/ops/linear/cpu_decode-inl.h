@@ -12,6 +12,7 @@
 
 #include "sdk/formats/blocks.h"
 #include "sdk/formats/floats.h"
+#include "sdk/formats/ggml_blocks.h"
 #include "sdk/formats/weights.h"
 #include "sdk/ops/linear/cpu_tables.h"
 
@@ -102,6 +103,56 @@ HWY_INLINE void decode_nvfp4(const std::byte* codes, const std::byte* scales, si
   }
 }
 
+HWY_INLINE void decode_gguf_nvfp4(const std::byte* block, size_t count, float* HWY_RESTRICT out) {
+  const EightFloats d;
+  const hn::RebindToUnsigned<EightFloats> words;
+  for (const float* end = out + count; out != end; block += block_bytes(Format::kGgufNVFP4)) {
+    for (size_t run = 0; run < 4; ++run, out += 16) {
+      const auto scale = hn::Set(d, kGgufNvfp4Scales[std::to_integer<size_t>(block[run])]);
+      const auto* bytes = reinterpret_cast<const uint8_t*>(block + 4 + 8 * run);
+      for (size_t i = 0; i < 8; i += hn::Lanes(d)) {
+        const auto pairs = hn::PromoteTo(words, hn::LoadU(hn::Rebind<uint8_t, EightFloats>(), bytes + i));
+        hn::StoreU(hn::Mul(scale, e2m1_values(hn::ShiftLeft<28>(pairs))), d, out + i);
+        hn::StoreU(hn::Mul(scale, e2m1_values(hn::ShiftLeft<24>(pairs))), d, out + 8 + i);
+      }
+    }
+  }
+}
+
+HWY_INLINE void decode_fp8(const std::byte* data, size_t count, float* HWY_RESTRICT out) {
+  const Floats d;
+  const hn::RebindToUnsigned<Floats> words;
+  size_t i = 0;
+  for (; i + hn::Lanes(d) <= count; i += hn::Lanes(d)) {
+    const auto codes = hn::ShiftLeft<24>(hn::PromoteTo(words, load_as<uint8_t>(data + i)));
+    // As in e2m1_values; the NaN code comes out as 480.
+    const auto fields = hn::And(hn::ShiftRight<4>(codes), hn::Set(words, 0x7FU << 20));
+    const auto normal = hn::BitCast(d, hn::Add(fields, hn::BitCast(words, hn::Set(d, 0x1p-7F))));
+    const auto magnitude = hn::Min(normal, hn::MulAdd(normal, hn::Set(d, 2.0F), hn::Set(d, -0x1p-6F)));
+    const auto not_a_number = hn::VecFromMask(d, hn::Gt(normal, hn::Set(d, 448.0F)));
+    hn::StoreU(hn::Or(hn::CopySignToAbs(magnitude, hn::BitCast(d, codes)), not_a_number), d, out + i);
+  }
+  for (; i < count; ++i) out[i] = kE4m3Values[std::to_integer<size_t>(data[i])];
+}
+
+HWY_INLINE void decode_iq4(const std::byte* block, size_t count, float* HWY_RESTRICT out) {
+  const EightFloats d;
+  const hn::Rebind<uint8_t, EightFloats> bytes;
+  const hn::Rebind<int8_t, EightFloats> levels;
+  const auto table = hn::LoadU(hn::Full128<int8_t>(), ggml::IQ4_NL::kLevels.data());
+  for (const float* end = out + count; out != end; block += block_bytes(Format::kIQ4_NL), out += 32) {
+    const auto scale = hn::Set(d, f16_to_float(load_unaligned<uint16_t>(block)));
+    TF_UNROLL
+    for (size_t i = 0; i < 32; i += hn::MaxLanes(d)) {
+      const auto pairs = hn::LoadU(bytes, reinterpret_cast<const uint8_t*>(block + 2 + i % 16));
+      const auto codes = i < 16 ? hn::And(pairs, hn::Set(bytes, 15)) : hn::ShiftRight<4>(pairs);
+      const auto level = hn::TableLookupBytes(table, hn::BitCast(levels, codes));
+      const auto wide = hn::PromoteTo(hn::Rebind<int32_t, EightFloats>(), level);
+      hn::StoreU(hn::Mul(scale, hn::ConvertTo(d, wide)), d, out + i);
+    }
+  }
+}
+
 // `count` values, whole blocks, without the matrix's scale(). `scales` is read for NVFP4 only.
 HWY_INLINE void decode(Format format, const std::byte* data, const std::byte* scales, size_t count, float* out) {
   switch (format) {
@@ -118,6 +169,22 @@ HWY_INLINE void decode(Format format, const std::byte* data, const std::byte* sc
       return decode_iq2(data, count, out);
     case Format::kNVFP4:
       return decode_nvfp4(data, scales, count, out);
+    case Format::kFP8:
+      return decode_fp8(data, count, out);
+    case Format::kGgufNVFP4:
+      return decode_gguf_nvfp4(data, count, out);
+    case Format::kIQ4_NL:
+      return decode_iq4(data, count, out);
+    case Format::kQ4_0:
+      return ggml::decode<ggml::Q4_0>(data, count, out);
+    case Format::kQ5_0:
+      return ggml::decode<ggml::Q5_0>(data, count, out);
+    case Format::kQ4_K:
+      return ggml::decode<ggml::Q4_K>(data, count, out);
+    case Format::kQ5_K:
+      return ggml::decode<ggml::Q5_K>(data, count, out);
+    case Format::kQ6_K:
+      return ggml::decode<ggml::Q6_K>(data, count, out);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "sdk/formats/blocks.h"
 #include "sdk/formats/floats.h"
+#include "sdk/formats/ggml_blocks.h"
 #include "sdk/formats/iq2_grid.h"
 
 namespace tf::sdk::cpu {
@@ -29,6 +30,12 @@ alignas(64) inline constexpr auto kIq2SignBits = [] {
 inline constexpr auto kE4m3Values = [] {
   std::array<float, 256> values{};
   for (uint32_t bits = 0; bits < values.size(); ++bits) values[bits] = e4m3_to_float(static_cast<uint8_t>(bits));
+  return values;
+}();
+
+inline constexpr auto kGgufNvfp4Scales = [] {
+  std::array<float, 256> values{};
+  for (uint32_t bits = 0; bits < values.size(); ++bits) values[bits] = ggml::NVFP4::scale(static_cast<uint8_t>(bits));
   return values;
 }();
 

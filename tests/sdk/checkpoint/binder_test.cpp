@@ -52,6 +52,25 @@ TEST_F(BinderTest, TakesEachFormatFromItsTensorsAndReportsThem) {
   EXPECT_EQ(files_.reported, expected);
 }
 
+TEST_F(BinderTest, TakesFp8WithOneScale) {
+  files_.set("fp8.weight", "F8_E4M3", {6, 512});
+  EXPECT_TRUE(refuses_module("fp8", TF_BAD_CHECKPOINT, {"fp8.weight_scale is missing"}));
+  files_.set("fp8.weight_scale", "F32", {6, 1});
+  EXPECT_TRUE(refuses_module("fp8", TF_UNSUPPORTED, {"fp8.weight_scale", "[6, 1]", "each row"}));
+  for (const char* scale : {"fp8.weight_scale", "fp8.input_scale", "fp8.k_scale"}) files_.set(scale, "F32", {});
+  for (const char* settings :
+       {R"({"quant_algo": "FP8", "kv_cache_quant_algo": "FP8"})",
+        R"({"quant_algo": "MIXED_PRECISION", "quantized_layers": {"fp8": {"quant_algo": "FP8"}}})"}) {
+    declare(settings);
+    EXPECT_EQ(bind("fp8"), Format::kFP8);
+  }
+  const std::map<std::string, std::string> expected = {
+      {"fp8.weight", "FP8"}, {"fp8.weight_scale", "FP8"}, {"fp8.input_scale", "unused"}, {"fp8.k_scale", "unused"}};
+  EXPECT_EQ(files_.reported, expected);
+  declare(R"({"quant_algo": "NVFP4"})");
+  EXPECT_TRUE(refuses_module("fp8", TF_BAD_CHECKPOINT, {"fp8 is stored as FP8", "NVFP4"}));
+}
+
 TEST_F(BinderTest, NamesAMissingTensor) {
   EXPECT_TRUE(refuses_module("absent", TF_BAD_CHECKPOINT, {"absent.weight is missing"}));
   files_.erase("fp4.weight_scale_2");
@@ -75,9 +94,9 @@ TEST_F(BinderTest, GivesBothShapesOfAMisshapenTensor) {
 }
 
 TEST_F(BinderTest, NamesAnUnknownFormat) {
-  files_.set("fp8.weight", "F8_E4M3", {6, 512});
+  files_.set("fp8.weight", "F8_E5M2", {6, 512});
   files_.set("q4.weight", "U8", {6, 16, 18});
-  EXPECT_TRUE(refuses_module("fp8", TF_UNSUPPORTED, {"fp8.weight", "FP8"}));
+  EXPECT_TRUE(refuses_module("fp8", TF_UNSUPPORTED, {"fp8.weight", "F8_E5M2"}));
   EXPECT_TRUE(refuses_module("q4", TF_UNSUPPORTED, {"q4.weight", "[6, 16, 18]", "unknown format"}));
   EXPECT_TRUE(refuses([&] { binder().vector("q4.weight", {6, 16, 18}); }, TF_UNSUPPORTED, {"q4.weight is U8"}));
 }
@@ -103,8 +122,8 @@ TEST_F(BinderTest, ChecksUniformMetadata) {
   EXPECT_TRUE(refuses_module("q8", TF_BAD_CHECKPOINT, {"q8 is stored as Q8_0", "NVFP4"}));
   declare(R"({"quant_algo": "NVFP4", "exclude_modules": ["fp*"]})");
   EXPECT_TRUE(refuses_module("fp4", TF_BAD_CHECKPOINT, {"fp4", "unquantized"}));
-  declare(R"({"quant_algo": "FP8"})");
-  EXPECT_TRUE(refuses_module("plain", TF_UNSUPPORTED, {"quant_algo", "FP8"}));
+  declare(R"({"quant_algo": "FP8_PB_WO"})");
+  EXPECT_TRUE(refuses_module("plain", TF_UNSUPPORTED, {"quant_algo", "FP8_PB_WO"}));
 }
 
 TEST_F(BinderTest, FallsBackOnTheMetadataInTheConfig) {

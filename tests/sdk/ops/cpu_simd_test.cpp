@@ -22,9 +22,6 @@ namespace {
 using formula::Values;
 using formula::widen;
 
-constexpr Format kFormats[] = {Format::kF32,  Format::kF16,     Format::kBF16,
-                               Format::kQ8_0, Format::kIQ2_XXS, Format::kNVFP4};
-
 class CpuSimd : public testing::TestWithParam<int64_t> {
  protected:
   void SetUp() override {
@@ -48,7 +45,7 @@ std::vector<float> product(const Matrix& weight, std::vector<float> x) {
 }
 
 TEST_P(CpuSimd, LinearDecodesEveryValueExactly) {
-  for (const Format format : kFormats) {
+  for (const Format format : kAllFormats) {
     const uint32_t cols = block_values(format) == 1 ? 1043 : 1280;
     const Matrix weight = random_.matrix(format, 6, cols);
     std::vector<float> identity(size_t{cols} * cols);
@@ -63,7 +60,7 @@ TEST_P(CpuSimd, LinearDecodesEveryValueExactly) {
 }
 
 TEST_P(CpuSimd, Linear) {
-  for (const Format format : kFormats) {
+  for (const Format format : kAllFormats) {
     for (const uint32_t least_cols : {1U, 7U, 33U, 1025U, 2300U}) {
       const uint32_t cols = (least_cols + block_values(format) - 1) / block_values(format) * block_values(format);
       const Matrix weight = random_.matrix(format, random_.between(1, 19), cols);

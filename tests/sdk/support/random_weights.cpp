@@ -1,9 +1,9 @@
 #include "tests/sdk/support/random_weights.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
-#include "sdk/formats/blocks.h"
 #include "sdk/formats/floats.h"
 
 namespace tf::sdk::test {
@@ -14,10 +14,37 @@ void store(std::byte* at, T value) {
   std::memcpy(at, &value, sizeof(T));
 }
 
-// The root mean square of random codes, before their block's or tensor's scale.
-constexpr float kQ8Rms = 74;
-constexpr float kIq2Rms = 53;
-constexpr float kNvfp4Rms = 4;
+// The root mean square of random codes, before their block's F16 scale or their tensor's scale.
+float code_rms(Format format) {
+  switch (format) {
+    case Format::kQ8_0:
+    case Format::kIQ4_NL:
+      return 74;
+    case Format::kIQ2_XXS:
+      return 53;
+    case Format::kFP8:
+      return 100;
+    case Format::kQ4_0:
+      return 4.6F;
+    case Format::kQ5_0:
+      return 9.2F;
+    case Format::kQ4_K:
+      return 260;
+    case Format::kQ5_K:
+      return 530;
+    case Format::kQ6_K:
+      return 1370;
+    default:
+      return 4;  // either NVFP4
+  }
+}
+
+void set_block_scale(Format format, std::byte* block, float scale) {
+  store(format == Format::kQ6_K ? block + block_bytes(format) - 2 : block, float_to_f16(scale));
+  // Minimums of half the codes' range centre the values on zero.
+  if (format == Format::kQ4_K) store(block + 2, float_to_f16(7.5F * scale));
+  if (format == Format::kQ5_K) store(block + 2, float_to_f16(15.5F * scale));
+}
 
 }  // namespace
 
@@ -25,7 +52,7 @@ Matrix RandomWeights::matrix(Format format, uint32_t rows, uint32_t cols) {
   Matrix matrix{"random", format, rows, cols};
   const size_t count = size_t{rows} * cols;
   const float rms = 1 / std::sqrt(static_cast<float>(cols));
-  if (block_values(format) == 1) {
+  if (is_plain(format)) {
     matrix.data = plain(format, count, -rms * std::sqrt(3.0F), rms * std::sqrt(3.0F));
     return matrix;
   }
@@ -33,17 +60,24 @@ Matrix RandomWeights::matrix(Format format, uint32_t rows, uint32_t cols) {
   std::byte* data = noise(rows * row_bytes(format, cols));
   matrix.data = data;
   const size_t blocks = count / block_values(format);
+  const float scale = rms / code_rms(format);
+  const auto e4m3_scale = [&] { return static_cast<std::byte>(between(0x30, 0x42)); };  // 0.5 to 2.5
   if (format == Format::kNVFP4) {
     std::byte* scales = noise(blocks);
-    for (size_t i = 0; i < blocks; ++i) scales[i] = static_cast<std::byte>(between(0x30, 0x42));  // 0.5 to 2.5
+    std::generate_n(scales, blocks, e4m3_scale);
     matrix.block_scales = scales;
-    matrix.tensor_scale = plain(Format::kF32, 1, 0.8F * rms / kNvfp4Rms, 1.2F * rms / kNvfp4Rms);
+  } else if (format == Format::kGgufNVFP4) {
+    for (size_t i = 0; i < blocks; ++i) std::generate_n(data + i * block_bytes(format), 4, e4m3_scale);
+  } else if (format == Format::kFP8) {
+    const auto is_nan = [](std::byte code) { return std::isnan(e4m3_to_float(std::to_integer<uint8_t>(code))); };
+    std::replace_if(data, data + count, is_nan, std::byte{0});
+  } else {
+    for (size_t i = 0; i < blocks; ++i) {
+      set_block_scale(format, data + i * block_bytes(format), scale * uniform(0.5F, 1.5F));
+    }
     return matrix;
   }
-  const float scale = rms / (format == Format::kQ8_0 ? kQ8Rms : kIq2Rms);
-  for (size_t i = 0; i < blocks; ++i) {
-    store(data + i * row_bytes(format, block_values(format)), float_to_f16(scale * uniform(0.5F, 1.5F)));
-  }
+  matrix.tensor_scale = plain(Format::kF32, 1, 0.8F * scale, 1.2F * scale);
   return matrix;
 }
 
