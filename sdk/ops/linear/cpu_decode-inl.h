@@ -136,6 +136,9 @@ HWY_INLINE void decode_fp8(const std::byte* data, size_t count, float* HWY_RESTR
 }
 
 HWY_INLINE void decode_iq4(const std::byte* block, size_t count, float* HWY_RESTRICT out) {
+#if HWY_TARGET == HWY_SCALAR  // no vector there holds the table
+  ggml::decode<ggml::IQ4_NL>(block, count, out);
+#else
   const EightFloats d;
   const hn::Rebind<uint8_t, EightFloats> bytes;
   const hn::Rebind<int8_t, EightFloats> levels;
@@ -151,6 +154,7 @@ HWY_INLINE void decode_iq4(const std::byte* block, size_t count, float* HWY_REST
       hn::StoreU(hn::Mul(scale, hn::ConvertTo(d, wide)), d, out + i);
     }
   }
+#endif
 }
 
 // `count` values, whole blocks, without the matrix's scale(). `scales` is read for NVFP4 only.
