@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from reference.geometry import BLOCK_TYPES, Geometry, Tower
-from reference.layout import GGML_BLOCKS, PIXEL_MEAN, PIXEL_STD
+from reference.layout import PIXEL_MEAN, PIXEL_STD
+from reference.tensors import GGML_BLOCKS
 from reference.vocabulary import NAMED_TOKENS, tokenizer_json
 
 Json = dict[str, Any]

@@ -1,6 +1,5 @@
 """Reads a checkpoint's text weights as float32. PyTorch decodes FP8, and the `gguf` package the other formats."""
 
-import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,12 +17,11 @@ _VALUES_PER_CALL = 1 << 19
 def read_weights(
     folder: Path, device: str, swap_nibbles: bool = False, prefixes: tuple[str, ...] = ("backbone.", "lm_head.")
 ) -> dict[str, torch.Tensor]:
-    """Those under `prefixes` ("mtp." for the MTP head), by name, less any "language_model." before it."""
-    shards = set(json.loads((folder / "model.safetensors.index.json").read_text())["weight_map"].values())
+    """Those under `prefixes` ("mtp." for the MTP head, "" for all), by name, less any "language_model." before it."""
     stored = {
         name.removeprefix("language_model."): tensor
-        for shard in shards
-        for name, tensor in load_file(folder / shard).items()
+        for shard in folder.glob("*.safetensors")
+        for name, tensor in load_file(shard).items()
     }
 
     def read(name: str) -> torch.Tensor:

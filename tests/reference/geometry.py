@@ -194,7 +194,8 @@ TOY_NANO = replace(
 )
 
 _AS_SUPER: dict[str, Any] = {"puzzle": False, "pack": SUPER_PACK, "mtp": True, "top_k": 22, "context": 1048576}
-FIVE_BLOCK_SUPER = replace(FIVE_BLOCK, experts=((512, 2688),) * 2, **_AS_SUPER)
+# One MoE block, since the oracle holds its experts in float32: 11 GB.
+FIVE_BLOCK_SUPER = replace(FIVE_BLOCK, pattern="M*EM*", experts=((512, 2688),), **_AS_SUPER)
 FULL_SUPER = replace(FULL, experts=((512, 2688),) * 40, shards=88, **_AS_SUPER)
 
 KINDS = {
@@ -209,5 +210,6 @@ KINDS = {
     "toy-nano-moe": TOY_NANO_MOE,
     "toy-nano": TOY_NANO,
     "five-block-super": FIVE_BLOCK_SUPER,
+    "five-block-super-lean": replace(FIVE_BLOCK_SUPER, experts=((24, 2688),), vocab=2048, mtp=False),
     "full-super": FULL_SUPER,
 }

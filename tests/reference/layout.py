@@ -1,52 +1,28 @@
-"""A Nemotron-H checkpoint's tensors: names, shapes, formats, and what each is filled with.
-
-A matrix's scale makes its output's RMS a chosen multiple of its input's (its gain), so that activations keep
-their size at any width.
-"""
+"""A Nemotron-H checkpoint's tensors: names, shapes, formats, and what each is filled with."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from reference.geometry import PLAIN, Geometry, Pack, Tower
-from reference.pools import E2M1_RMS, E4M3_SCALE_RMS, FP8_RMS, Stretch, to_bf16
+from reference.pools import Stretch
+from reference.tensors import Tensor, TensorList
 from reference.vocabulary import FIRST_WORD
 
-GGML_BLOCKS = {"Q8_0": (32, 34), "IQ2_XXS": (256, 66)}  # values, bytes
 RELU2_RMS = math.sqrt(1.5)  # of a unit normal's squared ReLU
 LOGIT_RMS = 3.0
 PIXEL_MEAN = [0.48145466, 0.4578275, 0.40821073]
 PIXEL_STD = [0.26862954, 0.26130258, 0.27577711]
 
 
-@dataclass(frozen=True)
-class Tensor:
-    name: str
-    dtype: str
-    shape: tuple[int, ...]
-    parts: tuple[Stretch | np.ndarray, ...]
-    parameters: int  # text weights that it holds; scales and the tower count for none
-
-    @property
-    def nbytes(self) -> int:
-        return sum(part.nbytes for part in self.parts)
-
-
-class Layout:
-    """`sections` lists the tensors of the embeddings, of each block, of the head, then of any MTP head.
-
-    `formats` names each quantized module's format, and `plain` lists the other matrices. Nothing large is allocated.
-    """
+class Layout(TensorList):
+    """`sections` lists the tensors of the embeddings, of each block, of the head, then of any MTP head."""
 
     def __init__(self, geometry: Geometry, rng: np.random.Generator) -> None:
-        self.sections: list[list[Tensor]] = [[]]
-        self.formats: dict[str, str] = {}
-        self.plain: list[str] = []
-        self._geometry = geometry
         pack = geometry.pack if geometry.quantized else PLAIN
+        super().__init__(rng, pack.calibrated)
+        self._geometry = geometry
         self._pack = pack  # of the block being laid out
-        self._rng = rng
         self._mixer_rms = geometry.embedding_rms * geometry.mixer_share
 
         root = "language_model." if geometry.omni else ""
@@ -71,13 +47,10 @@ class Layout:
         quiet_rows = FIRST_WORD if geometry.words_only else 0
         self._linear(f"{root}lm_head", pack.head, geometry.vocab, hidden, LOGIT_RMS, quiet_rows)
         if geometry.mtp:
-            self._pack = Pack(mlp=pack.mtp_mlp, calibrated=pack.calibrated)
+            self._pack = Pack(mlp=pack.mtp_mlp)
             self._mtp(f"{root}mtp.layers")
         if geometry.tower:
             self._tower(geometry.tower)
-
-    def tensors(self) -> list[Tensor]:
-        return [tensor for section in self.sections for tensor in section]
 
     def _mtp(self, layers: str) -> None:
         g = self._geometry
@@ -110,7 +83,7 @@ class Layout:
         self._linear(f"{mixer}.k_proj", stored, g.kv_heads * g.head_dim, g.hidden, 1)
         self._linear(f"{mixer}.v_proj", stored, g.kv_heads * g.head_dim, g.hidden, 1)
         self._linear(f"{mixer}.o_proj", stored, g.hidden, g.heads * g.head_dim, 1.5 * self._mixer_rms)
-        if self._pack.calibrated:
+        if self._calibrated:
             self._scale(f"{mixer}.k_proj.k_scale", 0.03)
             self._scale(f"{mixer}.v_proj.v_scale", 0.03)
 
@@ -160,49 +133,6 @@ class Layout:
         self._given(f"{conditioner}.norm_std", np.reshape(PIXEL_STD, (3, 1, 1)), "F32")
         self._add("vision_model.summary_idxs", "I64", (2,), np.arange(2, dtype=np.int64))
 
-    def _linear(self, module: str, stored: str, rows: int, cols: int, gain: float, quiet_rows: int = 0) -> None:
-        """Except in NVFP4, the first `quiet_rows` rows get an eighth of the gain."""
-        rms = gain / math.sqrt(cols)
-        name = f"{module}.weight"
-        block_values, block_bytes = GGML_BLOCKS.get(stored, (16 if stored == "NVFP4" else 1, 0))
-        blocks = _whole_blocks(module, cols, block_values)
-
-        def tiles(code_rms: float) -> list[Stretch]:
-            quiet = [Stretch(stored, code_rms / 8, quiet_rows * blocks)] if quiet_rows else []
-            return [*quiet, Stretch(stored, code_rms, (rows - quiet_rows) * blocks)]
-
-        if stored in ("BF16", "F32"):
-            self.plain.append(module)
-            self._add(name, stored, (rows, cols), *tiles(rms), values=rows * cols)
-            return
-        self.formats[module] = stored
-        if stored == "NVFP4":
-            self._add(name, "U8", (rows, cols // 2), Stretch("E2M1", 1, rows * cols // 2), values=rows * cols)
-            self._add(f"{name}_scale", "F8_E4M3", (rows, blocks), Stretch("E4M3", 1, rows * blocks))
-            self._scale(f"{name}_scale_2", rms / (E2M1_RMS * E4M3_SCALE_RMS))
-        elif stored == "FP8":
-            self._add(name, "F8_E4M3", (rows, cols), *tiles(FP8_RMS), values=rows * cols)
-            self._scale(f"{name}_scale", rms / FP8_RMS)
-        else:
-            self._add(name, "U8", (rows, blocks, block_bytes), *tiles(rms), values=rows * cols)
-        if self._pack.calibrated or stored == "FP8":
-            self._scale(f"{module}.input_scale", 0.02)
-
-    def _scale(self, name: str, near: float) -> None:
-        """Calibrated packs have scalars of both shapes."""
-        shape = (1,) if self._pack.calibrated and self._rng.random() < 0.5 else ()
-        self._add(name, "F32", shape, np.array([near * self._rng.uniform(0.9, 1.1)], dtype=np.float32))
-
-    def _normal(self, name: str, shape: tuple[int, ...], rms: float) -> None:
-        self._add(name, "BF16", shape, Stretch("BF16", rms, math.prod(shape)), values=math.prod(shape))
-
-    def _gain(self, name: str, size: int) -> None:
-        self._given(name, self._rng.uniform(0.5, 1.4, size))
-
-    def _given(self, name: str, values: np.ndarray, dtype: str = "BF16") -> None:
-        stored = to_bf16(values) if dtype == "BF16" else values.astype(np.float32)
-        self._add(name, dtype, values.shape, stored, values=values.size)
-
     def _add(
         self, name: str, dtype: str, shape: tuple[int, ...], *parts: Stretch | np.ndarray, values: int = 0
     ) -> None:
@@ -210,10 +140,4 @@ class Layout:
             # One thread writes a shard, so the tower is dealt out over all of them rather than making one slow.
             self.sections[self._rng.integers(len(self.sections))].append(Tensor(name, dtype, shape, parts, 0))
         else:
-            self.sections[-1].append(Tensor(name, dtype, shape, parts, values))
-
-
-def _whole_blocks(module: str, cols: int, block_values: int) -> int:
-    if cols % block_values:
-        raise ValueError(f"{module} has {cols} columns, which is no multiple of its format's {block_values}")
-    return cols // block_values
+            super()._add(name, dtype, shape, *parts, values=values)

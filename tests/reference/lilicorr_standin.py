@@ -5,12 +5,11 @@ PYTHONPATH=tests python tests/reference/lilicorr_standin.py KIND DIR
 
 import argparse
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from reference.layout import LOGIT_RMS, Layout
+from reference.layout import LOGIT_RMS
 from reference.lilicorr_geometry import (
     BLOCK,
     CANDIDATES,
@@ -22,21 +21,18 @@ from reference.lilicorr_geometry import (
     DrafterGeometry,
     config_json,
 )
-from reference.pools import Pools, Stretch
-from reference.standin import _shard, _write_file
+from reference.standin import write_tensors
+from reference.tensors import TensorList
 
 SILU_RMS = 0.6  # of a unit normal's SiLU
 BIAS_RMS = 0.3
 
 
-class DrafterLayout(Layout):
+class DrafterLayout(TensorList):
     """Every term is large enough that leaving it out shows, and attention scores have a deviation of 2."""
 
     def __init__(self, g: DrafterGeometry, rng: np.random.Generator) -> None:
-        self.sections = [[]]
-        self.formats = {}
-        self._geometry = replace(g.target, quantized=True)
-        self._rng = rng
+        super().__init__(rng)
         self._drafter = g
 
         hidden = g.target.hidden
@@ -119,9 +115,8 @@ def write(kind: str | DrafterGeometry, folder: Path, seed: int = 0) -> Path:
     geometry = KINDS[kind] if isinstance(kind, str) else kind
     rng = np.random.default_rng(seed)
     tensors = DrafterLayout(geometry, rng).tensors()
-    pools = Pools((part for tensor in tensors for part in tensor.parts if isinstance(part, Stretch)), rng)
     folder.mkdir(parents=True, exist_ok=True)
-    _write_file(folder / "model.safetensors", _shard(tensors, pools))
+    write_tensors(folder / "model.safetensors", tensors, rng)
     (folder / "config.json").write_text(json.dumps(config_json(geometry)))
     return folder
 

@@ -17,8 +17,9 @@ import numpy as np
 
 from reference.configs import json_files
 from reference.geometry import KINDS, Geometry
-from reference.layout import Layout, Tensor
+from reference.layout import Layout
 from reference.pools import Pools, Stretch
+from reference.tensors import Tensor
 
 CHAT_TEMPLATE = Path(__file__).resolve().parents[2] / "models/demo/chat_template.jinja"
 
@@ -30,7 +31,7 @@ def write(kind: str | Geometry, folder: Path, seed: int = 0) -> Path:
     geometry = KINDS[kind] if isinstance(kind, str) else kind
     rng = np.random.default_rng(seed)
     layout = Layout(geometry, rng)
-    pools = Pools((part for tensor in layout.tensors() for part in tensor.parts if isinstance(part, Stretch)), rng)
+    pools = _pools(layout.tensors(), rng)
     shards = split_into_shards(layout, geometry.shards)
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -50,6 +51,11 @@ def write(kind: str | Geometry, folder: Path, seed: int = 0) -> Path:
     return folder
 
 
+def write_tensors(path: Path, tensors: list[Tensor], rng: np.random.Generator) -> None:
+    """As one safetensors file."""
+    _write_file(path, _shard(tensors, _pools(tensors, rng)))
+
+
 def split_into_shards(layout: Layout, count: int) -> dict[str, list[Tensor]]:
     """Each shard's tensors, by its file name."""
     runs = np.array_split(np.arange(len(layout.sections)), count)
@@ -57,6 +63,10 @@ def split_into_shards(layout: Layout, count: int) -> dict[str, list[Tensor]]:
         f"model-{number:05}-of-{count:05}.safetensors": [tensor for index in run for tensor in layout.sections[index]]
         for number, run in enumerate(runs, start=1)
     }
+
+
+def _pools(tensors: list[Tensor], rng: np.random.Generator) -> Pools:
+    return Pools((part for tensor in tensors for part in tensor.parts if isinstance(part, Stretch)), rng)
 
 
 def _shard(tensors: list[Tensor], pools: Pools) -> list[memoryview]:

@@ -10,7 +10,9 @@ from reference.parity import assert_within_bounds, compare, emulate_cuda
 from reference.probe import random_tokens
 
 
-@pytest.mark.parametrize("kind", ["toy", "toy-bare", pytest.param("five-block-lean", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "kind", ["toy", "toy-bare", "toy-super", "toy-nano", pytest.param("five-block-lean", marks=pytest.mark.slow)]
+)
 def test_emulated_cuda_roundings_fit_the_bounds_closely(tmp_path, kind):
     oracle = BoltOracle(standin.write(kind, tmp_path))
     trace = emulate_cuda(oracle, random_tokens(np.random.default_rng(0), KINDS[kind].vocab, 300))

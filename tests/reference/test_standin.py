@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 
 from reference import pools, standin
 from reference.decoding import read_weights
-from reference.geometry import FULL, TOY
+from reference.geometry import FULL, FULL_SUPER, TOY, TOY_SUPER
 from reference.layout import Layout
 from reference.oracle import BoltOracle
 from reference.vocabulary import FIRST_BYTE, FIRST_WORD, tokenizer_json
@@ -29,6 +29,21 @@ def test_the_full_layout_has_the_published_counts():
     assert Counter(layout.formats.values()) == {"IQ2_XXS": 27_728, "Q8_0": 113, "NVFP4": 80}
 
 
+def test_the_full_super_has_the_published_sizes():
+    layout = Layout(FULL_SUPER, np.random.default_rng(0))
+    shards = standin.split_into_shards(layout, FULL_SUPER.shards)
+    assert len(shards) == 88
+    assert all(shards.values())
+
+    def gigabytes(*prefixes):
+        return sum(tensor.nbytes for tensor in layout.tensors() if tensor.name.startswith(prefixes)) / 1e9
+
+    assert gigabytes("language_model.backbone.", "language_model.lm_head.") == pytest.approx(71.53, abs=0.005)
+    assert gigabytes("language_model.mtp.") == pytest.approx(1.77, abs=0.005)
+    assert gigabytes("") == pytest.approx(75.0, abs=0.05)
+    assert {tensor.shape for tensor in layout.tensors() if tensor.name.endswith("input_scale")} == {(), (1,)}
+
+
 def test_the_seed_decides_every_byte(tmp_path):
     def shards(name, seed):
         return [path.read_bytes() for path in sorted(standin.write("toy", tmp_path / name, seed).glob("*.safetensors"))]
@@ -36,9 +51,10 @@ def test_the_seed_decides_every_byte(tmp_path):
     assert shards("first", 1) == shards("again", 1) != shards("other", 2)
 
 
-def test_tiled_matrices_keep_their_scale_and_repeat_no_row(tmp_path, monkeypatch):
+@pytest.mark.parametrize("geometry", [TOY, TOY_SUPER], ids=["bolt", "super"])
+def test_tiled_matrices_keep_their_scale_and_repeat_no_row(tmp_path, monkeypatch, geometry):
     monkeypatch.setattr(pools, "POOL_BYTES", 80_000)
-    weights = read_weights(standin.write(TOY, tmp_path), "cpu")
+    weights = read_weights(standin.write(geometry, tmp_path), "cpu")
     for name, values in weights.items():
         if values.ndim == 2:
             assert len(values.unique(dim=0)) == len(values), name
@@ -58,12 +74,13 @@ def test_the_full_vocabulary_is_printable_and_has_nemotrons_ids():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("greedy", [True, False], ids=["greedy", "sampled"])
-def test_routing_spreads_through_all_88_blocks(tmp_path, greedy):
+@pytest.mark.parametrize("full", [FULL, FULL_SUPER], ids=["bolt", "super"])
+def test_routing_spreads_through_all_88_blocks(tmp_path, full, greedy):
     """The full stand-in's blocks, scales and expert counts, made narrow; 16 streams decode side by side."""
     streams, steps = 16, 48
     narrow = replace(
-        FULL,
-        experts=tuple((count, 32) for count, _ in FULL.experts),
+        full,
+        experts=tuple((count, 32) for count, _ in full.experts),
         quantized=False,
         tower=None,
         vocab=32768,

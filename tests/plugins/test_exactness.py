@@ -71,16 +71,29 @@ def check_every_schedule_gives_the_same_logits(build_dir, folder, vocab, target,
 
 
 # Kernels change their splits at powers of two: replies cross 128 and 256, and one prompt ends just past each.
-@pytest.mark.parametrize(("kind", "prompt_rows"), [("toy", 108), ("toy", 257), ("toy-bare", 129), ("toy-bare", 236)])
+@pytest.mark.parametrize(
+    ("kind", "prompt_rows"),
+    [
+        ("toy", 108),
+        ("toy", 257),
+        ("toy-bare", 129),
+        ("toy-bare", 236),
+        ("toy-super", 236),
+        ("toy-lightning", 129),
+        ("toy-nano", 108),
+    ],
+)
 def test_logits_do_not_depend_on_the_schedule(build_dir, stand_in, kind, prompt_rows, target):
     check_every_schedule_gives_the_same_logits(build_dir, stand_in(kind), KINDS[kind].vocab, target, prompt_rows)
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("prompt_rows", [108, 236, 8172])
-def test_logits_do_not_depend_on_the_schedule_at_full_width(build_dir, stand_in, prompt_rows):
-    folder, vocab = stand_in("five-block"), KINDS["five-block"].vocab
-    check_every_schedule_gives_the_same_logits(build_dir, folder, vocab, "cuda", prompt_rows)
+@pytest.mark.parametrize(
+    ("kind", "prompt_rows"),
+    [("five-block", 108), ("five-block", 236), ("five-block", 8172), ("five-block-super", 2028)],
+)
+def test_logits_do_not_depend_on_the_schedule_at_full_width(build_dir, stand_in, kind, prompt_rows):
+    check_every_schedule_gives_the_same_logits(build_dir, stand_in(kind), KINDS[kind].vocab, "cuda", prompt_rows)
 
 
 def test_tracing_changes_no_logit(build_dir, stand_in, target):

@@ -1,4 +1,4 @@
-"""Bolt against transformers, within the bounds of reference/bounds.py. `pytest -s` prints each error and its bound."""
+"""Both families against transformers, within the bounds of reference/bounds.py. `pytest -s` prints each error."""
 
 import functools
 from dataclasses import replace
@@ -22,7 +22,7 @@ def trace_of(build_dir, stand_in):
     return functools.cache(lambda kind, target: traced(build_dir, stand_in(kind), KINDS[kind], target))
 
 
-@pytest.mark.parametrize("kind", ["toy", "toy-bare"])
+@pytest.mark.parametrize("kind", ["toy", "toy-bare", "toy-super", "toy-lightning", "toy-nano-moe", "toy-nano"])
 def test_toy_matches_transformers(trace_of, stand_in, kind, target):
     assert_within_bounds(compare(trace_of(kind, target), BoltOracle(stand_in(kind)), target))
 
@@ -38,13 +38,15 @@ def test_the_cpu_serves_any_head_size(trace_of, stand_in):
 
 
 @pytest.mark.gpu
-def test_five_blocks_at_full_width_match_transformers(trace_of, stand_in):
-    assert_within_bounds(compare(trace_of("five-block", "cuda"), BoltOracle(stand_in("five-block"), "cuda"), "cuda"))
+@pytest.mark.parametrize("kind", ["five-block", "five-block-super"])
+def test_five_blocks_at_full_width_match_transformers(trace_of, stand_in, kind):
+    assert_within_bounds(compare(trace_of(kind, "cuda"), BoltOracle(stand_in(kind), "cuda"), "cuda"))
 
 
 @pytest.mark.slow
-def test_the_cpu_matches_transformers_at_full_width(trace_of, stand_in):
-    assert_within_bounds(compare(trace_of("five-block-lean", "cpu"), BoltOracle(stand_in("five-block-lean")), "cpu"))
+@pytest.mark.parametrize("kind", ["five-block-lean", "five-block-super-lean"])
+def test_the_cpu_matches_transformers_at_full_width(trace_of, stand_in, kind):
+    assert_within_bounds(compare(trace_of(kind, "cpu"), BoltOracle(stand_in(kind)), "cpu"))
 
 
 @pytest.mark.parametrize("fault", Fault, ids=lambda fault: fault.name.lower())
