@@ -21,17 +21,21 @@ struct Property {
   const char* value;
 };
 
-// Both functions get config.json, and may be called from several threads at once.
+// The functions get config.json, and may be called from several threads at once.
 struct LanguageFamily {
   const char* description;
   // Why the checkpoint is of another kind; nothing if it is this family's.
   std::optional<std::string> (*decline)(const Config& config);
   Model (*describe)(const Config& config, Binder& weights);
   std::span<const Property> properties;
+  // Optional, and asked only when drafts are wanted: the MTP head inside the checkpoint, if it has one.
+  std::optional<Mtp> (*describe_mtp)(const Config& config, Binder& weights, const Model& model) = nullptr;
+  // Optional: the hub id of the LiLiCorr drafter that was made for this very model, or null.
+  const char* (*companion_drafter)(const Config& config, const Model& model) = nullptr;
 };
 
-// The plugin's table, offering tf.generate/1 and tf.inspect/1 on every target in the build. A plugin has one family,
-// which lives as long as it does.
+// The plugin's table, offering tf.generate/1, tf.snapshot/1, tf.draft/1 and tf.inspect/1 on every target in the build.
+// A plugin has one family, which lives as long as it does.
 const tf_plugin* language_plugin(const LanguageFamily& family);
 
 }  // namespace tf::sdk
