@@ -18,7 +18,11 @@ void Generator::call(Function function, Args... args) {
 
 Generator::Generator(const GeneratorSetup& setup, std::unique_ptr<DeviceLease> lease)
     : setup_(setup), lease_(std::move(lease)) {
-  call(setup_.generate->create, setup_.checkpoint, &lease_->abi(), &setup_.config, &instance_);
+  if (setup_.draft != nullptr) {
+    call(setup_.draft->create, setup_.checkpoint, setup_.drafter, &lease_->abi(), &setup_.config, &instance_);
+  } else {
+    call(setup_.generate->create, setup_.checkpoint, &lease_->abi(), &setup_.config, &instance_);
+  }
 }
 
 Generator::~Generator() { setup_.generate->destroy(instance_); }
@@ -40,6 +44,35 @@ void Generator::run_round(std::span<const tf_window* const> windows) {
 }
 
 void Generator::keep(uint32_t lane, uint32_t rows) { call(setup_.generate->keep, instance_, lane, rows); }
+
+void Generator::propose(std::span<const tf_proposal* const> proposals) {
+  if (setup_.draft == nullptr) throw PluginError(TF_BAD_ARGUMENT, "no drafter is loaded");
+  call(setup_.draft->propose, instance_, proposals.data(), static_cast<uint32_t>(proposals.size()));
+}
+
+std::optional<tf_snapshot_info> Generator::describe_snapshots() {
+  const tf_snapshot* table = setup_.snapshot;
+  if (table == nullptr || !TF_HAS(table, tf_snapshot, restore) || table->describe == nullptr ||
+      table->measure == nullptr || table->save == nullptr || table->restore == nullptr) {
+    return std::nullopt;
+  }
+  tf_snapshot_info info{};
+  info.size = TF_SNAPSHOT_INFO_SIZE;
+  table->describe(instance_, &info);
+  if (info.format_id == nullptr || info.numerics_id == nullptr || info.snap_lookahead > 1) return std::nullopt;
+  return info;
+}
+
+uint64_t Generator::measure(uint32_t position) {
+  if (!fault_.empty()) throw PluginError(TF_DEVICE_FAULT, fault_);
+  return setup_.snapshot->measure(instance_, position);
+}
+
+void Generator::save(uint32_t lane, const tf_snapshot_bytes& to) { call(setup_.snapshot->save, instance_, lane, &to); }
+
+void Generator::restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& from) {
+  call(setup_.snapshot->restore, instance_, lane, position, &from);
+}
 
 void Generator::read_counters(std::map<std::string, double>& counters) {
   const tf_inspect* inspect = setup_.inspect;

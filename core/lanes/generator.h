@@ -3,12 +3,15 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
 
+#include "abi/draft.h"
 #include "abi/generate.h"
 #include "abi/inspect.h"
+#include "abi/snapshot.h"
 #include "core/device/lease.h"
 
 namespace tf::core {
@@ -29,6 +32,10 @@ struct GeneratorSetup {
   const tf_checkpoint* checkpoint = nullptr;
   tf_generate_plan plan{};
   tf_generate_config config{};
+  const tf_snapshot* snapshot = nullptr;   // optional
+  const tf_draft* draft = nullptr;         // set to load a drafter too
+  const tf_checkpoint* drafter = nullptr;  // null for the checkpoint's own
+  uint32_t max_depth = 0;
 };
 
 // One instance of tf.generate/1, living on the model thread. Calls throw PluginError. The plugin and the checkpoint
@@ -48,10 +55,21 @@ class Generator {
 
   void open_lane(uint32_t lane);
   void close_lane(uint32_t lane);
+  // The plugin may read the token that follows `tokens` in memory: it must be the lane's next.
   void prompt(uint32_t lane, std::span<const int32_t> tokens);
   // Submits and collects.
   void run_round(std::span<const tf_window* const> windows);
   void keep(uint32_t lane, uint32_t rows);
+
+  // 0 without a drafter.
+  uint32_t max_depth() const { return setup_.max_depth; }
+  void propose(std::span<const tf_proposal* const> proposals);
+
+  // Nothing if the plugin has no snapshots; the next three need them.
+  std::optional<tf_snapshot_info> describe_snapshots();
+  uint64_t measure(uint32_t position);
+  void save(uint32_t lane, const tf_snapshot_bytes& to);
+  void restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& from);
 
   // Updates `counters`, if the plugin has any.
   void read_counters(std::map<std::string, double>& counters);

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -34,6 +35,7 @@ struct Finish {
   FinishReason reason = FinishReason::kFailed;
   std::string error;  // for kFailed
   uint32_t prompt_tokens = 0;
+  uint32_t cached_tokens = 0;   // of those, the ones that a kept state spared reading
   std::vector<int32_t> tokens;  // all that on_token was given
   // Seconds; 0 for a reply with no token.
   double time_to_first_token = 0;  // from Request::arrival
@@ -44,17 +46,20 @@ struct Finish {
   uint32_t accepted = 0;
 };
 
-// Both callbacks run on the model thread, between rounds, so they must be quick. They may submit and cancel.
+// The callbacks run on the model thread, between rounds, so they must be quick. They may submit and cancel.
 struct Request {
   std::vector<int32_t> prompt;
   Sampling sampling;
   std::optional<uint32_t> max_tokens;  // by default, all that is left of the context
   bool ignore_eos = false;
   bool allow_drafts = true;
+  bool use_cache = true;  // false: neither resume a kept state nor leave one
   std::chrono::steady_clock::time_point arrival = std::chrono::steady_clock::now();
   // Each token of the reply, in order; `is_eos` marks one that ends it and is no part of its text (never under
   // ignore_eos). Returning false ends the reply with this token. Throwing fails the request.
   std::function<bool(int32_t token, bool is_eos)> on_token;
+  // Optional, and slow: the logits that each token of the reply is drawn from, just before its on_token.
+  std::function<void(std::span<const float>)> on_logits;
   // Exactly once, last, when the lane is free again. The request is then destroyed, on the model thread.
   std::function<void(const Finish&)> on_finish;
 };
@@ -78,6 +83,18 @@ class Ticket {
   std::shared_ptr<std::atomic<bool>> cancelled_;
 };
 
+struct CacheStatus {
+  uint64_t states = 0;  // in memory now
+  uint64_t bytes = 0;
+  // Totals since loading.
+  uint64_t hits = 0;
+  uint64_t cached_tokens = 0;
+  uint64_t saves = 0;
+  uint64_t evictions = 0;
+  uint64_t disk_reads = 0;
+  uint64_t disk_writes = 0;
+};
+
 // A snapshot. It is up to date for a request by the time its on_finish runs.
 struct EngineStatus {
   std::string fault;    // empty while healthy; otherwise the device is lost and every request fails
@@ -89,6 +106,12 @@ struct EngineStatus {
   uint64_t prompt_tokens = 0;  // read in pieces, replays included
   uint64_t generated_tokens = 0;
   uint64_t evictions = 0;
+  double round_seconds = 0;
+  uint64_t drafted = 0;
+  uint64_t accepted = 0;
+  uint64_t drafter_calls = 0;  // to the plugin's drafter
+  double drafter_seconds = 0;
+  CacheStatus cache;
   std::map<std::string, double> counters;  // the plugin's, through tf.inspect/1
 };
 

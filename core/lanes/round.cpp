@@ -94,7 +94,7 @@ void RoundRunner::add_drafts() {
 
 const tf_window* RoundRunner::describe(Window& window) const {
   const auto rows = static_cast<uint32_t>(window.tokens.size());
-  const bool wants_logits = !generator_.draws() && !window.is_replay;
+  const bool wants_logits = (!generator_.draws() || window.stream->request.on_logits) && !window.is_replay;
   window.drawn.resize(rows);
   if (wants_logits) window.logits.resize(size_t{rows} * generator_.plan().vocab_size);
   window.sampling = to_abi(window.stream->request.sampling);
@@ -128,10 +128,12 @@ uint32_t RoundRunner::accept(const Window& window, Stream::Clock::time_point now
 }
 
 int32_t RoundRunner::draw(const Window& window, uint32_t row) {
-  if (generator_.draws()) return window.drawn[row];
+  const Request& request = window.stream->request;
   const size_t vocab_size = generator_.plan().vocab_size;
-  return sampler_.draw(std::span(window.logits).subspan(row * vocab_size, vocab_size), window.stream->request.sampling,
-                       window.stream->fed + row + 1);
+  const auto logits = [&] { return std::span(window.logits).subspan(row * vocab_size, vocab_size); };
+  if (request.on_logits) request.on_logits(logits());
+  if (generator_.draws()) return window.drawn[row];
+  return sampler_.draw(logits(), request.sampling, window.stream->fed + row + 1);
 }
 
 void RoundRunner::emit(Stream& stream, int32_t token, Stream::Clock::time_point now) const {

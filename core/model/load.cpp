@@ -4,6 +4,7 @@
 
 #include "core/checkpoint/checkpoint.h"
 #include "core/log.h"
+#include "core/model/drafter_plan.h"
 #include "core/util/bytes.h"
 
 namespace tf::core {
@@ -15,6 +16,39 @@ void log_fit(const MemoryFit& fit) {
            format_bytes(fit.used_bytes()), format_bytes(fit.budget_bytes));
 }
 
+std::unique_ptr<Generator> create(ModelPlan& plan, const CapacityWish& wish, const std::shared_ptr<Device>& device) {
+  plan.fit = fit_memory(plan.needs, wish, device->available_bytes());
+  log_fit(plan.fit);
+  GeneratorSetup setup{.generate = static_cast<const tf_generate*>(plan.plugin->capability(TF_GENERATE)),
+                       .inspect = static_cast<const tf_inspect*>(plan.plugin->capability(TF_INSPECT)),
+                       .checkpoint = &plan.checkpoint->abi(),
+                       .plan = plan.needs,
+                       .config = {TF_GENERATE_CONFIG_SIZE, plan.fit.lanes, plan.fit.context, plan.fit.pool_tokens}};
+  if (!plan.plugin->refusal(plan.checkpoint->abi(), TF_SNAPSHOT)) {
+    setup.snapshot = static_cast<const tf_snapshot*>(plan.plugin->capability(TF_SNAPSHOT));
+  }
+  if (plan.drafter) {
+    log_info("drafting with {} ({}), up to {} tokens a round", plan.drafter->kind, plan.drafter->name,
+             plan.drafter->max_depth);
+    setup.draft = static_cast<const tf_draft*>(plan.plugin->capability(TF_DRAFT));
+    setup.drafter = plan.drafter->checkpoint ? &plan.drafter->checkpoint->abi() : nullptr;
+    setup.max_depth = plan.drafter->max_depth;
+  }
+  return std::make_unique<Generator>(setup, std::make_unique<DeviceLease>(device, plan.target, plan.weights_id()));
+}
+
+std::unique_ptr<Generator> create_with_drafter_or_without(ModelPlan& plan, const CapacityWish& wish,
+                                                          const std::shared_ptr<Device>& device) {
+  if (plan.drafter && !plan.drafter->required) {
+    try {
+      return create(plan, wish, device);
+    } catch (const std::runtime_error& error) {  // the plugin's, or the fit's
+      drop_drafter(plan, error.what());
+    }
+  }
+  return create(plan, wish, device);
+}
+
 }  // namespace
 
 std::unique_ptr<Generator> load_generator(ModelPlan& plan, const ModelOptions& options) {
@@ -22,18 +56,8 @@ std::unique_ptr<Generator> load_generator(ModelPlan& plan, const ModelOptions& o
   const std::shared_ptr<Device> device = Device::open(plan.target, options.memory_bytes);
   log_info("loading {} with plugin {}", plan.name, plan.plugin->info().name);
   log_info("target {}, {}: {}", plan.target.name, plan.target.description, plan.target.reason);
-  plan.fit = fit_memory(plan.needs, options.capacity, device->available_bytes());
-  log_fit(plan.fit);
-
-  const GeneratorSetup setup{
-      .generate = static_cast<const tf_generate*>(plan.plugin->capability(TF_GENERATE)),
-      .inspect = static_cast<const tf_inspect*>(plan.plugin->capability(TF_INSPECT)),
-      .checkpoint = &plan.checkpoint->abi(),
-      .plan = plan.needs,
-      .config = {TF_GENERATE_CONFIG_SIZE, plan.fit.lanes, plan.fit.context, plan.fit.pool_tokens}};
   try {
-    auto generator =
-        std::make_unique<Generator>(setup, std::make_unique<DeviceLease>(device, plan.target, plan.checkpoint->id()));
+    auto generator = create_with_drafter_or_without(plan, options.capacity, device);
     log_info("loaded {} in {:.1f} s", plan.name,
              std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     return generator;

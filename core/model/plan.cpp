@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "core/lanes/generator.h"
 #include "core/log.h"
+#include "core/model/drafter_plan.h"
 #include "core/model/report_collector.h"
 #include "core/util/abi_error.h"
 
@@ -23,18 +24,6 @@ const tf_generate& generate_table(const Plugin& plugin) {
     throw InputError(fmt::format("plugin {} has an incomplete {} table", plugin.info().name, TF_GENERATE));
   }
   return *table;
-}
-
-void check_limits(const tf_generate_plan& needs, const Plugin& plugin) {
-  const std::pair<const char*, uint32_t> limits[] = {{"vocab_size", needs.vocab_size},
-                                                     {"max_context", needs.max_context},
-                                                     {"max_lanes", needs.max_lanes},
-                                                     {"max_round_rows", needs.max_round_rows},
-                                                     {"max_window_rows", needs.max_window_rows},
-                                                     {"max_piece_rows", needs.max_piece_rows}};
-  for (const auto& [name, value] : limits) {
-    if (value == 0) throw InputError(fmt::format("plugin {} plans a {} of 0", plugin.info().name, name));
-  }
 }
 
 // Fills in `needs` and `report` for the plan's target.
@@ -74,6 +63,23 @@ void warn_of_unclaimed(const ModelPlan& plan) {
 
 }  // namespace
 
+void check_limits(const tf_generate_plan& needs, const Plugin& plugin) {
+  const std::pair<const char*, uint32_t> limits[] = {{"vocab_size", needs.vocab_size},
+                                                     {"max_context", needs.max_context},
+                                                     {"max_lanes", needs.max_lanes},
+                                                     {"max_round_rows", needs.max_round_rows},
+                                                     {"max_window_rows", needs.max_window_rows},
+                                                     {"max_piece_rows", needs.max_piece_rows}};
+  for (const auto& [name, value] : limits) {
+    if (value == 0) throw InputError(fmt::format("plugin {} plans a {} of 0", plugin.info().name, name));
+  }
+}
+
+std::string ModelPlan::weights_id() const {
+  if (!drafter) return checkpoint->id();
+  return checkpoint->id() + "+" + (drafter->checkpoint ? drafter->checkpoint->id() : "own");
+}
+
 ModelPlan plan_model(const PluginRegistry& registry, const ModelOptions& options) {
   ModelPlan plan;
   plan.target = choose_target(options.target, options.threads);
@@ -92,10 +98,11 @@ ModelPlan plan_model(const PluginRegistry& registry, const ModelOptions& options
   }
   plan.family = plan.report.property(TF_PROPERTY_FAMILY);
   if (plan.family.empty()) plan.family = plan.plugin->info().name;
-  warn_of_unclaimed(plan);
 
-  plan.fit = fit_memory(plan.needs, options.capacity,
-                        options.memory_bytes ? *options.memory_bytes : foreseen_budget(plan.target));
+  const uint64_t budget_bytes = options.memory_bytes ? *options.memory_bytes : foreseen_budget(plan.target);
+  plan.fit = fit_memory(plan.needs, options.capacity, budget_bytes);
+  add_drafter(plan, options, budget_bytes);
+  warn_of_unclaimed(plan);
   return plan;
 }
 

@@ -18,6 +18,27 @@ namespace tf::core {
 
 class Checkpoint;
 
+enum class DrafterChoice : uint8_t {
+  kBest,   // the companion if it is on this machine, else the checkpoint's own, else none
+  kNamed,  // DraftOptions::name
+  kOwn,    // the one inside the checkpoint
+  kNone,
+};
+
+// Copying from the context needs no drafter, and goes on unless drafts are off.
+struct DraftOptions {
+  bool enabled = true;  // --no-drafts
+  DrafterChoice choice = DrafterChoice::kBest;
+  std::string name;                 // --drafter: a folder or a hub id
+  std::filesystem::path companion;  // stands in for the one that the plugin names
+};
+
+struct CacheOptions {
+  std::optional<uint64_t> memory_bytes;  // --prompt-cache-gib; by default from what is free, and 0 is off
+  std::filesystem::path folder;          // --prompt-cache-disk
+  std::optional<uint64_t> disk_bytes;    // --prompt-cache-disk-gib
+};
+
 struct ModelOptions {
   std::filesystem::path path;            // --model
   std::string name;                      // --name; by default from the path
@@ -27,6 +48,8 @@ struct ModelOptions {
   std::optional<uint64_t> memory_bytes;  // --memory-gib: the budget, in place of what this machine has
   std::filesystem::path chat_template;   // --chat-template
   uint32_t threads = 0;                  // by default, as many as this process may use
+  DraftOptions drafts;
+  CacheOptions cache;
 };
 
 struct FormatUse {
@@ -54,6 +77,17 @@ struct PlanReport {
   }
 };
 
+struct DrafterPlan {
+  std::string kind;  // "MTP"
+  std::string name;
+  std::shared_ptr<const Checkpoint> checkpoint;  // null for the one inside the model's
+  uint32_t max_depth = 0;
+  bool required = false;
+  // To fall back on.
+  PlanReport plain_report;
+  tf_generate_plan plain_needs{};
+};
+
 struct ModelPlan {
   std::string name;
   std::string family;  // the plugin's name if it gives none
@@ -67,6 +101,10 @@ struct ModelPlan {
   PlanReport report;
   tf_generate_plan needs{};  // the plugin's limits and its memory formula
   MemoryFit fit;
+  std::optional<DrafterPlan> drafter;  // with one, `report`, `needs` and `fit` cover it too
+
+  // Changes whenever the model's or the drafter's files do.
+  std::string weights_id() const;
 
   // For throwing, when the plugin turns the checkpoint down.
   InputError refusal(const std::string& reason) const {
@@ -74,7 +112,10 @@ struct ModelPlan {
   }
 };
 
-// Opens the checkpoint, chooses plugin and target, and fits memory, from headers alone: no GPU context opens.
+// Throws InputError if a limit is 0.
+void check_limits(const tf_generate_plan& needs, const Plugin& plugin);
+
+// Opens the checkpoint, chooses plugin, target and drafter, and fits memory, from headers alone: no GPU context opens.
 // A "cuda" plan needs no card if memory_bytes is given. Throws InputError naming what is wrong.
 ModelPlan plan_model(const PluginRegistry& registry, const ModelOptions& options);
 

@@ -12,12 +12,12 @@ ReportCollector& owner(const tf_plan_report* self) { return *static_cast<ReportC
 
 ReportCollector::ReportCollector() : abi_{TF_PLAN_REPORT_SIZE, this, tensor, kernel, property} {}
 
-PlanReport ReportCollector::result(const Checkpoint& checkpoint) const {
+PlanReport ReportCollector::result(const Checkpoint& checkpoint, const Checkpoint* drafter) const {
   PlanReport report = report_;
   if (format_by_tensor_.empty()) return report;
   std::map<std::string, FormatUse> formats;
-  for (const tf_tensor& stored : checkpoint.tensors()) {
-    const auto claim = format_by_tensor_.find(stored.name);
+  const auto count = [&](const tf_tensor& stored) {
+    const auto claim = format_by_tensor_.find({stored.data, stored.name});
     if (claim == format_by_tensor_.end()) {
       report.unclaimed_tensors.emplace_back(stored.name);
     } else if (!claim->second.empty()) {
@@ -25,7 +25,9 @@ PlanReport ReportCollector::result(const Checkpoint& checkpoint) const {
       ++use.tensors;
       use.bytes += stored.bytes;
     }
-  }
+  };
+  std::ranges::for_each(checkpoint.tensors(), count);
+  if (drafter != nullptr) std::ranges::for_each(drafter->tensors(), count);
   for (const auto& [format, use] : formats) report.formats.push_back({format, use.tensors, use.bytes});
   std::stable_sort(report.formats.begin(), report.formats.end(),
                    [](const FormatUse& a, const FormatUse& b) { return a.bytes > b.bytes; });
@@ -34,7 +36,7 @@ PlanReport ReportCollector::result(const Checkpoint& checkpoint) const {
 
 void ReportCollector::tensor(const tf_plan_report* self, const tf_tensor* tensor, const char* format) {
   if (tensor == nullptr) return;
-  std::string& claimed = owner(self).format_by_tensor_[tensor->name];
+  std::string& claimed = owner(self).format_by_tensor_[{tensor->data, tensor->name}];
   if (format != nullptr) claimed = format;
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <map>
 #include <string>
-#include <unordered_map>
+#include <utility>
 
 #include "abi/plan.h"
 #include "core/checkpoint/checkpoint.h"
@@ -17,14 +18,15 @@ class ReportCollector {
   ReportCollector& operator=(const ReportCollector&) = delete;
 
   const tf_plan_report& abi() const { return abi_; }
-  PlanReport result(const Checkpoint& checkpoint) const;
+  PlanReport result(const Checkpoint& checkpoint, const Checkpoint* drafter = nullptr) const;
 
  private:
   static void tensor(const tf_plan_report* self, const tf_tensor* tensor, const char* format);
   static void kernel(const tf_plan_report* self, const char* role, const char* kernel);
   static void property(const tf_plan_report* self, const char* key, const char* value);
 
-  std::unordered_map<std::string, std::string> format_by_tensor_;  // empty for one that is known but not read
+  // By data and name, since a drafter's tensor may be named as the model's. Empty for one that is known but not read.
+  std::map<std::pair<const void*, std::string>, std::string> format_by_tensor_;
   PlanReport report_;
   tf_plan_report abi_;
 };

@@ -45,6 +45,27 @@ struct Window {
   tf_window abi{};
 };
 
+struct Proposal {
+  tf_sampling sampling{};
+  std::vector<int32_t> drafts;
+  tf_proposal abi{};
+};
+
+// The first token that the steps from `first` on give to the lane; 0 if they give none.
+int32_t next_token(const json::array& steps, size_t first, uint32_t lane) {
+  for (size_t i = first; i < steps.size(); ++i) {
+    for (const auto& [kind, body] : steps[i].as_object()) {
+      if (!body.is_structured()) continue;
+      for (const json::value& entry : body.is_array() ? body.get_array() : json::array(1, body)) {
+        if (entry.at("lane").to_number<uint32_t>() != lane) continue;
+        if (kind == "propose") return entry.at("pending").to_number<int32_t>();
+        if (const std::vector<int32_t> tokens = read_tokens(entry); !tokens.empty()) return tokens.front();
+      }
+    }
+  }
+  return 0;
+}
+
 class Probe {
  public:
   explicit Probe(core::Generator& generator) : generator_(generator) {}
@@ -63,7 +84,7 @@ class Probe {
   TensorWriter run(const json::array& steps) {
     for (step_ = 0; step_ < steps.size(); ++step_) {
       try {
-        run_step(steps[step_].as_object());
+        run_step(steps);
       } catch (const std::exception& error) {
         throw std::runtime_error(fmt::format("step {}: {}", step_, error.what()));
       }
@@ -72,18 +93,24 @@ class Probe {
   }
 
  private:
-  void run_step(const json::object& step) {
+  void run_step(const json::array& steps) {
+    const json::object& step = steps[step_].as_object();
     if (const json::value* opened = step.if_contains("open")) {
       generator_.open_lane(opened->to_number<uint32_t>());
       positions_[opened->to_number<uint32_t>()] = 0;
     } else if (const json::value* closed = step.if_contains("close")) {
       generator_.close_lane(closed->to_number<uint32_t>());
     } else if (const json::value* piece = step.if_contains("prompt")) {
-      prompt(piece->at("lane").to_number<uint32_t>(), read_tokens(*piece));
+      const auto lane = piece->at("lane").to_number<uint32_t>();
+      std::vector<int32_t> tokens = read_tokens(*piece);
+      tokens.push_back(next_token(steps, step_ + 1, lane));
+      prompt(lane, std::span(tokens).first(tokens.size() - 1));
+    } else if (const json::value* proposals = step.if_contains("propose")) {
+      propose(proposals->as_array());
     } else if (const json::value* windows = step.if_contains("round")) {
       round(windows->as_array());
     } else {
-      throw std::runtime_error("it is none of open, close, prompt and round");
+      throw std::runtime_error("it is none of open, close, prompt, propose and round");
     }
   }
 
@@ -93,6 +120,29 @@ class Probe {
       const size_t rows = std::min<size_t>(tokens.size(), generator_.plan().max_piece_rows);
       generator_.prompt(lane, tokens.first(rows));
       tokens = tokens.subspan(rows);
+    }
+  }
+
+  void propose(const json::array& entries) {
+    std::vector<Proposal> proposals(entries.size());
+    std::vector<const tf_proposal*> submitted;
+    for (size_t i = 0; i < entries.size(); ++i) {
+      const json::object& entry = entries[i].as_object();
+      Proposal& proposal = proposals[i];
+      const auto depth = entry.at("depth").to_number<uint32_t>();
+      proposal.sampling = core::to_abi(read_sampling(entry));
+      proposal.drafts.resize(depth);
+      proposal.abi = {TF_PROPOSAL_SIZE,
+                      entry.at("lane").to_number<uint32_t>(),
+                      entry.at("pending").to_number<int32_t>(),
+                      depth,
+                      &proposal.sampling,
+                      proposal.drafts.data()};
+      submitted.push_back(&proposal.abi);
+    }
+    generator_.propose(submitted);
+    for (const Proposal& proposal : proposals) {
+      output("drafts", "I32", {proposal.drafts.size()}, std::as_bytes(std::span(proposal.drafts)));
     }
   }
 

@@ -22,16 +22,20 @@ struct Arguments {
 
 Arguments parse_arguments(int argc, char** argv) {
   constexpr const char* kUsage =
-      "usage: tf-probe --plugin DIR --model DIR [--target T] --script S.json --out O.safetensors";
-  constexpr option kOptions[] = {
-      {"plugin", required_argument, nullptr, 'p'}, {"model", required_argument, nullptr, 'm'},
-      {"target", required_argument, nullptr, 't'}, {"script", required_argument, nullptr, 's'},
-      {"out", required_argument, nullptr, 'o'},    {}};
+      "usage: tf-probe --plugin DIR --model DIR [--drafter DIR] [--target T] --script S.json --out O.safetensors";
+  constexpr option kOptions[] = {{"plugin", required_argument, nullptr, 'p'},
+                                 {"model", required_argument, nullptr, 'm'},
+                                 {"target", required_argument, nullptr, 't'},
+                                 {"script", required_argument, nullptr, 's'},
+                                 {"out", required_argument, nullptr, 'o'},
+                                 {"drafter", required_argument, nullptr, 'd'},
+                                 {}};
   Arguments arguments;
   for (int flag = 0; (flag = getopt_long(argc, argv, "", kOptions, nullptr)) != -1;) {
     if (flag == '?') throw core::InputError(kUsage);
     if (flag == 'p') arguments.plugins.emplace_back(optarg);
     if (flag == 'm') arguments.model.path = optarg;
+    if (flag == 'd') arguments.model.drafts.name = optarg;
     if (flag == 't') arguments.model.target = optarg;
     if (flag == 's') arguments.script = optarg;
     if (flag == 'o') arguments.out = optarg;
@@ -50,6 +54,9 @@ int main(int argc, char** argv) {
     core::CapacityWish& capacity = arguments.model.capacity;
     if (script.contains("lanes")) capacity.lanes = script.at("lanes").to_number<uint32_t>();
     if (script.contains("context")) capacity.context = script.at("context").to_number<uint32_t>();
+    core::DraftOptions& drafts = arguments.model.drafts;
+    drafts.choice = drafts.name.empty() ? core::DrafterChoice::kNone : core::DrafterChoice::kNamed;
+    if (script.contains("own_drafter") && script.at("own_drafter").as_bool()) drafts.choice = core::DrafterChoice::kOwn;
 
     core::ModelPlan plan = core::plan_model(core::PluginRegistry(arguments.plugins), arguments.model);
     const std::unique_ptr<core::Generator> generator = core::load_generator(plan, arguments.model);

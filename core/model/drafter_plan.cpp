@@ -1,0 +1,121 @@
+#include "core/model/drafter_plan.h"
+
+#include <utility>
+
+#include "abi/draft.h"
+#include "core/checkpoint/checkpoint.h"
+#include "core/lanes/generator.h"
+#include "core/log.h"
+#include "core/model/hub_cache.h"
+#include "core/model/report_collector.h"
+#include "core/util/abi_error.h"
+#include "core/util/files.h"
+
+namespace tf::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kOwnDrafter = "the checkpoint's own";
+
+std::string how_to_get(const std::string& hub_id) {
+  return fmt::format("is not in the Hugging Face cache; get it with `hf download {}`", hub_id);
+}
+
+fs::path locate(const std::string& given) {
+  if (has_entry(given)) return given;
+  if (!is_hub_id(given)) throw InputError("there is no such folder");
+  if (std::optional<fs::path> cached = find_in_hub_cache(given)) return *cached;
+  throw InputError("there is no such folder, and it " + how_to_get(given));
+}
+
+const tf_draft& draft_table(const Plugin& plugin) {
+  const auto* table = static_cast<const tf_draft*>(plugin.capability(TF_DRAFT));
+  if (table == nullptr) throw PluginError(TF_NOT_SERVED, fmt::format("plugin {} has no drafters", plugin.info().name));
+  if (!TF_HAS(table, tf_draft, propose) || table->plan == nullptr || table->create == nullptr ||
+      table->propose == nullptr) {
+    throw InputError(fmt::format("plugin {} has an incomplete {} table", plugin.info().name, TF_DRAFT));
+  }
+  return *table;
+}
+
+// An empty `source` stands for the checkpoint's own. The plan changes only if nothing is thrown.
+void plan_with(ModelPlan& plan, const std::string& source, bool required, const CapacityWish& wish,
+               uint64_t budget_bytes) {
+  DrafterPlan drafter;
+  drafter.required = required;
+  if (!source.empty()) drafter.checkpoint = std::make_shared<const Checkpoint>(locate(source));
+  drafter.name = drafter.checkpoint ? drafter.checkpoint->name() : kOwnDrafter;
+
+  const tf_target target = plan.target.abi();
+  ReportCollector collector;
+  AbiError error;
+  tf_generate_plan needs{};
+  needs.size = TF_GENERATE_PLAN_SIZE;
+  const tf_status status = draft_table(*plan.plugin)
+                               .plan(&plan.checkpoint->abi(), drafter.checkpoint ? &drafter.checkpoint->abi() : nullptr,
+                                     &target, &collector.abi(), &needs, &drafter.max_depth, error.get());
+  if (status != TF_OK) throw PluginError(status, error.text());
+  check_limits(needs, *plan.plugin);
+  if (drafter.max_depth == 0) throw InputError("the plugin plans a max_depth of 0");
+
+  MemoryFit fit = fit_memory(needs, wish, budget_bytes);
+  if (!required && fit.context < plan.fit.context / 2) {
+    throw InputError(
+        fmt::format("it would leave room for a context of {} tokens, not {}", fit.context, plan.fit.context));
+  }
+  PlanReport report = collector.result(*plan.checkpoint, drafter.checkpoint.get());
+  drafter.kind = report.property(TF_PROPERTY_DRAFTER);
+  if (drafter.kind.empty()) drafter.kind = "drafter";
+  drafter.plain_report = std::exchange(plan.report, std::move(report));
+  drafter.plain_needs = std::exchange(plan.needs, needs);
+  plan.fit = std::move(fit);
+  plan.drafter = std::move(drafter);
+}
+
+void give_up(const std::string& name, bool required, const std::string& reason) {
+  if (required) throw InputError(fmt::format("cannot use the drafter ({}): {}", name, reason));
+  log_warning("going on without the drafter ({}): {}", name, reason);
+}
+
+// Empty if there is none on this machine.
+std::string find_companion(const ModelPlan& plan, const DraftOptions& options) {
+  if (!options.companion.empty()) return options.companion;
+  std::string hub_id = plan.report.property(TF_PROPERTY_COMPANION_DRAFTER);
+  if (hub_id.empty()) return {};
+  if (const std::optional<fs::path> cached = find_in_hub_cache(hub_id)) return *cached;
+  log_info("the drafter made for this model, which can speed up replies, {}", how_to_get(hub_id));
+  return {};
+}
+
+}  // namespace
+
+void add_drafter(ModelPlan& plan, const ModelOptions& options, uint64_t budget_bytes) {
+  const DraftOptions& drafts = options.drafts;
+  if (!drafts.enabled || drafts.choice == DrafterChoice::kNone) return;
+  const bool required = drafts.choice != DrafterChoice::kBest;
+  const auto attempt = [&](const std::string& source) {
+    const std::string name = source.empty() ? kOwnDrafter : source;
+    try {
+      plan_with(plan, source, required, options.capacity, budget_bytes);
+    } catch (const PluginError& error) {
+      const bool simply_has_none = !required && source.empty() && error.status() == TF_NOT_SERVED;
+      if (!simply_has_none) give_up(name, required, error.what());
+    } catch (const InputError& error) {
+      give_up(name, required, error.what());
+    }
+  };
+  if (required) return attempt(drafts.choice == DrafterChoice::kNamed ? drafts.name : "");
+  if (const std::string companion = find_companion(plan, drafts); !companion.empty()) attempt(companion);
+  if (!plan.drafter) attempt("");
+}
+
+void drop_drafter(ModelPlan& plan, const std::string& reason) {
+  if (!plan.drafter) return;
+  give_up(plan.drafter->name, plan.drafter->required, reason);
+  plan.report = std::move(plan.drafter->plain_report);
+  plan.needs = plan.drafter->plain_needs;
+  plan.drafter.reset();
+}
+
+}  // namespace tf::core

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/model/plan.h"
+
+namespace tf::core {
+
+// Turns a plain plan, fitted to `budget_bytes`, into one with the drafter that the options call for. A drafter that
+// was asked for throws InputError if it cannot be had; any other is logged and left out.
+void add_drafter(ModelPlan& plan, const ModelOptions& options, uint64_t budget_bytes);
+
+// Back to the plain plan, which is then to be fitted again. Throws InputError if the drafter was asked for.
+void drop_drafter(ModelPlan& plan, const std::string& reason);
+
+}  // namespace tf::core
