@@ -1,0 +1,63 @@
+#include "sdk/ops/rms_norm/contract.h"
+
+#include "sdk/contract/cuda.h"
+#include "sdk/ops/rms_norm/cpu.h"
+#include "sdk/ops/rms_norm/formula.h"
+#ifdef TF_WITH_CUDA
+#include "sdk/ops/rms_norm/cuda.h"
+#endif
+
+namespace tf::sdk::contract {
+namespace {
+
+void rms_norm(Trial& trial) {
+  const uint32_t rows = trial.shape().rows;
+  const uint32_t width = trial.shape().k;
+  const float size = trial.shape().variant == 0 ? 4 : 0.004F;  // small enough for epsilon to matter
+  Table x = trial.rows("x", width, -size, size);
+  const Table gain = trial.random("gain", 1, width, -2, 2);
+  const Tensor output = trial.output(rows, width, Layout::kOperand);
+  const Precision precision = norm_precision(output, width, trial.on_cuda());
+  trial.plant(x);
+  if (trial.exact_sums()) make_squares_exact(trial, x[0], precision);
+
+  const Tensor input = trial.input(x, Layout::kRows);
+  const Tensor weight = trial.input(gain, Layout::kRows);
+  if (trial.on_cuda()) {
+#ifdef TF_WITH_CUDA
+    run_op(trial, pass_of(trial), cuda::RmsNorm{as_rows(input), weight.as<float>(), kNormEpsilon, as_operand(output)});
+#endif
+  } else {
+    trial.run([&] {
+      for (uint32_t row = 0; row < rows; ++row) cpu::rms_norm(input[row], weight[0], kNormEpsilon, output[row]);
+    });
+  }
+
+  trial.check(
+      output, {.precision = precision}, row_by_row([&](uint32_t row) {
+        std::vector<Expected> expected;
+        for (const double y : formula::rms_norm(formula::widen(x[row]), formula::widen(gain[0]), kNormEpsilon)) {
+          expected.push_back({y, std::fabs(y) / 2});
+        }
+        return expected;
+      }));
+}
+
+}  // namespace
+
+void add_rms_norm_cases(Cases& cases) {
+  Case entry{.name = "rms_norm",
+             .body = rms_norm,
+             .kernels = {"rms_norm_rows"},
+             .served = {{128, 0, 4096}, {1, 0, 4096}, {2048, 0, 4096}, {5, 0, 3136, 1}, {3, 0, 8200}},
+             .small = {{9, 0, 131}, {2, 0, 4200, 1}},
+             .tiles = {.k = {2048}},
+             .accum = Type::kF64,
+             .invariance = Invariance::kRound};
+  cases.add(Where::kCpu, entry);
+  entry.accum = Type::kF32;
+  entry.margin = norm_margin();
+  cases.add(Where::kCuda, entry);
+}
+
+}  // namespace tf::sdk::contract
