@@ -28,10 +28,11 @@ struct Shape {
   uint32_t rows;
 };
 
-constexpr std::array<Shape, 6> kShapes = {{{"1x1", Role::kDecode, 1, 1},
+constexpr std::array<Shape, 7> kShapes = {{{"1x1", Role::kDecode, 1, 1},
                                            {"1x8", Role::kDecode, 1, 8},
                                            {"16x1", Role::kDecode, 16, 1},
                                            {"16x8", Role::kDecode, 16, 8},
+                                           {"piece 32", Role::kPrompt, 1, 32},
                                            {"piece 512", Role::kPrompt, 1, 512},
                                            {"piece 2048", Role::kPrompt, 1, 2048}}};
 

@@ -2,7 +2,7 @@
 //
 // A matrix is padded to multiples of 128 both ways and cut into tiles of 16 rows, and a tile into chunks of 128
 // columns. In a chunk, thread 4g + t of a warp owns rows 2g and 2g + 1 at columns 32t to 32t + 31, and finds them in
-// 16-byte loads that are adjacent across the warp. packed.cuh gives each format's bits.
+// 16-byte loads that are adjacent across the warp. The policies in cuda/ give each format's bits.
 #pragma once
 
 #include <cstddef>
@@ -20,6 +20,7 @@ inline constexpr const char* kPackedLayoutId = "tiles-16x128/1";
 
 // Plain floats of any width are rounded to bf16.
 constexpr Format packed_format(Format stored) {
+  if (stored == Format::kGgufNVFP4) return Format::kNVFP4;
   return stored == Format::kF32 || stored == Format::kF16 ? Format::kBF16 : stored;
 }
 
@@ -27,7 +28,19 @@ __host__ __device__ constexpr uint32_t chunk_bytes(Format packed) {
   switch (packed) {
     case Format::kQ8_0:
       return 2176;
+    case Format::kFP8:
+      return 2048;
+    case Format::kQ6_K:
+      return 1696;
+    case Format::kQ5_K:
+      return 1472;
+    case Format::kQ5_0:
+      return 1408;
+    case Format::kQ4_K:
+      return 1216;
     case Format::kNVFP4:
+    case Format::kQ4_0:
+    case Format::kIQ4_NL:
       return 1152;
     case Format::kIQ2_XXS:
       return 528;

@@ -31,17 +31,12 @@ struct Linear {
 // How many slices a decode product cuts its columns into. With the shape it fixes the order of summation.
 uint32_t decode_slices(const Linear& linear);
 
-// Decode arithmetic: warps share the columns, so that few rows still fill the card.
+// For few rows: warps share the columns, so that the card still fills. Experts' tasks must be a round's.
 void sliced_linear(const Queue& queue, const Linear& linear, uint32_t rows, uint32_t slices);
-// Prompt arithmetic: one sum from the first column to the last.
+// For many rows: one sum from the first column to the last, bit for bit what one slice gives.
 void tiled_linear(const Queue& queue, const Linear& linear, uint32_t rows);
 
-inline void run(const Queue& queue, const Pass& pass, const Linear& linear) {
-  if (pass.role == Role::kPrompt) {
-    tiled_linear(queue, linear, pass.rows);
-  } else {
-    sliced_linear(queue, linear, pass.rows, decode_slices(linear));
-  }
-}
+// Decode arithmetic has decode_slices() slices, and prompt arithmetic has one.
+void run(const Queue& queue, const Pass& pass, const Linear& linear);
 
 }  // namespace tf::sdk::cuda

@@ -3,6 +3,7 @@
 // order. How many tiles and rows a warp takes follows the row count, and changes no sum.
 #include <algorithm>
 #include <bit>
+#include <type_traits>
 
 #include "sdk/ops/linear/tile.cuh"
 
@@ -23,8 +24,9 @@ union WarpSpace {
 // Caps the registers, so that the narrow variants leave room for many warps.
 template <typename Weights>
 constexpr int resident_blocks(int fragments) {
-  if (Weights::kLoads == 8 || fragments == 8) return 1;
-  return fragments == 4 ? 2 : 5 - fragments;
+  if (Weights::kLoads == 8 || !Weights::kEveryTile || fragments == 8) return 1;
+  if (fragments == 4) return 2;
+  return fragments == 2 || std::is_same_v<Weights, Iq2Weights> ? 3 : 4;
 }
 
 template <typename Weights, int kTiles, int kRowTiles>
@@ -73,11 +75,13 @@ __global__ void __launch_bounds__(kMostWarps * 32, resident_blocks<Weights>(kTil
     inputs[i] = reinterpret_cast<const uint4*>(linear.input.row(input_row(linear, task, 8 * i + lane / 4))) + lane % 4;
   }
   float sums[kTiles][kRowTiles][4] = {};
+  uint4 x[4][kRowTiles] = {};
 #pragma unroll 1
   for (uint32_t chunk = begin; chunk < end; ++chunk) {
-    uint4 x[4][kRowTiles];
+    if (lane / 4 < task.count) {  // threads with no row would only crowd the load unit
 #pragma unroll
-    for (int i = 0; i < 4 * kRowTiles; ++i) x[i % 4][i / 4] = inputs[i / 4][chunk * 16 + i % 4 * 4];
+      for (int i = 0; i < 4 * kRowTiles; ++i) x[i % 4][i / 4] = inputs[i / 4][chunk * 16 + i % 4 * 4];
+    }
     wait_for_copies<Space::kAhead - 1>();
     typename Weights::Share shares[kTiles];
 #pragma unroll
@@ -130,16 +134,15 @@ void sliced_linear(const Queue& queue, const Linear& linear, uint32_t rows, uint
   static_assert(task_rows(Role::kDecode) == 8);
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {
     const bool routed = linear.groups.tasks != nullptr;
-    const bool few_tiles = linear.weights.tiles() < 128;
-    if (routed ? rows <= 2 : rows <= 8 || few_tiles) {
-      launch_sliced<Weights, 1, 1>(queue, linear, rows, slices);
-    } else if (routed) {
-      launch_sliced<Weights, 2, 1>(queue, linear, rows, slices);
-    } else if (rows <= 16) {
-      launch_sliced<Weights, 2, 2>(queue, linear, rows, slices);
-    } else {
-      launch_sliced<Weights, 2, 4>(queue, linear, rows, slices);
+    const bool few_tiles = linear.weights.tiles() < 128 && rows <= kMaxRoundRows;
+    if (routed ? rows <= 2 || !Weights::kEveryTile : rows <= 8 || few_tiles) {
+      return launch_sliced<Weights, 1, 1>(queue, linear, rows, slices);
     }
+    if constexpr (Weights::kEveryTile) {
+      if (routed) return launch_sliced<Weights, 2, 1>(queue, linear, rows, slices);
+      if (rows > 16) return launch_sliced<Weights, 2, 4>(queue, linear, rows, slices);
+    }
+    launch_sliced<Weights, 2, 2>(queue, linear, rows, slices);
   });
 }
 

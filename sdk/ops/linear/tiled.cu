@@ -85,7 +85,7 @@ __global__ void __launch_bounds__(kThreads, kRowTiles == 8 && Weights::kBytes < 
   wait_for_inputs();
   const ExpertTask task = block_task(linear, rows, 8 * kRowTiles, blockIdx.y);
   if (task.count == 0) return;
-  if constexpr (kRowTiles == 8) {
+  if constexpr (kRowTiles == 8 && Weights::kEveryTile) {
     if (task.count <= 16) return multiply_rows<Weights, 2>(linear, task, table);
     if (task.count <= 32) return multiply_rows<Weights, 4>(linear, task, table);
     if (task.count <= 48) return multiply_rows<Weights, 6>(linear, task, table);
@@ -108,7 +108,7 @@ void tiled_linear(const Queue& queue, const Linear& linear, uint32_t rows) {
   static_assert(task_rows(Role::kPrompt) == 64);
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {
     // Wider formats leave no registers for the sums of 128 rows.
-    if constexpr (Weights::kBytes < 2048) {
+    if constexpr (Weights::kEveryTile && Weights::kBytes < 2048) {
       const uint32_t blocks = divide_up(linear.weights.tiles(), kBlockTiles) * (rows / 128);
       if (linear.groups.tasks == nullptr && blocks >= kFewestWideBlocks)
         return launch_tiled<Weights, 16>(queue, linear, rows);

@@ -1,0 +1,128 @@
+// The formats whose codes are small floats.
+#pragma once
+
+#include "sdk/formats/cuda/chunks.cuh"
+
+namespace tf::sdk::cuda {
+
+struct Bf16Weights : PlainChunks<Format::kBF16, 8, 0> {
+  struct Row {
+    const uint4* codes;
+    __device__ Row(const Share& share, int row, const Table&) : codes(share.codes + 4 * row) {}
+    __device__ uint4 run(int index) const { return codes[index]; }
+  };
+
+  __device__ static void pack_row(const StoredRows& stored, const PackPlace& at) {
+    const std::byte* row = stored.data + size_t{at.row} * stored.row_bytes;
+    const auto value = [&](uint32_t column) {
+      if (at.row >= stored.rows || column >= stored.cols) return 0.0F;
+      if (stored.format == Format::kF32) return __uint_as_float(stored32(row + 4 * column));
+      const uint32_t bits = stored16(row + 2 * column);
+      return stored.format == Format::kF16 ? half_of(bits, 0) : __uint_as_float(bits << 16);
+    };
+    for (uint32_t pair = 0; pair < 16; ++pair) {
+      code_word(at, pair) = pack_bf16(value(at.column + 2 * pair), value(at.column + 2 * pair + 1));
+    }
+  }
+};
+
+// E4M3's bits, with the size moved 4 down from the sign, read in bf16 as the value times 2^-120. A word holds the first
+// of its two pairs in its odd bytes.
+struct Fp8Weights : PlainChunks<Format::kFP8, 4, 0> {
+  struct Row {
+    const uint4* codes;
+    __device__ Row(const Share& share, int row, const Table&) : codes(share.codes + 2 * row) {}
+
+    __device__ static uint32_t pair(uint32_t bytes) {
+      constexpr uint32_t kTwoTo120 = 0x7B807B80U;
+      return multiply_bf16((bytes & 0x80008000U) | (bytes >> 4 & 0x07F007F0U), kTwoTo120);
+    }
+
+    __device__ uint4 run(int index) const {
+      const uint32_t low = word(codes[index / 2], index % 2 * 2);
+      const uint32_t high = word(codes[index / 2], index % 2 * 2 + 1);
+      return make_uint4(pair(low), pair(low << 8), pair(high), pair(high << 8));
+    }
+  };
+
+  __device__ static void pack_row(const StoredRows& stored, const PackPlace& at) {
+    const auto code = [&](uint32_t column) {
+      return at.row < stored.rows && column < stored.cols
+                 ? stored8(stored.data + size_t{at.row} * stored.row_bytes + column)
+                 : 0;
+    };
+    for (uint32_t i = 0; i < 8; ++i) {
+      const uint32_t column = at.column + 4 * i;
+      code_word(at, i) = code(column) << 8 | code(column + 1) << 24 | code(column + 2) | code(column + 3) << 16;
+    }
+  }
+};
+
+// An E2M1 code moved to bits 15 and 8 to 6 of a bf16 reads as its value times 2^-126. A word holds four pairs of codes,
+// one of each pair in each half, placed so that few shifts get them there. A scale's sign is moved into its codes.
+struct Nvfp4Weights : PlainChunks<Format::kNVFP4, 2, 1> {
+  static constexpr float kUnit = 256;  // scales are applied times 2^118, as 2^126 would overflow
+
+  struct Row {
+    uint4 codes;
+    uint32_t scales;  // two bf16, each for 16 columns
+
+    __device__ Row(const Share& share, int row, const Table&) : codes(share.codes[row]) {
+      constexpr uint32_t kTwoTo119 = 0x7B007B00U;
+      // E4M3 bits, moved up by 4, read as the value times 2^-120.
+      const uint32_t tiny = permute_bytes(share.words[0], 0, row == 0 ? 0x4140U : 0x4342U) << 4;
+      scales = multiply_bf16(multiply_bf16(tiny, kTwoTo119), kTwoTo119);
+    }
+
+    __device__ uint4 run(int index) const {
+      constexpr uint32_t kSign = 0x80008000U;
+      constexpr uint32_t kSize = 0x01C001C0U;
+      const uint32_t bits = word(codes, index);
+      const uint32_t scale = permute_bytes(scales, 0, index < 2 ? 0x1010U : 0x3232U);
+      return make_uint4(multiply_bf16(bits & (kSign | kSize), scale), multiply_bf16(bits << 3 & (kSign | kSize), scale),
+                        multiply_bf16((bits << 2 & kSign) | (bits << 6 & kSize), scale),
+                        multiply_bf16((bits << 1 & kSign) | (bits >> 3 & kSize), scale));
+    }
+  };
+
+  struct StoredRun {
+    uint32_t scale = 0;
+    uint32_t codes = 0;  // 8 nibbles, in the order of their columns
+  };
+
+  __device__ static StoredRun stored_run(const StoredRows& stored, uint32_t row, uint32_t column) {
+    if (row >= stored.rows || column >= stored.cols) return {};
+    const std::byte* start = stored.data + size_t{row} * stored.row_bytes;
+    if (stored.format == Format::kNVFP4) {
+      return {stored8(stored.block_scales + size_t{row} * (stored.cols / 16) + column / 16),
+              stored32(start + column / 2)};
+    }
+    // GGUF: 4 unsigned scales, then 8 bytes for each, with columns 0 to 7 in the low nibbles and 8 to 15 in the high.
+    const std::byte* block = start + column / 64 * 36;
+    const uint32_t part = column % 64 / 16;
+    const uint32_t scale = stored8(block + part);
+    StoredRun run{scale == 0x7F ? 0 : scale & 0x7F};
+    for (int i = 0; i < 8; ++i) run.codes |= (stored8(block + 4 + 8 * part + i) >> (column % 16 / 2) & 15) << (4 * i);
+    return run;
+  }
+
+  __device__ static void pack_row(const StoredRows& stored, const PackPlace& at) {
+    constexpr int kSignBit[4] = {15, 12, 13, 14};
+    constexpr int kSizeBit[4] = {6, 3, 0, 9};
+    uint32_t scales = 0;
+    for (uint32_t run = 0; run < 4; ++run) {
+      const auto [scale, codes] = stored_run(stored, at.row, at.column + 8 * run);
+      scales |= (scale & 0x7F) << (run / 2 * 8);
+      uint32_t bits = 0;
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        const uint32_t code = codes >> (4 * i) & 15;
+        bits |= ((code >> 3 ^ scale >> 7) << kSignBit[i / 2] | (code & 7) << kSizeBit[i / 2]) << (i % 2 * 16);
+      }
+      code_word(at, run) = bits;
+    }
+    half_word(at) = scales;
+  }
+};
+
+}  // namespace tf::sdk::cuda

@@ -1,0 +1,98 @@
+#pragma once
+
+#include "sdk/formats/cuda/chunks.cuh"
+#include "sdk/formats/iq2_grid.h"
+
+namespace tf::sdk::cuda {
+
+// For each grid row, the byte selectors that pick its four pairs out of the three bf16 sizes.
+struct Iq2Selectors {
+  uint2 of_row[256];
+};
+
+constexpr Iq2Selectors make_iq2_selectors() {
+  Iq2Selectors selectors{};
+  for (size_t row = 0; row < 256; ++row) {
+    for (uint32_t i = 0; i < 8; ++i) {
+      const uint32_t size = kIq2Grid[row] >> (2 * i) & 3U;
+      (i < 4 ? selectors.of_row[row].x : selectors.of_row[row].y) |= (0x10U + 0x22U * size) << (i % 4 * 8);
+    }
+  }
+  return selectors;
+}
+
+static __device__ const Iq2Selectors kIq2Selectors = make_iq2_selectors();
+
+// Two chunks, then the 16 rows' fp16 block scales. A row's 32 values take a word of grid indices and a word of signs:
+// value 2j + e of run l has bit 16e + 15 - 4j - l. Each run has an even count of negatives, so the XOR of the word's
+// nibbles is zero, which leaves room to XOR the 4-bit scale into the lowest one.
+struct Iq2Weights {
+  static constexpr float kUnit = 1;
+  static constexpr int kLoads = 1;
+  static constexpr int kWords = 1;
+  static constexpr bool kEveryTile = true;
+  static constexpr uint32_t kBytes = chunk_bytes(Format::kIQ2_XXS);
+  using Share = ChunkShare<kLoads, kWords>;
+
+  struct Table {
+    uint2 selectors[256];
+    __device__ void fill() {
+      for (uint32_t i = threadIdx.x; i < 256; i += blockDim.x) selectors[i] = kIq2Selectors.of_row[i];
+      __syncthreads();
+    }
+  };
+
+  __device__ static uint32_t codes_at(uint32_t chunk) { return chunk / 2 * (2 * kBytes) + chunk % 2 * 512; }
+  __device__ static uint32_t word_at(uint32_t chunk, uint32_t lane, int /*index*/) {
+    return chunk / 2 * (2 * kBytes) + 1024 + lane / 4 * 4;
+  }
+
+  struct Row {
+    const Table& table;
+    uint32_t indices;
+    uint32_t signs;
+    uint32_t small_sizes;
+    uint32_t large_size;
+
+    __device__ Row(const Share& share, int row, const Table& shared)
+        : table(shared), indices(word(share.codes[0], 2 * row)), signs(word(share.codes[0], 2 * row + 1)) {
+      uint32_t folded = signs ^ signs >> 16;
+      folded ^= folded >> 8;
+      const uint32_t step = (folded ^ folded >> 4) & 15;
+      signs ^= step;
+      const float steps = __uint_as_float(0x42000000U | step << 18) - 31.5F;  // step + 0.5
+      const float scale = half_of(share.words[0], row) * steps;
+      small_sizes = pack_bf16(scale * 2.0F, scale * 6.25F);
+      large_size = pack_bf16(scale * 10.75F, 0);
+    }
+
+    __device__ uint4 run(int index) const {
+      const uint2 selectors = table.selectors[permute_bytes(indices, 0, 0x4440U | index)];
+      const auto pair = [&](uint32_t selector, int j) {
+        return permute_bytes(small_sizes, large_size, selector) ^ (signs << (4 * j + index) & 0x80008000U);
+      };
+      return make_uint4(pair(selectors.x, 0), pair(selectors.x >> 16, 1), pair(selectors.y, 2),
+                        pair(selectors.y >> 16, 3));
+    }
+  };
+
+  __device__ static void pack_row(const StoredRows& stored, const PackPlace& at) {
+    const bool present = at.row < stored.rows;
+    const std::byte* block = stored.data + size_t{at.row} * stored.row_bytes + at.column / 256 * 66;
+    const std::byte* part = block + 2 + at.column % 256 / 32 * 8;
+    const uint32_t stored_signs = present ? stored32(part + 4) : 0;
+    uint32_t signs = stored_signs >> 28;
+    for (int run = 0; run < 4; ++run) {
+      const uint32_t seven = stored_signs >> (7 * run) & 127;
+      const uint32_t eight = seven | (__popc(seven) & 1) << 7;
+      for (int i = 0; i < 8; ++i) signs ^= (eight >> i & 1) << (i % 2 * 16 + 15 - i / 2 * 4 - run);
+    }
+    reinterpret_cast<uint2*>(at.tile + codes_at(at.chunk) + at.lane * 16)[at.row % 2] =
+        make_uint2(present ? stored32(part) : 0, signs);
+    if (at.column % 256 == 0) {
+      reinterpret_cast<uint16_t*>(at.tile + word_at(at.chunk, at.lane, 0))[at.row % 2] = present ? stored16(block) : 0;
+    }
+  }
+};
+
+}  // namespace tf::sdk::cuda
