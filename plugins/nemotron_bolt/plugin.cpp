@@ -41,6 +41,17 @@ tf::sdk::Model describe(const Config& config, tf::sdk::Binder& weights) {
   return nemotron_h::describe(config, read_layers(nemotron_h::text_config(config)), weights);
 }
 
+// The number of experts tells Bolt from other models that were pruned from the same parent.
+const char* companion_drafter(const Config& /*config*/, const tf::sdk::Model& model) {
+  size_t experts = 0;
+  for (const tf::sdk::Block& block : model.blocks) {
+    if (const auto* moe = std::get_if<tf::sdk::Moe>(&block.mixer)) experts += moe->experts.size();
+  }
+  const bool is_bolt =
+      model.blocks.size() == 88 && experts == 13824 && model.hidden() == 4096 && model.vocab() == 131072;
+  return is_bolt ? "nvidia/NVIDIA-Nemotron-3.5-Bolt-74B-A9B-24GB-LiLiCorr" : nullptr;
+}
+
 constexpr std::array<tf::sdk::Property, 4> kProperties = {{
     {TF_PROPERTY_FAMILY, "Nemotron 3.5 Bolt"},
     {TF_PROPERTY_REASONING_OPEN, "<think>"},
@@ -48,8 +59,12 @@ constexpr std::array<tf::sdk::Property, 4> kProperties = {{
     {TF_PROPERTY_TOOL_DIALECT, "xml"},
 }};
 
-constexpr tf::sdk::LanguageFamily kBolt{"Nemotron 3.5 Bolt: Mamba-2, attention and latent MoE", decline, describe,
-                                        kProperties};
+constexpr tf::sdk::LanguageFamily kBolt{"Nemotron 3.5 Bolt: Mamba-2, attention and latent MoE",
+                                        decline,
+                                        describe,
+                                        kProperties,
+                                        /*describe_mtp=*/nullptr,
+                                        companion_drafter};
 
 }  // namespace
 

@@ -1,1 +1,1 @@
-tf_add_plugin(nemotron_super SOURCES plugin.cpp)
+tf_add_plugin(nemotron_super SOURCES mtp.cpp plugin.cpp)

@@ -1,6 +1,7 @@
 // Nemotron 3.5 Super and its smaller relatives, Lightning and Nano: a Nemotron-H whose MoE layers are all alike.
 #include <array>
 
+#include "plugins/nemotron_super/mtp.h"
 #include "sdk/engine/language_plugin.h"
 #include "sdk/families/nemotron_h.h"
 
@@ -15,6 +16,13 @@ tf::sdk::Model describe(const Config& config, tf::sdk::Binder& weights) {
   return nemotron_h::describe(config, nemotron_h::listed_layers(nemotron_h::text_config(config)), weights);
 }
 
+// Nemotron 3 Super has the same sizes as Super VL, but other weights and no wrapper.
+const char* companion_drafter(const Config& config, const tf::sdk::Model& model) {
+  const bool is_super_vl = config.text("model_type", "") == "nemotron_h_omni" && model.blocks.size() == 88 &&
+                           model.hidden() == 4096 && model.vocab() == 131072;
+  return is_super_vl ? "nvidia/NVIDIA-Nemotron-3.5-Super-VL-120B-A12B-NVFP4-LiLiCorr" : nullptr;
+}
+
 constexpr std::array<tf::sdk::Property, 4> kProperties = {{
     {TF_PROPERTY_FAMILY, "Nemotron Super"},
     {TF_PROPERTY_REASONING_OPEN, "<think>"},
@@ -23,7 +31,11 @@ constexpr std::array<tf::sdk::Property, 4> kProperties = {{
 }};
 
 constexpr tf::sdk::LanguageFamily kSuper{"Nemotron Super, Lightning and Nano: Mamba-2, attention, and MoE or MLP",
-                                         decline, describe, kProperties};
+                                         decline,
+                                         describe,
+                                         kProperties,
+                                         tf::nemotron_super::describe_mtp,
+                                         companion_drafter};
 
 }  // namespace
 

@@ -193,6 +193,11 @@ std::vector<Layer> listed_layers(const Config& text) {
   return layers;
 }
 
+Block bind_block(const Config& text, const Layer& layer, Binder& weights, const std::string& prefix, uint32_t hidden) {
+  return {weights.vector(prefix + "norm.weight", {hidden}),
+          MixerBinder(text, layer, weights, prefix + "mixer.", hidden).bind()};
+}
+
 Model describe(const Config& config, const std::vector<Layer>& layers, Binder& weights) {
   const Config text = text_config(config);
   check_supported(text);
@@ -210,8 +215,7 @@ Model describe(const Config& config, const std::vector<Layer>& layers, Binder& w
   model.embeddings = weights.matrix(trunk + "embeddings", vocab, hidden);
   for (const Layer& layer : layers) {
     const std::string prefix = fmt::format("{}layers.{}.", trunk, model.blocks.size());
-    const Vector norm = weights.vector(prefix + "norm.weight", {hidden});
-    model.blocks.push_back({norm, MixerBinder(text, layer, weights, prefix + "mixer.", hidden).bind()});
+    model.blocks.push_back(bind_block(text, layer, weights, prefix, hidden));
   }
   model.head.norm = weights.vector(trunk + "norm_f.weight", {hidden});
   const bool tied = text.flag("tie_word_embeddings", false) && !weights.has(root + "lm_head.weight");

@@ -32,6 +32,9 @@ Kind kind_of(const Config& name);
 // From layers_block_type or hybrid_override_pattern; empty if `text` has neither.
 std::vector<Layer> listed_layers(const Config& text);
 
+// The block whose tensors are `prefix`norm.weight and `prefix`mixer.*.
+Block bind_block(const Config& text, const Layer& layer, Binder& weights, const std::string& prefix, uint32_t hidden);
+
 Model describe(const Config& config, const std::vector<Layer>& layers, Binder& weights);
 
 }  // namespace tf::sdk::nemotron_h

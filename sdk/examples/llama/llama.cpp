@@ -14,7 +14,7 @@ using tf::sdk::Binder;
 using tf::sdk::Config;
 
 std::optional<std::string> decline(const Config& config) {
-  const std::string type = config.text("model_type");
+  const std::string type = config.text("model_type", "");
   if (type == "llama") return std::nullopt;
   return "the model type is \"" + type + "\", not \"llama\"";
 }

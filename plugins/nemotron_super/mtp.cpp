@@ -1,0 +1,30 @@
+#include "plugins/nemotron_super/mtp.h"
+
+#include <string>
+
+#include "sdk/families/nemotron_h.h"
+
+namespace tf::nemotron_super {
+
+std::optional<sdk::Mtp> describe_mtp(const sdk::Config& config, sdk::Binder& weights, const sdk::Model& model) {
+  using sdk::nemotron_h::Kind;
+  const uint32_t hidden = model.hidden();
+  for (const std::string layers : {"mtp.layers.", "language_model.mtp.layers."}) {
+    if (!weights.has(layers + "0.eh_proj.weight")) continue;
+    const auto norm = [&](const char* name) { return weights.vector(layers + name + ".weight", {hidden}); };
+    // The head's blocks have the sizes of the model's.
+    const auto block = [&](Kind kind, const char* number) {
+      return sdk::nemotron_h::bind_block(sdk::nemotron_h::text_config(config), {kind, std::nullopt}, weights,
+                                         layers + number, hidden);
+    };
+    return sdk::Mtp{.embedding_norm = norm("0.enorm"),
+                    .hidden_norm = norm("0.hnorm"),
+                    .projection = weights.matrix(layers + "0.eh_proj", hidden, uint64_t{2} * hidden),
+                    .attention = block(Kind::kAttention, "0."),
+                    .feed_forward = block(Kind::kMoe, "1."),
+                    .final_norm = norm("1.final_layernorm")};
+  }
+  return std::nullopt;
+}
+
+}  // namespace tf::nemotron_super
