@@ -4,6 +4,7 @@ add_library(tf_sdk STATIC
   checkpoint/binder.cpp
   checkpoint/config.cpp
   checkpoint/quantization.cpp
+  contract/records.cpp
   engine/engine.cpp
   engine/lane_books.cpp
   engine/language_plugin.cpp
@@ -32,6 +33,11 @@ add_library(tf_sdk STATIC
 target_link_libraries(tf_sdk PUBLIC tf_abi PRIVATE tf_json fmt::fmt PkgConfig::hwy Threads::Threads)
 target_compile_options(tf_sdk PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-ffunction-sections;-fdata-sections>")
 set_target_properties(tf_sdk PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+if(TF_CUDA)
+  target_sources(tf_sdk PRIVATE contract/records_registration.cpp)
+  add_subdirectory(contract/records_writer)
+endif()
 
 # Every folder here or in ops/ that has a CMakeLists.txt. One that holds CUDA sources tests TF_CUDA itself.
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt ops/*/CMakeLists.txt examples/*/CMakeLists.txt)

@@ -7,6 +7,7 @@
 
 #include "core/checkpoint/checkpoint.h"
 #include "core/error.h"
+#include "core/kernels/records.h"
 #include "core/lanes/generator.h"
 #include "core/log.h"
 #include "core/model/drafter_plan.h"
@@ -28,6 +29,8 @@ const tf_generate& generate_table(const Plugin& plugin) {
 
 // Fills in `needs` and `report` for the plan's target.
 void ask_plugin(ModelPlan& plan) {
+  if (const auto why = missing_image(*plan.plugin, plan.target.compute_capability))
+    throw PluginError(TF_UNSUPPORTED, *why);
   const tf_target target = plan.target.abi();
   ReportCollector collector;
   AbiError error;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/kernels/records_json.h"
 #include "core/util/bytes.h"
 #include "host/api/json_text.h"
 #include "host/api/status.h"
@@ -51,6 +52,14 @@ json::object plan_as_json(const core::ModelPlan& plan) {
             {"budget_bytes", fit.budget_bytes}}}};
 }
 
+json::object plugins_as_json(const core::PluginRegistry& registry) {
+  json::object list = describe_plugins(registry);
+  for (size_t i = 0; i < registry.plugins().size(); ++i) {
+    list.at("data").at(i).as_object()["kernels"] = core::records_as_json(core::read_records(*registry.plugins()[i]));
+  }
+  return list;
+}
+
 void print_memory(const core::MemoryFit& fit) {
   fmt::print("\nMemory for {} lanes and a context of {} tokens\n", fit.lanes, fit.context);
   const auto row = [](const char* label, uint64_t bytes, const std::string& note = {}) {
@@ -67,7 +76,7 @@ void print_memory(const core::MemoryFit& fit) {
 }  // namespace
 
 void print_plugins(const core::PluginRegistry& registry, const Options& options) {
-  if (options.json) return fmt::print("{}\n", to_json_text(describe_plugins(registry)));
+  if (options.json) return fmt::print("{}\n", to_json_text(plugins_as_json(registry)));
   if (registry.plugins().empty()) fmt::print("No plugins found; name their folder with --plugin.\n");
   for (const auto& plugin : registry.plugins()) {
     const core::PluginInfo& info = plugin->info();

@@ -1,0 +1,5 @@
+if(TF_CUDA)
+  tf_add_plugin(recorded FOLDER tests/fakes SOURCES recorded_plugin.cu)
+  tf_add_test(sdk_records_test SOURCES records_test.cpp LIBRARIES tf_kernels)
+  add_dependencies(sdk_records_test recorded)
+endif()
