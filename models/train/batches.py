@@ -68,9 +68,13 @@ class Batches:
             targets[reply.row, reply.start - 1 : reply.end - 1] = tokens[reply.row, reply.start : reply.end]
         return Batch(tokens, targets, replies)
 
-    def stream(self, first: int) -> Iterator[Batch]:
-        """The batches from `first` on, made ahead of their use on the spare cores."""
-        workers = min(max(len(os.sched_getaffinity(0)) - 2, 0), 14)
+    def first(self, count: int) -> list[Batch]:
+        return [self[index] for index in range(count)]
+
+    def stream(self, first: int, workers: int | None = None) -> Iterator[Batch]:
+        """The batches from `first` on, made ahead of their use by so many processes, or on the spare cores."""
+        if workers is None:
+            workers = min(max(len(os.sched_getaffinity(0)) - 2, 0), 14)
         loader = DataLoader(
             self,
             batch_size=None,

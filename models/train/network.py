@@ -1,10 +1,10 @@
-"""Bolt's network for training. Shapes are static and nothing waits for the device, so a step fits in a CUDA graph.
+"""Nemotron-H for training. Shapes are static and nothing waits for the device, so a step fits in a CUDA graph.
 
 Parameters are named as in the checkpoint, except that a block's routed experts are stacked.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +12,7 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from models.train.scan import scan
-from reference.geometry import Geometry
+from reference.geometry import SUPER_PACK, Geometry
 
 DEMO = Geometry(
     pattern="MEM*EM*E",
@@ -30,6 +30,20 @@ DEMO = Geometry(
     routed_scale=2.5,
     latent=256,
     shared_width=512,
+)
+TOY_SUPER = replace(
+    DEMO,
+    pattern="MEM*M*E",
+    experts=((8, 128),) * 2,
+    puzzle=False,
+    pack=replace(SUPER_PACK, calibrated=False),
+    mtp=True,
+    hidden=128,
+    mamba_heads=4,
+    mamba_groups=1,
+    top_k=3,
+    latent=64,
+    shared_width=256,
 )
 EPSILON = 1e-5
 PAD = 0
@@ -55,10 +69,17 @@ class Boundaries:
         return Boundaries(is_token[..., None], is_start[..., None], may_attend[:, None])
 
 
-def _linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs, bias=False)
+def linear(inputs: int, outputs: int, gain: float = 1.0, bias: bool = False) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs, bias)
     nn.init.normal_(layer.weight, std=gain / math.sqrt(inputs))
     return layer
+
+
+def norm_before_head(hidden: int, epsilon: float) -> nn.RMSNorm:
+    """The head is the embeddings, whose values are about 1."""
+    norm = nn.RMSNorm(hidden, epsilon)
+    nn.init.constant_(norm.weight, 0.5 / math.sqrt(hidden))
+    return norm
 
 
 def _relu2(x: Tensor) -> Tensor:
@@ -72,14 +93,14 @@ class Mamba(nn.Module):
         self.g = g
         self.inner = g.mamba_heads * g.mamba_head_dim
         self.channels = self.inner + 2 * g.mamba_groups * g.state_size
-        self.in_proj = _linear(g.hidden, self.inner + self.channels + g.mamba_heads)
+        self.in_proj = linear(g.hidden, self.inner + self.channels + g.mamba_heads)
         self.conv1d = nn.Conv1d(self.channels, self.channels, g.conv_kernel, groups=self.channels)
         # Memories from two tokens long to a whole conversation.
         self.dt_bias = nn.Parameter(torch.logspace(-2.3, -1, g.mamba_heads).expm1().log())
         self.A_log = nn.Parameter(torch.linspace(-0.5, 1.8, g.mamba_heads))
         self.D = nn.Parameter(torch.ones(g.mamba_heads))
         self.norm = nn.RMSNorm(self.inner)
-        self.out_proj = _linear(self.inner, g.hidden, 0.5)
+        self.out_proj = linear(self.inner, g.hidden, 0.5)
 
     def forward(self, u: Tensor, boundaries: Boundaries) -> Tensor:
         g = self.g
@@ -110,10 +131,10 @@ class Attention(nn.Module):
     def __init__(self, g: Geometry) -> None:
         super().__init__()
         self.g = g
-        self.q_proj = _linear(g.hidden, g.heads * g.head_dim)
-        self.k_proj = _linear(g.hidden, g.kv_heads * g.head_dim)
-        self.v_proj = _linear(g.hidden, g.kv_heads * g.head_dim)
-        self.o_proj = _linear(g.heads * g.head_dim, g.hidden, 0.5)
+        self.q_proj = linear(g.hidden, g.heads * g.head_dim)
+        self.k_proj = linear(g.hidden, g.kv_heads * g.head_dim)
+        self.v_proj = linear(g.hidden, g.kv_heads * g.head_dim)
+        self.o_proj = linear(g.heads * g.head_dim, g.hidden, 0.5)
 
     def forward(self, u: Tensor, boundaries: Boundaries) -> Tensor:
         q, k, v = (self._all_heads(projection(u)) for projection in (self.q_proj, self.k_proj, self.v_proj))
@@ -165,8 +186,8 @@ class Experts(nn.Module):
 class SharedExpert(nn.Module):
     def __init__(self, g: Geometry) -> None:
         super().__init__()
-        self.up_proj = _linear(g.hidden, g.shared_width)
-        self.down_proj = _linear(g.shared_width, g.hidden, 0.3)
+        self.up_proj = linear(g.hidden, g.shared_width)
+        self.down_proj = linear(g.shared_width, g.hidden, 0.3)
 
     def forward(self, u: Tensor) -> Tensor:
         return self.down_proj(_relu2(self.up_proj(u)))
@@ -177,9 +198,9 @@ class Moe(nn.Module):
         super().__init__()
         assert g.latent
         self.gate = Router(g, count)
-        self.fc1_latent_proj = _linear(g.hidden, g.latent, 0.7)
+        self.fc1_latent_proj = linear(g.hidden, g.latent, 0.7)
         self.experts = Experts(g.latent, count, width)
-        self.fc2_latent_proj = _linear(g.latent, g.hidden, 0.3)
+        self.fc2_latent_proj = linear(g.latent, g.hidden, 0.3)
         self.shared_experts = SharedExpert(g)
 
     def forward(self, u: Tensor, _: Boundaries) -> Tensor:
@@ -205,26 +226,49 @@ class Backbone(nn.Module):
         super().__init__()
         self.embeddings = nn.Embedding(g.vocab, g.hidden)
         self.layers = nn.ModuleList(Block(g, index) for index in range(len(g.pattern)))
-        self.norm_f = nn.RMSNorm(g.hidden, EPSILON)
-        # The head starts as the embeddings, whose values are about 1.
-        nn.init.constant_(self.norm_f.weight, 0.5 / math.sqrt(g.hidden))
+        self.norm_f = norm_before_head(g.hidden, EPSILON)
+
+    def residuals(self, x: Tensor, boundaries: Boundaries) -> list[Tensor]:
+        """After each block."""
+        return [x := block(x, boundaries) for block in self.layers]
 
     def forward(self, x: Tensor, boundaries: Boundaries) -> Tensor:
         """Takes embedded rows, so that some may come from elsewhere than the table."""
-        for block in self.layers:
-            x = block(x, boundaries)
-        return self.norm_f(x)
+        return self.norm_f(self.residuals(x, boundaries)[-1])
+
+
+class Mtp(nn.Module):
+    def __init__(self, g: Geometry) -> None:
+        super().__init__()
+        own = replace(g, pattern="*E", experts=g.experts[-1:])
+        first, last = self.layers = nn.ModuleList(Block(own, index) for index in range(2))
+        first.enorm = nn.RMSNorm(g.hidden, EPSILON)
+        first.hnorm = nn.RMSNorm(g.hidden, EPSILON)
+        first.eh_proj = linear(2 * g.hidden, g.hidden)
+        last.final_layernorm = norm_before_head(g.hidden, EPSILON)
+
+    def forward(self, rows: Tensor, embedded: Tensor, boundaries: Boundaries) -> Tensor:
+        first, last = self.layers
+        x = first.eh_proj(torch.cat([first.enorm(embedded), first.hnorm(rows)], -1)).float()
+        return last.final_layernorm(last(first(x, boundaries), boundaries))
 
 
 class Network(nn.Module):
     def __init__(self, g: Geometry = DEMO) -> None:
         super().__init__()
         self.backbone = Backbone(g)
-        self.lm_head = _linear(g.hidden, g.vocab)
+        self.lm_head = linear(g.hidden, g.vocab)
+        self.mtp = Mtp(g) if g.mtp else None
 
     def tie_head(self) -> None:
         """With the embeddings as the head, copying is learned for all tokens at once."""
         self.lm_head.weight = self.backbone.embeddings.weight
+
+    def look_ahead(self, rows: Tensor, tokens: Tensor, depth: int, boundaries: Boundaries) -> Tensor:
+        """The MTP head's rows, from those of the depth before and the token `depth` places on."""
+        assert self.mtp
+        following = functional.pad(tokens[:, depth:], (0, depth), value=PAD)
+        return self.mtp(rows, self.backbone.embeddings(following), boundaries)
 
     def forward(self, tokens: Tensor) -> Tensor:
         """[rows, tokens] -> logits [rows, tokens, vocab]."""

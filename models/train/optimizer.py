@@ -14,11 +14,18 @@ MUON_MOMENTUM = 0.93
 MUON_DECAY = 0.1
 ADAM_BETAS = (0.9, 0.99)  # without bias correction, which the warm-up stands in for
 # By the end of a parameter's name; the first match counts.
-ADAM_RATES = {"embeddings.weight": 0.03, "norm_f.weight": 0.001, "gate.weight": 0.001, "norm.weight": 0.003, "": 0.01}
+ADAM_RATES = {
+    "embeddings.weight": 0.03,
+    "norm_f.weight": 0.001,
+    "final_layernorm.weight": 0.001,
+    "gate.weight": 0.001,
+    "norm.weight": 0.003,
+    "": 0.01,
+}
 
 
 def _takes_muon(name: str) -> bool:
-    return "_proj" in name
+    return ("_proj" in name or "_head" in name or name == "fc.weight") and not name.endswith("bias")
 
 
 def _peak_rate(name: str) -> float:

@@ -1,4 +1,4 @@
-"""Encoders for the three quantized formats."""
+"""Encoders for the quantized formats."""
 
 from dataclasses import dataclass
 
@@ -28,6 +28,12 @@ def _bytes(values: Tensor) -> Tensor:
 def q8_0(matrix: Tensor) -> Encoded:
     blocks = gguf.quantize(matrix.cpu().numpy(), gguf.GGMLQuantizationType.Q8_0)
     return _from_ggml(torch.from_numpy(blocks).view(len(matrix), -1, 34), gguf.GGMLQuantizationType.Q8_0)
+
+
+def fp8(matrix: Tensor) -> Encoded:
+    scale = matrix.abs().max() / E4M3_MAX
+    codes = (matrix / scale).clamp(-E4M3_MAX, E4M3_MAX).to(torch.float8_e4m3fn)
+    return Encoded({"weight": codes, "weight_scale": scale}, codes.float() * scale)
 
 
 def nvfp4(matrix: Tensor) -> Encoded:
@@ -68,4 +74,4 @@ def iq2_xxs(matrix: Tensor) -> Encoded:
     return _from_ggml(torch.cat([_bytes(block_scale), sub_blocks.flatten(-2)], -1), gguf.GGMLQuantizationType.IQ2_XXS)
 
 
-ENCODERS = {"Q8_0": q8_0, "NVFP4": nvfp4, "IQ2_XXS": iq2_xxs}
+ENCODERS = {"Q8_0": q8_0, "FP8": fp8, "NVFP4": nvfp4, "IQ2_XXS": iq2_xxs}

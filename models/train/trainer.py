@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
-from torch.nn import functional
 
-from models.train.batches import IGNORED, Batch
-from models.train.checkpoint import Packer
-from models.train.network import Network
+from models.train.batches import Batch
+from models.train.objectives import Objective
 from models.train.optimizer import Optimizer
+from models.train.packer import Packer
 
 WARM_UP = 0.03
 DECAY_FROM = 0.4
@@ -33,22 +32,20 @@ class Budget:
 class Step:
     """One update from the batch last loaded, which lies in fixed buffers."""
 
-    def __init__(self, network: Network, optimizer: Optimizer, example: Batch) -> None:
-        self._network = network
+    def __init__(self, objective: Objective, optimizer: Optimizer, example: Batch) -> None:
+        self._objective = objective
         self._optimizer = optimizer
         self._device = optimizer.parameters[0].device
-        self._tokens = torch.tensor(example.tokens, device=self._device)
-        self._targets = torch.tensor(example.targets, device=self._device)
+        self._inputs = [torch.tensor(values, device=self._device) for values in objective.inputs(example)]
         self.loss_sum = torch.zeros((), device=self._device)
 
     def load(self, batch: Batch) -> None:
-        self._tokens.copy_(torch.from_numpy(batch.tokens))
-        self._targets.copy_(torch.from_numpy(batch.targets))
+        for buffer, values in zip(self._inputs, self._objective.inputs(batch), strict=True):
+            buffer.copy_(torch.from_numpy(values))
 
     def __call__(self) -> None:
         with torch.autocast("cuda", torch.bfloat16, enabled=self._device.type == "cuda", cache_enabled=False):
-            logits = self._network(self._tokens)
-        loss = functional.cross_entropy(logits.flatten(0, 1).float(), self._targets.flatten(), ignore_index=IGNORED)
+            loss = self._objective.loss(*self._inputs)
         self._optimizer.step(torch.autograd.grad(loss, self._optimizer.parameters))
         self.loss_sum.add_(loss.detach())
 
@@ -72,9 +69,10 @@ def _captured(step: Callable[[], None]) -> Callable[[], None]:
     return graph.replay
 
 
-def train(network: Network, packer: Packer, batches: Iterator[Batch], budget: Budget) -> None:
-    optimizer = Optimizer(network)
-    step = Step(network, optimizer, next(batches))
+def train(packer: Packer, objective: Objective, batches: Iterator[Batch], budget: Budget) -> None:
+    optimizer = Optimizer(packer.network)
+    print(f"{sum(map(torch.numel, optimizer.parameters)):,} parameters on {optimizer.parameters[0].device}", flush=True)
+    step = Step(objective, optimizer, next(batches))
     run = _captured(step) if step.loss_sum.is_cuda else step
     step.loss_sum.zero_()
     unfrozen = dict(FREEZE_AT)
@@ -84,9 +82,10 @@ def train(network: Network, packer: Packer, batches: Iterator[Batch], budget: Bu
     while spent < 1:
         for stored in [stored for stored, share in unfrozen.items() if spent >= share]:
             del unfrozen[stored]
-            for name in packer.round(stored):
+            if names := packer.round(stored):
+                print(f"{stored} weights rounded and frozen")
+            for name in names:
                 optimizer.freeze(name)
-            print(f"{stored} weights rounded and frozen")
         asked = time.monotonic()
         batch = next(batches)
         waited += time.monotonic() - asked

@@ -7,6 +7,8 @@ from transformers import PreTrainedTokenizerFast
 from models.train import checkpoint
 from models.train.batches import IGNORED, Batches
 from models.train.network import DEMO, PAD, Network
+from models.train.objectives import NextTokens
+from models.train.packer import Packer
 from models.train.quantize import ENCODERS
 from models.train.tokenizer import train_tokenizer
 from models.train.trainer import Budget, train
@@ -25,11 +27,11 @@ def trained(tokenizer, tmp_path_factory):
     torch.manual_seed(0)
     network = Network()
     network.tie_head()
-    packer = checkpoint.Packer(network)
+    packer = Packer(network, checkpoint.bolt_format)
     batches = Batches(tokenizer, rows=1)
-    train(network, packer, (batches[index] for index in range(7)), Budget(steps=6, seconds=0))
+    train(packer, NextTokens(network), (batches[index] for index in range(7)), Budget(steps=6, seconds=0))
     folder = tmp_path_factory.mktemp("trained")
-    packer.save(folder, tokenizer)
+    checkpoint.save(packer, DEMO, tokenizer, folder)
     return network, folder
 
 
@@ -65,7 +67,8 @@ def test_frozen_weights_are_saved_as_they_were_trained(trained):
 
 
 # On normal values no code of b bits does better than 2^-b; each format stays within a factor of 2.5 of that.
-@pytest.mark.parametrize(("stored", "bits"), [("Q8_0", 8), ("NVFP4", 4), ("IQ2_XXS", 2)])
+# FP8 spends three of its bits on a range that such values do not use.
+@pytest.mark.parametrize(("stored", "bits"), [("Q8_0", 8), ("FP8", 5), ("NVFP4", 4), ("IQ2_XXS", 2)])
 def test_encoders_use_their_bits(stored, bits):
     matrix = torch.randn(32, 512, generator=torch.Generator().manual_seed(2))
     assert (ENCODERS[stored](matrix).values - matrix).norm() / matrix.norm() < 2.5 * 2**-bits
