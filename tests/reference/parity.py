@@ -54,7 +54,7 @@ def compare(trace: Trace, oracle: Oracle, target: str) -> list[Finding]:
             findings.append(_routing(f"block {index} routing", oracle.model.model.layers[index], ours, experts, bounds))
         output = on_device(trace.outputs[index])
         expected = oracle.block(index, ours, experts)
-        findings.append(_worst_row(f"block {index} {kind}", output - ours, expected - ours, bounds.block(kind)))
+        findings.append(worst_row(f"block {index} {kind}", output - ours, expected - ours, bounds.block(kind)))
         ours = output
 
         following = oracle.block(index, theirs, experts)
@@ -64,8 +64,8 @@ def compare(trace: Trace, oracle: Oracle, target: str) -> list[Finding]:
     logits = on_device(trace.logits)
     first = len(trace.tokens) - len(logits)
     end_to_end = bounds.logits(powers, _power(theirs))
-    findings.append(_worst_row("head", logits, oracle.head(ours[first:]), bounds.block("head"), first))
-    findings.append(_worst_row("logits, end to end", logits, oracle.head(theirs[first:]), end_to_end, first))
+    findings.append(worst_row("head", logits, oracle.head(ours[first:]), bounds.block("head"), first))
+    findings.append(worst_row("logits, end to end", logits, oracle.head(theirs[first:]), end_to_end, first))
     return findings
 
 
@@ -73,7 +73,7 @@ def _power(values: torch.Tensor) -> float:
     return float(values.square().mean())
 
 
-def _worst_row(what: str, actual: torch.Tensor, expected: torch.Tensor, bound: float, first: int = 0) -> Finding:
+def worst_row(what: str, actual: torch.Tensor, expected: torch.Tensor, bound: float, first: int = 0) -> Finding:
     """Relative to the row's size, or to the usual size if that is more: cancellation shrinks a row, not its error."""
     sizes = expected.square().mean(1).clamp(min=_power(expected))
     errors = ((actual - expected).square().mean(1) / sizes).sqrt().nan_to_num(math.inf)
@@ -85,12 +85,12 @@ def _routing(what: str, layer: Any, residual: torch.Tensor, chosen: torch.Tensor
     logits, _, expected = router(layer.norm(residual))
     scores = logits.sigmoid().double() + router.e_score_correction_bias
     differs = (chosen.sort(1).values != expected.sort(1).values).any(1)
-    gaps = torch.where(differs, _least_gap(scores, chosen, router.num_group, router.topk_group), 0)
+    gaps = torch.where(differs, least_gap(scores, chosen, router.num_group, router.topk_group), 0)
     bound = bounds.near_tie(math.sqrt(_power(logits)), float(scores.abs().max()))
     return Finding(what, int(gaps.argmax()), float(gaps.max()), bound)
 
 
-def _least_gap(scores: torch.Tensor, chosen: torch.Tensor, groups: int, kept_groups: int) -> torch.Tensor:
+def least_gap(scores: torch.Tensor, chosen: torch.Tensor, groups: int, kept_groups: int) -> torch.Tensor:
     """For each row, how wrong two scores' difference must be for `chosen` to win, whichever groups were kept."""
     rows, count = scores.shape
     picked = torch.zeros_like(scores, dtype=torch.bool).scatter(1, chosen, True)

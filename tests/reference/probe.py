@@ -90,11 +90,21 @@ class Script:
             first_row += len(tokens)
         self._steps.append({"round": entries})
 
-    def run(self, build_dir: Path, model: Path, target: str, trace: bool = False, plugins: str = "plugins") -> Outputs:
+    def run(
+        self,
+        build_dir: Path,
+        model: Path,
+        target: str,
+        trace: bool = False,
+        plugins: str = "plugins",
+        drafter: Path | None = None,
+    ) -> Outputs:
         with tempfile.TemporaryDirectory() as folder:
             script, out = Path(folder, "script.json"), Path(folder, "out.safetensors")
             script.write_text(json.dumps({**self._limits, "trace": trace, "steps": self._steps}))
             flags = {"plugin": build_dir / plugins, "model": model, "target": target, "script": script, "out": out}
+            if drafter:
+                flags["drafter"] = drafter
             command = [str(build_dir / "tests/bin/tf-probe"), *(f"--{flag}={value}" for flag, value in flags.items())]
             done = subprocess.run(command, capture_output=True, text=True, check=False)
             assert done.returncode == 0, f"tf-probe ended with status {done.returncode}:\n{done.stdout}{done.stderr}"

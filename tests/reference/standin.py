@@ -26,19 +26,22 @@ CHAT_TEMPLATE = Path(__file__).resolve().parents[2] / "models/demo/chat_template
 _ALIGNMENT = {"I64": 8, "F32": 4, "BF16": 2, "F8_E4M3": 1, "U8": 1}
 
 
-def write(kind: str | Geometry, folder: Path, seed: int = 0) -> Path:
-    """Writes a geometry, or the one that KINDS has under that name, and returns `folder`."""
+def write(kind: str | Geometry, folder: Path, seed: int = 0, hollow: bool = False) -> Path:
+    """Writes a geometry, or the one that KINDS has under that name, and returns `folder`.
+
+    A hollow one has holes for weights: it takes no room, and is good for planning only.
+    """
     geometry = KINDS[kind] if isinstance(kind, str) else kind
     rng = np.random.default_rng(seed)
     layout = Layout(geometry, rng)
-    pools = _pools(layout.tensors(), rng)
+    pools = None if hollow else _pools(layout.tensors(), rng)
     shards = split_into_shards(layout, geometry.shards)
 
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(CHAT_TEMPLATE, folder / CHAT_TEMPLATE.name)
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         largest_first = sorted(shards, key=lambda name: -sum(tensor.nbytes for tensor in shards[name]))
-        jobs = [threads.submit(_write_file, folder / name, _shard(shards[name], pools)) for name in largest_first]
+        jobs = [threads.submit(_write_file, folder / name, *_shard(shards[name], pools)) for name in largest_first]
         for name, content in json_files(geometry, layout.formats, layout.plain).items():
             (folder / name).write_text(json.dumps(content))
         for job in jobs:
@@ -53,7 +56,7 @@ def write(kind: str | Geometry, folder: Path, seed: int = 0) -> Path:
 
 def write_tensors(path: Path, tensors: list[Tensor], rng: np.random.Generator) -> None:
     """As one safetensors file."""
-    _write_file(path, _shard(tensors, _pools(tensors, rng)))
+    _write_file(path, *_shard(tensors, _pools(tensors, rng)))
 
 
 def split_into_shards(layout: Layout, count: int) -> dict[str, list[Tensor]]:
@@ -69,8 +72,8 @@ def _pools(tensors: list[Tensor], rng: np.random.Generator) -> Pools:
     return Pools((part for tensor in tensors for part in tensor.parts if isinstance(part, Stretch)), rng)
 
 
-def _shard(tensors: list[Tensor], pools: Pools) -> list[memoryview]:
-    """A safetensors file as slices of the pools."""
+def _shard(tensors: list[Tensor], pools: Pools | None) -> tuple[list[memoryview], int]:
+    """A safetensors file as slices of the pools, or without pools as its header alone; and the file's size."""
     header: dict[str, Any] = {"__metadata__": {"format": "pt"}}
     slices: list[memoryview] = []
     offset = 0
@@ -78,14 +81,16 @@ def _shard(tensors: list[Tensor], pools: Pools) -> list[memoryview]:
         end = offset + tensor.nbytes
         header[tensor.name] = {"dtype": tensor.dtype, "shape": tensor.shape, "data_offsets": [offset, end]}
         offset = end
+        if pools is None:
+            continue
         for part in tensor.parts:
             slices += pools.take(part) if isinstance(part, Stretch) else [memoryview(part.tobytes())]
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
-    return [memoryview(struct.pack("<Q", len(text)) + text), *slices]
+    return [memoryview(struct.pack("<Q", len(text)) + text), *slices], 8 + len(text) + offset
 
 
-def _write_file(path: Path, slices: list[memoryview]) -> None:
+def _write_file(path: Path, slices: list[memoryview], size: int) -> None:
     """Many slices a call, so that threads seldom wait for the interpreter's lock."""
     most = os.sysconf("SC_IOV_MAX")
     with path.open("wb", buffering=0) as file:
@@ -97,6 +102,7 @@ def _write_file(path: Path, slices: list[memoryview]) -> None:
                 done += 1
             if written:
                 slices[done] = slices[done][written:]
+        file.truncate(size)
 
 
 def main() -> None:
@@ -104,11 +110,12 @@ def main() -> None:
     parser.add_argument("kind", choices=KINDS)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--hollow", action="store_true", help="leave holes for the weights, to plan with")
     arguments = parser.parse_args()
 
     start = time.perf_counter()
     try:
-        folder = write(arguments.kind, arguments.folder, arguments.seed)
+        folder = write(arguments.kind, arguments.folder, arguments.seed, arguments.hollow)
     except OSError as error:
         parser.exit(1, f"cannot write the stand-in to {arguments.folder}: {error}\n")
     seconds = time.perf_counter() - start
