@@ -1,6 +1,8 @@
 #include "sdk/engine/engine.h"
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <string_view>
 #include <utility>
@@ -52,7 +54,8 @@ Engine::Engine(Model model, const Target& target, const tf_device& device, const
       plan_(target.plan(model_, *device.target, [](const std::string&, const std::string&) {})),
       books_(config_),
       counters_(model_),
-      executor_(target.load(model_, device, config_)) {}
+      executor_(target.load(model_, device, config_)),
+      snapshots_(model_, *device.target, *executor_) {}
 
 // The books have moved by now and the target's state is unknown, so there is no way back from a failure.
 template <typename Work>
@@ -110,6 +113,36 @@ void Engine::keep(uint32_t lane, uint32_t rows) {
   books_.keep(lane, rows);
 }
 
+void Engine::propose(std::span<const tf_proposal* const> proposals) {
+  check_idle();
+  if (model_.max_draft_depth() == 0) refuse_call("the instance was created without a drafter");
+  if (proposals.empty() || proposals.size() > config_.lanes) {
+    refuse_call("a batch has 1 to {} proposals, not {}", config_.lanes, proposals.size());
+  }
+  for (const tf_proposal* proposal : proposals) check_proposal(proposal);
+  std::vector<Run> runs = books_.add_proposals(proposals);
+  std::ranges::stable_sort(runs, std::greater(), [](const Run& run) { return run.proposal->depth; });
+  execute([&] { executor_->propose(runs); });
+}
+
+void Engine::save(uint32_t lane, const tf_snapshot_bytes& to) {
+  check_idle();
+  const Prefix prefix = books_.prefix(lane);
+  snapshots_.check_room(prefix.position, to);
+  execute([&] { snapshots_.save(prefix, to); });
+}
+
+void Engine::restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& from) {
+  check_idle();
+  if (position > config_.context) refuse_call("position {} is past the context of {}", position, config_.context);
+  snapshots_.check_room(position, from);
+  bool ours = false;
+  execute([&] { ours = snapshots_.holds_state(position, from); });
+  if (!ours) refuse_call("the bytes are not a {} snapshot at position {}", snapshots_.format_id(), position);
+  const Prefix prefix = books_.skip_to(lane, position);
+  execute([&] { snapshots_.restore(prefix, from); });
+}
+
 void Engine::counters(const CounterSink& sink) const {
   check_idle();
   counters_.report(*executor_, sink);
@@ -138,6 +171,16 @@ void Engine::check_window(const tf_window* window) const {
   if (!plan_.draws) return;
   if (window->drawn == nullptr) refuse_call("the window has no room for its drawn tokens");
   check_sampling(checked(window->sampling, TF_SAMPLING_SIZE, "window's sampling"));
+}
+
+void Engine::check_proposal(const tf_proposal* proposal) const {
+  checked(proposal, TF_PROPOSAL_SIZE, "proposal");
+  check_tokens(&proposal->pending, 1, 1, "proposal");
+  if (proposal->depth == 0 || proposal->depth > model_.max_draft_depth()) {
+    refuse_call("a proposal has a depth of 1 to {}, not {}", model_.max_draft_depth(), proposal->depth);
+  }
+  if (proposal->drafts == nullptr) refuse_call("the proposal has no room for its drafts");
+  check_sampling(checked(proposal->sampling, TF_SAMPLING_SIZE, "proposal's sampling"));
 }
 
 }  // namespace tf::sdk

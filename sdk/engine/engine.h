@@ -8,6 +8,7 @@
 
 #include "sdk/engine/lane_books.h"
 #include "sdk/engine/round_counters.h"
+#include "sdk/engine/snapshots.h"
 #include "sdk/engine/target.h"
 
 namespace tf::sdk {
@@ -15,8 +16,9 @@ namespace tf::sdk {
 // Throws TF_UNSUPPORTED for one that this build lacks.
 const Target& find_target(const tf_target& target);
 
-// A model running on a target: tf.generate/1 in C++, whose comments say what each call does. A refused call throws
-// TF_BAD_ARGUMENT and changes nothing. If the target fails midway, this and every later call throws TF_DEVICE_FAULT.
+// A model running on a target: tf.generate/1, tf.draft/1 and tf.snapshot/1 in C++, whose comments say what each call
+// does. A refused call throws TF_BAD_ARGUMENT and changes nothing. If the target fails midway, this and every later
+// call throws TF_DEVICE_FAULT.
 class Engine {
  public:
   // The device, and the memory that the model's weights lie in, outlive it.
@@ -31,6 +33,12 @@ class Engine {
   void collect();
   void keep(uint32_t lane, uint32_t rows);
 
+  void propose(std::span<const tf_proposal* const> proposals);
+
+  const Snapshots& snapshots() const { return snapshots_; }
+  void save(uint32_t lane, const tf_snapshot_bytes& to);
+  void restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& from);
+
   void counters(const CounterSink& sink) const;
   void trace(TraceSink sink);
 
@@ -41,6 +49,7 @@ class Engine {
   void check_idle() const;
   void check_tokens(const int32_t* tokens, uint32_t rows, uint32_t max_rows, const char* kind) const;
   void check_window(const tf_window* window) const;
+  void check_proposal(const tf_proposal* proposal) const;
   template <typename Work>
   void execute(const Work& work);
 
@@ -51,7 +60,8 @@ class Engine {
   RoundCounters counters_;
   std::vector<Run> round_;  // submitted and not yet collected
   std::string fault_;
-  std::unique_ptr<Executor> executor_;  // last, so that its queued work ends before anything above does
+  std::unique_ptr<Executor> executor_;  // so far down that its queued work ends before anything above does
+  Snapshots snapshots_;
 };
 
 }  // namespace tf::sdk

@@ -38,19 +38,23 @@ Run LaneBooks::add_piece(const tf_piece& piece) {
   return run;
 }
 
-std::vector<Run> LaneBooks::add_windows(std::span<const tf_window* const> windows) {
+template <typename Request>
+void LaneBooks::check_round(std::span<const Request* const> requests, uint32_t Request::*rows, const char* kind) {
   std::bitset<kMaxLanes> seen;
   size_t pages = 0;
-  for (const tf_window* window : windows) {
-    if (opened(window->lane).state == State::kAwaitingKeep) {
-      refuse_call("lane {} needs a keep for its last window before the next", window->lane);
+  for (const Request* request : requests) {
+    if (opened(request->lane).state == State::kAwaitingKeep) {
+      refuse_call("lane {} needs a keep for its last window before the next", request->lane);
     }
-    if (seen[window->lane]) refuse_call("lane {} has two windows in one round", window->lane);
-    seen.set(window->lane);
-    pages += pages_wanted(window->lane, window->rows);
+    if (seen[request->lane]) refuse_call("lane {} has two {} in one round", request->lane, kind);
+    seen.set(request->lane);
+    pages += pages_wanted(request->lane, request->*rows);
   }
   check_pool(pages);
+}
 
+std::vector<Run> LaneBooks::add_windows(std::span<const tf_window* const> windows) {
+  check_round(windows, &tf_window::rows, "windows");
   std::vector<Run> runs;
   runs.reserve(windows.size());
   for (const tf_window* window : windows) {
@@ -71,6 +75,37 @@ void LaneBooks::keep(uint32_t lane, uint32_t rows) {
   books.state = State::kDecoding;
   books.position += rows;
   books.replay_rows = rows - 1;
+}
+
+std::vector<Run> LaneBooks::add_proposals(std::span<const tf_proposal* const> proposals) {
+  check_round(proposals, &tf_proposal::depth, "proposals");
+  for (const tf_proposal* proposal : proposals) {
+    if (lanes_[proposal->lane].position == 0) refuse_call("lane {} has read nothing to draft from", proposal->lane);
+  }
+  std::vector<Run> runs;
+  runs.reserve(proposals.size());
+  for (const tf_proposal* proposal : proposals) {
+    runs.push_back({.lane = proposal->lane,
+                    .position = lanes_[proposal->lane].position,
+                    .tokens = {&proposal->pending, 1},
+                    .pages = take_pages(proposal->lane, proposal->depth),
+                    .proposal = proposal});
+  }
+  return runs;
+}
+
+Prefix LaneBooks::prefix(uint32_t lane) {
+  if (opened(lane).state != State::kPrompting) refuse_call("lane {} has had a window, and cannot be saved", lane);
+  return {lane, lanes_[lane].position, take_pages(lane, 0)};
+}
+
+Prefix LaneBooks::skip_to(uint32_t lane, uint32_t position) {
+  if (opened(lane).state != State::kPrompting || lanes_[lane].position != 0) {
+    refuse_call("lane {} has had rows since it was opened, and cannot be restored", lane);
+  }
+  check_pool(pages_wanted(lane, position));
+  lanes_[lane].position = position;
+  return prefix(lane);
 }
 
 LaneBooks::Lane& LaneBooks::at(uint32_t lane) {
@@ -95,15 +130,19 @@ void LaneBooks::check_pool(size_t pages) const {
   if (pages > free) refuse_call("the KV pool has {} of its {} pages free, but {} are needed", free, page_count_, pages);
 }
 
-Run LaneBooks::start_run(uint32_t lane, std::span<const int32_t> tokens) {
+std::span<const uint32_t> LaneBooks::take_pages(uint32_t lane, size_t rows) {
   Lane& books = lanes_[lane];
-  const size_t pages = pages_for(books.position + tokens.size());
+  const size_t pages = pages_for(books.position + rows);
   while (books.pages.size() < pages) {
     if (returned_pages_.empty()) returned_pages_.push_back(first_unused_page_++);
     books.pages.push_back(returned_pages_.back());
     returned_pages_.pop_back();
   }
-  return {lane, books.position, books.replay_rows, tokens, std::span(books.pages).first(pages)};
+  return std::span(books.pages).first(pages);
+}
+
+Run LaneBooks::start_run(uint32_t lane, std::span<const int32_t> tokens) {
+  return {lane, lanes_[lane].position, lanes_[lane].replay_rows, tokens, take_pages(lane, tokens.size())};
 }
 
 }  // namespace tf::sdk

@@ -21,6 +21,12 @@ class LaneBooks {
   Run add_piece(const tf_piece& piece);
   std::vector<Run> add_windows(std::span<const tf_window* const> windows);
   void keep(uint32_t lane, uint32_t rows);
+  // Takes pages for the drafts, and moves no lane.
+  std::vector<Run> add_proposals(std::span<const tf_proposal* const> proposals);
+
+  Prefix prefix(uint32_t lane);
+  // Brings a lane that was just opened to `position`.
+  Prefix skip_to(uint32_t lane, uint32_t position);
 
  private:
   enum class State : uint8_t { kClosed, kPrompting, kAwaitingKeep, kDecoding };
@@ -37,6 +43,9 @@ class LaneBooks {
   Lane& opened(uint32_t lane);
   size_t pages_wanted(uint32_t lane, uint32_t rows) const;
   void check_pool(size_t pages) const;
+  template <typename Request>
+  void check_round(std::span<const Request* const> requests, uint32_t Request::*rows, const char* kind);
+  std::span<const uint32_t> take_pages(uint32_t lane, size_t rows);
   Run start_run(uint32_t lane, std::span<const int32_t> tokens);
 
   uint32_t context_;

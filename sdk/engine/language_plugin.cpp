@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "abi/inspect.h"
+#include "sdk/drafters/lilicorr.h"
 #include "sdk/engine/engine.h"
 #include "sdk/engine/refusal.h"
 
@@ -55,49 +56,76 @@ Config own_config(const tf_checkpoint* checkpoint) {
   return *config;
 }
 
-Model describe(const tf_checkpoint* checkpoint, const tf_plan_report* report) {
+// Which drafter is wanted: none, that in a second checkpoint, or with a null one that in the model's own.
+using DrafterSource = std::optional<const tf_checkpoint*>;
+
+Model describe(const tf_checkpoint* checkpoint, DrafterSource drafter, const tf_plan_report* report) {
   const Config config = own_config(checkpoint);
   Binder weights(*checkpoint, config, report);
-  return the_family->describe(config, weights);
+  Model model = the_family->describe(config, weights);
+  if (report != nullptr && the_family->companion_drafter != nullptr) {
+    const char* companion = the_family->companion_drafter(config, model);
+    if (companion != nullptr) report->property(report, TF_PROPERTY_COMPANION_DRAFTER, companion);
+  }
+  if (!drafter) return model;
+
+  if (*drafter != nullptr) {
+    model.drafter = describe_lilicorr(checked(*drafter, TF_CHECKPOINT_SIZE, "drafter"), model, report);
+  } else {
+    std::optional<Mtp> mtp;
+    if (the_family->describe_mtp != nullptr) mtp = the_family->describe_mtp(config, weights, model);
+    if (!mtp) throw Error(TF_NOT_SERVED, "the checkpoint has no drafter inside it");
+    model.drafter = std::move(*mtp);
+  }
+  if (report != nullptr) report->property(report, TF_PROPERTY_DRAFTER, *drafter != nullptr ? "LiLiCorr" : "MTP");
+  return model;
+}
+
+// Returns the deepest draft.
+uint32_t make_plan(const tf_checkpoint* checkpoint, DrafterSource drafter, const tf_target* target,
+                   const tf_plan_report* report, tf_generate_plan* out) {
+  checked(report, TF_PLAN_REPORT_SIZE, "plan report");
+  checked(out, TF_GENERATE_PLAN_SIZE, "plan");
+  const Target& chosen = find_target(checked(target, TF_TARGET_SIZE, "target"));
+  const Model model = describe(checkpoint, drafter, report);
+  const TargetPlan needs = chosen.plan(model, *target, [&](const std::string& role, const std::string& kernel) {
+    report->kernel(report, role.c_str(), kernel.c_str());
+  });
+  for (const Property& property : the_family->properties) report->property(report, property.key, property.value);
+  *out = {.size = out->size,
+          .features = needs.draws ? uint32_t{TF_GENERATE_DRAWS} : 0,
+          .vocab_size = model.vocab(),
+          .max_context = model.max_context,
+          .max_lanes = kMaxLanes,
+          .max_round_rows = kMaxRoundRows,
+          .max_window_rows = kMaxWindowRows,
+          .max_piece_rows = needs.max_piece_rows,
+          .page_tokens = kPageTokens,
+          .weight_bytes = needs.weight_bytes,
+          .workspace_bytes = needs.workspace_bytes,
+          .lane_bytes = needs.lane_bytes,
+          .token_bytes = needs.token_bytes};
+  return model.max_draft_depth();
+}
+
+void make_instance(const tf_checkpoint* checkpoint, DrafterSource drafter, const tf_device* device,
+                   const tf_generate_config* config, tf_instance** instance) {
+  if (instance == nullptr) refuse_call("there is no place for the instance");
+  *instance = nullptr;
+  checked(config, TF_GENERATE_CONFIG_SIZE, "config");
+  checked(device, TF_DEVICE_SIZE, "device");
+  const Target& target = find_target(checked(device->target, TF_TARGET_SIZE, "target"));
+  *instance = std::make_unique<tf_instance>(describe(checkpoint, drafter, nullptr), target, *device, *config).release();
 }
 
 tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, const tf_plan_report* report,
                tf_generate_plan* out, tf_error* error) {
-  return guarded(error, [&] {
-    checked(report, TF_PLAN_REPORT_SIZE, "plan report");
-    checked(out, TF_GENERATE_PLAN_SIZE, "plan");
-    const Target& chosen = find_target(checked(target, TF_TARGET_SIZE, "target"));
-    const Model model = describe(checkpoint, report);
-    const TargetPlan needs = chosen.plan(model, *target, [&](const std::string& role, const std::string& kernel) {
-      report->kernel(report, role.c_str(), kernel.c_str());
-    });
-    for (const Property& property : the_family->properties) report->property(report, property.key, property.value);
-    *out = {.size = out->size,
-            .features = needs.draws ? uint32_t{TF_GENERATE_DRAWS} : 0,
-            .vocab_size = model.vocab(),
-            .max_context = model.max_context,
-            .max_lanes = kMaxLanes,
-            .max_round_rows = kMaxRoundRows,
-            .max_window_rows = kMaxWindowRows,
-            .max_piece_rows = needs.max_piece_rows,
-            .page_tokens = kPageTokens,
-            .weight_bytes = needs.weight_bytes,
-            .workspace_bytes = needs.workspace_bytes,
-            .lane_bytes = needs.lane_bytes,
-            .token_bytes = needs.token_bytes};
-  });
+  return guarded(error, [&] { make_plan(checkpoint, std::nullopt, target, report, out); });
 }
 
 tf_status create(const tf_checkpoint* checkpoint, const tf_device* device, const tf_generate_config* config,
                  tf_instance** instance, tf_error* error) {
-  return guarded(error, [&] {
-    if (instance == nullptr) refuse_call("there is no place for the instance");
-    *instance = nullptr;
-    checked(config, TF_GENERATE_CONFIG_SIZE, "config");
-    checked(device, TF_DEVICE_SIZE, "device");
-    const Target& target = find_target(checked(device->target, TF_TARGET_SIZE, "target"));
-    *instance = std::make_unique<tf_instance>(describe(checkpoint, nullptr), target, *device, *config).release();
-  });
+  return guarded(error, [&] { make_instance(checkpoint, std::nullopt, device, config, instance); });
 }
 
 void destroy(tf_instance* instance) { delete instance; }
@@ -129,6 +157,53 @@ tf_status keep(tf_instance* instance, uint32_t lane, uint32_t rows, tf_error* er
   return guarded(error, [&] { engine(instance).keep(lane, rows); });
 }
 
+tf_status plan_drafted(const tf_checkpoint* checkpoint, const tf_checkpoint* drafter, const tf_target* target,
+                       const tf_plan_report* report, tf_generate_plan* out, uint32_t* max_depth, tf_error* error) {
+  return guarded(error, [&] {
+    if (max_depth == nullptr) refuse_call("there is no place for the depth");
+    *max_depth = make_plan(checkpoint, drafter, target, report, out);
+  });
+}
+
+tf_status create_drafted(const tf_checkpoint* checkpoint, const tf_checkpoint* drafter, const tf_device* device,
+                         const tf_generate_config* config, tf_instance** instance, tf_error* error) {
+  return guarded(error, [&] { make_instance(checkpoint, drafter, device, config, instance); });
+}
+
+tf_status propose(tf_instance* instance, const tf_proposal* const* proposals, uint32_t count, tf_error* error) {
+  return guarded(error, [&] {
+    if (proposals == nullptr && count != 0) refuse_call("the list of proposals is null");
+    engine(instance).propose({proposals, count});
+  });
+}
+
+void describe_snapshots(tf_instance* instance, tf_snapshot_info* info) {
+  guarded(nullptr, [&] {
+    checked(info, TF_SNAPSHOT_INFO_SIZE, "snapshot info");
+    *info = {.size = info->size,
+             .snap_lookahead = 0,
+             .format_id = engine(instance).snapshots().format_id().c_str(),
+             .numerics_id = engine(instance).plan().numerics.c_str(),
+             .numerics_pinned = 0};
+  });
+}
+
+uint64_t measure(tf_instance* instance, uint32_t position) {
+  uint64_t bytes = 0;
+  guarded(nullptr, [&] { bytes = engine(instance).snapshots().measure(position); });
+  return bytes;
+}
+
+tf_status save(tf_instance* instance, uint32_t lane, const tf_snapshot_bytes* to, tf_error* error) {
+  return guarded(error, [&] { engine(instance).save(lane, checked(to, TF_SNAPSHOT_BYTES_SIZE, "snapshot")); });
+}
+
+tf_status restore(tf_instance* instance, uint32_t lane, uint32_t position, const tf_snapshot_bytes* from,
+                  tf_error* error) {
+  return guarded(error,
+                 [&] { engine(instance).restore(lane, position, checked(from, TF_SNAPSHOT_BYTES_SIZE, "snapshot")); });
+}
+
 void counters(tf_instance* instance, tf_counter_sink sink, void* user) {
   if (sink == nullptr) return;
   guarded(nullptr,
@@ -147,12 +222,16 @@ void trace(tf_instance* instance, tf_trace_sink sink, void* user) {
 
 constexpr tf_generate kGenerate{TF_GENERATE_SIZE, plan,   create, destroy, open_lane,
                                 close_lane,       prompt, submit, collect, keep};
+constexpr tf_snapshot kSnapshot{TF_SNAPSHOT_SIZE, describe_snapshots, measure, save, restore};
+constexpr tf_draft kDraft{TF_DRAFT_SIZE, plan_drafted, create_drafted, propose};
 constexpr tf_inspect kInspect{TF_INSPECT_SIZE, counters, trace};
-constexpr std::array<const char*, 3> kCapabilities = {TF_GENERATE, TF_INSPECT, nullptr};
+constexpr std::array<const char*, 5> kCapabilities = {TF_GENERATE, TF_SNAPSHOT, TF_DRAFT, TF_INSPECT, nullptr};
 
 const void* capability(const char* id) {
   const std::string_view name = id != nullptr ? id : "";
   if (name == TF_GENERATE) return &kGenerate;
+  if (name == TF_SNAPSHOT) return &kSnapshot;
+  if (name == TF_DRAFT) return &kDraft;
   if (name == TF_INSPECT) return &kInspect;
   return nullptr;
 }

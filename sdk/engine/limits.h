@@ -11,5 +11,6 @@ inline constexpr uint32_t kPageTokens = 64;
 // A block of drafts for every lane fits one round.
 inline constexpr uint32_t kMaxDraftDepth = kMaxRoundRows / kMaxLanes - 1;
 inline constexpr uint32_t kMaxCandidates = 8;  // for one drafted token
+inline constexpr uint32_t kMaxNodes = kMaxDraftDepth * kMaxCandidates;
 
 }  // namespace tf::sdk

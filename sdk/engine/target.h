@@ -7,13 +7,16 @@
 #include <span>
 #include <string>
 
+#include "abi/draft.h"
 #include "abi/generate.h"
 #include "sdk/engine/limits.h"
+#include "sdk/engine/regions.h"
 #include "sdk/model/model.h"
 
 namespace tf::sdk {
 
-// Consecutive rows of one lane: a prompt piece or a window. Position 0 starts the lane afresh.
+// Consecutive rows of one lane: a prompt piece, a window, or a proposal's pending token. Position 0 starts the lane
+// afresh.
 struct Run {
   uint32_t lane = 0;
   uint32_t position = 0;
@@ -21,12 +24,22 @@ struct Run {
   // These many further rows of the lane's last window were kept, and are folded in first from their saved inputs.
   uint32_t replay_rows = 0;
   std::span<const int32_t> tokens;
-  std::span<const uint32_t> pages;    // the lane's KV pages, through the last of these rows; only ever appended to
-  const tf_window* window = nullptr;  // sampling and outputs; null for a piece
+  std::span<const uint32_t> pages;  // the lane's KV pages, through the last of these rows; only ever appended to
+  // Sampling and outputs; a piece has neither. A proposal's pages reach through its last draft.
+  const tf_window* window = nullptr;
+  const tf_proposal* proposal = nullptr;
+};
+
+// A lane that has read pieces alone, up to `position`.
+struct Prefix {
+  uint32_t lane = 0;
+  uint32_t position = 0;
+  std::span<const uint32_t> pages;
 };
 
 // Receives [rows, cols] 4-byte values in host memory. Block i reports "block.i.output" (F32, the residual stream after
-// it) and, before that, if it routes, "block.i.experts" (I32 [rows, top_k], best first).
+// it) and, before that, if it routes, "block.i.experts" (I32 [rows, top_k], best first). A drafter's stages are
+// named "draft.*", and listed in sdk/drafters/README.md.
 using TraceSink =
     std::function<void(const std::string& name, const char* dtype, const void* values, uint32_t rows, uint32_t cols)>;
 
@@ -38,6 +51,16 @@ class Executor {
   // `windows` and all it points to stay valid until collect() returns.
   virtual void submit(std::span<const Run> windows) = 0;
   virtual void collect() = 0;
+  // For a model with a drafter. The deepest proposal comes first.
+  virtual void propose(std::span<const Run> proposals) = 0;
+
+  // Adds all that later rows will read of a prefix above position 0, and nothing else, in one fixed order.
+  virtual void list_state(const Prefix& prefix, Regions& regions) const = 0;
+  // Returns when they are done.
+  virtual void copy(std::span<const Copy> copies) = 0;
+  // The prefix's regions are about to be filled from a snapshot, and not by pieces.
+  virtual void adopt(const Prefix& /*prefix*/) {}
+
   // Summed over all rounds so far: how many different experts block `block` ran.
   virtual uint64_t distinct_experts(size_t block) const = 0;
   // An empty sink ends the tracing.
@@ -51,6 +74,7 @@ struct TargetPlan {
   uint64_t workspace_bytes = 0;
   uint64_t lane_bytes = 0;
   uint64_t token_bytes = 0;
+  std::string numerics;  // whatever, besides the build, decides a row's bits
 };
 
 using KernelSink = std::function<void(const std::string& role, const std::string& kernel)>;

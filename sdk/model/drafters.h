@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "sdk/engine/limits.h"
 #include "sdk/model/blocks.h"
 
 namespace tf::sdk {
@@ -37,7 +38,6 @@ struct BlockConv {
 // Scores paths through a block's candidates. A node is one candidate of one slot.
 struct Corrector {
   static constexpr uint32_t kFeatures = 5;
-  static constexpr float kFeatureEpsilon = 1e-5F;
 
   struct Layer {
     Vector attention_norm;
@@ -102,6 +102,8 @@ struct LiLiCorr {
   Corrector corrector;
 
   uint32_t slots() const { return block_rows - 1; }
+  // A lane caches the window and, past it, rows that may yet be taken back.
+  uint32_t ring_rows() const { return window + kMaxWindowRows; }
   uint32_t nodes() const { return slots() * corrector.candidates; }
 };
 

@@ -24,6 +24,45 @@ Matrices matrices(const Moe& moe) {
   return all;
 }
 
+void append(Matrices& all, const Matrices& more) { all.insert(all.end(), more.begin(), more.end()); }
+
+Matrices matrices(std::monostate /*no_drafter*/) { return {}; }
+
+Matrices matrices(const Mtp& mtp) {
+  Matrices all = {&mtp.projection};
+  append(all, dense_matrices(mtp.attention));
+  append(all, dense_matrices(mtp.feed_forward));
+  if (const auto* moe = std::get_if<Moe>(&mtp.feed_forward.mixer)) {
+    for (const Mlp& expert : moe->experts) append(all, matrices(expert));
+  }
+  return all;
+}
+
+Matrices matrices(const Corrector& corrector) {
+  Matrices all;
+  for (const Affine* affine : {&corrector.feature_up, &corrector.feature_down, &corrector.token_proj,
+                               &corrector.hidden_proj, &corrector.context_proj, &corrector.factor_proj,
+                               &corrector.out_head, &corrector.in_head, &corrector.start_head}) {
+    all.push_back(&affine->weight);
+  }
+  for (const Corrector::Layer& layer : corrector.layers) {
+    append(all, {&layer.in_proj.weight, &layer.out_proj.weight, &layer.up.weight, &layer.down.weight});
+  }
+  return all;
+}
+
+Matrices matrices(const LiLiCorr& drafter) {
+  Matrices all = matrices(drafter.corrector);
+  all.push_back(&drafter.context_proj);
+  if (drafter.head) all.push_back(&*drafter.head);
+  for (const LiLiCorr::Layer& layer : drafter.layers) {
+    append(all, {&layer.attention_conv.projection, &layer.mlp_conv.projection});
+    append(all, matrices(layer.attention));
+    append(all, matrices(layer.mlp));
+  }
+  return all;
+}
+
 uint64_t stored_bytes(const Matrices& all) {
   uint64_t bytes = 0;
   for (const Matrix* matrix : all) bytes += matrix->stored_bytes();
@@ -44,6 +83,10 @@ std::vector<const Matrix*> dense_matrices(const Block& block) {
   return std::visit([](const auto& mixer) { return matrices(mixer); }, block.mixer);
 }
 
+std::vector<const Matrix*> drafter_matrices(const Model& model) {
+  return std::visit([](const auto& drafter) { return matrices(drafter); }, model.drafter);
+}
+
 Footprint footprint(const Model& model) {
   Footprint sum;
   sum.dense_bytes = stored_bytes(model.head.norm) + model.head.projection.stored_bytes();
@@ -62,7 +105,7 @@ Footprint footprint(const Model& model) {
       sum.stored_bytes += moe->experts.size() * stored_bytes(moe->experts.front());
     }
   }
-  sum.stored_bytes += sum.dense_bytes;
+  sum.stored_bytes += sum.dense_bytes + stored_bytes(drafter_matrices(model));
   const bool tied =
       model.embeddings.name == model.head.projection.name && model.embeddings.data == model.head.projection.data;
   if (!tied) sum.stored_bytes += model.embeddings.stored_bytes();

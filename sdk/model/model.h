@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "sdk/engine/limits.h"
 #include "sdk/model/blocks.h"
 #include "sdk/model/drafters.h"
 
@@ -20,6 +21,11 @@ struct Model {
 
   uint32_t hidden() const { return embeddings.cols; }
   uint32_t vocab() const { return head.projection.rows; }
+  // 0 without a drafter.
+  uint32_t max_draft_depth() const {
+    if (const auto* lilicorr = std::get_if<LiLiCorr>(&drafter)) return lilicorr->slots();
+    return std::holds_alternative<Mtp>(drafter) ? kMaxDraftDepth : 0;
+  }
 };
 
 }  // namespace tf::sdk

@@ -89,6 +89,13 @@ class MambaMixer final : public Mixer {
     multiply(pass.pool, mamba_.out_proj, buffers.scanned, output);
   }
 
+  void list_state(const Prefix& prefix, Regions& regions) const override {
+    const LaneMemory& lane = lanes_[prefix.lane];
+    regions.add(lane.state.data, lane.state.count * lane.state.width);
+    regions.add_last_rows(mamba_.conv_taps - 1, prefix.position, lane.ring.width,
+                          [&](uint32_t position) { return lane.ring[position % lane.ring.count].data(); });
+  }
+
  private:
   void advance(ThreadPool& pool, const LaneMemory& lane, const Stretch& stretch, const MambaBuffers& buffers) const {
     const Rows ring = lane.ring;

@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 
 #include "sdk/engine/target.h"
+#include "sdk/ops/rms_norm/cpu.h"
 #include "sdk/ops/rows.h"
 #include "sdk/targets/cpu/thread_pool.h"
 
@@ -50,11 +52,21 @@ struct Pass {
   bool is_round() const { return runs.front().window != nullptr; }
 };
 
+// Calls use(run, position, row) for each row of a pass in turn.
+template <typename Use>
+void for_each_row(std::span<const Run> runs, const Use& use) {
+  size_t row = 0;
+  for (const Run& run : runs) {
+    for (uint32_t i = 0; i < run.tokens.size(); ++i) use(run, run.position + i, row++);
+  }
+}
+
 class Mixer {
  public:
   virtual ~Mixer() = default;
   // input and output: [rows, hidden].
   virtual void run(const Pass& pass, Rows input, Rows output) = 0;
+  virtual void list_state(const Prefix& /*prefix*/, Regions& /*regions*/) const {}
   // [rows, top_k] for the last pass; empty if it does not route.
   virtual std::span<const uint32_t> chosen_experts() const { return {}; }
   virtual uint64_t distinct_experts() const { return 0; }
@@ -74,6 +86,7 @@ struct Setting {
   const Model& model;
   const tf_device& device;
   const tf_generate_config& config;
+  const TraceSink& trace;  // the executor's own, which outlives all that is lowered
 };
 
 std::unique_ptr<Mixer> lower(const Mamba& mamba, const Setting& setting);
@@ -83,6 +96,26 @@ std::unique_ptr<Mixer> lower(const Mlp& mlp, const Setting& setting);
 
 // What an exponential costs, in the multiply-adds that ThreadPool counts.
 inline constexpr size_t kExpCost = 32;
+
+// Each row of x into that of y, which may be x.
+inline void normalize(ThreadPool& pool, Rows x, std::span<const float> gain, float epsilon, Rows y) {
+  pool.for_each(x.count, 8 * gain.size(), [&](size_t row) { rms_norm(x[row], gain, epsilon, y[row]); });
+}
+
+// Traces a stage, whose rows lie back to back.
+inline void report(const TraceSink& trace, const std::string& name, Rows values) {
+  if (trace) trace(name, "F32", values.data, static_cast<uint32_t>(values.count), static_cast<uint32_t>(values.width));
+}
+
+// Traces the experts that a block chose, if it routes, and then the residual stream after it.
+inline void report_block(const TraceSink& trace, const std::string& name, const Mixer& mixer, Rows residual) {
+  const std::span<const uint32_t> experts = mixer.chosen_experts();
+  const auto rows = static_cast<uint32_t>(residual.count);
+  if (trace && !experts.empty()) {
+    trace(name + ".experts", "I32", experts.data(), rows, static_cast<uint32_t>(experts.size() / rows));
+  }
+  report(trace, name + ".output", residual);
+}
 
 // y += x.
 inline void add(Rows x, Rows y) {

@@ -2,6 +2,7 @@
 #include "sdk/engine/target.h"
 
 #include <algorithm>
+#include <cstring>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,7 +11,7 @@
 #include "sdk/model/footprint.h"
 #include "sdk/ops/embed/cpu.h"
 #include "sdk/ops/linear/cpu.h"
-#include "sdk/ops/rms_norm/cpu.h"
+#include "sdk/targets/cpu/drafter.h"
 #include "sdk/targets/cpu/mixer.h"
 #include "sdk/targets/cpu/products.h"
 
@@ -29,30 +30,40 @@ struct StreamBuffers {
         mixed(scratch.take(rows, model.hidden())) {}
 };
 
+DrafterBytes measure_drafter(const Model& model) {
+  return std::visit([&](const auto& drafter) { return measure(drafter, model); }, model.drafter);
+}
+
 TargetPlan measure_model(const Model& model) {
   const Footprint stored = footprint(model);
-  TargetPlan plan{
-      .max_piece_rows = kMaxPassRows, .weight_bytes = stored.stored_bytes, .token_bytes = stored.token_bytes};
-  // The logits and each mixer in turn use the same memory.
+  const DrafterBytes drafter = measure_drafter(model);
+  TargetPlan plan{.max_piece_rows = kMaxPassRows,
+                  .weight_bytes = stored.stored_bytes,
+                  .lane_bytes = drafter.lane,
+                  .token_bytes = stored.token_bytes + drafter.token,
+                  .numerics = std::string("cpu/") + simd_name()};
+  // The logits, the drafter and each mixer in turn use the same memory.
   Scratch logits;
   logits.take(kMaxRoundRows, model.vocab());
-  uint64_t most = logits.bytes();
+  uint64_t most = std::max<uint64_t>(logits.bytes(), drafter.scratch);
   for (const Block& block : model.blocks) {
     const MixerBytes bytes = std::visit([](const auto& mixer) { return measure(mixer); }, block.mixer);
     most = std::max(most, bytes.scratch);
     plan.lane_bytes += bytes.lane;
   }
-  plan.workspace_bytes = scratch_bytes<StreamBuffers>(model) + most;
+  plan.workspace_bytes = scratch_bytes<StreamBuffers>(model) + most + drafter.workspace;
   return plan;
 }
 
 class CpuExecutor final : public Executor {
  public:
-  explicit CpuExecutor(const Setting& setting)
-      : model_(setting.model),
+  CpuExecutor(const Model& model, const tf_device& device, const tf_generate_config& config)
+      : model_(model),
         head_gain_(model_.head.norm.values()),
-        workspace_(setting.device, measure_model(model_).workspace_bytes),
-        pool_(setting.device.target->threads) {
+        workspace_(device, measure_model(model).workspace_bytes - measure_drafter(model).workspace),
+        pool_(device.target->threads) {
+    const Setting setting{model, device, config, sink_};
+    drafter_ = std::visit([&](const auto& drafter) { return lower(drafter, setting); }, model.drafter);
     for (const Block& block : model_.blocks) {
       blocks_.push_back(
           {block.norm.values(), std::visit([&](const auto& mixer) { return lower(mixer, setting); }, block.mixer)});
@@ -62,6 +73,19 @@ class CpuExecutor final : public Executor {
   void prompt(const Run& piece) override { forward({&piece, 1}); }
   void submit(std::span<const Run> windows) override { forward(windows); }
   void collect() override {}
+  void propose(std::span<const Run> proposals) override {
+    drafter_->propose({proposals, pool_, Scratch(workspace_.as<float>())});
+  }
+
+  void list_state(const Prefix& prefix, Regions& regions) const override {
+    for (const LoweredBlock& block : blocks_) block.mixer->list_state(prefix, regions);
+    if (drafter_) drafter_->list_state(prefix, regions);
+  }
+
+  void copy(std::span<const Copy> copies) override {
+    for (const Copy& copy : copies) std::memcpy(copy.to, copy.from, copy.bytes);
+  }
+
   uint64_t distinct_experts(size_t block) const override { return blocks_[block].mixer->distinct_experts(); }
   void trace(TraceSink sink) override { sink_ = std::move(sink); }
 
@@ -80,21 +104,18 @@ class CpuExecutor final : public Executor {
 
     embed(model_.embeddings, tokens, stream.residual);
     for (size_t i = 0; i < blocks_.size(); ++i) {
-      normalize(stream, blocks_[i].gain);
+      normalize(pool_, stream.residual, blocks_[i].gain, model_.norm_epsilon, stream.normed);
       blocks_[i].mixer->run(pass, stream.normed, stream.mixed);
       add(stream.mixed, stream.residual);
-      if (sink_) report(i, stream.residual);
+      if (sink_) report_block(sink_, "block." + std::to_string(i), *blocks_[i].mixer, stream.residual);
+      if (drafter_) drafter_->tap(i, stream.residual);
     }
+    if (drafter_) drafter_->follow(pass, tokens, stream.residual);
     if (pass.is_round()) write_logits(runs, stream, scratch.take(tokens.size(), model_.vocab()));
   }
 
-  void normalize(const StreamBuffers& stream, std::span<const float> gain) {
-    pool_.for_each(stream.residual.count, 8 * gain.size(),
-                   [&](size_t row) { rms_norm(stream.residual[row], gain, model_.norm_epsilon, stream.normed[row]); });
-  }
-
   void write_logits(std::span<const Run> windows, const StreamBuffers& stream, Rows logits) {
-    normalize(stream, head_gain_);
+    normalize(pool_, stream.residual, head_gain_, model_.norm_epsilon, stream.normed);
     multiply(pool_, model_.head.projection, stream.normed, logits);
     const float* next = logits.data;
     for (const Run& run : windows) {
@@ -104,21 +125,13 @@ class CpuExecutor final : public Executor {
     }
   }
 
-  void report(size_t block, Rows residual) const {
-    const std::string prefix = "block." + std::to_string(block);
-    const auto rows = static_cast<uint32_t>(residual.count);
-    const std::span<const uint32_t> experts = blocks_[block].mixer->chosen_experts();
-    if (!experts.empty())
-      sink_(prefix + ".experts", "I32", experts.data(), rows, static_cast<uint32_t>(experts.size() / rows));
-    sink_(prefix + ".output", "F32", residual.data, rows, model_.hidden());
-  }
-
   const Model& model_;
   std::vector<float> head_gain_;
   DeviceBuffer workspace_;
   ThreadPool pool_;
   std::vector<LoweredBlock> blocks_;
   TraceSink sink_;
+  std::unique_ptr<Drafter> drafter_;
 };
 
 TargetPlan plan(const Model& model, const tf_target& /*target*/, const KernelSink& chosen) {
@@ -136,11 +149,12 @@ TargetPlan plan(const Model& model, const tf_target& /*target*/, const KernelSin
     }
   }
   name_linear(model.head.projection);
+  for (const Matrix* weight : drafter_matrices(model)) name_linear(*weight);
   return measure_model(model);
 }
 
 std::unique_ptr<Executor> load(const Model& model, const tf_device& device, const tf_generate_config& config) {
-  auto executor = std::make_unique<CpuExecutor>(Setting{model, device, config});
+  auto executor = std::make_unique<CpuExecutor>(model, device, config);
   const uint64_t bytes = footprint(model).stored_bytes;
   device.progress(&device, bytes, bytes);
   return executor;

@@ -23,6 +23,7 @@ constexpr uint32_t kFirstWithOverlap = 90;
 void ignore_kernel(const std::string& /*role*/, const std::string& /*kernel*/) {}
 
 TargetPlan plan(const Model& model, const tf_target& /*target*/, const KernelSink& chosen) {
+  if (model.max_draft_depth() > 0) throw Error(TF_UNSUPPORTED, "no CUDA drafters");
   Memory memory;
   lower(model, memory, chosen);
   return {.draws = true,
@@ -98,6 +99,10 @@ class CudaExecutor final : public Executor {
       row += rows;
     }
   }
+
+  void propose(std::span<const Run> /*proposals*/) override {}
+  void list_state(const Prefix& /*prefix*/, Regions& /*regions*/) const override {}
+  void copy(std::span<const Copy> /*copies*/) override { throw Error(TF_UNSUPPORTED, "no CUDA snapshots"); }
 
   uint64_t distinct_experts(size_t block) const override {
     return reinterpret_cast<const uint64_t*>(results_.as<int32_t>() + kMaxRoundRows)[block];

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "abi/snapshot.h"
+#include "sdk/engine/target.h"
+
+namespace tf::sdk {
+
+// Lays a lane's state out in the host's blocks: a header, then the regions that the target lists, back to back.
+class Snapshots {
+ public:
+  // `executor` outlives it.
+  Snapshots(const Model& model, const tf_target& target, Executor& executor);
+
+  const std::string& format_id() const { return format_id_; }
+  uint64_t measure(uint32_t position) const;
+
+  // Throws TF_BAD_ARGUMENT unless the blocks are just the size of a state at that position.
+  void check_room(uint32_t position, const tf_snapshot_bytes& bytes) const;
+  // Whether their header is that of such a state.
+  bool holds_state(uint32_t position, const tf_snapshot_bytes& bytes);
+
+  // The blocks have passed those checks.
+  void save(const Prefix& prefix, const tf_snapshot_bytes& to);
+  void restore(const Prefix& prefix, const tf_snapshot_bytes& from);
+
+ private:
+  struct Header;
+
+  Header header(uint32_t position, uint64_t bytes) const;
+  Regions regions(Header& header, const Prefix& prefix) const;
+
+  Executor& executor_;
+  std::string format_id_;
+};
+
+}  // namespace tf::sdk

@@ -1,0 +1,1 @@
+target_sources(tf_sdk PRIVATE cpu.cpp)

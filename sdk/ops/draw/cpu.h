@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "abi/generate.h"
+
+namespace tf::sdk::cpu {
+
+// The keyed draw of abi/generate.h, with fp32 noise, for the token at `position`. It serves drafts: the host draws a
+// reply's tokens itself.
+int32_t draw(std::span<const float> logits, const tf_sampling& sampling, uint32_t position);
+
+}  // namespace tf::sdk::cpu

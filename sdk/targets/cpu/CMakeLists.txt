@@ -1,0 +1,1 @@
+target_sources(tf_sdk PRIVATE corrector.cpp drafter.cpp lilicorr.cpp mtp.cpp)
