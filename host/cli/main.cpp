@@ -1,7 +1,9 @@
 #include <exception>
+#include <stdexcept>
 
 #include "core/log.h"
 #include "host/cli/commands.h"
+#include "host/verify/verify.h"
 
 namespace tf::host {
 namespace {
@@ -17,6 +19,9 @@ void run(const Options& options) {
       return print_plan(registry, options);
     case Command::kChat:
       return chat(registry, options);
+    case Command::kVerify:
+      if (!verify(registry, options.models.front(), stdout)) throw std::runtime_error("the report shows faults");
+      return;
   }
 }
 

@@ -139,11 +139,17 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   add_reply_flags(chat, flags, options.defaults);
   chat.add_option("PROMPT", options.prompt, "Answer this and exit; without it, each line of input is a turn");
 
+  CLI::App& verify =
+      *app.add_subcommand("verify", "Check a model on this machine, and print a report to paste into a bug");
+  add_model_flags(verify, flags);
+  add_parallel_flag(verify, flags);
+
   try {
     app.parse(argc, argv);
     if (plugins.parsed()) options.command = Command::kPlugins;
     if (plan.parsed()) options.command = Command::kPlan;
     if (chat.parsed()) options.command = Command::kChat;
+    if (verify.parsed()) options.command = Command::kVerify;
     options.tcp = options.socket.empty() || app.count("--host") + app.count("--port") > 0;
     resolve(std::move(flags), options);
   } catch (const CLI::ParseError& error) {

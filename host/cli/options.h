@@ -12,7 +12,7 @@
 
 namespace tf::host {
 
-enum class Command : uint8_t { kServe, kPlugins, kPlan, kChat };
+enum class Command : uint8_t { kServe, kPlugins, kPlan, kChat, kVerify };
 
 struct Options {
   Command command = Command::kServe;

@@ -1,0 +1,50 @@
+#include "host/verify/replies.h"
+
+#include <future>
+#include <memory>
+#include <stdexcept>
+#include <utility>
+
+#include "host/generation/prompt.h"
+
+namespace tf::host::verification {
+
+core::Request plain_request(std::vector<int32_t> prompt, uint32_t max_tokens) {
+  core::Request request;
+  request.prompt = std::move(prompt);
+  request.sampling.temperature = 0;
+  request.max_tokens = max_tokens;
+  request.allow_drafts = false;
+  request.use_cache = false;
+  return request;
+}
+
+std::vector<int32_t> encode_question(const core::LanguageModel& model, const std::string& question) {
+  Defaults defaults;
+  if (!model.has_chat_template()) return encode_prompt(model, defaults, RawText{"Question: " + question + "\nAnswer:"});
+  defaults.thinking = false;
+  Conversation conversation;
+  conversation.messages.emplace_back(boost::json::object{{"role", "user"}, {"content", question}});
+  return encode_prompt(model, defaults, std::move(conversation));
+}
+
+std::vector<core::Finish> run_together(core::LanguageModel& model, std::vector<core::Request> requests) {
+  // Nothing may throw while a request is open, since its callbacks point into the caller's frame.
+  for (const core::Request& request : requests) model.check(request);
+  std::vector<std::future<core::Finish>> pending;
+  for (core::Request& request : requests) {
+    const auto done = std::make_shared<std::promise<core::Finish>>();
+    pending.push_back(done->get_future());
+    request.on_finish = [done](const core::Finish& finish) { done->set_value(finish); };
+    model.submit(std::move(request));
+  }
+  std::vector<core::Finish> finishes;
+  finishes.reserve(pending.size());
+  for (std::future<core::Finish>& finish : pending) finishes.push_back(finish.get());
+  for (const core::Finish& finish : finishes) {
+    if (finish.reason == core::FinishReason::kFailed) throw std::runtime_error("a request failed: " + finish.error);
+  }
+  return finishes;
+}
+
+}  // namespace tf::host::verification

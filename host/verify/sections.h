@@ -1,0 +1,20 @@
+// The report's sections. `passage` is the bundled text's tokens: at least 300, and fewer than the context.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "core/lanes/generator.h"
+#include "core/model/language_model.h"
+#include "host/verify/report.h"
+
+namespace tf::host::verification {
+
+void describe_setup(Report& report, const core::ModelPlan& plan);
+void describe_loaded(Report& report, const core::ModelPlan& plan);
+void check_answers(Report& report, core::LanguageModel& model);
+void check_promises(Report& report, core::LanguageModel& model, std::span<const int32_t> passage);
+void measure_speed(Report& report, core::LanguageModel& model, std::span<const int32_t> passage);
+void measure_perplexity(Report& report, core::Generator& generator, std::span<const int32_t> passage);
+
+}  // namespace tf::host::verification
