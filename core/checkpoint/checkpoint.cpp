@@ -5,6 +5,9 @@
 #include <set>
 
 #include "core/checkpoint/document.h"
+#include "core/checkpoint/gguf_documents.h"
+#include "core/checkpoint/gguf_file.h"
+#include "core/checkpoint/gguf_parts.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "core/util/sha256.h"
@@ -23,7 +26,9 @@ const Checkpoint& owner(const tf_checkpoint* self) { return *static_cast<const C
 }  // namespace
 
 Checkpoint::Checkpoint(const fs::path& path) : location_(locate_checkpoint(path)) {
-  if (location_.index.empty()) {
+  if (location_.is_gguf) {
+    open_gguf();
+  } else if (location_.index.empty()) {
     open_plain_files();
   } else {
     open_indexed_shards();
@@ -38,7 +43,7 @@ Checkpoint::Checkpoint(const fs::path& path) : location_(locate_checkpoint(path)
   abi_.size = TF_CHECKPOINT_SIZE;
   abi_.host = this;
   abi_.path = location_.path.c_str();
-  abi_.format = "safetensors";
+  abi_.format = location_.is_gguf ? "gguf" : "safetensors";
   abi_.tensor_count = tensors_.size();
   abi_.tensor_at = [](const tf_checkpoint* self, uint64_t index) {
     const std::vector<tf_tensor>& tensors = owner(self).tensors_;
@@ -54,6 +59,7 @@ const tf_tensor* Checkpoint::find(std::string_view name) const {
 }
 
 std::optional<std::string> Checkpoint::document(const std::string& name) const {
+  if (location_.is_gguf) return gguf_document(*gguf_parts_.front(), name);
   if (!stays_inside_folder(name) || !has_entry(folder() / name)) return std::nullopt;
   return read_document(folder() / name);
 }
@@ -103,11 +109,26 @@ void Checkpoint::open_plain_files() {
   }
 }
 
+void Checkpoint::open_gguf() {
+  gguf_parts_ = open_gguf_parts(location_.files);
+  for (const auto& part : gguf_parts_) {
+    add_to_id(part->path());
+    for (const StoredTensor& tensor : part->tensors()) {
+      if (!add(tensor)) part->refuse(fmt::format("tensor {} appears twice", tensor.name));
+    }
+  }
+  log_info("{} is a GGUF, so sight is off: it reads text only, and no mmproj file is loaded", name());
+}
+
 const SafetensorsFile& Checkpoint::open_file(const fs::path& path) {
   const SafetensorsFile& file = files_.emplace_back(path);
-  id_ += fmt::format("{} {} {}\n", fs::canonical(path).string(), fs::file_size(path),
-                     fs::last_write_time(path).time_since_epoch().count());
+  add_to_id(path);
   return file;
+}
+
+void Checkpoint::add_to_id(const fs::path& file) {
+  id_ += fmt::format("{} {} {}\n", fs::canonical(file).string(), fs::file_size(file),
+                     fs::last_write_time(file).time_since_epoch().count());
 }
 
 bool Checkpoint::add(const StoredTensor& tensor) {

@@ -3,6 +3,7 @@
 #include <deque>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -16,7 +17,9 @@
 
 namespace tf::core {
 
-// Mapped weights and the text files beside them. Any thread may use it.
+class GgufFile;
+
+// Mapped weights and the text files beside them, or the like of those that a GGUF embeds. Any thread may use it.
 class Checkpoint {
  public:
   // Checks every header, and config.json's syntax. Throws InputError naming the file and the cause.
@@ -27,12 +30,12 @@ class Checkpoint {
   const std::filesystem::path& folder() const { return location_.folder; }
   // Equal for two openings of the same, unchanged files.
   const std::string& id() const { return id_; }
-  size_t file_count() const { return files_.size(); }
+  size_t file_count() const { return files_.size() + gguf_parts_.size(); }
 
   const std::vector<tf_tensor>& tensors() const { return tensors_; }
   const tf_tensor* find(std::string_view name) const;
 
-  // As read_document gives it; nothing if there is no such file.
+  // As read_document or gguf_document gives it; nothing if there is no such file.
   std::optional<std::string> document(const std::string& name) const;
 
   // For lending to a plugin.
@@ -41,7 +44,9 @@ class Checkpoint {
  private:
   void open_indexed_shards();
   void open_plain_files();
+  void open_gguf();
   const SafetensorsFile& open_file(const std::filesystem::path& path);
+  void add_to_id(const std::filesystem::path& file);
   // False if the name is taken.
   bool add(const StoredTensor& tensor);
   const char* lend_document(const char* name) const noexcept;
@@ -49,6 +54,7 @@ class Checkpoint {
   CheckpointLocation location_;
   std::string id_;
   std::deque<SafetensorsFile> files_;
+  std::vector<std::shared_ptr<const GgufFile>> gguf_parts_;
   std::vector<tf_tensor> tensors_;
   std::unordered_map<std::string_view, size_t> by_name_;
   mutable std::mutex lent_mutex_;

@@ -1,10 +1,12 @@
 #include "core/checkpoint/location.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <string_view>
 
+#include "core/checkpoint/gguf_parts.h"
 #include "core/error.h"
 #include "core/util/files.h"
 
@@ -51,6 +53,25 @@ std::string folder_name(const fs::path& folder) {
   return repository;
 }
 
+// A part of the folder's one model. By convention a vision projector has "mmproj" in its name, and an importance matrix
+// "imatrix" at its start or as an extension.
+fs::path only_gguf_model(const fs::path& folder, const std::vector<fs::path>& files) {
+  std::map<std::string, fs::path> models;
+  for (const fs::path& file : files) {
+    const std::string name = gguf_model_name(file);
+    if (name.find("mmproj") == std::string::npos && !name.starts_with("imatrix") && !name.ends_with(".imatrix")) {
+      models.emplace(name, file);
+    }
+  }
+  if (models.empty()) throw InputError(fmt::format("{} has no .safetensors files and no GGUF model", folder.string()));
+  if (models.size() == 1) return models.begin()->second;
+  std::vector<std::string> names;
+  names.reserve(models.size());
+  for (const auto& [name, file] : models) names.push_back(file.filename().string());
+  throw InputError(
+      fmt::format("{} holds several GGUF models; name the file to load: {}", folder.string(), fmt::join(names, ", ")));
+}
+
 // In transformers' order of preference, then whatever is there.
 void find_weights(CheckpointLocation& location) {
   const std::vector<fs::path> entries = list_folder(location.folder);
@@ -71,10 +92,8 @@ void find_weights(CheckpointLocation& location) {
     }
     return;
   }
-  if (const std::vector<fs::path> gguf = ending_in(".gguf"); !gguf.empty()) {
-    throw InputError(fmt::format("{} is a GGUF file; tf-host reads safetensors checkpoints", gguf.front().string()));
-  }
-  throw InputError(fmt::format("{} has no .safetensors files", location.folder.string()));
+  location.is_gguf = true;
+  location.files = list_gguf_parts(only_gguf_model(location.folder, ending_in(".gguf")));
 }
 
 }  // namespace
@@ -85,8 +104,9 @@ CheckpointLocation locate_checkpoint(const fs::path& given) {
   location.path = tidy(given);
   if (!is_folder(location.path)) {
     location.folder = location.path.parent_path();
-    location.files = {location.path};
-    const std::string stem = location.path.stem().string();
+    location.is_gguf = is_gguf_file(location.path);
+    location.files = location.is_gguf ? list_gguf_parts(location.path) : std::vector{location.path};
+    const std::string stem = location.is_gguf ? gguf_model_name(location.path) : location.path.stem().string();
     location.name = stem == "model" ? folder_name(tidy(location.folder)) : stem;
     return location;
   }

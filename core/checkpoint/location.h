@@ -14,9 +14,10 @@ struct CheckpointLocation {
   // One of the two: an index that lists the shards, or the files themselves.
   std::filesystem::path index;
   std::vector<std::filesystem::path> files;
+  bool is_gguf = false;  // then `files` are its parts, in order
 };
 
-// `given` is a folder, a Hugging Face cache's models--owner--name folder, or one file. Throws InputError.
+// `given` is a folder, a Hugging Face cache's models--owner--name folder, or one file or GGUF part. Throws InputError.
 CheckpointLocation locate_checkpoint(const std::filesystem::path& given);
 
 }  // namespace tf::core

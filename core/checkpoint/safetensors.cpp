@@ -46,9 +46,6 @@ std::optional<std::vector<uint64_t>> whole_numbers(const json::value* value) {
 }
 
 std::string_view header_text(std::string_view bytes, const std::string& file) {
-  if (bytes.starts_with("GGUF")) {
-    throw InputError(fmt::format("{} is a GGUF file; tf-host reads safetensors checkpoints", file));
-  }
   if (bytes.size() < kLengthBytes)
     throw InputError(fmt::format("{} is truncated: it has {} bytes", file, bytes.size()));
   uint64_t length = 0;

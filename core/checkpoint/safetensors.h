@@ -1,21 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
-#include <string>
-#include <string_view>
 #include <vector>
 
+#include "core/checkpoint/stored_tensor.h"
 #include "core/util/files.h"
 
 namespace tf::core {
-
-struct StoredTensor {
-  std::string name;
-  std::string dtype;
-  std::vector<uint64_t> shape;
-  std::string_view data;
-};
 
 // One mapped file. Only its header is read.
 class SafetensorsFile {

@@ -42,24 +42,57 @@ Format matrix_format(const tf_tensor& weight) {
                           weight.name, dtype, shown(shape_of(weight))));
 }
 
+Format gguf_format(const tf_tensor& weight) {
+  const std::string_view dtype = weight.dtype;
+  if (dtype == "NVFP4") return Format::kGgufNVFP4;
+  std::string known;
+  for (const Format format : kAllFormats) {
+    if (format == Format::kFP8 || format == Format::kGgufNVFP4) continue;
+    if (dtype == format_name(format)) return format;
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", format_name(format));
+  }
+  throw Error(TF_UNSUPPORTED,
+              fmt::format("tensor {} is {}; the supported GGUF types are {}", weight.name, dtype, known));
+}
+
+// ggml's tools drop outer axes of extent 1.
+Shape without_outer_ones(Shape shape) {
+  while (!shape.empty() && shape.front() == 1) shape = shape.subspan(1);
+  return shape;
+}
+
+Matrix unbound_matrix(const std::string& module, const tf_tensor& weight, Format format, uint64_t rows, uint64_t cols) {
+  if (rows == 0 || cols == 0 || rows > kMaxSize || cols > kMaxSize || cols % block_values(format) != 0) {
+    throw Error(TF_BAD_CHECKPOINT,
+                fmt::format("tensor {} has shape {}, and cannot be the {} matrix of [{}, {}] that the config asks for",
+                            weight.name, shown(shape_of(weight)), format_name(format), rows, cols));
+  }
+  return {module, format, static_cast<uint32_t>(rows), static_cast<uint32_t>(cols)};
+}
+
 }  // namespace
 
 Binder::Binder(const tf_checkpoint& checkpoint, const Config& config, const tf_plan_report* report)
     : checkpoint_(checkpoint), report_(report), quantization_(checkpoint, config) {}
 
+uint32_t Binder::extent(const std::string& tensor, uint32_t axis) const {
+  const Shape shape = shape_of(require(tensor));
+  const uint64_t found = axis < shape.size() ? shape[shape.size() - 1 - axis] : 1;
+  if (found == 0 || found > kMaxSize) {
+    throw Error(TF_BAD_CHECKPOINT, fmt::format("tensor {} has shape {}, but extents must be from 1 to {}", tensor,
+                                               shown(shape), kMaxSize));
+  }
+  return static_cast<uint32_t>(found);
+}
+
 Matrix Binder::matrix(const std::string& module, uint64_t rows, uint64_t cols) {
+  if (is_gguf(checkpoint_)) return stacked(module, 1, rows, cols).front();
   quantization_.check_algorithm(module);
   const tf_tensor& weight = require(module + ".weight");
   const Format format = matrix_format(weight);
   quantization_.check_format(module, format);
   const uint32_t block = block_values(format);
-  if (rows > kMaxSize || cols > kMaxSize || cols % block != 0) {
-    throw Error(TF_BAD_CHECKPOINT,
-                fmt::format("tensor {} has shape {}, and cannot be the {} matrix of [{}, {}] that the config asks for",
-                            weight.name, shown(shape_of(weight)), format_name(format), rows, cols));
-  }
-
-  Matrix matrix{module, format, static_cast<uint32_t>(rows), static_cast<uint32_t>(cols)};
+  Matrix matrix = unbound_matrix(module, weight, format, rows, cols);
   if (format == Format::kNVFP4) {
     take_nvfp4(weight, matrix);
   } else if (block > 1) {
@@ -71,6 +104,25 @@ Matrix Binder::matrix(const std::string& module, uint64_t rows, uint64_t cols) {
   // Activations and the KV cache are never quantized.
   for (const char* scale : {".input_scale", ".k_scale", ".v_scale"}) skip(module + scale);
   return matrix;
+}
+
+std::vector<Matrix> Binder::stacked(const std::string& module, uint64_t count, uint64_t rows, uint64_t cols) {
+  const tf_tensor& weight = require(module + ".weight");
+  Matrix matrix = unbound_matrix(module, weight, gguf_format(weight), rows, cols);
+  const std::byte* data = take(weight, weight.dtype, without_outer_ones(std::array{count, rows, cols}), matrix.format);
+  const tf_tensor* scale = find(module + ".scale");
+  const std::byte* scales = scale != nullptr ? take(*scale, "F32", std::array{count}, matrix.format) : nullptr;
+  skip(module + ".input_scale");
+
+  std::vector<Matrix> matrices;
+  matrices.reserve(count);
+  for (uint64_t i = 0; i < count; ++i) {
+    if (count > 1) matrix.name = fmt::format("{}[{}]", module, i);
+    matrix.data = data + i * rows * row_bytes(matrix.format, cols);
+    if (scales != nullptr) matrix.tensor_scale = scales + i * sizeof(float);
+    matrices.push_back(matrix);
+  }
+  return matrices;
 }
 
 void Binder::take_nvfp4(const tf_tensor& weight, Matrix& matrix) {
@@ -139,7 +191,8 @@ const std::byte* Binder::take(const tf_tensor& tensor, std::string_view dtype, S
     throw Error(TF_BAD_CHECKPOINT,
                 fmt::format("tensor {} is {}, but {} was expected", tensor.name, tensor.dtype, dtype));
   }
-  if (!std::ranges::equal(shape_of(tensor), shape)) {
+  const auto compared = [&](Shape extents) { return is_gguf(checkpoint_) ? without_outer_ones(extents) : extents; };
+  if (!std::ranges::equal(compared(shape_of(tensor)), compared(shape))) {
     throw Error(TF_BAD_CHECKPOINT, fmt::format("tensor {} has shape {}, but {} was expected ({})", tensor.name,
                                                shown(shape_of(tensor)), shown(shape), format_name(format)));
   }

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "abi/plan.h"
 #include "sdk/checkpoint/config.h"
@@ -21,9 +22,13 @@ class Binder {
   Binder(const tf_checkpoint& checkpoint, const Config& config, const tf_plan_report* report);
 
   bool has(const std::string& tensor) const { return find(tensor) != nullptr; }
+  // From 1 to kMaxSize. Axis 0 is the innermost, and an axis that the tensor lacks has the extent 1.
+  uint32_t extent(const std::string& tensor, uint32_t axis) const;
 
   // `module`.weight and the scales beside it, in whichever format they are. The shape is the logical one.
   Matrix matrix(const std::string& module, uint64_t rows, uint64_t cols);
+  // Each matrix of a GGUF's `module`.weight, which is [count, rows, cols].
+  std::vector<Matrix> stacked(const std::string& module, uint64_t count, uint64_t rows, uint64_t cols);
   Vector vector(const std::string& tensor, std::initializer_list<uint64_t> shape);
 
   // These mark tensors as known but not needed, so that the host does not warn of them.

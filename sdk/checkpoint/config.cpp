@@ -68,7 +68,7 @@ Config Config::parse(std::string_view text, const std::string& file) {
 std::optional<Config> Config::read(const tf_checkpoint& checkpoint, const char* file) {
   const char* text = checkpoint.document(&checkpoint, file);
   if (text == nullptr) return std::nullopt;
-  return parse(text, file);
+  return parse(text, is_gguf(checkpoint) ? "GGUF metadata" : file);
 }
 
 Config Config::child(const json::value& value, std::string path) const { return {{value_, &value}, std::move(path)}; }
@@ -76,6 +76,8 @@ Config Config::child(const json::value& value, std::string path) const { return 
 std::string Config::path_of(std::string_view key) const {
   return fmt::format("{}{}{}", path_, path_.ends_with(':') ? ' ' : '.', key);
 }
+
+bool Config::is_list() const { return value_->is_array(); }
 
 std::optional<Config> Config::find(std::string_view key) const {
   if (!value_->is_object()) refuse(TF_BAD_CHECKPOINT, "must be an object");

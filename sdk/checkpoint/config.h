@@ -19,14 +19,17 @@ namespace tf::sdk {
 // No width, count or vocabulary is larger. The product of two is safe in 64 bits.
 inline constexpr uint32_t kMaxSize = 1U << 24;
 
+inline bool is_gguf(const tf_checkpoint& checkpoint) { return std::string_view(checkpoint.format) == "gguf"; }
+
 // A value in a JSON file, which knows its own path so that every error names it. Null counts as absent.
 class Config {
  public:
   // Takes Python's bare Infinity and NaN too.
   static Config parse(std::string_view text, const std::string& file);
-  // Nothing if the checkpoint has no such file.
+  // Nothing if the checkpoint has no such file. A GGUF's config.json is its metadata.
   static std::optional<Config> read(const tf_checkpoint& checkpoint, const char* file);
 
+  bool is_list() const;
   bool has(std::string_view key) const { return find(key).has_value(); }
   std::optional<Config> find(std::string_view key) const;
   Config at(std::string_view key) const;

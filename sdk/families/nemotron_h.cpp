@@ -6,13 +6,14 @@
 #include <utility>
 
 #include "sdk/error.h"
+#include "sdk/families/nemotron_h_gguf.h"
 
 namespace tf::sdk::nemotron_h {
 namespace {
 
 constexpr std::string_view kOmni = "nemotron_h_omni";
 
-bool is_omni(const Config& config) { return config.text("model_type") == kOmni; }
+bool is_omni(const Config& config) { return !is_gguf(config) && config.text("model_type") == kOmni; }
 
 // Older configs have other names for some keys, and those win.
 const char* key_in(const Config& text, const char* older, const char* current) {
@@ -160,9 +161,12 @@ class MixerBinder {
 
 }  // namespace
 
+bool is_gguf(const Config& config) { return config.has("general.architecture"); }
+
 Config text_config(const Config& config) { return is_omni(config) ? config.at("llm_config") : config; }
 
 std::optional<std::string> decline_unless(const Config& config, std::string_view model_type) {
+  if (is_gguf(config)) return gguf::decline_unless(config, model_type);
   const std::string found = text_config(config).text("model_type");
   if (found == model_type) return std::nullopt;
   return fmt::format("the model type is \"{}\"{}, not \"{}\"", found,
@@ -199,6 +203,7 @@ Block bind_block(const Config& text, const Layer& layer, Binder& weights, const 
 }
 
 Model describe(const Config& config, const std::vector<Layer>& layers, Binder& weights) {
+  if (is_gguf(config)) return gguf::describe(config, weights);
   const Config text = text_config(config);
   check_supported(text);
   if (layers.empty())

@@ -20,6 +20,10 @@ struct Layer {
   std::optional<Config> overrides;  // widths and expert counts of its own, which win over the model's
 };
 
+// Whether `config` is a GGUF's metadata. All functions here take that too; its layers are not listed, and `describe`
+// finds them.
+bool is_gguf(const Config& config);
+
 // The text model's settings: those inside an Omni wrapper, or `config` itself.
 Config text_config(const Config& config);
 

@@ -1,5 +1,7 @@
 #include "sdk/formats/weights.h"
 
+#include <cmath>
+
 #include "sdk/formats/blocks.h"
 #include "sdk/formats/floats.h"
 #include "sdk/formats/ggml_blocks.h"
@@ -110,6 +112,9 @@ void decode_row(const Matrix& matrix, uint32_t row, float* out) {
 std::vector<float> Vector::values() const {
   std::vector<float> out(size);
   decode_plain(format, data, size, out.data());
+  if (stored_as_negated_exp) {
+    for (float& value : out) value = std::log(-value);
+  }
   return out;
 }
 

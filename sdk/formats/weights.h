@@ -73,7 +73,7 @@ struct Matrix {
   uint32_t cols = 0;
   const std::byte* data = nullptr;
   const std::byte* block_scales = nullptr;  // NVFP4: E4M3 [rows, cols / 16]
-  const std::byte* tensor_scale = nullptr;  // NVFP4, FP8 and GgufNVFP4: one F32
+  const std::byte* tensor_scale = nullptr;  // one F32: NVFP4, FP8, and any GGUF tensor that has a .scale
 
   // The factor on the whole matrix; 1 when it has none.
   float scale() const;
@@ -89,6 +89,7 @@ struct Vector {
   Format format = Format::kF32;
   uint32_t size = 0;
   const std::byte* data = nullptr;
+  bool stored_as_negated_exp = false;  // `data` holds -exp(value), as a GGUF does for Mamba's A_log
 
   std::vector<float> values() const;
 };

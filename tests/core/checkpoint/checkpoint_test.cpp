@@ -143,8 +143,9 @@ TEST_F(CheckpointTest, SaysWhatWasGivenInsteadOfWeights) {
               HasSubstr("absent does not exist"));
   EXPECT_THAT(error(), HasSubstr("has no .safetensors files"));
   const fs::path gguf = folder.write("model.gguf", "GGUF............");
-  EXPECT_THAT(error(), HasSubstr("model.gguf is a GGUF file"));
-  EXPECT_THAT(testing::input_error([&] { const Checkpoint checkpoint(gguf); }), HasSubstr("model.gguf is a GGUF file"));
+  EXPECT_THAT(error(), HasSubstr("model.gguf is GGUF version"));
+  EXPECT_THAT(testing::input_error([&] { const Checkpoint checkpoint(gguf); }),
+              HasSubstr("model.gguf is GGUF version"));
   folder.write("model.safetensors", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 5\n");
   EXPECT_THAT(error(), HasSubstr("model.safetensors is a Git LFS pointer"));
   folder.write("model.safetensors", "<html>Not found</html>");

@@ -1,0 +1,1 @@
+target_sources(tf_sdk PRIVATE nemotron_h_gguf.cpp)

@@ -1,0 +1,229 @@
+#include "sdk/families/nemotron_h_gguf.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "sdk/error.h"
+
+namespace tf::sdk::nemotron_h::gguf {
+namespace {
+
+constexpr std::string_view kDense = "nemotron_h";
+constexpr std::string_view kMoe = "nemotron_h_moe";
+
+// The metadata's keys that follow the architecture's name.
+class Settings {
+ public:
+  explicit Settings(const Config& metadata)
+      : metadata_(metadata), prefix_(metadata.text("general.architecture") + ".") {}
+
+  std::string key(const char* name) const { return prefix_ + name; }
+  const Config& metadata() const { return metadata_; }
+  uint32_t size(const char* name) const { return metadata_.size(key(name)); }
+  // 0 if it is absent.
+  uint32_t count(const char* name) const {
+    return metadata_.has(key(name)) ? metadata_.at(key(name)).as_integer(0, kMaxSize) : 0;
+  }
+
+  // Of a key that has one value, or one for each block.
+  Config in_block(const char* name, uint32_t block) const {
+    Config value = metadata_.at(key(name));
+    if (!value.is_list()) return value;
+    const std::vector<Config> items = value.items();
+    if (items.size() != size("block_count")) {
+      value.refuse(TF_BAD_CHECKPOINT, fmt::format("it has {} items for {} blocks", items.size(), size("block_count")));
+    }
+    return items[block];
+  }
+
+  // Whether two blocks that use the key give it different values.
+  bool varies(const char* name) const {
+    const std::optional<Config> value = metadata_.find(key(name));
+    if (!value || !value->is_list()) return false;
+    std::set<uint32_t> seen;
+    for (const Config& item : value->items()) seen.insert(item.as_integer(0, kMaxSize));
+    seen.erase(0);
+    return seen.size() > 1;
+  }
+
+ private:
+  const Config& metadata_;
+  std::string prefix_;
+};
+
+class BlockBinder {
+ public:
+  BlockBinder(const Settings& settings, Binder& weights, uint32_t block)
+      : settings_(settings),
+        weights_(weights),
+        block_(block),
+        prefix_(fmt::format("blk.{}.", block)),
+        hidden_(settings.size("embedding_length")) {}
+
+  // No key gives a block's kind; it follows from which of its widths are 0.
+  Block bind() {
+    const Vector norm = vector("attn_norm.weight", {hidden_});
+    if (const uint32_t width = size("feed_forward_length", 0); width > 0) {
+      if (weights_.has(prefix_ + "ffn_gate_inp.weight")) return {norm, moe()};
+      return {norm, mlp("", width)};
+    }
+    if (size("attention.head_count_kv", 0) > 0) return {norm, attention()};
+    return {norm, mamba()};
+  }
+
+ private:
+  uint32_t size(const char* name, uint32_t least = 1) const {
+    return settings_.in_block(name, block_).as_integer(least, kMaxSize);
+  }
+  void require_multiple(const char* name, const char* divisor) const {
+    settings_.metadata().require_multiple(settings_.key(name), size(name), settings_.key(divisor), size(divisor));
+  }
+  Matrix matrix(const std::string& module, uint64_t rows, uint64_t cols) {
+    if (weights_.has(prefix_ + module + ".bias")) {
+      throw Error(TF_UNSUPPORTED,
+                  fmt::format("tensor {}{}.bias: projections with a bias are not supported", prefix_, module));
+    }
+    return weights_.matrix(prefix_ + module, rows, cols);
+  }
+  Vector vector(const char* name, std::initializer_list<uint64_t> shape) {
+    return weights_.vector(prefix_ + name, shape);
+  }
+
+  Mamba mamba() {
+    require_multiple("ssm.inner_size", "ssm.time_step_rank");
+    require_multiple("ssm.time_step_rank", "ssm.group_count");
+    const uint64_t inner = size("ssm.inner_size");
+    Mamba block;
+    block.heads = size("ssm.time_step_rank");
+    block.head_dim = inner / block.heads;
+    block.groups = size("ssm.group_count");
+    block.state_size = size("ssm.state_size");
+    block.conv_taps = size("ssm.conv_kernel");
+    const uint64_t conv = inner + uint64_t{2} * block.groups * block.state_size;
+    block.in_proj = matrix("ssm_in", inner + conv + block.heads, hidden_);
+    block.conv_weight = vector("ssm_conv1d.weight", {conv, block.conv_taps});
+    if (weights_.has(prefix_ + "ssm_conv1d.bias")) block.conv_bias = vector("ssm_conv1d.bias", {conv});
+    block.dt_bias = vector("ssm_dt.bias", {block.heads});
+    block.a_log = vector("ssm_a", {block.heads, 1});
+    block.a_log.stored_as_negated_exp = true;
+    block.skip = vector("ssm_d", {block.heads, 1});
+    block.gate_norm = vector("ssm_norm.weight", {block.groups, inner / block.groups});
+    block.out_proj = matrix("ssm_out", hidden_, inner);
+    return block;
+  }
+
+  // A converter may permute the values of each head of Q and K alike, which changes no score when nothing is rotated.
+  Attention attention() {
+    require_multiple("attention.head_count", "attention.head_count_kv");
+    Attention block;
+    block.heads = size("attention.head_count");
+    block.kv_heads = size("attention.head_count_kv");
+    block.head_dim = settings_.metadata().size(settings_.key("attention.key_length"), hidden_ / block.heads);
+    const uint64_t width = uint64_t{block.heads} * block.head_dim;
+    const uint64_t kv_width = uint64_t{block.kv_heads} * block.head_dim;
+    block.q_proj = matrix("attn_q", width, hidden_);
+    block.k_proj = matrix("attn_k", kv_width, hidden_);
+    block.v_proj = matrix("attn_v", kv_width, hidden_);
+    block.o_proj = matrix("attn_output", hidden_, width);
+    return block;
+  }
+
+  Mlp mlp(const std::string& suffix, uint32_t width) {
+    return {matrix("ffn_up" + suffix, width, hidden_), std::nullopt, matrix("ffn_down" + suffix, hidden_, width)};
+  }
+
+  // The metadata may give only the largest layer's expert count and width, so both come from the tensors.
+  Moe moe() {
+    const uint32_t experts = weights_.extent(prefix_ + "ffn_gate_inp.weight", 1);
+    const uint32_t width = weights_.extent(prefix_ + "ffn_up_exps.weight", 1);
+    Moe block = routing(experts);
+    block.router = matrix("ffn_gate_inp", experts, hidden_);
+    block.router_bias = vector("exp_probs_b.bias", {experts});
+    const uint32_t latent = settings_.count("moe_latent_size");
+    if (latent > 0) {
+      block.latent_in = matrix("ffn_latent_down", latent, hidden_);
+      block.latent_out = matrix("ffn_latent_up", hidden_, latent);
+    }
+    const uint32_t outer = latent > 0 ? latent : hidden_;
+    const std::vector<Matrix> ups = weights_.stacked(prefix_ + "ffn_up_exps", experts, width, outer);
+    const std::vector<Matrix> downs = weights_.stacked(prefix_ + "ffn_down_exps", experts, outer, width);
+    for (uint32_t expert = 0; expert < experts; ++expert) {
+      block.experts.push_back({ups[expert], std::nullopt, downs[expert]});
+    }
+    if (settings_.count("expert_shared_count") > 0 || weights_.has(prefix_ + "ffn_up_shexp.weight")) {
+      block.shared = mlp("_shexp", size("expert_shared_feed_forward_length"));
+    }
+    return block;
+  }
+
+  Moe routing(uint32_t experts) const {
+    const Config& metadata = settings_.metadata();
+    Moe block;
+    block.expert_groups = std::max(settings_.count("expert_group_count"), 1U);
+    block.kept_groups = std::max(settings_.count("expert_group_used_count"), 1U);
+    if (experts % block.expert_groups != 0 || block.kept_groups > block.expert_groups) {
+      throw Error(
+          TF_BAD_CHECKPOINT,
+          fmt::format("GGUF metadata: the {} experts of {}ffn_gate_inp cannot form {} groups of which {} are used",
+                      experts, prefix_, block.expert_groups, block.kept_groups));
+    }
+    const uint32_t choices = experts / block.expert_groups * block.kept_groups;
+    block.top_k = settings_.in_block("expert_used_count", block_).as_integer(1, choices);
+    block.normalize_weights = metadata.flag(settings_.key("expert_weights_norm"), false);
+    block.routed_scale = static_cast<float>(metadata.positive(settings_.key("expert_weights_scale"), 1));
+    return block;
+  }
+
+  const Settings& settings_;
+  Binder& weights_;
+  uint32_t block_;
+  std::string prefix_;
+  uint32_t hidden_;
+};
+
+// The MTP head's blocks follow them, and are counted in block_count.
+uint32_t trunk_blocks(const Settings& settings) {
+  const uint32_t blocks = settings.size("block_count");
+  const std::optional<Config> extra = settings.metadata().find(settings.key("nextn_predict_layers"));
+  return extra ? blocks - extra->as_integer(0, blocks - 1) : blocks;
+}
+
+}  // namespace
+
+std::optional<std::string> decline_unless(const Config& metadata, std::string_view model_type) {
+  const std::string architecture = metadata.text("general.architecture");
+  if (architecture != kDense && architecture != kMoe) {
+    return fmt::format(R"(the GGUF architecture is "{}", not "{}" or "{}")", architecture, kDense, kMoe);
+  }
+  const Settings settings(metadata);
+  const bool puzzle =
+      architecture == kMoe && (settings.varies("expert_count") || settings.varies("feed_forward_length") ||
+                               settings.varies("expert_feed_forward_length") || settings.varies("expert_used_count"));
+  if (model_type == (puzzle ? "nemotron_h_puzzle" : "nemotron_h")) return std::nullopt;
+  return puzzle ? "the GGUF's MoE layers differ in their experts"
+                : "the GGUF has no MoE layers that differ in their experts";
+}
+
+Model describe(const Config& metadata, Binder& weights) {
+  const Settings settings(metadata);
+  const uint32_t hidden = settings.size("embedding_length");
+  const uint32_t vocab = weights.extent("token_embd.weight", 1);
+  const uint32_t blocks = trunk_blocks(settings);
+
+  Model model;
+  model.max_context = settings.size("context_length");
+  model.norm_epsilon = static_cast<float>(metadata.positive(settings.key("attention.layer_norm_rms_epsilon")));
+  model.embeddings = weights.matrix("token_embd", vocab, hidden);
+  for (uint32_t block = 0; block < blocks; ++block)
+    model.blocks.push_back(BlockBinder(settings, weights, block).bind());
+  model.head.norm = weights.vector("output_norm.weight", {hidden});
+  model.head.projection = weights.has("output.weight") ? weights.matrix("output", vocab, hidden) : model.embeddings;
+  if (blocks < settings.size("block_count")) weights.skip_prefixes({fmt::format("blk.{}.", blocks)});
+  return model;
+}
+
+}  // namespace tf::sdk::nemotron_h::gguf

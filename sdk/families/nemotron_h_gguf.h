@@ -1,0 +1,19 @@
+// Nemotron-H as a GGUF stores it. Plugins reach this through nemotron_h.h.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "sdk/checkpoint/binder.h"
+#include "sdk/checkpoint/config.h"
+#include "sdk/model/model.h"
+
+namespace tf::sdk::nemotron_h::gguf {
+
+// A file whose MoE layers each have an expert count or a width of their own counts as a "nemotron_h_puzzle".
+std::optional<std::string> decline_unless(const Config& metadata, std::string_view model_type);
+
+Model describe(const Config& metadata, Binder& weights);
+
+}  // namespace tf::sdk::nemotron_h::gguf
