@@ -3,10 +3,12 @@
 #include <string>
 
 #include "sdk/families/nemotron_h.h"
+#include "sdk/families/nemotron_h_gguf.h"
 
 namespace tf::nemotron_super {
 
 std::optional<sdk::Mtp> describe_mtp(const sdk::Config& config, sdk::Binder& weights, const sdk::Model& model) {
+  if (sdk::nemotron_h::is_gguf(config)) return sdk::nemotron_h::gguf::describe_mtp(config, weights);
   using sdk::nemotron_h::Kind;
   const uint32_t hidden = model.hidden();
   for (const std::string layers : {"mtp.layers.", "language_model.mtp.layers."}) {

@@ -75,6 +75,17 @@ class BlockBinder {
     return {norm, mamba()};
   }
 
+  // The MTP head keeps its attention and its MoE in one block.
+  Mtp bind_mtp() {
+    const auto norm = [&](const char* name) { return vector(name, {hidden_}); };
+    return {.embedding_norm = norm("nextn.enorm.weight"),
+            .hidden_norm = norm("nextn.hnorm.weight"),
+            .projection = matrix("nextn.eh_proj", hidden_, uint64_t{2} * hidden_),
+            .attention = {norm("attn_norm.weight"), attention()},
+            .feed_forward = {norm("post_attention_norm.weight"), moe()},
+            .final_norm = norm("nextn.shared_head_norm.weight")};
+  }
+
  private:
   uint32_t size(const char* name, uint32_t least = 1) const {
     return settings_.in_block(name, block_).as_integer(least, kMaxSize);
@@ -224,6 +235,15 @@ Model describe(const Config& metadata, Binder& weights) {
   model.head.projection = weights.has("output.weight") ? weights.matrix("output", vocab, hidden) : model.embeddings;
   if (blocks < settings.size("block_count")) weights.skip_prefixes({fmt::format("blk.{}.", blocks)});
   return model;
+}
+
+std::optional<Mtp> describe_mtp(const Config& metadata, Binder& weights) {
+  const Settings settings(metadata);
+  const uint32_t block = trunk_blocks(settings);
+  if (block == settings.size("block_count") || !weights.has(fmt::format("blk.{}.nextn.eh_proj.weight", block))) {
+    return std::nullopt;
+  }
+  return BlockBinder(settings, weights, block).bind_mtp();
 }
 
 }  // namespace tf::sdk::nemotron_h::gguf

@@ -1,4 +1,4 @@
-// Nemotron-H as a GGUF stores it. Plugins reach this through nemotron_h.h.
+// Nemotron-H as a GGUF stores it. The functions of nemotron_h.h come here when they are given one.
 #pragma once
 
 #include <optional>
@@ -7,6 +7,7 @@
 
 #include "sdk/checkpoint/binder.h"
 #include "sdk/checkpoint/config.h"
+#include "sdk/model/drafters.h"
 #include "sdk/model/model.h"
 
 namespace tf::sdk::nemotron_h::gguf {
@@ -15,5 +16,8 @@ namespace tf::sdk::nemotron_h::gguf {
 std::optional<std::string> decline_unless(const Config& metadata, std::string_view model_type);
 
 Model describe(const Config& metadata, Binder& weights);
+
+// Nothing if the file has no MTP head.
+std::optional<Mtp> describe_mtp(const Config& metadata, Binder& weights);
 
 }  // namespace tf::sdk::nemotron_h::gguf
