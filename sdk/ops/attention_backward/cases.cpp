@@ -91,7 +91,7 @@ void check_sum_parts(Trial& trial, const Kernels& kernels) {
   const Precision precision{.depth = static_cast<double>(shape.k)};
   trial.plant(parts);
   if (trial.exact_sums()) {
-    std::vector<float> terms(shape.k, 131071);
+    std::vector<float> terms(shape.k, 131073);
     std::fill(terms.begin() + shape.k / 2, terms.end(), -131070);
     for (size_t at = 0; at < parts.values.size(); ++at) parts.values[at] = terms[at / size];
     trial.replay(terms, precision);
@@ -161,9 +161,9 @@ void add_cases(Cases& cases, const Kernels& kernels) {
                           .planted = Gate::kShapes});
 
   // The first shape's prefix and rows each leave room for the other's largest.
-  Case of_scores{.served = {{70, 64, 40},
+  Case of_scores{.served = {{70, 32, 40},
                             {130, 256, 64, kWideGroup},
-                            {2008, 32, 40, kUngrouped},
+                            {2008, 32, 40},
                             {70, 224, 1978, kUngrouped},
                             {97, 96, 0, kOneGroup}},
                  .small = {{35, 64, 31}, {3, 96, 66, kUngrouped}, {9, 32, 0, kOneGroup}},

@@ -1,6 +1,4 @@
 // The cases of prep and prep_back.
-#include <algorithm>
-
 #include "sdk/contract/cuda.h"
 #include "sdk/ops/attention_backward/case_bodies.h"
 #include "sdk/ops/attention_backward/formula.h"
@@ -145,11 +143,13 @@ void check_prep(Trial& trial, const Kernels& kernels) {
 void check_prep_without_first_rounding(Trial& trial) {
   const Inputs in(trial, {});
   const Geometry& g = in.g;
-  Table got(g.rows, g.head_dim);
-  for (uint32_t row = 0; row < g.rows; ++row) {
-    std::ranges::copy(formula::prep(in.x(row, 0), in.gain(0), in.angles(row), g.epsilon), got[row].begin());
-  }
-  trial.round(got, Type::kBF16);
+  const Tensor got = trial.output(g.rows, g.head_dim);
+  trial.run([&] {
+    for (uint32_t row = 0; row < g.rows; ++row) {
+      const Values turned = formula::prep(in.x(row, 0), in.gain(0), in.angles(row), g.epsilon);
+      for (uint32_t i = 0; i < g.head_dim; ++i) got[row][i] = round_to(Type::kBF16, turned[i]);
+    }
+  });
   trial.check(got, {.precision = kOfPrep}, row_by_row([&](uint32_t row) { return expect_prep(in, row, 0, false); }));
 }
 
