@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -33,9 +34,25 @@ def why_no_cuda() -> str | None:
     return None
 
 
+@functools.cache
+def nvcc_of_build() -> str | None:
+    cache = BUILD_DIR / "CMakeCache.txt"
+    settings = cache.read_text() if cache.exists() else ""
+    compiler = re.search(r"^CMAKE_CUDA_COMPILER:\w+=(.+)$", settings, re.MULTILINE)
+    return compiler[1] if compiler and "TF_CUDA:BOOL=ON" in settings else None
+
+
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.get_closest_marker("gpu") and (reason := why_no_cuda()):
         pytest.skip(reason)
+    if item.get_closest_marker("nvcc") and nvcc_of_build() is None:
+        pytest.skip(f"{BUILD_DIR} was not built here with CUDA")
+
+
+@pytest.fixture(scope="session")
+def nvcc() -> str:
+    """For tests marked `nvcc`."""
+    return str(nvcc_of_build())
 
 
 @pytest.fixture(scope="session")

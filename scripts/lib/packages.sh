@@ -20,7 +20,8 @@ library_needs() {
     libpcre2-dev=header:pcre2.h \
     libspdlog-dev=header:spdlog/spdlog.h \
     libutf8proc-dev=header:utf8proc.h \
-    libuv1-dev=header:uv.h
+    libuv1-dev=header:uv.h \
+    libxxhash-dev=header:xxhash.h
 }
 
 build_needs() {

@@ -3,6 +3,7 @@
 
 SKIPPED=77
 QUICK="not hub and not slow"
+CPU_TESTS="not gpu and not nvcc and $QUICK"
 
 skip() {
   say "Skipped: $*"
@@ -22,6 +23,16 @@ expect_greeting() {
   [[ $reply == *"demo model"* ]] || die "that is not the bundled model's greeting"
 }
 
+# check_plugins FOLDER [OPTION]...: tf-check on each plugin and example plugin.
+check_plugins() {
+  local plugin failed=0
+  for plugin in $(plugins_in "$1" 'plugins|examples'); do
+    say "tf-check $1/$plugin ${*:2}"
+    "$1/bin/tf-check" "$1/$plugin" "${@:2}" | grep -Ev '^(PASS|RED|N/A) ' || failed=1
+  done
+  return "$failed"
+}
+
 # Configures build-cuda for the cards here, or for Hopper with none. Does nothing without a toolkit.
 configure_cuda_tests() {
   local cards
@@ -35,7 +46,8 @@ part_cpu() {
   configure build
   build build
   run_ctest build
-  run_pytest build "not gpu and $QUICK"
+  check_plugins build --small
+  run_pytest build "$CPU_TESTS"
 }
 
 part_cuda() {
@@ -43,8 +55,9 @@ part_cuda() {
   [[ -n $nvcc ]] || skip "the CUDA build and the GPU tests. $(toolkit_advice "$architectures")"
   build build-cuda
   run_ctest build-cuda
-  run_pytest build-cuda "gpu and $QUICK"
+  run_pytest build-cuda "(gpu or nvcc) and $QUICK"
   # With a GPU or without one.
+  check_plugins build-cuda --small
   expect_greeting build-cuda/bin/tf-host
 }
 
@@ -65,7 +78,7 @@ test_sanitized() {
   configure "$1" "-DCMAKE_C_FLAGS=$flags" "-DCMAKE_CXX_FLAGS=$flags" -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DTF_WERROR=OFF
   build "$1"
   run_ctest "$1"
-  run_pytest "$1" "not gpu and $QUICK"
+  run_pytest "$1" "$CPU_TESTS"
 }
 
 part_asan() { test_sanitized build-asan "-fsanitize=address,undefined -fno-sanitize-recover=all"; }
@@ -75,12 +88,24 @@ part_tsan() {
   test_sanitized build-tsan -fsanitize=thread
 }
 
+# build_all_sms [TARGET]...: these and the plugins, those of the tests included, for every served SM.
+build_all_sms() {
+  local served="80;86;89;90a;120;121"
+  nvcc=$(find_nvcc "$served")
+  [[ -n $nvcc ]] || skip "$(toolkit_advice "$served")"
+  configure_cuda build-sms "$nvcc" "$served"
+  mapfile -t images < <(plugins_in build-sms 'plugins|examples|tests/plugins')
+  build build-sms "${images[@]}" "$@"
+}
+
 part_sms() {
-  local others="80;86;89;120;121"
-  nvcc=$(find_nvcc "$others")
-  [[ -n $nvcc ]] || skip "$(toolkit_advice "$others")"
-  configure_cuda build-sms "$nvcc" "$others" -DTF_TESTS=OFF
-  build_product build-sms
+  build_all_sms tf-check
+  check_plugins build-sms --small
+}
+
+part_census() {
+  build_all_sms
+  venv_python -m scripts.sass.census --nvcc "$nvcc" "${images[@]/#/build-sms/}"
 }
 
 part_aarch64() {

@@ -1,0 +1,1 @@
+"""Tools that compare GPU machine code: see docs/sass.md."""
