@@ -78,9 +78,11 @@ void give_up(const std::string& name, bool required, const std::string& reason) 
   log_warning("going on without the drafter ({}): {}", name, reason);
 }
 
-// Empty if there is none on this machine.
-std::string find_companion(const ModelPlan& plan, const DraftOptions& options) {
-  if (!options.companion.empty()) return options.companion;
+// The folder X-drafter beside a model's folder X, or the one that the plugin names. Empty if neither is here.
+std::string find_companion(const ModelPlan& plan) {
+  std::error_code ignored;
+  const fs::path neighbour = fs::canonical(plan.checkpoint->folder(), ignored) += "-drafter";
+  if (neighbour.is_absolute() && is_folder(neighbour)) return neighbour;
   std::string hub_id = plan.report.property(TF_PROPERTY_COMPANION_DRAFTER);
   if (hub_id.empty()) return {};
   if (const std::optional<fs::path> cached = find_in_hub_cache(hub_id)) return *cached;
@@ -106,7 +108,7 @@ void add_drafter(ModelPlan& plan, const ModelOptions& options, uint64_t budget_b
     }
   };
   if (required) return attempt(drafts.choice == DrafterChoice::kNamed ? drafts.name : "");
-  if (const std::string companion = find_companion(plan, drafts); !companion.empty()) attempt(companion);
+  if (const std::string companion = find_companion(plan); !companion.empty()) attempt(companion);
   if (!plan.drafter) attempt("");
 }
 

@@ -29,8 +29,7 @@ enum class DrafterChoice : uint8_t {
 struct DraftOptions {
   bool enabled = true;  // --no-drafts
   DrafterChoice choice = DrafterChoice::kBest;
-  std::string name;                 // --drafter: a folder or a hub id
-  std::filesystem::path companion;  // stands in for the one that the plugin names
+  std::string name;  // --drafter: a folder or a hub id
 };
 
 struct CacheOptions {

@@ -34,7 +34,7 @@ json::object usage(const Reply& reply) {
   usage["prompt_tokens"] = reply.finish.prompt_tokens;
   usage["completion_tokens"] = generated;
   usage["total_tokens"] = reply.finish.prompt_tokens + generated;
-  usage["prompt_tokens_details"].emplace_object()["cached_tokens"] = 0;
+  usage["prompt_tokens_details"].emplace_object()["cached_tokens"] = reply.finish.cached_tokens;
   usage["completion_tokens_details"].emplace_object()["reasoning_tokens"] = reply.reasoning_tokens;
   return usage;
 }

@@ -20,6 +20,12 @@ json::object describe_plugins(const core::PluginRegistry& registry) {
   return {{"object", "list"}, {"data", std::move(plugins)}};
 }
 
+json::value describe_drafter(const core::ModelPlan& plan) {
+  if (!plan.drafter) return nullptr;
+  return json::object{
+      {"kind", plan.drafter->kind}, {"name", plan.drafter->name}, {"max_depth", plan.drafter->max_depth}};
+}
+
 json::object describe_model(const core::LanguageModel& model, int64_t created) {
   json::array capabilities;
   capabilities.emplace_back("completion");
@@ -39,6 +45,7 @@ json::object describe_health(const core::LanguageModel& model) {
   const core::EngineStatus status = model.status();
   json::object health{{"id", model.name()},
                       {"target", model.plan().target.name},
+                      {"drafter", describe_drafter(model.plan())},
                       {"device_bytes", model.plan().fit.used_bytes()},
                       {"lanes", model.plan().fit.lanes},
                       {"lanes_busy", status.active},
@@ -46,6 +53,21 @@ json::object describe_health(const core::LanguageModel& model) {
                       {"prompt_tokens", status.prompt_tokens},
                       {"generated_tokens", status.generated_tokens}};
   json::object& counters = health["counters"].emplace_object();
+  const std::pair<const char*, uint64_t> counts[] = {{"round_count", status.rounds},
+                                                     {"drafter_count", status.drafter_calls},
+                                                     {"drafted", status.drafted},
+                                                     {"accepted", status.accepted},
+                                                     {"cache_hits", status.cache.hits},
+                                                     {"cached_tokens", status.cache.cached_tokens},
+                                                     {"cache_saves", status.cache.saves},
+                                                     {"cache_evictions", status.cache.evictions},
+                                                     {"cache_states", status.cache.states},
+                                                     {"cache_bytes", status.cache.bytes},
+                                                     {"cache_disk_reads", status.cache.disk_reads},
+                                                     {"cache_disk_writes", status.cache.disk_writes}};
+  for (const auto& [name, value] : counts) counters[name] = value;
+  counters["round_seconds"] = status.round_seconds;
+  counters["drafter_seconds"] = status.drafter_seconds;
   for (const auto& [name, value] : status.counters) counters[name] = value;
   if (!status.fault.empty()) health["error"] = status.fault;
   return health;

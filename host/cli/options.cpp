@@ -22,6 +22,9 @@ struct Flags {
   std::vector<std::string> names;
   std::string chat_template;
   std::optional<double> memory_gib;
+  std::optional<double> cache_gib;
+  std::string cache_folder;
+  std::optional<double> cache_disk_gib;
   core::ModelOptions model;  // what all models share
 };
 
@@ -56,6 +59,21 @@ void add_model_flags(CLI::App& app, Flags& flags) {
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
   add(app, "--context", "N", flags.model.capacity.context, "Tokens of prompt and reply (default: the most that fit)")
       ->check(between(1, kMaxCount));
+  core::DraftOptions& drafts = flags.model.drafts;
+  CLI::Option* drafter =
+      add(app, "--drafter", "DIR|HUB_ID", drafts.name, "A drafter (default: the model's companion, or its own)")
+          ->check(not_empty());
+  app.add_flag_callback(
+         "--no-drafts", [&drafts] { drafts.enabled = false; }, "Decode one token a round")
+      ->excludes(drafter);
+  add(app, "--prompt-cache-gib", "G", flags.cache_gib, "Memory for kept states; 0 is off (default: from what is free)")
+      ->check(between(0, 1e6));
+  CLI::Option* disk =
+      add(app, "--prompt-cache-disk", "DIR", flags.cache_folder, "Keep states there too, over a restart")
+          ->check(not_empty());
+  add(app, "--prompt-cache-disk-gib", "G", flags.cache_disk_gib, "The most that folder may hold (default: 32)")
+      ->check(between(1e-6, 1e6))
+      ->needs(disk);
 }
 
 void add_parallel_flag(CLI::App& app, Flags& flags) {
@@ -91,6 +109,10 @@ void add_serve_flags(CLI::App& app, Flags& flags, Options& options) {
   add_reply_flags(app, flags, options.defaults);
 }
 
+std::optional<uint64_t> to_bytes(std::optional<double> gib) {
+  return gib ? std::optional(static_cast<uint64_t>(*gib * core::kGiB)) : std::nullopt;
+}
+
 void resolve(Flags flags, Options& options) {
   const fs::path home = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
   if (fs::is_directory(home / "plugins")) options.plugin_folders.push_back(home / "plugins");
@@ -105,7 +127,12 @@ void resolve(Flags flags, Options& options) {
   }
   flags.names.resize(flags.models.size());
   flags.model.chat_template = flags.chat_template;
-  if (flags.memory_gib) flags.model.memory_bytes = static_cast<uint64_t>(*flags.memory_gib * core::kGiB);
+  flags.model.memory_bytes = to_bytes(flags.memory_gib);
+  if (!flags.model.drafts.name.empty()) flags.model.drafts.choice = core::DrafterChoice::kNamed;
+  flags.model.cache = {to_bytes(flags.cache_gib), flags.cache_folder, to_bytes(flags.cache_disk_gib)};
+  if (flags.model.cache.memory_bytes == 0U && !flags.cache_folder.empty()) {
+    throw CLI::ValidationError("--prompt-cache-disk", "needs the prompt cache, which --prompt-cache-gib 0 turns off");
+  }
   if (options.command == Command::kChat) flags.model.capacity.lanes = 1;
   for (size_t i = 0; i < flags.models.size(); ++i) {
     core::ModelOptions& model = options.models.emplace_back(flags.model);

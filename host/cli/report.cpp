@@ -32,6 +32,7 @@ json::object plan_as_json(const core::ModelPlan& plan) {
           {"family", plan.family},
           {"plugin", plan.plugin->info().name},
           {"target", plan.target.name},
+          {"drafter", describe_drafter(plan)},
           {"files", plan.file_count},
           {"tensors", plan.tensor_count},
           {"tensor_bytes", plan.tensor_bytes},
@@ -92,6 +93,8 @@ void print_plan(const core::PluginRegistry& registry, const Options& options) {
   fmt::print("Model   {} ({} tensors, {})\n", plan.name, plan.tensor_count, format_bytes(plan.tensor_bytes));
   fmt::print("Family  {} (plugin {})\n", plan.family, plan.plugin->info().name);
   fmt::print("Target  {}: {}\n", plan.target.name, plan.target.description);
+  if (plan.drafter)
+    fmt::print("Drafter {} ({}), up to {} tokens\n", plan.drafter->kind, plan.drafter->name, plan.drafter->max_depth);
   fmt::print("\nFormats\n");
   for (const core::FormatUse& use : plan.report.formats) {
     fmt::print("  {:<12}{:>11}  {} tensors\n", use.format, format_bytes(use.bytes), use.tensors);
