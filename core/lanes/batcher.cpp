@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "core/cache/marks.h"
+
 namespace tf::core {
 namespace {
 
@@ -12,12 +14,14 @@ constexpr uint32_t kPromptRowsWhileDecoding = 512;
 
 }  // namespace
 
-Batcher::Batcher(Generator& generator, std::vector<int32_t> eos_tokens, Drafter* drafter)
+Batcher::Batcher(Generator& generator, std::vector<int32_t> eos_tokens, Drafter* drafter, PromptCache* cache)
     : generator_(generator),
+      cache_(cache),
       pool_(generator.plan(), generator.config()),
       round_(generator, pool_, std::move(eos_tokens), drafter),
       free_lanes_(generator.config().lanes) {
   std::iota(free_lanes_.rbegin(), free_lanes_.rend(), 0);
+  if (cache != nullptr) idle_reader_.emplace(generator, *cache);
 }
 
 void Batcher::add(std::unique_ptr<Stream> stream) {
@@ -27,7 +31,9 @@ void Batcher::add(std::unique_ptr<Stream> stream) {
 }
 
 void Batcher::step() {
+  if (idle_reader_) idle_reader_->yield();
   admit();
+  resume_prompts();
   read_prompts();
   end_cancelled();
   retire_ended();
@@ -35,6 +41,20 @@ void Batcher::step() {
   if (!generator_.fault().empty()) end_all(FinishReason::kFailed, generator_.fault());
   end_cancelled();
   retire_ended();
+}
+
+bool Batcher::has_chores() const {
+  return idle_reader_ && generator_.fault().empty() &&
+         (idle_reader_->has_work() || cache_->wants_memory(PromptCache::kSavesAhead));
+}
+
+// The reader's own save must not have to allocate either, since a request may arrive meanwhile.
+void Batcher::do_chore() {
+  if (idle_reader_ && idle_reader_->has_work() && !cache_->wants_memory(PromptCache::kSavesAhead - 1)) {
+    idle_reader_->step();
+  } else {
+    cache_->add_memory();
+  }
 }
 
 void Batcher::end_all(FinishReason reason, const std::string& error) {
@@ -56,6 +76,14 @@ void Batcher::report(EngineStatus& status) const {
   status.prompt_tokens = prompt_tokens_;
   status.generated_tokens = generated_tokens_;
   status.evictions = evictions_;
+  status.round_seconds = generator_.round_totals().seconds;
+  status.drafted = round_.drafted();
+  status.accepted = round_.accepted();
+  status.drafter_calls = generator_.proposal_totals().calls;
+  status.drafter_seconds = generator_.proposal_totals().seconds;
+  status.cache.hits = cache_hits_;
+  status.cache.cached_tokens = cached_tokens_;
+  if (cache_ != nullptr) cache_->report(status.cache);
 }
 
 void Batcher::end_cancelled() {
@@ -78,7 +106,9 @@ void Batcher::admit() {
     }
     stream.lane = free_lanes_.back();
     free_lanes_.pop_back();
+    stream.admission = ++admissions_;
     stream.fed = 0;
+    stream.marks.reset();
     pool_.grow(stream, stream.length());
     if (stream.admitted_at == Stream::Clock::time_point()) stream.admitted_at = Stream::Clock::now();
     running_.push_back(std::move(waiting_.front()));
@@ -86,12 +116,35 @@ void Batcher::admit() {
   }
 }
 
+// A prompt that has not begun looks again at every step, as one ahead of it may have left a state that they share.
+void Batcher::resume_prompts() {
+  if (cache_ == nullptr) return;
+  const bool all_wait = std::ranges::all_of(running_, [](const auto& stream) { return stream->awaits_disk; });
+  cache_->collect(std::chrono::milliseconds(all_wait && !running_.empty() ? 1 : 0));
+  for (const auto& stream : running_) {
+    if (uses_cache(*stream) && stream->fed == 0 && stream->prompt_rows_left() > 0) resume(*stream);
+  }
+}
+
+void Batcher::resume(Stream& stream) {
+  try {
+    stream.awaits_disk = cache_->fetch(stream.prompt(), stream.prompt_rows_left());
+    if (!stream.awaits_disk) stream.fed = cache_->resume(stream.lane, stream.prompt(), stream.prompt_rows_left());
+  } catch (const PluginError& error) {
+    stream.end(FinishReason::kFailed, error.what());
+  }
+  if (stream.fed == 0 || stream.was_evicted) return;
+  stream.finish.cached_tokens = stream.fed;
+  cached_tokens_ += stream.fed;
+  ++cache_hits_;
+}
+
 // The oldest prompt and the shortest take turns to go first, so neither kind starves. What is left of the budget goes
 // only to prompts that it completes, as a small piece costs nearly as much as a large one.
 void Batcher::read_prompts() {
   chosen_.clear();
   for (const auto& stream : running_) {
-    if (stream->prompt_rows_left() > 0) chosen_.push_back(stream.get());
+    if (stream->prompt_rows_left() > 0 && !stream->awaits_disk && !stream->ended) chosen_.push_back(stream.get());
   }
   if (chosen_.empty()) return;
   uint32_t budget = generator_.plan().max_piece_rows;
@@ -104,16 +157,32 @@ void Batcher::read_prompts() {
   for (Stream* stream : chosen_) {
     if (stream->cancelled->load() || (stream != chosen_.front() && stream->prompt_rows_left() > budget)) continue;
     const uint32_t rows = std::min(budget, stream->prompt_rows_left());
-    read_piece(*stream, rows);
+    read_rows(*stream, rows);
     budget -= rows;
   }
 }
 
-void Batcher::read_piece(Stream& stream, uint32_t rows) {
+// In one piece, unless marks cut it.
+void Batcher::read_rows(Stream& stream, uint32_t rows) {
+  if (!stream.marks) {
+    stream.marks.emplace();
+    if (uses_cache(stream)) {
+      stream.marks = choose_marks(
+          {stream.fed, stream.finish.prompt_tokens - 1, cache_->lookahead(), cache_->most_shared(stream.prompt())},
+          stream.request.shared);
+    }
+  }
+  std::vector<uint32_t>& marks = *stream.marks;
   try {
-    generator_.prompt(stream.lane, stream.next_rows(rows));
-    stream.fed += rows;
-    prompt_tokens_ += rows;
+    for (const uint32_t end = stream.fed + rows; stream.fed < end;) {
+      const uint32_t piece_rows = (marks.empty() ? end : std::min(end, marks.front())) - stream.fed;
+      generator_.prompt(stream.lane, stream.next_rows(piece_rows));
+      stream.fed += piece_rows;
+      prompt_tokens_ += piece_rows;
+      if (marks.empty() || marks.front() != stream.fed) continue;
+      cache_->save(stream.lane, stream.prompt(), stream.fed);
+      marks.erase(marks.begin());
+    }
   } catch (const PluginError& error) {
     stream.end(FinishReason::kFailed, error.what());
   }
@@ -136,6 +205,7 @@ bool Batcher::make_room(Stream& stream) {
   while (pool_.reach(stream) < stream.length()) {
     if (&stream == running_.back().get()) return false;
     leave_lane(*running_.back());
+    running_.back()->was_evicted = true;
     waiting_.push_front(std::move(running_.back()));
     running_.pop_back();
     ++evictions_;
@@ -153,6 +223,11 @@ void Batcher::leave_lane(Stream& stream) {
 void Batcher::retire_ended() {
   const auto retire = [&](std::unique_ptr<Stream>& stream) {
     stream->finish.tokens.assign(stream->tokens.begin() + stream->finish.prompt_tokens, stream->tokens.end());
+    const FinishReason reason = stream->finish.reason;
+    if (idle_reader_ && stream->request.use_cache && stream->request.next_prompt &&
+        reason != FinishReason::kCancelled && reason != FinishReason::kFailed) {
+      idle_reader_->add(std::move(stream->tokens), std::move(stream->request.next_prompt));
+    }
     finished_.push_back(std::move(stream));
   };
   for (auto& stream : running_) {

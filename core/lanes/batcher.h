@@ -3,10 +3,13 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "core/cache/prompt_cache.h"
 #include "core/lanes/generator.h"
+#include "core/lanes/idle_reader.h"
 #include "core/lanes/page_pool.h"
 #include "core/lanes/round.h"
 #include "core/lanes/stream.h"
@@ -19,8 +22,8 @@ namespace tf::core {
 // context, so the oldest always advances and nothing deadlocks.
 class Batcher {
  public:
-  // The drafter may be null.
-  Batcher(Generator& generator, std::vector<int32_t> eos_tokens, Drafter* drafter);
+  // The drafter and the cache may be null.
+  Batcher(Generator& generator, std::vector<int32_t> eos_tokens, Drafter* drafter, PromptCache* cache = nullptr);
 
   // Its request has passed check_request.
   void add(std::unique_ptr<Stream> stream);
@@ -28,6 +31,9 @@ class Batcher {
 
   // Admits who fits, reads a few prompt pieces, and runs one round.
   void step();
+  // Work for the cache that can wait until the batcher is idle. One chore is short, and none delays a later step.
+  bool has_chores() const;
+  void do_chore();
   void end_all(FinishReason reason, const std::string& error = {});
   // The streams that have ended, and left their lanes, since the last call. Their on_finish is the caller's to run.
   std::vector<std::unique_ptr<Stream>> take_finished();
@@ -38,14 +44,19 @@ class Batcher {
  private:
   void end_cancelled();
   void admit();
+  void resume_prompts();
+  void resume(Stream& stream);
   void read_prompts();
-  void read_piece(Stream& stream, uint32_t rows);
+  void read_rows(Stream& stream, uint32_t rows);
+  bool uses_cache(const Stream& stream) const { return cache_ != nullptr && stream.request.use_cache; }
   void decode();
   bool make_room(Stream& stream);
   void leave_lane(Stream& stream);
   void retire_ended();
 
   Generator& generator_;
+  PromptCache* cache_;
+  std::optional<IdleReader> idle_reader_;
   PagePool pool_;
   RoundRunner round_;
   std::vector<uint32_t> free_lanes_;
@@ -56,6 +67,9 @@ class Batcher {
   std::vector<Stream*> chosen_;  // scratch
   bool shortest_first_ = false;
 
+  uint64_t admissions_ = 0;
+  uint64_t cache_hits_ = 0;
+  uint64_t cached_tokens_ = 0;
   uint64_t rounds_ = 0;
   uint64_t prompt_tokens_ = 0;
   uint64_t generated_tokens_ = 0;

@@ -1,10 +1,22 @@
 #include "core/lanes/generator.h"
 
+#include <chrono>
 #include <utility>
 
 #include "core/util/abi_error.h"
 
 namespace tf::core {
+
+double steady_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+double Generator::count(CallTotals& totals, double started_at) const {
+  const double seconds = setup_.clock() - started_at;
+  ++totals.calls;
+  totals.seconds += seconds;
+  return seconds;
+}
 
 template <typename Function, typename... Args>
 void Generator::call(Function function, Args... args) {
@@ -33,21 +45,27 @@ void Generator::close_lane(uint32_t lane) {
   if (fault_.empty()) setup_.generate->close_lane(instance_, lane);
 }
 
-void Generator::prompt(uint32_t lane, std::span<const int32_t> tokens) {
+double Generator::prompt(uint32_t lane, std::span<const int32_t> tokens) {
   const tf_piece piece{TF_PIECE_SIZE, lane, static_cast<uint32_t>(tokens.size()), tokens.data()};
+  const double started_at = setup_.clock();
   call(setup_.generate->prompt, instance_, &piece);
+  return setup_.clock() - started_at;
 }
 
-void Generator::run_round(std::span<const tf_window* const> windows) {
+double Generator::run_round(std::span<const tf_window* const> windows) {
+  const double started_at = setup_.clock();
   call(setup_.generate->submit, instance_, windows.data(), static_cast<uint32_t>(windows.size()));
   call(setup_.generate->collect, instance_);
+  return count(round_totals_, started_at);
 }
 
 void Generator::keep(uint32_t lane, uint32_t rows) { call(setup_.generate->keep, instance_, lane, rows); }
 
-void Generator::propose(std::span<const tf_proposal* const> proposals) {
+double Generator::propose(std::span<const tf_proposal* const> proposals) {
   if (setup_.draft == nullptr) throw PluginError(TF_BAD_ARGUMENT, "no drafter is loaded");
+  const double started_at = setup_.clock();
   call(setup_.draft->propose, instance_, proposals.data(), static_cast<uint32_t>(proposals.size()));
+  return count(proposal_totals_, started_at);
 }
 
 std::optional<tf_snapshot_info> Generator::describe_snapshots() {

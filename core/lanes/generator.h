@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -26,6 +27,13 @@ class PluginError : public std::runtime_error {
   tf_status status_;
 };
 
+double steady_seconds();
+
+struct CallTotals {
+  uint64_t calls = 0;
+  double seconds = 0;
+};
+
 struct GeneratorSetup {
   const tf_generate* generate = nullptr;
   const tf_inspect* inspect = nullptr;  // optional
@@ -36,10 +44,11 @@ struct GeneratorSetup {
   const tf_draft* draft = nullptr;         // set to load a drafter too
   const tf_checkpoint* drafter = nullptr;  // null for the checkpoint's own
   uint32_t max_depth = 0;
+  std::function<double()> clock = steady_seconds;
 };
 
 // One instance of tf.generate/1, living on the model thread. Calls throw PluginError. The plugin and the checkpoint
-// must outlive it.
+// must outlive it. A call that returns a double returns the seconds it took.
 class Generator {
  public:
   Generator(const GeneratorSetup& setup, std::unique_ptr<DeviceLease> lease);
@@ -56,14 +65,14 @@ class Generator {
   void open_lane(uint32_t lane);
   void close_lane(uint32_t lane);
   // The plugin may read the token that follows `tokens` in memory: it must be the lane's next.
-  void prompt(uint32_t lane, std::span<const int32_t> tokens);
+  double prompt(uint32_t lane, std::span<const int32_t> tokens);
   // Submits and collects.
-  void run_round(std::span<const tf_window* const> windows);
+  double run_round(std::span<const tf_window* const> windows);
   void keep(uint32_t lane, uint32_t rows);
 
   // 0 without a drafter.
   uint32_t max_depth() const { return setup_.max_depth; }
-  void propose(std::span<const tf_proposal* const> proposals);
+  double propose(std::span<const tf_proposal* const> proposals);
 
   // Nothing if the plugin has no snapshots; the next three need them.
   std::optional<tf_snapshot_info> describe_snapshots();
@@ -71,6 +80,8 @@ class Generator {
   void save(uint32_t lane, const tf_snapshot_bytes& to);
   void restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& from);
 
+  const CallTotals& round_totals() const { return round_totals_; }
+  const CallTotals& proposal_totals() const { return proposal_totals_; }
   // Updates `counters`, if the plugin has any.
   void read_counters(std::map<std::string, double>& counters);
   // False if the plugin cannot trace.
@@ -80,10 +91,14 @@ class Generator {
   template <typename Function, typename... Args>
   void call(Function function, Args... args);
 
+  double count(CallTotals& totals, double started_at) const;
+
   GeneratorSetup setup_;
   std::unique_ptr<DeviceLease> lease_;
   tf_instance* instance_ = nullptr;
   std::string fault_;
+  CallTotals round_totals_;
+  CallTotals proposal_totals_;
 };
 
 }  // namespace tf::core

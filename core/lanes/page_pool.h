@@ -22,14 +22,19 @@ class PagePool {
   bool can_admit(const Stream& stream, uint64_t running_lanes) const {
     return pages_for(stream.length()) + running_lanes * growth_pages_ <= total_ - used_;
   }
-  // How many rows the stream could hold if it took every free page.
-  uint64_t reach(const Stream& stream) const { return (stream.pages + total_ - used_) * page_tokens_; }
+  // How many rows the stream could hold if it took every free page, less those that are promised to others.
+  uint64_t reach(const Stream& stream, uint64_t promised = 0) const {
+    return (stream.pages + total_ - used_ - promised) * page_tokens_;
+  }
+  uint64_t pages_lacking(const Stream& stream, uint64_t rows) const {
+    return std::max(stream.pages, pages_for(rows)) - stream.pages;
+  }
 
   // `rows` is within reach.
   void grow(Stream& stream, uint64_t rows) {
-    const uint64_t pages = std::max(stream.pages, pages_for(rows));
-    used_ += pages - stream.pages;
-    stream.pages = pages;
+    const uint64_t pages = pages_lacking(stream, rows);
+    used_ += pages;
+    stream.pages += pages;
   }
   void release(Stream& stream) {
     used_ -= stream.pages;

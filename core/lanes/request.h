@@ -46,6 +46,16 @@ struct Finish {
   uint32_t accepted = 0;
 };
 
+// How many of a prompt's leading tokens later prompts are likely to start with; 0 where that is not known.
+struct SharedPrefixes {
+  uint32_t next_turn = 0;  // the same chat, one turn on
+  uint32_t edit = 0;       // the same chat with another last question
+  uint32_t system = 0;     // another chat with the same system block
+};
+
+// From a prompt and its reply, the tokens that the prompt after them is expected to start with.
+using NextPrompt = std::function<std::vector<int32_t>(std::span<const int32_t>)>;
+
 // The callbacks run on the model thread, between rounds, so they must be quick. They may submit and cancel.
 struct Request {
   std::vector<int32_t> prompt;
@@ -53,6 +63,8 @@ struct Request {
   std::optional<uint32_t> max_tokens;  // by default, all that is left of the context
   bool ignore_eos = false;
   bool allow_drafts = true;
+  uint32_t draft_depth = 0;  // for measuring: this many drafts every round, whether they pay or not
+  SharedPrefixes shared;
   bool use_cache = true;  // false: neither resume a kept state nor leave one
   std::chrono::steady_clock::time_point arrival = std::chrono::steady_clock::now();
   // Each token of the reply, in order; `is_eos` marks one that ends it and is no part of its text (never under
@@ -62,6 +74,8 @@ struct Request {
   std::function<void(std::span<const float>)> on_logits;
   // Exactly once, last, when the lane is free again. The request is then destroyed, on the model thread.
   std::function<void(const Finish&)> on_finish;
+  // Optional. It may be called after on_finish, when the model is idle, to have that prompt's state ready.
+  NextPrompt next_prompt;
 };
 
 // Throws InputError for an empty prompt, a token id or a sampling value out of range, max_tokens of 0, or (with the

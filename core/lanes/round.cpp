@@ -29,12 +29,13 @@ RoundRunner::RoundRunner(Generator& generator, PagePool& pool, std::vector<int32
       by_lane_(generator.config().lanes) {}
 
 uint32_t RoundRunner::run(std::span<Stream* const> streams) {
-  lay_out(streams);
-  add_drafts();
+  uint32_t rows = lay_out(streams);
+  if (drafter_ != nullptr) rows = add_drafts(streams, rows);
   submitted_.clear();
   for (const Stream* stream : streams) submitted_.push_back(describe(by_lane_[stream->lane]));
   try {
-    generator_.run_round(submitted_);
+    const double took = generator_.run_round(submitted_);
+    if (drafter_ != nullptr) drafter_->round_took(static_cast<uint32_t>(streams.size()), rows, took);
   } catch (const PluginError& error) {
     for (Stream* stream : streams) stream->end(FinishReason::kFailed, error.what());
     return 0;
@@ -57,39 +58,57 @@ uint32_t RoundRunner::run(std::span<Stream* const> streams) {
   return gained;
 }
 
-// Each stream gets one row, and an even share of the round's other rows for replaying or drafting.
-void RoundRunner::lay_out(std::span<Stream* const> streams) {
+// Each stream gets one row, or an even share of the round's rows if it is replaying.
+uint32_t RoundRunner::lay_out(std::span<Stream* const> streams) {
   const tf_generate_plan& plan = generator_.plan();
   const uint32_t share = std::min(plan.max_window_rows, plan.max_round_rows / static_cast<uint32_t>(streams.size()));
-  proposals_.clear();
+  uint32_t total = 0;
   for (Stream* stream : streams) {
     Window& window = by_lane_[stream->lane];
     window.stream = stream;
     window.is_replay = stream->replay_rows_left() > 0;
     const auto rows = stream->next_rows(window.is_replay ? std::min(share, stream->replay_rows_left()) : 1);
     window.tokens.assign(rows.begin(), rows.end());
-
-    const uint32_t max_drafts = std::min(share, stream->max_length - stream->length()) - 1;
-    if (drafter_ != nullptr && stream->request.allow_drafts && !window.is_replay && max_drafts > 0) {
-      proposals_.push_back({stream->lane, stream->tokens, &stream->request.sampling, max_drafts, {}});
-    }
+    total += static_cast<uint32_t>(rows.size());
   }
+  return total;
 }
 
-// Drafts take only pages that are free; they evict nobody.
-void RoundRunner::add_drafts() {
-  if (proposals_.empty()) return;
-  drafter_->propose(proposals_);
+// Drafts take only pages that are free, and evict nobody. A plugin's drafter may take them as it proposes, so each
+// lane's are set aside first.
+uint32_t RoundRunner::add_drafts(std::span<Stream* const> streams, uint32_t rows) {
+  const tf_generate_plan& plan = generator_.plan();
+  proposals_.clear();
+  uint64_t promised_pages = 0;
+  for (const Stream* stream : streams) {
+    if (!stream->request.allow_drafts || by_lane_[stream->lane].is_replay) continue;
+    const auto max_rows =
+        static_cast<uint32_t>(std::min<uint64_t>({plan.max_window_rows, stream->max_length - stream->length(),
+                                                  pool_.reach(*stream, promised_pages) - stream->fed}));
+    if (max_rows == 1) continue;
+    promised_pages += pool_.pages_lacking(*stream, stream->fed + max_rows);
+    proposals_.push_back({stream->lane,
+                          stream->admission,
+                          stream->tokens,
+                          &stream->request.sampling,
+                          max_rows - 1,
+                          stream->request.draft_depth,
+                          {}});
+  }
+  if (proposals_.empty()) return rows;
+  drafter_->propose(proposals_, {static_cast<uint32_t>(streams.size()), rows, plan.max_round_rows - rows});
+
   for (const Proposal& proposal : proposals_) {
     Window& window = by_lane_[proposal.lane];
-    Stream& stream = *window.stream;
-    const uint64_t max_rows = std::min<uint64_t>(1 + proposal.max_drafts, pool_.reach(stream) - stream.fed);
-    for (const int32_t draft : proposal.drafts) {
-      if (window.tokens.size() == max_rows || !in_vocabulary(draft)) break;
+    const auto drafts = std::span(proposal.drafts).first(std::min<size_t>(proposal.drafts.size(), proposal.max_drafts));
+    pool_.grow(*window.stream, window.stream->length() + drafts.size());
+    for (const int32_t draft : drafts) {
+      if (rows == plan.max_round_rows || !in_vocabulary(draft)) break;
       window.tokens.push_back(draft);
+      ++rows;
     }
-    pool_.grow(stream, stream.fed + window.tokens.size());
   }
+  return rows;
 }
 
 const tf_window* RoundRunner::describe(Window& window) const {
@@ -112,6 +131,7 @@ uint32_t RoundRunner::accept(const Window& window, Stream::Clock::time_point now
   Stream& stream = *window.stream;
   ++stream.finish.rounds;
   stream.finish.drafted += window.abi.rows - 1;
+  drafted_ += window.abi.rows - 1;
   for (uint32_t kept = 1;; ++kept) {
     const int32_t token = draw(window, kept - 1);
     if (token == TF_TOKEN_NON_FINITE) {
@@ -124,6 +144,7 @@ uint32_t RoundRunner::accept(const Window& window, Stream::Clock::time_point now
     }
     if (stream.ended || kept == window.abi.rows || window.tokens[kept] != token) return kept;
     ++stream.finish.accepted;
+    ++accepted_;
   }
 }
 

@@ -22,6 +22,9 @@ class RoundRunner {
   // Returns the number of tokens that the replies gained.
   uint32_t run(std::span<Stream* const> streams);
 
+  uint64_t drafted() const { return drafted_; }
+  uint64_t accepted() const { return accepted_; }
+
  private:
   struct Window {
     Stream* stream = nullptr;
@@ -33,8 +36,9 @@ class RoundRunner {
     tf_window abi{};
   };
 
-  void lay_out(std::span<Stream* const> streams);
-  void add_drafts();
+  // Both return the round's rows.
+  uint32_t lay_out(std::span<Stream* const> streams);
+  uint32_t add_drafts(std::span<Stream* const> streams, uint32_t rows);
   const tf_window* describe(Window& window) const;
   // Returns the rows to keep.
   uint32_t accept(const Window& window, Stream::Clock::time_point now);
@@ -50,6 +54,8 @@ class RoundRunner {
   std::vector<Window> by_lane_;
   std::vector<Proposal> proposals_;
   std::vector<const tf_window*> submitted_;
+  uint64_t drafted_ = 0;
+  uint64_t accepted_ = 0;
 };
 
 }  // namespace tf::core

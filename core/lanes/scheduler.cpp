@@ -11,6 +11,8 @@ namespace {
 
 // Reading the plugin's counters may cost a copy from the device, so it is not done every round.
 constexpr std::chrono::seconds kCounterPeriod(1);
+// A client that sends one request after another should not find a chore in its way.
+constexpr std::chrono::milliseconds kPauseBeforeChores(20);
 
 void deliver(const Stream& stream) {
   if (stream.finish.reason == FinishReason::kFailed) log_error("a request failed: {}", stream.finish.error);
@@ -23,21 +25,20 @@ void deliver(const Stream& stream) {
 
 }  // namespace
 
-Scheduler::Scheduler(const Loader& load, const std::vector<int32_t>& eos_tokens, std::unique_ptr<Drafter> drafter)
-    : drafter_(std::move(drafter)) {
+Scheduler::Scheduler(const Loader& load, const std::vector<int32_t>& eos_tokens) {
   std::promise<void> promise;
   std::future<void> loaded = promise.get_future();
   thread_ = std::thread([this, &load, eos_tokens, promise = std::move(promise)]() mutable {
-    std::unique_ptr<Generator> generator;
+    Engine engine;
     try {
-      generator = load();
-      generator->read_counters(status_.counters);
+      engine = load();
+      engine.generator->read_counters(status_.counters);
     } catch (...) {
       promise.set_exception(std::current_exception());
       return;
     }
     promise.set_value();
-    serve(*generator, eos_tokens);
+    serve(engine, eos_tokens);
   });
   try {
     loaded.get();
@@ -71,23 +72,33 @@ EngineStatus Scheduler::status() const {
   return status_;
 }
 
-void Scheduler::serve(Generator& generator, const std::vector<int32_t>& eos_tokens) {
-  Batcher batcher(generator, eos_tokens, drafter_.get());
+void Scheduler::serve(const Engine& engine, const std::vector<int32_t>& eos_tokens) {
+  Generator& generator = *engine.generator;
+  Batcher batcher(generator, eos_tokens, engine.drafter.get(), engine.cache.get());
+  auto busy_at = Stream::Clock::now();
   auto counted_at = Stream::Clock::now();
   while (true) {
     bool stopping = false;
     {
       std::unique_lock lock(mutex_);
-      wake_.wait(lock, [&] { return stopping_ || !inbox_.empty() || !batcher.idle(); });
-      if (inbox_.empty() && batcher.idle()) return;
+      const auto has_work = [&] { return stopping_ || !inbox_.empty() || !batcher.idle(); };
+      if (batcher.has_chores()) {
+        wake_.wait_until(lock, busy_at + kPauseBeforeChores, has_work);
+      } else {
+        wake_.wait(lock, has_work);
+      }
+      if (stopping_ && inbox_.empty() && batcher.idle()) return;
       stopping = stopping_;
       for (auto& stream : inbox_) batcher.add(std::move(stream));
       inbox_.clear();
     }
     if (stopping) {
       batcher.end_all(FinishReason::kCancelled);
+    } else if (batcher.idle()) {
+      batcher.do_chore();
     } else {
       batcher.step();
+      busy_at = Stream::Clock::now();
     }
 
     const std::vector<std::unique_ptr<Stream>> finished = batcher.take_finished();

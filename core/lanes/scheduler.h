@@ -8,17 +8,18 @@
 #include <vector>
 
 #include "core/lanes/batcher.h"
+#include "core/lanes/engine.h"
 #include "core/lanes/request.h"
 
 namespace tf::core {
 
-// The model thread: it loads a Generator, drives a Batcher over it, and destroys it. Any thread may call the methods.
+// The model thread: it loads an Engine, drives a Batcher over it, and destroys it. Any thread may call the methods.
 class Scheduler {
  public:
-  using Loader = std::function<std::unique_ptr<Generator>()>;
+  using Loader = std::function<Engine()>;
 
   // Returns when `load` has, and throws what it throws.
-  Scheduler(const Loader& load, const std::vector<int32_t>& eos_tokens, std::unique_ptr<Drafter> drafter = nullptr);
+  Scheduler(const Loader& load, const std::vector<int32_t>& eos_tokens);
   // Finishes every open request as cancelled.
   ~Scheduler();
 
@@ -27,10 +28,9 @@ class Scheduler {
   EngineStatus status() const;
 
  private:
-  void serve(Generator& generator, const std::vector<int32_t>& eos_tokens);
+  void serve(const Engine& engine, const std::vector<int32_t>& eos_tokens);
   void publish(Generator& generator, const Batcher& batcher, bool with_counters);
 
-  std::unique_ptr<Drafter> drafter_;
   mutable std::mutex mutex_;
   std::condition_variable wake_;
   std::vector<std::unique_ptr<Stream>> inbox_;

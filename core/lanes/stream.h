@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -23,6 +24,7 @@ struct Stream {
   }
 
   uint32_t length() const { return static_cast<uint32_t>(tokens.size()); }
+  std::span<const int32_t> prompt() const { return std::span(tokens).first(finish.prompt_tokens); }
   uint32_t prompt_rows_left() const { return fed + 1 < finish.prompt_tokens ? finish.prompt_tokens - 1 - fed : 0; }
   // Rows whose successors are known already: more than none only in a replay.
   uint32_t replay_rows_left() const { return length() - 1 - fed; }
@@ -41,9 +43,13 @@ struct Stream {
 
   // While it has a lane.
   uint32_t lane = 0;
-  uint32_t fed = 0;  // rows that the lane has kept
+  uint64_t admission = 0;  // counts all streams' admissions, from 1
+  uint32_t fed = 0;        // rows that the lane has kept
   uint64_t pages = 0;
+  bool awaits_disk = false;
+  std::optional<std::vector<uint32_t>> marks;  // where it has yet to save its state; chosen at its first piece
 
+  bool was_evicted = false;
   bool ended = false;
   Finish finish;
   Clock::time_point admitted_at;

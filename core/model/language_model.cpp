@@ -62,7 +62,7 @@ LanguageModel::LanguageModel(const PluginRegistry& registry, const ModelOptions&
         fmt::format("{} serves completions but not chat: {} (--chat-template supplies one)", name(), error.what());
     log_line(LogLevel::kWarning, no_chat_reason_);
   }
-  scheduler_ = std::make_unique<Scheduler>([&] { return load_generator(plan_, options); }, eos_tokens_);
+  scheduler_ = std::make_unique<Scheduler>([&] { return load_engine(plan_, options); }, eos_tokens_);
 }
 
 LanguageModel::~LanguageModel() = default;

@@ -3,8 +3,10 @@
 #include <chrono>
 
 #include "core/checkpoint/checkpoint.h"
+#include "core/drafting/adaptive_drafter.h"
 #include "core/log.h"
 #include "core/model/drafter_plan.h"
+#include "core/model/load_cache.h"
 #include "core/util/bytes.h"
 
 namespace tf::core {
@@ -64,6 +66,14 @@ std::unique_ptr<Generator> load_generator(ModelPlan& plan, const ModelOptions& o
   } catch (const PluginError& error) {
     throw plan.refusal(error.what());
   }
+}
+
+Engine load_engine(ModelPlan& plan, const ModelOptions& options) {
+  if (!options.cache.folder.empty()) prepare_state_folder(options.cache.folder);
+  Engine engine{load_generator(plan, options)};
+  if (options.drafts.enabled) engine.drafter = std::make_unique<AdaptiveDrafter>(*engine.generator);
+  engine.cache = load_cache(*engine.generator, plan, options);
+  return engine;
 }
 
 }  // namespace tf::core

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/lanes/generator.h"
+#include "core/lanes/engine.h"
 #include "core/model/plan.h"
 
 namespace tf::core {
@@ -10,5 +10,8 @@ namespace tf::core {
 // Opens the plan's device, fits `plan` again to the memory that is really free there, and loads the weights. The
 // calling thread becomes the model thread, and the plan must outlive the result. Throws InputError.
 std::unique_ptr<Generator> load_generator(ModelPlan& plan, const ModelOptions& options);
+
+// The same, with drafting and the prompt cache as the options have them.
+Engine load_engine(ModelPlan& plan, const ModelOptions& options);
 
 }  // namespace tf::core

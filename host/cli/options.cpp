@@ -91,6 +91,9 @@ void add_reply_flags(CLI::App& app, Flags& flags, Defaults& defaults) {
   add(app, "--top-k", "K", sampling.top_k, "0 is off")->check(between(0, kMaxCount));
   add(app, "--top-p", "P", sampling.top_p, "1 is off")->check(between(1e-6, 1));
   add(app, "--min-p", "P", sampling.min_p, "0 is off")->check(between(0, 1));
+  add(app, "--draft-depth", "N", defaults.draft_depth, "For measuring: always N drafts (default: as many as pay)")
+      ->envname("TF_DRAFT_DEPTH")
+      ->check(between(1, kMaxCount));
   app.add_flag_callback(
       "--thinking", [&defaults] { defaults.thinking = true; }, "Reason before answering (default: the template's way)");
   app.add_flag_callback(

@@ -1,2 +1,2 @@
-add_library(tf_generation STATIC generator.cpp prompt.cpp reply_parser.cpp stop_strings.cpp)
+add_library(tf_generation STATIC chat_prefixes.cpp generator.cpp prompt.cpp reply_parser.cpp stop_strings.cpp)
 target_link_libraries(tf_generation PUBLIC tf_abi tf_chat tf_json tf_model tf_text tf_util)

@@ -17,6 +17,7 @@ struct Defaults {
   SamplingWish sampling;
   std::optional<uint32_t> max_tokens;  // cut to what the prompt leaves of the context
   std::optional<bool> thinking;
+  uint32_t draft_depth = 0;  // as core::Request's
 };
 
 }  // namespace tf::host

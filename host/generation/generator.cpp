@@ -4,6 +4,7 @@
 #include <random>
 #include <utility>
 
+#include "host/generation/chat_prefixes.h"
 #include "host/generation/prompt.h"
 
 namespace tf::host {
@@ -44,7 +45,13 @@ class Progress {
     emit(parser_.flush());
     reply_.reasoning_tokens = parser_.reasoning_tokens();
     reply_.finish = finish;
-    callbacks_.on_done(std::move(reply_));
+    std::exchange(callbacks_, {}).on_done(reply_);
+  }
+
+  // A raw prompt is likely to come back with its reply, and a chat as its template writes a past turn.
+  std::vector<int32_t> next_prompt(std::span<const int32_t> tokens, const ChatPrefixes* chat) const {
+    if (chat != nullptr) return chat->next_prompt(tokens, reply_.reasoning, reply_.content);
+    return {tokens.begin(), tokens.end() - (reply_.finish.reason == core::FinishReason::kEos ? 1 : 0)};
   }
 
  private:
@@ -65,13 +72,13 @@ Generator::Generator(const core::PluginRegistry& registry, const core::ModelOpti
     : model_(registry, options), defaults_(defaults), marks_(find_marks(model_)) {}
 
 std::vector<int32_t> Generator::tokenize(Prompt prompt) const {
-  return encode_prompt(model_, defaults_, std::move(prompt));
+  return encode_prompt(model_, defaults_, std::move(prompt)).tokens;
 }
 
 Job Generator::prepare(Request request) const {
-  const bool is_chat = std::holds_alternative<Conversation>(request.prompt);
+  EncodedPrompt prompt = encode_prompt(model_, defaults_, std::move(request.prompt));
   core::Request lane;
-  lane.prompt = tokenize(std::move(request.prompt));
+  lane.prompt = std::move(prompt.tokens);
   lane.sampling = model_.default_sampling();
   apply(defaults_.sampling, lane.sampling);
   apply(request.sampling, lane.sampling);
@@ -82,17 +89,22 @@ Job Generator::prepare(Request request) const {
   }
   lane.ignore_eos = request.ignore_eos;
   lane.allow_drafts = request.draft;
+  lane.draft_depth = defaults_.draft_depth;
   lane.arrival = request.arrival;
   model_.check(lane);
+  if (prompt.chat) lane.shared = prompt.chat->shared();
 
-  ReplyParser parser(model_.tokenizer(), is_chat ? marks_ : std::nullopt, lane.prompt, request.stop);
-  return {std::move(lane), std::move(parser)};
+  ReplyParser parser(model_.tokenizer(), prompt.chat ? marks_ : std::nullopt, lane.prompt, request.stop);
+  return {std::move(lane), std::move(parser), std::move(prompt.chat)};
 }
 
 core::Ticket Generator::start(Job job, ReplyCallbacks callbacks) {
   const auto progress = std::make_shared<Progress>(std::move(job.parser), std::move(callbacks));
   job.lane.on_token = [progress](int32_t token, bool is_eos) { return progress->add(token, is_eos); };
   job.lane.on_finish = [progress](const core::Finish& finish) { progress->finish(finish); };
+  job.lane.next_prompt = [progress, chat = job.chat](std::span<const int32_t> tokens) {
+    return progress->next_prompt(tokens, chat.get());
+  };
   return model_.submit(std::move(job.lane));
 }
 

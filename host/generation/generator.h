@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 
 #include "core/model/language_model.h"
@@ -10,10 +11,13 @@
 
 namespace tf::host {
 
+class ChatPrefixes;
+
 // A request that is tokenized, has its defaults filled in and is known to be acceptable.
 struct Job {
   core::Request lane;
   ReplyParser parser;
+  std::shared_ptr<const ChatPrefixes> chat;  // null for a raw prompt
 };
 
 // Both run on the model thread, so they must be quick.

@@ -6,6 +6,7 @@
 
 #include "core/chat/chat_template.h"
 #include "core/text/tokenizer.h"
+#include "host/generation/chat_prefixes.h"
 
 namespace tf::host {
 namespace {
@@ -32,19 +33,23 @@ void lift_inline_reasoning(boost::json::array& messages, std::string_view open, 
   }
 }
 
-std::vector<int32_t> encode_prompt(const core::LanguageModel& model, const Defaults& defaults, Prompt prompt) {
-  if (auto* tokens = std::get_if<std::vector<int32_t>>(&prompt)) return std::move(*tokens);
+EncodedPrompt encode_prompt(const core::LanguageModel& model, const Defaults& defaults, Prompt prompt) {
+  if (auto* tokens = std::get_if<std::vector<int32_t>>(&prompt)) return {std::move(*tokens)};
   if (const auto* raw = std::get_if<RawText>(&prompt)) {
-    return model.tokenizer().encode(raw->text,
-                                    raw->add_special_tokens ? core::Framing::kPostProcessor : core::Framing::kNone);
+    return {model.tokenizer().encode(raw->text,
+                                     raw->add_special_tokens ? core::Framing::kPostProcessor : core::Framing::kNone)};
   }
   auto& chat = std::get<Conversation>(prompt);
   const core::PlanReport& report = model.plan().report;
   lift_inline_reasoning(chat.messages, report.property(TF_PROPERTY_REASONING_OPEN),
                         report.property(TF_PROPERTY_REASONING_CLOSE));
   if (defaults.thinking) chat.template_kwargs.emplace("enable_thinking", *defaults.thinking);
-  return model.tokenizer().encode(
-      model.chat_template().render(chat.messages, chat.tools, chat.template_kwargs, chat.add_generation_prompt));
+  core::MarkedText text =
+      model.chat_template().render(chat.messages, chat.tools, chat.template_kwargs, chat.add_generation_prompt);
+  EncodedPrompt encoded{model.tokenizer().encode(text)};
+  encoded.chat = std::make_shared<const ChatPrefixes>(model.chat_template(), model.tokenizer(), std::move(chat),
+                                                      std::move(text), encoded.tokens);
+  return encoded;
 }
 
 }  // namespace tf::host

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -9,8 +10,15 @@
 
 namespace tf::host {
 
+class ChatPrefixes;
+
+struct EncodedPrompt {
+  std::vector<int32_t> tokens;
+  std::shared_ptr<const ChatPrefixes> chat = nullptr;  // for a conversation
+};
+
 // Applies the chat template, if the prompt is a conversation, and the tokenizer. Throws InputError.
-std::vector<int32_t> encode_prompt(const core::LanguageModel& model, const Defaults& defaults, Prompt prompt);
+EncodedPrompt encode_prompt(const core::LanguageModel& model, const Defaults& defaults, Prompt prompt);
 
 // Moves reasoning that a client sent back inside an assistant's content to `reasoning_content`. The template then
 // writes the marks itself, as control tokens, which a message's text can never become.

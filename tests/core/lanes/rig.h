@@ -105,7 +105,7 @@ class OracleDrafter : public core::Drafter {
   // Requests are told apart by their seeds.
   void learn(const core::Request& request) { prompt_tokens_[request.sampling.seed] = request.prompt.size(); }
 
-  void propose(std::span<core::Proposal> proposals) noexcept override {
+  void propose(std::span<core::Proposal> proposals, core::RoundRoom /*room*/) noexcept override {
     for (core::Proposal& proposal : proposals) {
       const size_t prompt_tokens = prompt_tokens_[proposal.sampling->seed];
       const size_t known = proposal.tokens.size() - prompt_tokens;

@@ -31,7 +31,7 @@ class SchedulerTest : public ::testing::Test {
 
   FakeEngine engine{fake_plan(), 4, 1U << 30, 1U << 30};
   std::unique_ptr<core::Scheduler> scheduler =
-      std::make_unique<core::Scheduler>([this] { return engine.load(); }, std::vector<int32_t>());
+      std::make_unique<core::Scheduler>([this] { return core::Engine{engine.load()}; }, std::vector<int32_t>());
 };
 
 TEST_F(SchedulerTest, ServesManyThreadsFromOne) {
@@ -83,9 +83,7 @@ TEST_F(SchedulerTest, ADeviceFaultShowsInTheStatus) {
 }
 
 TEST(SchedulerStart, ThrowsWhatLoadingThrows) {
-  const core::Scheduler::Loader load = []() -> std::unique_ptr<core::Generator> {
-    throw core::InputError("no weights");
-  };
+  const core::Scheduler::Loader load = []() -> core::Engine { throw core::InputError("no weights"); };
   EXPECT_EQ(input_error([&] { const core::Scheduler scheduler(load, {}); }), "no weights");
 }
 

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/drafting/acceptance.h"
+#include "core/drafting/copier.h"
+#include "core/drafting/depths.h"
+#include "core/lanes/drafter.h"
+#include "core/lanes/generator.h"
+
+namespace tf::core {
+
+// Gives each lane drafts from the plugin's drafter, if one is loaded, or copied from its context: whichever, and as
+// many as, measured acceptance and measured times say will pay.
+class AdaptiveDrafter final : public Drafter {
+ public:
+  explicit AdaptiveDrafter(Generator& generator);
+
+  void propose(std::span<Proposal> proposals, RoundRoom room) noexcept override;
+  void round_took(uint32_t windows, uint32_t rows, double seconds) noexcept override;
+
+ private:
+  struct Lane {
+    uint64_t stream = 0;
+    Copier copier;
+    Acceptance acceptance;
+    // The plugin's last drafts, until it is known how they fared.
+    std::vector<int32_t> drafts;
+    size_t drafted_at = 0;
+    double trial_refund = 0;  // the seconds that a trial's draft saves if it is right
+    // This round's choice.
+    bool from_plugin = false;
+    uint32_t depth = 0;
+  };
+
+  void catch_up(const Proposal& proposal);
+  void choose(std::span<const Proposal* const> proposals, const RoundRoom& room);
+  void add_trial(std::span<const Proposal* const> proposals, const RoundRoom& room);
+  void ask_plugin(std::span<Proposal> proposals, uint32_t windows);
+  bool plugin_serves(const Proposal& proposal) const { return max_depth_ > 0 && proposal.tokens.size() > 1; }
+
+  Generator& generator_;
+  uint32_t max_depth_;  // of the plugin's drafter; 0 without one
+  std::vector<Lane> lanes_;
+  std::vector<Costs> costs_;       // by the number of windows
+  std::vector<bool> rows_seen_;    // by a round's rows
+  double usual_acceptance_ = 0.7;  // of the plugin's first drafts, over all streams
+  double trial_allowance_ = 0;     // seconds
+};
+
+}  // namespace tf::core

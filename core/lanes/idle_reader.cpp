@@ -1,0 +1,68 @@
+#include "core/lanes/idle_reader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/cache/marks.h"
+#include "core/log.h"
+
+namespace tf::core {
+namespace {
+
+constexpr uint32_t kLane = 0;
+constexpr size_t kMostJobs = 16;
+// A request that arrives waits out the current piece, so pieces are sized to take about this long.
+constexpr double kPieceSeconds = 0.03;
+constexpr uint32_t kLeastPieceRows = 8;
+
+}  // namespace
+
+void IdleReader::add(std::vector<int32_t> tokens, NextPrompt next_prompt) {
+  yield();
+  if (jobs_.size() == kMostJobs) jobs_.pop_front();
+  jobs_.push_back({std::move(tokens), std::move(next_prompt)});
+}
+
+void IdleReader::step() {
+  try {
+    if (advance(jobs_.back())) return;
+  } catch (const std::exception& error) {  // the plugin's, or next_prompt's
+    log_debug("a reply was not read again: {}", error.what());
+  }
+  yield();
+  jobs_.pop_back();
+}
+
+void IdleReader::yield() {
+  if (std::exchange(has_lane_, false)) generator_.close_lane(kLane);
+}
+
+bool IdleReader::advance(Job& job) {
+  if (job.next_prompt) {
+    job.tokens = std::exchange(job.next_prompt, nullptr)(job.tokens);
+    return job.tokens.size() > kLeastPosition && job.tokens.size() < generator_.config().context;
+  }
+  const uint32_t end = static_cast<uint32_t>(job.tokens.size()) - cache_.lookahead();
+  if (!has_lane_) {
+    if (cache_.longest(job.tokens, end) + kSamePlace > end) return false;
+    generator_.open_lane(kLane);
+    has_lane_ = true;
+    fed_ = cache_.resume(kLane, job.tokens, end);
+  } else if (fed_ < end) {
+    read_piece(job, end);
+  } else {
+    cache_.save(kLane, job.tokens, end);
+    return false;
+  }
+  return true;
+}
+
+void IdleReader::read_piece(const Job& job, uint32_t end) {
+  const uint32_t rows = std::min({piece_rows_, generator_.plan().max_piece_rows, end - fed_});
+  const double seconds = generator_.prompt(kLane, std::span(job.tokens).subspan(fed_, rows));
+  fed_ += rows;
+  if (seconds < kPieceSeconds && rows == piece_rows_) piece_rows_ *= 2;
+  if (seconds > 2 * kPieceSeconds) piece_rows_ = std::max(kLeastPieceRows, piece_rows_ / 2);
+}
+
+}  // namespace tf::core

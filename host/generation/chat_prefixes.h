@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/chat/chat_template.h"
+#include "core/lanes/request.h"
+#include "core/text/tokenizer.h"
+#include "host/generation/request.h"
+
+namespace tf::host {
+
+// Foresees which of a chat prompt's tokens later prompts will share, by rendering those conversations and comparing
+// texts. The tokenizer starts afresh after a control token, so equal text up to one means equal tokens, and the
+// prompt need not be tokenized again.
+class ChatPrefixes {
+ public:
+  // `text` is what the template made of the conversation, and `tokens` what the tokenizer made of that.
+  ChatPrefixes(core::ChatTemplate chat_template, core::Tokenizer tokenizer, Conversation conversation,
+               core::MarkedText text, std::span<const int32_t> tokens);
+
+  core::SharedPrefixes shared() const;
+  // What the turn after this answer will start with, whatever the user says. `tokens` start with the prompt's. Throws
+  // InputError if the template refuses that conversation.
+  std::vector<int32_t> next_prompt(std::span<const int32_t> tokens, const std::string& reasoning,
+                                   const std::string& content) const;
+
+ private:
+  // The end of a control token.
+  struct Seam {
+    size_t bytes = 0;
+    uint32_t tokens = 0;
+  };
+
+  // The first `kept` messages, then `answer` unless it is empty, then a question that stands for any.
+  core::MarkedText render(size_t kept, const boost::json::object& answer) const;
+  uint32_t shared_with(size_t kept, const boost::json::object& answer) const;
+  Seam last_shared_seam(const std::string& other) const;
+
+  core::ChatTemplate template_;
+  core::Tokenizer tokenizer_;
+  Conversation conversation_;
+  std::string text_;
+  std::vector<Seam> seams_;
+};
+
+}  // namespace tf::host
