@@ -79,7 +79,7 @@ class Trial {
   Tensor input(const Table& table, Layout layout = Layout::kDense);
   Tensor output(uint32_t rows, uint32_t width, Layout layout = Layout::kDense);
   Tensor state(const Table& table, Layout layout = Layout::kDense);
-  void* scratch(size_t bytes);
+  void* scratch(size_t bytes, uint8_t fill = 0);
   template <typename T>
   T* input(const std::vector<T>& values) {
     return static_cast<T*>(input_bytes(values.data(), values.size() * sizeof(T)));

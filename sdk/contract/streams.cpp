@@ -1,0 +1,31 @@
+#include "sdk/contract/streams.h"
+
+#include <algorithm>
+
+#include "sdk/engine/limits.h"
+
+namespace tf::sdk::contract {
+
+std::vector<Window> windows(const Trial& trial, uint32_t stream_rows) {
+  std::vector<Window> all;
+  for (uint32_t row = 0; row < trial.shape().rows; row += all.back().rows) {
+    const uint32_t earlier = (trial.first_row() + row) % stream_rows;
+    all.push_back({.stream = (trial.first_row() + row) / stream_rows,
+                   .earlier = earlier,
+                   .first_row = row,
+                   .rows = std::min(stream_rows - earlier, trial.shape().rows - row)});
+  }
+  if (all.size() > kMaxLanes) throw std::logic_error("the rows need more lanes than a round has");
+  // Backwards, and leaving lane 0 idle where there is room, so that a run's number is not its lane.
+  uint32_t lane = std::min<uint32_t>(all.size() + 1, kMaxLanes);
+  for (Window& window : all) window.lane = --lane;
+  return all;
+}
+
+const Window& window_of(const std::vector<Window>& windows, uint32_t row) {
+  return *std::ranges::find_if(windows, [&](const Window& window) { return row < window.first_row + window.rows; });
+}
+
+uint32_t lane_count(const std::vector<Window>& windows) { return windows.front().lane + 1; }
+
+}  // namespace tf::sdk::contract
