@@ -2,6 +2,7 @@
 #include <array>
 #include <vector>
 
+#include "sdk/contract/case.h"
 #include "sdk/engine/language_plugin.h"
 #include "sdk/families/nemotron_h.h"
 
@@ -65,6 +66,8 @@ constexpr tf::sdk::LanguageFamily kBolt{"Nemotron 3.5 Bolt: Mamba-2, attention a
                                         kProperties,
                                         /*describe_mtp=*/nullptr,
                                         companion_drafter};
+
+const tf::sdk::contract::RequireCoverage kEveryKernelHasACase;
 
 }  // namespace
 

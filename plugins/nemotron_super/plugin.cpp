@@ -2,6 +2,7 @@
 #include <array>
 
 #include "plugins/nemotron_super/mtp.h"
+#include "sdk/contract/case.h"
 #include "sdk/engine/language_plugin.h"
 #include "sdk/families/nemotron_h.h"
 
@@ -36,6 +37,8 @@ constexpr tf::sdk::LanguageFamily kSuper{"Nemotron Super, Lightning and Nano: Ma
                                          kProperties,
                                          tf::nemotron_super::describe_mtp,
                                          companion_drafter};
+
+const tf::sdk::contract::RequireCoverage kEveryKernelHasACase;
 
 }  // namespace
 

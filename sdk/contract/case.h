@@ -68,7 +68,8 @@ struct Case {
   Tiles tiles{};
   Type accum = Type::kExact;  // the sums gate is for kF32
   Invariance invariance = Invariance::kNone;
-  std::string nan_rule{};  // in words, where non-finite values do not propagate as in float64
+  std::string nan_rule{};    // in words, where non-finite values do not propagate as in float64
+  bool takes_floats = true;  // false: there is nowhere to plant such values
   SumsMargin margin{};
   std::vector<std::string> replaces{};  // the cases whose kernels' bytes it must equal
   std::vector<Known> known{};

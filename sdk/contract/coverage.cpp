@@ -59,8 +59,8 @@ std::vector<Coverage::Finding> Coverage::findings(bool all_ran) const {
   }
   const size_t real = image_.size() - planted;
   const std::string text = std::to_string(real - found.size()) + " of " + std::to_string(real) +
-                           " GPU functions have a case, " + std::to_string(confirmed_.size()) + " were seen to launch; " +
-                           std::to_string(planted) + " more are planted controls";
+                           " GPU functions have a case, " + std::to_string(confirmed_.size()) +
+                           " were seen to launch; " + std::to_string(planted) + " more are planted controls";
   found.push_back({"image", {found.empty() ? TF_VERDICT_PASS : TF_VERDICT_UNCOVERED, text}});
   return found;
 }

@@ -30,7 +30,10 @@ struct Part {
 class GateRun {
  public:
   GateRun(Rig& rig, const Case& entry, Gate gate)
-      : rig_(rig), case_(entry), gate_(gate), served_(rig.small() && !entry.small.empty() ? entry.small : entry.served) {
+      : rig_(rig),
+        case_(entry),
+        gate_(gate),
+        served_(rig.small() && !entry.small.empty() ? entry.small : entry.served) {
     if (served_.empty()) throw std::logic_error("the case serves no shape");
   }
 
@@ -77,6 +80,7 @@ class GateRun {
   }
 
   Outcome non_finite() {
+    if (!case_.takes_floats) return {TF_VERDICT_NOT_APPLICABLE, "its inputs are integers"};
     trial(with_rows(served_.front(), 5, 8));
     if (!case_.nan_rule.empty()) return {TF_VERDICT_PASS, case_.nan_rule};
     const std::string counts = to_string(evidence_.non_finite) + " of " + to_string(evidence_.compared) + " outputs";
@@ -102,7 +106,7 @@ class GateRun {
       } catch (const Failure& failure) {
         if (i >= served_.size() && dynamic_cast<const Refusal*>(&failure) != nullptr) {
           ++refused;
-        } else if (++failed <= kMostFailuresShown) {
+        } else if (++failed <= (case_.planted ? 1 : kMostFailuresShown)) {
           failures.append(" | ").append(failure.what());
         }
       }
@@ -147,7 +151,7 @@ class GateRun {
     const auto seeded = 1 + static_cast<uint32_t>(random_bits(rig_.seed(), rows) % (rows - 1));
     std::vector<Part> parts = {{0, seeded}, {seeded, rows - seeded}};
     if (few_launches()) return parts;
-    for (const Part part : {Part{0, 1}, {1, 2}, {3, 17}, {20, 44}, {64, 65}, {rows - 1, 1}}) {
+    for (const Part part : {Part{0, 1}, {1, 2}, {3, 17}, {20, 44}, {64, 65}, {100, 300}, {rows - 1, 1}}) {
       if (part.first + part.count <= rows) parts.push_back(part);
     }
     return parts;

@@ -5,11 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
-#ifdef __CUDACC__
-#define TF_EITHER_SIDE __host__ __device__
-#else
-#define TF_EITHER_SIDE
-#endif
+#include "sdk/ops/host_device.h"
 
 namespace tf::sdk::contract {
 
@@ -17,14 +13,14 @@ class Trial;
 
 enum class Flaw : uint8_t {
   kNone,
-  kSwallowsNan,   // gives the largest term, by fmax
-  kAtomicAdds,    // terms are added as they arrive
-  kWritesInput,   // leaves its sum in its input
-  kOverruns,      // writes one output too many
-  kDropsLast,     // loses the last term of a partial tile
+  kSwallowsNan,    // gives the largest term, by fmax
+  kAtomicAdds,     // terms are added as they arrive
+  kWritesInput,    // leaves its sum in its input
+  kOverruns,       // writes one output too many
+  kDropsLast,      // loses the last term of a partial tile
   kSkipsRounding,  // does not round the weights to bf16
-  kHalfSums,      // accumulates in bf16
-  kSplitsByRows,  // cuts the columns in four when there are few rows
+  kHalfSums,       // accumulates in bf16
+  kSplitsByRows,   // cuts the columns in four when there are few rows
 };
 
 inline constexpr uint32_t kPlantedTile = 32;
@@ -40,7 +36,7 @@ struct PlantedProduct {
   float* y;
   uint32_t first_arrival;  // for kAtomicAdds: a scheduler's whim, made certain
 
-  TF_EITHER_SIDE static float to_bf16(float value) {
+  TF_HOST_DEVICE static float to_bf16(float value) {
     uint32_t bits = 0;
     memcpy(&bits, &value, sizeof(bits));
     bits = (bits + 0x7FFFU + (bits >> 16 & 1U)) & 0xFFFF0000U;
@@ -48,13 +44,13 @@ struct PlantedProduct {
     return value;
   }
 
-  TF_EITHER_SIDE float term(uint32_t output, uint32_t index) const {
+  TF_HOST_DEVICE float term(uint32_t output, uint32_t index) const {
     if (flaw == Flaw::kAtomicAdds) index = (index + first_arrival) % k;
     const float weight = weights[output % n * k + index];
     return x[output / n * k + index] * (flaw == Flaw::kSkipsRounding ? weight : to_bf16(weight));
   }
 
-  TF_EITHER_SIDE float reduce(uint32_t output, uint32_t begin, uint32_t end) const {
+  TF_HOST_DEVICE float reduce(uint32_t output, uint32_t begin, uint32_t end) const {
     float sum = flaw == Flaw::kSwallowsNan ? -INFINITY : 0;
     for (uint32_t i = begin; i < end; ++i) {
       sum = flaw == Flaw::kSwallowsNan ? fmaxf(sum, term(output, i)) : sum + term(output, i);
@@ -63,7 +59,7 @@ struct PlantedProduct {
     return sum;
   }
 
-  TF_EITHER_SIDE void compute(uint32_t output) const {
+  TF_HOST_DEVICE void compute(uint32_t output) const {
     const uint32_t terms = flaw == Flaw::kDropsLast && k % kPlantedTile != 0 ? k - 1 : k;
     const uint32_t splits = flaw == Flaw::kSplitsByRows && rows <= 8 ? 4 : 1;
     float sum = 0;

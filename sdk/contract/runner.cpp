@@ -78,9 +78,8 @@ class Runner {
 
   // Byte equality proves something only if the original is itself held to float64, here or further down.
   bool is_grounded(const std::string& name, size_t steps_left) const {
-    const auto found = std::ranges::find_if(cases_, [&](const Case& entry) {
-      return entry.name == name && entry.where == rig_.where() && !entry.planted;
-    });
+    const auto found = std::ranges::find_if(
+        cases_, [&](const Case& entry) { return entry.name == name && entry.where == rig_.where() && !entry.planted; });
     if (found == cases_.end() || steps_left == 0) return false;
     return std::ranges::all_of(found->replaces, [&](const auto& next) { return is_grounded(next, steps_left - 1); });
   }

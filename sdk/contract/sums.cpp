@@ -42,8 +42,7 @@ struct Order {
   double (*sum)(Terms, Type);
 };
 
-constexpr std::array<Order, 3> kOrders = {
-    {{"one chain", in_one_chain}, {"halves", in_halves}, {"32 lanes", in_lanes}}};
+constexpr std::array<Order, 3> kOrders = {{{"one chain", in_one_chain}, {"halves", in_halves}, {"32 lanes", in_lanes}}};
 
 size_t repeating_half(Terms weights) {
   size_t half = weights.size() / 2;
@@ -103,7 +102,8 @@ void Trial::replay(std::span<const float> terms, const Precision& precision,
     return std::isnan(ratio) ? INFINITY : ratio;
   };
   for (size_t i = 0; i < kOrders.size(); ++i) {
-    if (miss(kOrders[i], Type::kF32) > 1) throw std::logic_error(std::string("fp32 misses the bound in ") + kOrders[i].name);
+    if (miss(kOrders[i], Type::kF32) > 1)
+      throw std::logic_error(std::string("fp32 misses the bound in ") + kOrders[i].name);
     evidence_.misses[2 * i] = std::max(evidence_.misses[2 * i], miss(kOrders[i], Type::kF16));
     evidence_.misses[2 * i + 1] = std::max(evidence_.misses[2 * i + 1], miss(kOrders[i], Type::kBF16));
   }

@@ -32,7 +32,8 @@ void require_same(const Contents& before, const Contents& after, const std::stri
   const auto [one, other] = std::ranges::mismatch(before, after);
   if (one == before.end()) return;
   const auto at = std::ranges::mismatch(*one, *other).in1 - one->begin();
-  throw Failure(what + " " + std::to_string(one - before.begin()) + " " + how + ", first at byte " + std::to_string(at));
+  throw Failure(what + " " + std::to_string(one - before.begin()) + " " + how + ", first at byte " +
+                std::to_string(at));
 }
 
 }  // namespace

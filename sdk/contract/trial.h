@@ -15,6 +15,7 @@
 
 #include "sdk/contract/case.h"
 #include "sdk/contract/table.h"
+#include "sdk/ops/draw/noise.h"
 
 namespace tf::sdk::contract {
 
@@ -74,7 +75,7 @@ class Trial {
   void replay(std::span<const float> terms, const Precision& precision,
               const std::function<double(double)>& finish = {});
 
-  // Each is an allocation of its own between guards. An output starts every launch as 0xFF bytes, scratch as zeros,
+  // Each is an allocation of its own between guards. An output starts every launch as 0xFF bytes, scratch as `fill`,
   // and a state, which is what a kernel changes in place, as given.
   Tensor input(const Table& table, Layout layout = Layout::kDense);
   Tensor output(uint32_t rows, uint32_t width, Layout layout = Layout::kDense);
@@ -114,13 +115,7 @@ class Trial {
   std::vector<std::shared_ptr<Buffer>> buffers_;
 };
 
-constexpr uint64_t mix(uint64_t x) {
-  x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
-  x = (x ^ x >> 27) * 0x94D049BB133111EB;
-  return x ^ x >> 31;
-}
-
 // Number `index` of the sequence that `seed` names.
-constexpr uint64_t random_bits(uint64_t seed, uint64_t index) { return mix(seed + (index + 1) * 0x9E3779B97F4A7C15); }
+inline uint64_t random_bits(uint64_t seed, uint64_t index) { return mix(seed + (index + 1) * 0x9E3779B97F4A7C15); }
 
 }  // namespace tf::sdk::contract

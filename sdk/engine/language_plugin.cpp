@@ -2,13 +2,13 @@
 #include "sdk/engine/language_plugin.h"
 
 #include <array>
-#include <cstdio>
-#include <new>
 #include <string_view>
 
 #include "abi/inspect.h"
+#include "sdk/contract/plugin.h"
 #include "sdk/drafters/lilicorr.h"
 #include "sdk/engine/engine.h"
+#include "sdk/engine/guarded.h"
 #include "sdk/engine/refusal.h"
 
 struct tf_instance : tf::sdk::Engine {
@@ -19,28 +19,6 @@ namespace tf::sdk {
 namespace {
 
 const LanguageFamily* the_family = nullptr;
-
-tf_status fail(tf_error* error, tf_status status, const char* message) {
-  if (error != nullptr && TF_HAS(error, tf_error, message))
-    std::snprintf(error->message, sizeof(error->message), "%s", message);
-  return status;
-}
-
-template <typename Call>
-tf_status guarded(tf_error* error, const Call& call) noexcept {
-  try {
-    call();
-    return TF_OK;
-  } catch (const Error& thrown) {
-    return fail(error, thrown.status(), thrown.what());
-  } catch (const std::bad_alloc&) {
-    return fail(error, TF_OUT_OF_MEMORY, "out of host memory");
-  } catch (const std::exception& thrown) {
-    return fail(error, TF_INTERNAL, thrown.what());
-  } catch (...) {
-    return fail(error, TF_INTERNAL, "an unknown exception was thrown");
-  }
-}
 
 Engine& engine(tf_instance* instance) {
   if (instance == nullptr) refuse_call("the instance is null");
@@ -225,7 +203,8 @@ constexpr tf_generate kGenerate{TF_GENERATE_SIZE, plan,   create, destroy, open_
 constexpr tf_snapshot kSnapshot{TF_SNAPSHOT_SIZE, describe_snapshots, measure, save, restore};
 constexpr tf_draft kDraft{TF_DRAFT_SIZE, plan_drafted, create_drafted, propose};
 constexpr tf_inspect kInspect{TF_INSPECT_SIZE, counters, trace};
-constexpr std::array<const char*, 5> kCapabilities = {TF_GENERATE, TF_SNAPSHOT, TF_DRAFT, TF_INSPECT, nullptr};
+constexpr std::array<const char*, 6> kCapabilities = {TF_GENERATE, TF_SNAPSHOT, TF_DRAFT,
+                                                      TF_INSPECT,  TF_KERNELS,  nullptr};
 
 const void* capability(const char* id) {
   const std::string_view name = id != nullptr ? id : "";
@@ -233,6 +212,7 @@ const void* capability(const char* id) {
   if (name == TF_SNAPSHOT) return &kSnapshot;
   if (name == TF_DRAFT) return &kDraft;
   if (name == TF_INSPECT) return &kInspect;
+  if (name == TF_KERNELS) return contract::kernels_table_with_sdk_ops();
   return nullptr;
 }
 

@@ -1,0 +1,45 @@
+// One run's lines, and what they add up to.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "abi/kernels.h"
+
+namespace tf::check {
+
+inline constexpr const char* kConformanceGate = "abi";
+inline constexpr const char* kLimitsGate = "limits";
+
+struct Line {
+  uint32_t verdict = TF_VERDICT_PASS;
+  std::string gate;
+  std::string name;
+  std::string evidence;
+  double seconds = 0;
+};
+
+class Report {
+ public:
+  // Text is printed as it comes, and JSON at the end.
+  explicit Report(bool json) : json_(json) {}
+
+  void add(Line line);
+  void note(std::string text) { notes_.push_back(std::move(text)); }
+  void add_limit_problems(size_t count) { limit_problems_ += count; }
+  // Whether any kernel or control has been through one of the plugin's gates.
+  bool ran_any() const;
+
+  // Prints what was not run, the notes and the SUMMARY line, which ends in `context`. Returns whether all is well.
+  bool finish(const std::string& context) const;
+
+ private:
+  const bool json_;
+  std::vector<Line> lines_;
+  std::vector<std::string> notes_;
+  size_t limit_problems_ = 0;
+};
+
+}  // namespace tf::check
