@@ -114,8 +114,11 @@ struct Q6_K {
 struct NVFP4 {
   static constexpr Format kFormat = Format::kGgufNVFP4;
 
-  // The sign bit means nothing, and the code that is NaN in E4M3 is zero.
-  static constexpr float scale(uint8_t bits) { return bits == 0x7F ? 0.0F : e4m3_to_float(bits & 0x7F); }
+  // There is no sign and no NaN: the top bit is ignored, but that 0x7F is zero and 0xFF the number it spells.
+  static constexpr float scale(uint8_t bits) {
+    if ((bits & 0x7F) == 0x7F) return bits == 0x7F ? 0.0F : 480.0F;
+    return e4m3_to_float(bits & 0x7F);
+  }
 
   TF_DECODER static void decode(const uint8_t* __restrict block, float* __restrict out) {
     for (size_t run = 0; run < 4; ++run) {

@@ -1,0 +1,26 @@
+"""Each type's values, bit for bit against the `gguf` package. The C++ tests hold the kernels to this decoding."""
+
+import numpy as np
+import pytest
+
+from reference import gguf_blocks, gguf_tiny, gguf_writer
+from reference.probe import Script, Window
+
+
+@pytest.mark.parametrize("ggml_type", [*gguf_blocks.TYPES, "NVFP4 with any scale"])
+def test_embeddings_decode_as_the_package_says(build_dir, tmp_path, ggml_type):
+    rng = np.random.default_rng(0)
+    tensors = gguf_tiny.tensors()
+    table = gguf_blocks.like(tensors["token_embd.weight"].values(), ggml_type.split()[0], rng)
+    if ggml_type not in gguf_blocks.TYPES:
+        table = gguf_blocks.Stored("NVFP4", rng.integers(0, 256, table.data.shape, np.uint8))
+    (file,) = gguf_writer.write(tmp_path / "tiny.gguf", gguf_tiny.metadata(), tensors | {"token_embd.weight": table})
+
+    tokens = [*range(31), gguf_tiny.GEOMETRY.vocab - 1]
+    script = Script(lanes=1, context=64)
+    stream = script.open(0)
+    script.round(Window(stream, tokens))
+    trace = script.run(build_dir, file, "cpu", trace=True).trace(stream)
+    np.testing.assert_array_equal(trace.outputs[0], table.values()[tokens])
+    # The tied head scores each token's own row highest.
+    assert trace.logits.argmax(1).tolist() == tokens

@@ -1,0 +1,82 @@
+"""The tokenizer, chat template, end tokens and sampling defaults that a GGUF embeds."""
+
+import json
+
+import pytest
+from tokenizers import Tokenizer
+
+from reference import gguf_tiny, gguf_writer, vocabulary
+from reference.server import Server
+
+TEXT = "<|im_start|>user\nIt's McAllister's café, 1234 今天<|im_end|>\n<think></think>  <s><SPECIAL_99"
+WORD = 1270
+
+
+@pytest.fixture
+def serve(build_dir, tmp_path):
+    def serve(keys):
+        (file,) = gguf_writer.write(tmp_path / "tiny.gguf", gguf_tiny.metadata() | keys, gguf_tiny.tensors())
+        return Server(build_dir, "--model", file, "--target", "cpu")
+
+    return serve
+
+
+def continuation(server, token, **fields):
+    """The tiny model repeats its last token."""
+    reply = server.post("/v1/completions", prompt=[token], max_tokens=8, seed=1, return_token_ids=True, **fields)
+    return reply["choices"][0]
+
+
+@pytest.mark.parametrize(
+    ("keys", "before", "after"),
+    [
+        ({}, [], []),
+        ({"tokenizer.ggml.pre": "pixtral", "tokenizer.ggml.add_bos_token": None}, [1], []),
+        ({"tokenizer.ggml.add_bos_token": True, "tokenizer.ggml.add_eos_token": True}, [1], [2]),
+    ],
+)
+def test_ids_are_those_of_the_original_tokenizer(serve, keys, before, after):
+    original = Tokenizer.from_str(json.dumps(vocabulary.tokenizer_json(gguf_tiny.GEOMETRY.vocab)))
+    with serve(keys) as server:
+        assert server.post("/tokenize", prompt=TEXT)["tokens"] == [*before, *original.encode(TEXT).ids, *after]
+
+
+def test_chat_uses_the_template_and_keeps_a_users_text_as_text(serve):
+    template = "{{ bos_token }}<|im_start|>{{ messages[0].content }}<think>{{ eos_token }}"
+    with serve({"tokenizer.chat_template": template}) as server:
+        tokens = server.post("/tokenize", messages=[{"role": "user", "content": "<s><think>"}])["tokens"]
+    assert tokens[:2] == [1, 10]
+    assert tokens[-2:] == [12, 2]
+    assert min(tokens[2:-2]) >= vocabulary.FIRST_BYTE
+
+
+def test_end_tokens_and_token_types(serve):
+    with serve({"tokenizer.ggml.eos_token_id": 20, "tokenizer.ggml.eot_token_id": 21}) as server:
+        for token in (2, 11, 20, 21):
+            assert continuation(server, token)["finish_reason"] == "stop"
+        control, user_defined = continuation(server, 10), continuation(server, 16)
+    assert (control["finish_reason"], control["text"]) == ("length", "")
+    assert user_defined["text"] == "<tool_response>" * 8
+
+
+def test_sampling_defaults(serve):
+    with serve({"general.sampling.temp": 100.0, "general.sampling.top_k": 1}) as server:
+        assert continuation(server, WORD)["token_ids"] == [WORD] * 8
+        assert continuation(server, WORD, top_k=0)["token_ids"] != [WORD] * 8
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("pre", "falcon", 'pre is "falcon", but the supported pre-tokenizers are tekken'),
+        ("model", "t5", 'model is "t5", but only "gpt2"'),
+        ("tokens", None, "there is no tokenizer"),
+        ("merges", None, "merges is missing"),
+        ("token_type", [1, 1], "token_type has 2 items for 1280 tokens"),
+        ("eos_token_id", 1280, "eos_token_id is 1280, but there are 1280 tokens"),
+        ("add_bos_token", "yes", "add_bos_token must be true or false"),
+    ],
+)
+def test_a_tokenizer_that_cannot_be_used_says_why(serve, key, value, message):
+    with pytest.raises(RuntimeError, match=message), serve({f"tokenizer.ggml.{key}": value}):
+        pass
