@@ -15,6 +15,7 @@ namespace tf::host::verification {
 namespace {
 
 constexpr uint32_t kReplyTokens = 32;
+constexpr uint32_t kDraftDepth = 3;
 constexpr size_t kPromptTokens = 280;
 constexpr size_t kRepeatedTokens = 20;
 constexpr size_t kCachedTokens = 200;
@@ -55,6 +56,7 @@ class Promises {
   void check_drafted() {
     core::Request request = request_;
     request.allow_drafts = true;
+    request.draft_depth = kDraftDepth;
     const Reply reply = run_hashed(model_, std::move(request));
     judge("drafted = plain", reply, reply.finish.drafted > 0,
           fmt::format("{} drafted, {} accepted", reply.finish.drafted, reply.finish.accepted));

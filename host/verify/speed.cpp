@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <string>
 #include <utility>
 
 #include "host/verify/replies.h"
@@ -10,6 +11,7 @@ namespace tf::host::verification {
 namespace {
 
 constexpr uint32_t kReplyTokens = 128;
+constexpr uint32_t kFixedDepth = 3;
 
 // Drafts are accepted more often in code than in prose.
 constexpr std::array<std::pair<const char*, const char*>, 2> kTasks = {{
@@ -22,6 +24,11 @@ double tokens_per_second(const core::Finish& finish) {
   return static_cast<double>(finish.tokens.size() - 1) / finish.decode_seconds;
 }
 
+std::string describe_drafts(const core::Finish& finish) {
+  return fmt::format("{:.1f} tokens/s, {} of {} accepted, {:.2f} tokens a round", tokens_per_second(finish),
+                     finish.accepted, finish.drafted, static_cast<double>(finish.tokens.size()) / finish.rounds);
+}
+
 }  // namespace
 
 void measure_speed(Report& report, core::LanguageModel& model, std::span<const int32_t> passage) {
@@ -31,12 +38,14 @@ void measure_speed(Report& report, core::LanguageModel& model, std::span<const i
   for (const auto& [name, task] : kTasks) {
     core::Request request = plain_request(encode_question(model, task), kReplyTokens);
     request.ignore_eos = true;
-    const core::Finish plain = run_alone(model, request);
+    report.note(fmt::format("{}, plain", name),
+                fmt::format("{:.1f} tokens/s", tokens_per_second(run_alone(model, request))));
     request.allow_drafts = true;
-    const core::Finish drafted = run_alone(model, request);
-    report.note(name, fmt::format("{:.1f} tokens/s plain, {:.1f} with drafts: {} of {} accepted, {:.2f} tokens a round",
-                                  tokens_per_second(plain), tokens_per_second(drafted), drafted.accepted,
-                                  drafted.drafted, static_cast<double>(drafted.tokens.size()) / drafted.rounds));
+    report.note(fmt::format("{}, drafted", name), describe_drafts(run_alone(model, request)));
+    if (!model.plan().drafter) continue;
+    // Left to itself, drafting backs off where it does not pay, which hides how often the drafter is right.
+    request.draft_depth = kFixedDepth;
+    report.note(fmt::format("{}, {} deep", name, kFixedDepth), describe_drafts(run_alone(model, request)));
   }
 }
 
