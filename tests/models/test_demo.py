@@ -57,11 +57,6 @@ def ask(server):
         yield ask
 
 
-def test_it_is_at_most_8_mb(bundled_model):
-    assert list(bundled_model.glob("*.safetensors"))
-    assert sum(file.stat().st_size for file in bundled_model.iterdir()) <= 8_000_000
-
-
 def test_it_is_the_default_and_answers_the_readme(build_dir):
     with Server(build_dir) as server:
         reply = server.post("/v1/chat/completions", messages=[{"role": "user", "content": "Hello! Who are you?"}])

@@ -45,13 +45,14 @@ class DraftScript(Script):
     def propose(self, *requests: Request) -> None:
         depths = tuple(request.depth for request in requests)
         order = sorted(range(len(depths)), key=lambda index: -depths[index])
-        entries = []
         for index, request in enumerate(requests):
             stream = request.stream
             where = len(stream.tokens), len(self._steps), sum(depths[:index]), order.index(index), depths
             self.proposals.append(Proposal(stream, request.pending, request.depth, request.sampling, *where))
-            entries.append({"lane": stream.lane, "pending": request.pending, "depth": request.depth})
-            entries[-1]["sampling"] = request.sampling
+        entries = [
+            {"lane": one.stream.lane, "pending": one.pending, "depth": one.depth, "sampling": one.sampling}
+            for one in requests
+        ]
         self._steps.append({"propose": entries})
 
 
