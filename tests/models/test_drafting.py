@@ -32,7 +32,9 @@ def server(request, build_dir, target):
 
 
 def ask(server, prompt, **options):
-    return server.post("/v1/chat/completions", messages=[{"role": "user", "content": prompt}], max_tokens=100, **options)
+    return server.post(
+        "/v1/chat/completions", messages=[{"role": "user", "content": prompt}], max_tokens=100, **options
+    )
 
 
 def written(reply):
