@@ -16,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 TEXT = "The ferry didn't leave until 7:45, so we've waited on the quay and counted 12 gulls, twice over. " * 2
 
-# This llama.cpp loads neither per-layer expert counts nor an MTP head, so Bolt's types come in layers that are all alike.
+# This llama.cpp loads neither per-layer expert counts nor an MTP head, so Bolt's layers are all alike here.
 UNIFORM = replace(gguf_standin.KINDS["super"], mtp=False)
 MODELS = {
     "super": (UNIFORM, gguf_blocks.TYPES),

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 from reference import gguf_blocks, gguf_standin, gguf_writer
+from reference.drafter_parity import MtpComparison
+from reference.mtp import Mtp
 from reference.oracle import BoltOracle
 from reference.parity import assert_within_bounds, compare
 from reference.probe import Script, Window, mixed_script
+from reference.proposals import drafting_script
 
 
 @pytest.mark.parametrize("kind", gguf_standin.KINDS)
@@ -15,6 +18,13 @@ def test_a_gguf_matches_transformers(build_dir, pair_of, kind, target):
     script, stream = mixed_script(pair.geometry.vocab)
     trace = script.run(build_dir, pair.file, target, trace=True).trace(stream)
     assert_within_bounds(compare(trace, BoltOracle(pair.twin), target))
+
+
+def test_the_mtp_block_matches_its_model(build_dir, pair_of, target):
+    pair = pair_of("super")
+    script = drafting_script(pair.geometry.vocab, edge=64, max_depth=3, own_drafter=True)
+    outputs = script.run(build_dir, pair.file, target, trace=True)
+    assert_within_bounds(MtpComparison(Mtp(pair.twin), script.proposals, outputs, target).findings())
 
 
 @pytest.mark.parametrize("kind", ["bolt", "super"])
