@@ -22,5 +22,9 @@ def test_embeddings_decode_as_the_package_says(build_dir, tmp_path, ggml_type):
     script.round(Window(stream, tokens))
     trace = script.run(build_dir, file, "cpu", trace=True).trace(stream)
     np.testing.assert_array_equal(trace.outputs[0], table.values()[tokens])
-    # The tied head scores each token's own row highest.
-    assert trace.logits.argmax(1).tolist() == tokens
+
+    # The head is tied. Its product and the norm before it are each a float32 sum over a row.
+    values = table.values().astype(np.float64)
+    normed = values[tokens] / np.sqrt(np.square(values[tokens]).mean(1, keepdims=True) + 1e-5)
+    bound = 2 * gguf_tiny.GEOMETRY.hidden * 2.0**-24 * (np.abs(normed) @ np.abs(values).T)
+    np.testing.assert_array_less(np.abs(trace.logits - normed @ values.T), bound)
