@@ -1,8 +1,9 @@
-add_library(tf_sdk_testing STATIC support/random_model.cpp support/random_weights.cpp support/test_device.cpp)
+add_library(tf_sdk_testing STATIC
+  support/random_drafters.cpp support/random_model.cpp support/random_weights.cpp support/test_device.cpp)
 target_link_libraries(tf_sdk_testing PUBLIC tf_sdk GTest::gtest)
 
 # An object library, because nothing refers to the tests that it registers.
-add_library(tf_sdk_target_suite OBJECT support/target_suite.cpp)
+add_library(tf_sdk_target_suite OBJECT support/drafter_suite.cpp support/snapshot_suite.cpp support/target_suite.cpp)
 target_link_libraries(tf_sdk_target_suite PUBLIC tf_sdk_testing)
 target_compile_options(tf_sdk_target_suite PRIVATE -O1)
 

@@ -1,6 +1,6 @@
-#include "abi/generate.h"
 #include "sdk/cuda/kernel.cuh"
 #include "sdk/ops/draw/cuda.h"
+#include "sdk/ops/draw/noise.h"
 
 namespace tf::sdk::cuda {
 namespace {
@@ -72,19 +72,6 @@ __device__ Rank top_k_floor(const Logits& logits, uint32_t wanted) {
   }
 }
 
-__device__ inline uint64_t mix(uint64_t x) {
-  x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9ULL;
-  x = (x ^ x >> 27) * 0x94D049BB133111EBULL;
-  return x ^ x >> 31;
-}
-
-// -ln(-ln u). Winners have u near 1, where fp32 can only hold 1 - u.
-__device__ inline float gumbel(uint64_t key) {
-  const bool upper = key >> 63 != 0;
-  const float tail = (static_cast<float>((upper ? ~key : key) >> 11) + 0.5F) * 0x1p-53F;
-  return -logf(upper ? -log1pf(-tail) : -logf(tail));
-}
-
 // At least gumbel(key), and far cheaper: -ln u is at least 1 - u.
 __device__ inline float gumbel_bound(uint64_t key) { return static_cast<float>(__clzll(~key) + 1) * 0.6932F; }
 
@@ -94,7 +81,7 @@ __device__ uint32_t sample(const Logits& logits, const BatchRun& run, uint32_t p
   const float top = logits.values[id_of(best)];
   const float sharpness = fminf(1 / run.temperature, 3e38F);
   const float least = run.min_p > 0 ? logf(run.min_p) : -INFINITY;
-  const uint64_t row_key = mix(mix(run.seed + 0x9E3779B97F4A7C15ULL) ^ position * 0xD1B54A32D192ED03ULL);
+  const uint64_t row_key = position_key(run.seed, position);
   const Rank top_k = run.top_k > 0 && run.top_k < logits.vocab ? top_k_floor(logits, run.top_k) : 0;
   // The first candidate is never cut, so no winner scores less.
   const float best_score = gumbel(mix(row_key ^ id_of(best)));
@@ -144,7 +131,7 @@ __global__ void __launch_bounds__(kThreads) draw_tokens(Draw op, const Batch* ba
       own_id = id;
     }
   });
-  int32_t token = TF_TOKEN_NON_FINITE;
+  int32_t token = op.non_finite;
   if (__syncthreads_and(finite) != 0) {
     const Rank best = block_reduce(rank_of(own_top, own_id), Larger{});
     token = run.temperature > 0 ? sample(logits, run, run.position + row - run.first_row + 1, best) : id_of(best);

@@ -8,6 +8,7 @@
 
 #include "sdk/ops/activation/cpu.h"
 #include "sdk/ops/candidates/cpu.h"
+#include "sdk/ops/candidates/node_grid.h"
 #include "sdk/ops/embed/cpu.h"
 #include "sdk/ops/node_attention/cpu.h"
 #include "sdk/ops/walk/cpu.h"
@@ -60,6 +61,7 @@ class Correction {
       : model_(model),
         drafter_(std::get<LiLiCorr>(model.drafter)),
         corrector_(drafter_.corrector),
+        grid_{drafter_.slots(), corrector_.candidates},
         pass_(pass),
         trace_(trace),
         buffers_(drafter_, pass.runs.size(), pass_.scratch),
@@ -76,10 +78,6 @@ class Correction {
   }
 
  private:
-  size_t block_row(size_t node) const {
-    return node / drafter_.nodes() * drafter_.block_rows + node % drafter_.nodes() / corrector_.candidates + 1;
-  }
-
   void apply(const Affine& affine, Rows x, Rows y) const {
     multiply(pass_.pool, affine.weight, x, y);
     std::vector<float> bias = affine.bias.values();
@@ -102,7 +100,7 @@ class Correction {
     pass_.pool.for_each(tokens_.size() / count, kExpCost * logits.width, [&](size_t slot) {
       const size_t first = slot * count;
       top_candidates(
-          logits[block_row(first)], gain, bias,
+          logits[grid_.block_row(first)], gain, bias,
           {{&tokens_[first], count}, {buffers_.log_probs.data + first, count}, buffers_.features.slice(first, count)});
     });
     if (trace_) trace_("draft.candidates", "I32", tokens_.data(), static_cast<uint32_t>(tokens_.size()), 1);
@@ -121,8 +119,8 @@ class Correction {
     const std::vector<float> of_slot = corrector_.slot_embedding.values();
     const std::vector<float> of_rank = corrector_.rank_embedding.values();
     for (size_t node = 0; node < tokens_.size(); ++node) {
-      const std::span<const float> passed = buffers_.passed[block_row(node)];
-      const size_t slot = node % drafter_.nodes() / corrector_.candidates;
+      const std::span<const float> passed = buffers_.passed[grid_.block_row(node)];
+      const size_t slot = grid_.slot(node);
       const size_t rank = node % corrector_.candidates;
       for (size_t i = 0; i < width; ++i) {
         buffers_.nodes[node][i] += passed[i] + of_slot[slot * width + i] + of_rank[rank * width + i];
@@ -164,7 +162,7 @@ class Correction {
     norm(buffers_.nodes, corrector_.output_norm, buffers_.joint.columns(0, width));
     for (size_t node = 0; node < tokens_.size(); ++node) {
       const std::span<float> joint = buffers_.joint[node];
-      const std::span<const float> anchor = buffers_.anchor[block_row(node)];
+      const std::span<const float> anchor = buffers_.anchor[grid_.block_row(node)];
       std::ranges::copy(anchor, &joint[width]);
       std::ranges::transform(joint.first(width), anchor, &joint[2 * width], std::multiplies());
     }
@@ -195,6 +193,7 @@ class Correction {
   const Model& model_;
   const LiLiCorr& drafter_;
   const Corrector& corrector_;
+  NodeGrid grid_;
   Pass pass_;
   const TraceSink& trace_;
   CorrectorBuffers buffers_;

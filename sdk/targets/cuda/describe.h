@@ -16,8 +16,9 @@ inline size_t describe(std::span<const Run> runs, Batch& batch) {
   uint32_t steps = 0;
   for (const Run& run : runs) {
     const auto rows = static_cast<uint32_t>(run.tokens.size());
-    const tf_sampling sampling =
-        run.window != nullptr && run.window->sampling != nullptr ? *run.window->sampling : tf_sampling{};
+    tf_sampling sampling{};
+    if (run.window != nullptr && run.window->sampling != nullptr) sampling = *run.window->sampling;
+    if (run.proposal != nullptr) sampling = *run.proposal->sampling;
     if (runs.size() > 1) std::fill_n(batch.run_of_row + batch.rows, rows, batch.run_count);
     std::ranges::copy(run.tokens, batch.tokens + batch.rows);
     batch.runs[batch.run_count++] = {run.lane,        run.position,   batch.rows,     rows,

@@ -47,16 +47,39 @@ struct Memory {
   Arena kv_pool;
   uint32_t lanes = 1;
   uint32_t pages = 1;
+  Arena drafter_weights{};  // apart, because the model's are shared by its checkpoint's name
 };
 
 // In a graph, side launches run beside main ones. Taking the launches in order on one stream is always right too.
 enum class Branch : uint8_t { kMain, kSide };
 
+// Some of a drafter's launches work on other rows than the pass's own.
+struct View {
+  const Batch* batch = nullptr;  // null: the pass's
+  uint32_t run_rows = 0;         // 0: as the pass has them
+
+  Pass of(const Pass& pass) const {
+    return {pass.role, run_rows > 0 ? pass.runs * run_rows : pass.rows, pass.runs,
+            batch != nullptr ? batch : pass.batch};
+  }
+};
+
+// 4-byte values that a trace reports.
+struct Stage {
+  std::string name;
+  const char* dtype;
+  const void* data;
+  uint32_t width;
+  uint32_t stride;
+  View view;
+};
+
 struct Launch {
   std::string name;
   std::function<void(const Queue&, const Pass&)> run;
   Branch branch = Branch::kMain;
-  bool joins = false;  // follows everything listed before it on the other branch as well
+  bool joins = false;           // follows everything listed before it on the other branch as well
+  std::vector<Stage> stages{};  // what it leaves
 };
 
 // A prompt's kernels are long. Started early, their blocks would crowd onto the few SMs that happen to be free.
@@ -84,18 +107,34 @@ struct Program {
   LoweredBlock embedding;
   std::vector<LoweredBlock> blocks;
   LoweredBlock head;  // rounds only
+  // Both are empty without a drafter. It follows after the blocks, beside the head.
+  LoweredBlock follow;
+  LoweredBlock propose;  // all of LiLiCorr's drafts, or one of MTP's
+
+  // The drafter's come last.
   std::vector<MatrixUpload> matrices;
   std::vector<FloatsUpload> floats;
+  size_t model_matrices = 0;
+  size_t model_floats = 0;
+  // Together they are Executor::list_state.
+  std::vector<std::function<void(const Prefix&, Regions&)>> state;
 
   Batch* batch = nullptr;
+  // In a proposal: for MTP the batch as its cache counts positions, and for LiLiCorr the nodes' tokens.
+  Batch* second_batch = nullptr;
   uint32_t* page_table = nullptr;  // [lanes, pages_per_lane]
   uint32_t pages_per_lane = 0;
   Rows residual;
   Rows logits;
   // Adjacent, to come back in one copy.
   int32_t* drawn = nullptr;              // [kMaxRoundRows]
-  uint64_t* distinct_experts = nullptr;  // [blocks]
+  uint64_t* distinct_experts = nullptr;  // [blocks], and one more for a drafter to count in
 };
+
+// For a batch in device memory, which the host may not touch.
+inline int32_t* tokens_of(Batch* batch) {
+  return reinterpret_cast<int32_t*>(reinterpret_cast<std::byte*>(batch) + offsetof(Batch, tokens));
+}
 
 // The workspace must be zero before the first launch. Throws TF_UNSUPPORTED for a block that no kernel serves.
 Program lower(const Model& model, Memory& memory, const KernelSink& chosen);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <memory>
 #include <vector>
 
 #include "sdk/engine/device_buffer.h"
@@ -11,6 +12,8 @@
 #include "sdk/targets/cuda/describe.h"
 #include "sdk/targets/cuda/graph.h"
 #include "sdk/targets/cuda/program.h"
+#include "sdk/targets/cuda/proposer.h"
+#include "sdk/targets/cuda/transfer.h"
 #include "sdk/targets/cuda/upload.h"
 
 namespace tf::sdk::cuda {
@@ -22,16 +25,25 @@ constexpr uint32_t kFirstWithOverlap = 90;
 
 void ignore_kernel(const std::string& /*role*/, const std::string& /*kernel*/) {}
 
-TargetPlan plan(const Model& model, const tf_target& /*target*/, const KernelSink& chosen) {
-  if (model.max_draft_depth() > 0) throw Error(TF_UNSUPPORTED, "no CUDA drafters");
+// For one lane and one page.
+Memory measure(const Model& model, const KernelSink& chosen) {
   Memory memory;
   lower(model, memory, chosen);
+  return memory;
+}
+
+TargetPlan needs_of(const Memory& memory, const tf_target& target) {
   return {.draws = true,
           .max_piece_rows = kMaxPieceRows,
-          .weight_bytes = memory.weights.peak(),
+          .weight_bytes = memory.weights.peak() + memory.drafter_weights.peak(),
           .workspace_bytes = std::max(memory.workspace.peak(), kStagingBytes),
           .lane_bytes = memory.lane_state.peak(),
-          .token_bytes = memory.kv_pool.peak() / kPageTokens};
+          .token_bytes = memory.kv_pool.peak() / kPageTokens,
+          .numerics = "cuda/sm_" + std::to_string(target.compute_capability)};
+}
+
+TargetPlan plan(const Model& model, const tf_target& target, const KernelSink& chosen) {
+  return needs_of(measure(model, chosen), target);
 }
 
 class CudaExecutor final : public Executor {
@@ -39,8 +51,10 @@ class CudaExecutor final : public Executor {
   CudaExecutor(const Model& model, const tf_device& device, const tf_generate_config& config)
       : main_{static_cast<cudaStream_t>(device.stream(&device, 0)),
               device.target->compute_capability >= kFirstWithOverlap} {
-    const TargetPlan needs = plan(model, *device.target, ignore_kernel);
-    weights_ = DeviceBuffer(device, "weights", kPackedLayoutId, needs.weight_bytes);
+    const Memory measured = measure(model, ignore_kernel);
+    const TargetPlan needs = needs_of(measured, *device.target);
+    weights_ = DeviceBuffer(device, "weights", kPackedLayoutId, measured.weights.peak());
+    drafter_weights_ = DeviceBuffer(device, measured.drafter_weights.peak());
     workspace_ = DeviceBuffer(device, needs.workspace_bytes);
     lane_state_ = DeviceBuffer(device, needs.lane_bytes * config.lanes);
     kv_pool_ = DeviceBuffer(device, needs.token_bytes * config.pool_tokens);
@@ -49,21 +63,21 @@ class CudaExecutor final : public Executor {
                   Arena(lane_state_.data()),
                   Arena(kv_pool_.data()),
                   config.lanes,
-                  static_cast<uint32_t>(config.pool_tokens / kPageTokens)};
+                  static_cast<uint32_t>(config.pool_tokens / kPageTokens),
+                  Arena(drafter_weights_.data())};
     program_ = lower(model, memory, ignore_kernel);
+    upload(device);
 
-    if (!weights_.filled()) {
-      upload_matrices(program_.matrices, device, workspace_.as<std::byte>());
-      upload_floats(program_.floats, main_.stream);
-      weights_.mark_filled();
-    }
     batch_ = DeviceBuffer(device, sizeof(Batch), TF_MEMORY_PINNED);
     results_ = DeviceBuffer(device, kMaxRoundRows * sizeof(int32_t) + model.blocks.size() * sizeof(uint64_t),
                             TF_MEMORY_PINNED);
     std::fill_n(results_.as<std::byte>(), results_.bytes(), std::byte{});
     check(cudaMemsetAsync(workspace_.data(), 0, workspace_.bytes(), main_.stream), "clearing the workspace");
-    record_graphs({static_cast<cudaStream_t>(device.stream(&device, 1)), main_.overlap}, config.lanes);
-    wait("loading");
+    const Queue side{static_cast<cudaStream_t>(device.stream(&device, 1)), main_.overlap};
+    record_graphs(side, config.lanes);
+    if (model.max_draft_depth() > 0)
+      proposer_ = std::make_unique<Proposer>(model, program_, device, config.lanes, main_, side);
+    wait(main_.stream, "loading");
   }
 
   ~CudaExecutor() override { cudaStreamSynchronize(main_.stream); }
@@ -71,7 +85,7 @@ class CudaExecutor final : public Executor {
   void prompt(const Run& piece) override {
     send({&piece, 1});
     run_blocks({Role::kPrompt, batch_.as<Batch>()->rows, 1, program_.batch});
-    wait("reading a prompt");
+    wait(main_.stream, "reading a prompt");
   }
 
   void submit(std::span<const Run> windows) override {
@@ -81,7 +95,7 @@ class CudaExecutor final : public Executor {
     if (trace_) {
       const Pass pass{Role::kDecode, batch.rows, batch.run_count, program_.batch};
       run_blocks(pass);
-      run_launches(program_.head, pass);
+      run_launches(program_.head, pass, main_, trace_);
     } else {
       graphs_.lower_bound(batch.rows)->second.launch(main_.stream);
     }
@@ -90,19 +104,33 @@ class CudaExecutor final : public Executor {
   }
 
   void collect() override {
-    wait("running a round");
+    wait(main_.stream, "running a round");
+    const Rows& logits = program_.logits;
     uint32_t row = 0;
     for (const Run& run : windows_) {
       const auto rows = static_cast<uint32_t>(run.tokens.size());
       if (run.window->drawn != nullptr) std::copy_n(results_.as<int32_t>() + row, rows, run.window->drawn);
-      if (run.window->logits != nullptr) fetch(program_.logits, row, rows, run.window->logits);
+      if (run.window->logits != nullptr) {
+        fetch_rows(logits.row(row), logits.stride(), logits.width, rows, run.window->logits, main_.stream);
+      }
       row += rows;
     }
   }
 
-  void propose(std::span<const Run> /*proposals*/) override {}
-  void list_state(const Prefix& /*prefix*/, Regions& /*regions*/) const override {}
-  void copy(std::span<const Copy> /*copies*/) override { throw Error(TF_UNSUPPORTED, "no CUDA snapshots"); }
+  void propose(std::span<const Run> proposals) override { proposer_->propose(proposals, trace_); }
+
+  void list_state(const Prefix& prefix, Regions& regions) const override {
+    for (const auto& list : program_.state) list(prefix, regions);
+  }
+
+  void copy(std::span<const Copy> copies) override {
+    for (const Copy& copy : copies) {
+      check(cudaMemcpyAsync(copy.to, copy.from, copy.bytes, cudaMemcpyDefault, main_.stream), "copying a snapshot");
+    }
+    wait(main_.stream, "copying a snapshot");
+  }
+
+  void adopt(const Prefix& prefix) override { send_pages(program_, prefix.lane, prefix.pages, 0, main_.stream); }
 
   uint64_t distinct_experts(size_t block) const override {
     return reinterpret_cast<const uint64_t*>(results_.as<int32_t>() + kMaxRoundRows)[block];
@@ -111,6 +139,16 @@ class CudaExecutor final : public Executor {
   void trace(TraceSink sink) override { trace_ = std::move(sink); }
 
  private:
+  // The model's weights may be in place from an earlier holder.
+  void upload(const tf_device& device) {
+    const bool kept = weights_.filled();
+    const auto matrices = std::span(program_.matrices).subspan(kept ? program_.model_matrices : 0);
+    if (matrices.empty()) return;
+    upload_matrices(matrices, device, workspace_.as<std::byte>());
+    upload_floats(std::span(program_.floats).subspan(kept ? program_.model_floats : 0), main_.stream);
+    if (!kept) weights_.mark_filled();
+  }
+
   void record_graphs(const Queue& side, uint32_t lanes) {
     std::vector<const Launch*> launches;
     const auto append = [&](const LoweredBlock& block) {
@@ -118,6 +156,7 @@ class CudaExecutor final : public Executor {
     };
     append(program_.embedding);
     std::ranges::for_each(program_.blocks, append);
+    append(program_.follow);
     append(program_.head);
     for (const uint32_t rows : kGraphRows) {
       graphs_.try_emplace(rows, launches, Pass{Role::kDecode, rows, std::min(rows, lanes), program_.batch}, main_,
@@ -128,58 +167,21 @@ class CudaExecutor final : public Executor {
 
   // Sends the batch, and the pages that its rows may have begun.
   void send(std::span<const Run> runs) {
-    for (const Run& run : runs) {
-      const uint32_t first = divide_up(run.position, kPageTokens);
-      if (first >= run.pages.size()) continue;
-      check(cudaMemcpyAsync(program_.page_table + size_t{run.lane} * program_.pages_per_lane + first, &run.pages[first],
-                            run.pages.subspan(first).size_bytes(), cudaMemcpyHostToDevice, main_.stream),
-            "sending a page table");
-    }
+    for (const Run& run : runs) send_pages(program_, run.lane, run.pages, run.position, main_.stream);
     const size_t bytes = describe(runs, *batch_.as<Batch>());
     check(cudaMemcpyAsync(program_.batch, batch_.data(), bytes, cudaMemcpyHostToDevice, main_.stream),
           "sending a batch");
   }
 
-  void run_launches(const LoweredBlock& block, const Pass& pass) const {
-    for (const Launch& launch : block.launches) launch.run(queue_for(pass.role, main_), pass);
-  }
-
   void run_blocks(const Pass& pass) const {
-    run_launches(program_.embedding, pass);
-    for (size_t index = 0; index < program_.blocks.size(); ++index) {
-      run_launches(program_.blocks[index], pass);
-      if (trace_) report(index, pass.rows);
-    }
+    run_launches(program_.embedding, pass, main_, trace_);
+    for (const LoweredBlock& block : program_.blocks) run_launches(block, pass, main_, trace_);
+    run_launches(program_.follow, pass, main_, trace_);
   }
-
-  void report(size_t index, uint32_t rows) const {
-    const LoweredBlock& block = program_.blocks[index];
-    const std::string prefix = "block." + std::to_string(index);
-    if (block.top_k > 0) {
-      std::vector<int32_t> experts(size_t{rows} * block.top_k);
-      check(cudaMemcpyAsync(experts.data(), block.chosen_experts, experts.size() * sizeof(int32_t),
-                            cudaMemcpyDeviceToHost, main_.stream),
-            "tracing");
-      wait("tracing");
-      trace_(prefix + ".experts", "I32", experts.data(), rows, block.top_k);
-    }
-    std::vector<float> output(size_t{rows} * program_.residual.width);
-    fetch(program_.residual, 0, rows, output.data());
-    trace_(prefix + ".output", "F32", output.data(), rows, program_.residual.width);
-  }
-
-  void fetch(const Rows& from, uint32_t first, uint32_t rows, float* to) const {
-    const size_t bytes = from.width * sizeof(float);
-    check(cudaMemcpy2DAsync(to, bytes, from.row(first), from.stride() * sizeof(float), bytes, rows,
-                            cudaMemcpyDeviceToHost, main_.stream),
-          "fetching rows");
-    wait("fetching rows");
-  }
-
-  void wait(const char* doing) const { check(cudaStreamSynchronize(main_.stream), doing); }
 
   Queue main_;
   DeviceBuffer weights_;
+  DeviceBuffer drafter_weights_;
   DeviceBuffer workspace_;
   DeviceBuffer lane_state_;
   DeviceBuffer kv_pool_;
@@ -187,6 +189,7 @@ class CudaExecutor final : public Executor {
   DeviceBuffer results_;  // pinned: Program::drawn, then Program::distinct_experts
   Program program_;
   std::map<uint32_t, Graph> graphs_;
+  std::unique_ptr<Proposer> proposer_;
   std::span<const Run> windows_;
   TraceSink trace_;
 };

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "sdk/engine/engine.h"
@@ -42,6 +44,48 @@ inline std::vector<Logits> run_round(Engine& engine, const std::vector<Window>& 
   engine.submit(pointers);
   engine.collect();
   return logits;
+}
+
+struct Ask {
+  uint32_t lane;
+  int32_t pending;
+  uint32_t depth;
+  tf_sampling sampling{TF_SAMPLING_SIZE, 0, 0, 1, 0, 0};
+};
+
+// Returns each lane's drafts.
+inline std::vector<Tokens> propose(Engine& engine, const std::vector<Ask>& asks) {
+  std::vector<Tokens> drafts(asks.size());
+  std::vector<tf_proposal> structs(asks.size());
+  std::vector<const tf_proposal*> pointers;
+  for (size_t i = 0; i < asks.size(); ++i) {
+    drafts[i].assign(asks[i].depth, -1);
+    structs[i] = {TF_PROPOSAL_SIZE, asks[i].lane, asks[i].pending, asks[i].depth, &asks[i].sampling, drafts[i].data()};
+    pointers.push_back(&structs[i]);
+  }
+  engine.propose(pointers);
+  return drafts;
+}
+
+// What a trace reported. Integers are kept as floats, which hold them exactly.
+struct Stage {
+  std::string name;
+  uint32_t width;
+  std::vector<float> values;
+
+  bool operator==(const Stage&) const = default;
+};
+
+template <typename Work>
+std::vector<Stage> traced(Engine& engine, const Work& work) {
+  std::vector<Stage> stages;
+  engine.trace([&](const std::string& name, std::string_view dtype, const void* values, uint32_t rows, uint32_t cols) {
+    const auto add = [&](const auto* first) { stages.push_back({name, cols, {first, first + size_t{rows} * cols}}); };
+    dtype == "I32" ? add(static_cast<const int32_t*>(values)) : add(static_cast<const float*>(values));
+  });
+  work();
+  engine.trace({});
+  return stages;
 }
 
 }  // namespace tf::sdk::test

@@ -4,15 +4,16 @@
 #include <stdexcept>
 
 namespace tf::sdk::test {
-namespace {
 
-Vector gain(RandomWeights& random, uint32_t size) { return random.vector(size, 0.5F, 1.5F); }
+Vector random_gain(RandomWeights& random, uint32_t size) { return random.vector(size, 0.5F, 1.5F); }
 
 Mlp random_mlp(RandomWeights& random, Format format, uint32_t outer, uint32_t inner, bool gated) {
   Mlp mlp{random.matrix(format, inner, outer), std::nullopt, random.matrix(format, outer, inner)};
   if (gated) mlp.gate = random.matrix(format, inner, outer);
   return mlp;
 }
+
+namespace {
 
 decltype(Block::mixer) random_mixer(RandomWeights& random, const ModelShape& shape, char kind) {
   if (kind == 'M') return random_mamba(random, shape);
@@ -61,7 +62,7 @@ Mamba random_mamba(RandomWeights& random, const ModelShape& shape) {
   mamba.dt_bias = random.vector(mamba.heads, -4, 0);
   mamba.a_log = random.vector(mamba.heads, -3, 0);
   mamba.skip = random.vector(mamba.heads, -1, 2);
-  mamba.gate_norm = gain(random, mamba.inner_width());
+  mamba.gate_norm = random_gain(random, mamba.inner_width());
   mamba.out_proj = random.matrix(shape.mamba_format, shape.hidden, mamba.inner_width());
   return mamba;
 }
@@ -104,8 +105,8 @@ Model random_model(RandomWeights& random, const ModelShape& shape) {
   model.max_context = shape.max_context;
   model.embeddings = random.matrix(Format::kBF16, shape.vocab, shape.hidden);
   for (const char kind : shape.blocks)
-    model.blocks.push_back({gain(random, shape.hidden), random_mixer(random, shape, kind)});
-  model.head = {gain(random, shape.hidden), random.matrix(shape.dense_format, shape.vocab, shape.hidden)};
+    model.blocks.push_back({random_gain(random, shape.hidden), random_mixer(random, shape, kind)});
+  model.head = {random_gain(random, shape.hidden), random.matrix(shape.dense_format, shape.vocab, shape.hidden)};
   return model;
 }
 

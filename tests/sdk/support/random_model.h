@@ -40,6 +40,8 @@ struct ModelShape {
 // Odd sizes throughout, plain formats, RoPE, a gated MLP and no latent.
 ModelShape awkward_shape();
 
+Vector random_gain(RandomWeights& random, uint32_t size);
+Mlp random_mlp(RandomWeights& random, Format format, uint32_t outer, uint32_t inner, bool gated);
 Mamba random_mamba(RandomWeights& random, const ModelShape& shape);
 Attention random_attention(RandomWeights& random, const ModelShape& shape, bool rope);
 Moe random_moe(RandomWeights& random, const ModelShape& shape);

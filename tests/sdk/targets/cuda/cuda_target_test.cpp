@@ -1,11 +1,13 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <functional>
 
 #include "sdk/cuda/launch.h"
 #include "tests/sdk/support/errors.h"
-#include "tests/sdk/support/target_suite.h"
+#include "tests/sdk/support/rig.h"
 
 namespace tf::sdk::test {
 namespace {
@@ -63,6 +65,102 @@ INSTANTIATE_TEST_SUITE_P(Cuda, TargetSuite,
                                          Subject{"Awkward", &cuda_target(), open_cuda, awkward_cuda_shape()},
                                          long_context()),
                          testing::PrintToStringParamName());
+
+// CUDA rounds each product's input to bf16, by at most 2^-9 in the root mean square. No stage here is over 64 products
+// deep, their errors add as squares, and a softmax or a gate may magnify them 4 times. A wrong kernel is off by 1/4 or
+// more.
+testing::AssertionResult near_the_cpus(const Stage& found, const std::vector<Stage>& of_cpu) {
+  constexpr double kMostError = 0x1p-9 * 8 * 4;
+  const auto wanted = std::ranges::find(of_cpu, found.name, &Stage::name);
+  if (wanted == of_cpu.end() || wanted->values.size() != found.values.size() || wanted->width != found.width) {
+    return testing::AssertionFailure() << "the CPU has no stage " << found.name << " of that shape";
+  }
+  double error = 0;
+  double size = 0;
+  for (size_t i = 0; i < found.values.size(); ++i) {
+    error += std::pow(found.values[i] - wanted->values[i], 2);
+    size += std::pow(wanted->values[i], 2);
+  }
+  if (std::sqrt(error / size) <= kMostError) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << found.name << " is the first stage to differ, by " << std::sqrt(error / size)
+                                     << " of its size; it starts " << found.values[0] << " against "
+                                     << wanted->values[0];
+}
+
+// Whether the stage comes after a choice that the two targets made differently, as rounding may have them do.
+bool after_another_choice(const Stage& stage, const std::vector<Stage>& of_cpu, const std::array<Tokens, 2>& drafts) {
+  const auto alike = std::ranges::mismatch(drafts[0], drafts[1]).in1 - drafts[0].begin();
+  if (stage.name == "draft.candidates") return std::ranges::find(of_cpu, stage) == of_cpu.end();
+  if (stage.name == "draft.scores") return drafts[0] != drafts[1];
+  return stage.name == "draft.step." + std::to_string(alike + 1) + ".input";
+}
+
+// Rows that are all multiples of one, so that rounding seldom reorders the candidates.
+std::vector<float> head_of_rank_one(RandomWeights& random, const ModelShape& shape) {
+  const std::vector<float> signs = random.floats(shape.hidden);
+  std::vector<float> head;
+  for (uint32_t id = 0; id < shape.vocab; ++id) {
+    const auto size = static_cast<float>(id * 37 % shape.vocab) - static_cast<float>(shape.vocab) / 2;
+    for (const float sign : signs) head.push_back(std::copysign(0x1p-10F, sign) * std::floor(size));
+  }
+  return head;
+}
+
+void compare_stages(ModelShape shape, DrafterKind kind) {
+  shape.blocks = "M*-";
+  shape.experts = shape.top_k;
+  RandomWeights random(3);
+  Model model = random_model(random, shape, kind);
+  const std::vector<float> head = head_of_rank_one(random, shape);
+  if (auto* lilicorr = std::get_if<LiLiCorr>(&model.drafter); lilicorr != nullptr && !lilicorr->head) {
+    model.head.projection = {"head", Format::kF32, shape.vocab, shape.hidden,
+                             reinterpret_cast<const std::byte*>(head.data())};
+  }
+  const TestDevice host;
+  const auto card = open_cuda(1);
+  Engine cpu(model, cpu_target(), host.abi(), generate_config(2, 256, 256));
+  Engine cuda(model, cuda_target(), card->abi(), generate_config(2, 256, 256));
+
+  std::array<Tokens, 2> drafts;
+  int whole_comparisons = 0;
+  const auto compare = [&](const std::function<void(Engine&)>& work) {
+    const std::vector<Stage> of_cpu = traced(cpu, [&] { work(cpu); });
+    const std::vector<Stage> of_cuda = traced(cuda, [&] { work(cuda); });
+    ASSERT_EQ(of_cuda.size(), of_cpu.size());
+    for (const Stage& stage : of_cuda) {
+      if (after_another_choice(stage, of_cpu, drafts)) return;
+      if (stage.name.ends_with(".experts")) continue;  // all of them, in some order
+      ASSERT_TRUE(near_the_cpus(stage, of_cpu));
+    }
+    ++whole_comparisons;
+  };
+  for (Engine* engine : {&cpu, &cuda}) engine->open_lane(1);
+  for (const uint32_t rows : {128, 70}) {
+    const Tokens piece = random.tokens(rows, shape.vocab);
+    ASSERT_NO_FATAL_FAILURE(compare([&](Engine& engine) { read_piece(engine, 1, piece); }));
+  }
+  ASSERT_NO_FATAL_FAILURE(compare([&](Engine& engine) {
+    run_round(engine, {{1, {4, 5, 6}}});
+    engine.keep(1, 2);
+  }));
+  whole_comparisons = 0;
+  for (int32_t pending = 0; pending < 16; ++pending) {
+    const Ask ask{1, pending, model.max_draft_depth(), {TF_SAMPLING_SIZE, 0, 1, 1, 0, static_cast<uint64_t>(pending)}};
+    ASSERT_NO_FATAL_FAILURE(
+        compare([&](Engine& engine) { drafts[&engine == &cpu ? 0 : 1] = propose(engine, {ask})[0]; }));
+  }
+  EXPECT_GT(whole_comparisons, 0) << "the two targets never chose alike";
+}
+
+TEST(CudaDrafters, FollowTheCpuStageByStage) {
+  if (!open_cuda(1)) GTEST_SKIP() << "no CUDA device";
+  for (const DrafterKind kind : kDrafterKinds) {
+    for (const ModelShape& shape : {ModelShape{}, awkward_cuda_shape()}) {
+      SCOPED_TRACE(testing::Message() << name_of(kind) << ", hidden " << shape.hidden);
+      compare_stages(shape, kind);
+    }
+  }
+}
 
 testing::AssertionResult plan_is_refused(const ModelShape& shape, std::initializer_list<std::string_view> words) {
   RandomWeights random(1);
