@@ -157,6 +157,9 @@ TEST_F(EngineTest, ExpectsTheExpertsOfUniformRouting) {
 
 // It claims to draw, and breaks when it is used.
 struct BrokenExecutor : Executor {
+  void propose(std::span<const Run>) override {}
+  void list_state(const Prefix&, Regions&) const override {}
+  void copy(std::span<const Copy>) override {}
   void prompt(const Run& /*piece*/) override { throw std::runtime_error("the card is gone"); }
   void submit(std::span<const Run> /*windows*/) override { throw std::runtime_error("the card is gone"); }
   void collect() override {}
