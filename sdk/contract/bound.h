@@ -16,6 +16,11 @@ struct Expected {
   double want = 0;
   double mag = 0;    // the sum of its terms' sizes
   double extra = 0;  // a further absolute allowance, which the case derives
+
+  void add(double term) {
+    want += term;
+    mag += std::fabs(term);
+  }
 };
 
 struct Precision {

@@ -28,4 +28,26 @@ const Window& window_of(const std::vector<Window>& windows, uint32_t row) {
 
 uint32_t lane_count(const std::vector<Window>& windows) { return windows.front().lane + 1; }
 
+Steps::Steps(const Trial& trial, const std::vector<Window>& windows, const std::vector<uint32_t>& past, uint32_t width,
+             uint32_t planted_width)
+    : table(0, width), origins_(lane_count(windows)) {
+  for (size_t i = 0; i < windows.size(); ++i) {
+    const Window& window = windows[i];
+    const uint32_t first = window.position - past[i];
+    const Table own =
+        trial.random("steps " + std::to_string(window.stream), past[i] + window.rows, width, -2, 2, first);
+    origins_[window.lane] = table.rows - first;
+    table.values.insert(table.values.end(), own.values.begin(), own.values.end());
+    table.rows += own.rows;
+  }
+
+  Table planted(std::min(trial.shape().rows, 4U), planted_width);
+  trial.plant(planted);
+  for (uint32_t row = 0; row < planted.rows; ++row) {
+    const Window& window = window_of(windows, row);
+    const std::span<float> step = at(window, window.position + row - window.first_row);
+    for (uint32_t i = 0; i < planted_width; ++i) step[i] += planted[row][i];
+  }
+}
+
 }  // namespace tf::sdk::contract

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "sdk/contract/trial.h"
@@ -27,5 +28,22 @@ std::vector<Window> windows(const Trial& trial, uint32_t stream_rows);
 const Window& window_of(const std::vector<Window>& windows, uint32_t row);
 // Enough for the windows' lanes.
 uint32_t lane_count(const std::vector<Window>& windows);
+
+// The inputs of a recurrence, [steps, width]: for each window in turn, `past` steps and then its own rows. A step's
+// values follow from its stream and position. Trial::plant reaches the rows, in their first `planted_width` columns.
+class Steps {
+ public:
+  Steps(const Trial& trial, const std::vector<Window>& windows, const std::vector<uint32_t>& past, uint32_t width,
+        uint32_t planted_width);
+
+  std::span<float> at(const Window& window, uint32_t position) { return table[index(window, position)]; }
+  std::span<const float> at(const Window& window, uint32_t position) const { return table[index(window, position)]; }
+  uint32_t index(const Window& window, uint32_t position) const { return origins_[window.lane] + position; }
+
+  Table table;
+
+ private:
+  std::vector<uint32_t> origins_;  // by lane: where position 0 would be, wrapping
+};
 
 }  // namespace tf::sdk::contract
