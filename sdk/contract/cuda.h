@@ -1,12 +1,13 @@
-// A trial's buffers as CUDA kernels take them. Empty in a build without CUDA.
+// A trial's buffers as CUDA kernels take them. A build without CUDA gets the trial alone.
 #pragma once
-
-#ifdef TF_WITH_CUDA
 
 #include <vector>
 
 #include "sdk/contract/streams.h"
 #include "sdk/contract/trial.h"
+
+#ifdef TF_WITH_CUDA
+
 #include "sdk/cuda/batch.h"
 #include "sdk/cuda/launch.h"
 #include "sdk/cuda/layout.h"
