@@ -1,12 +1,15 @@
 #include "sdk/ops/activation/cpu.h"
 
+#include <bit>
+#include <cstdint>
+
 namespace tf::sdk::cpu {
 
 void relu2(std::span<float> x) {
   for (float& value : x) {
-    // Twice the ReLU, without a branch on a sign that no predictor can guess.
-    const float doubled = value + std::fabs(value);
-    value = 0.25F * doubled * doubled;
+    // A mask, since no predictor can guess the sign. It keeps NaN, and turns -Inf into 0.
+    const auto kept = std::bit_cast<float>(std::bit_cast<uint32_t>(value) & -static_cast<uint32_t>(!(value < 0)));
+    value = kept * kept;
   }
 }
 
