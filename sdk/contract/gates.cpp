@@ -70,7 +70,9 @@ class GateRun {
     } catch (const Failure& failure) {
       throw Failure(describe(shape) + ": " + failure.what());
     } catch (const Error& error) {
-      if (error.status() == TF_UNSUPPORTED) throw Refusal(describe(shape) + ": refused: " + error.what());
+      if (error.status() == TF_UNSUPPORTED && !case_.planted) {
+        throw Refusal(describe(shape) + ": refused: " + error.what());
+      }
       throw Error(error.status(), describe(shape) + ": " + error.what());
     }
     if (evidence_.launches == before.first) throw std::logic_error("the body launched nothing");
@@ -116,6 +118,7 @@ class GateRun {
     std::string text = to_string(all.size() - refused) + " shapes, " + to_string(evidence_.compared) + " outputs";
     if (evidence_.sampled) text += " (the largest sampled)";
     if (refused != 0) text += ", " + to_string(refused) + " edges refused";
+    if (case_.replaces.empty() && evidence_.worst_ratio == 0) return {TF_VERDICT_PASS, text + ", no error"};
     if (case_.replaces.empty()) return {TF_VERDICT_PASS, text + ", worst error/bound " + number(evidence_.worst_ratio)};
     text += ", the bytes of";
     for (const std::string& original : case_.replaces) text.append(" ").append(original);

@@ -2,10 +2,13 @@
 #include "abi/base.h"
 #include "abi/checkpoint.h"
 #include "abi/device.h"
+#include "abi/draft.h"
 #include "abi/generate.h"
 #include "abi/inspect.h"
+#include "abi/kernels.h"
 #include "abi/plan.h"
 #include "abi/plugin.h"
+#include "abi/snapshot.h"
 
 #define PIN(type, field, begin, end) \
   _Static_assert(offsetof(type, field) == (begin) && TF_SIZE_THROUGH(type, field) == (end), #type "." #field " moved")
@@ -123,3 +126,68 @@ PIN(tf_plugin, capabilities, 16, 24);
 PIN(tf_plugin, capability, 24, 32);
 PIN(tf_plugin, serves, 32, 40);
 PIN(tf_plugin, deinit, 40, 48);
+
+PIN(tf_proposal, size, 0, 4);
+PIN(tf_proposal, lane, 4, 8);
+PIN(tf_proposal, pending, 8, 12);
+PIN(tf_proposal, depth, 12, 16);
+PIN(tf_proposal, sampling, 16, 24);
+PIN(tf_proposal, drafts, 24, 32);
+
+PIN(tf_draft, size, 0, 4);
+PIN(tf_draft, plan, 8, 16);
+PIN(tf_draft, create, 16, 24);
+PIN(tf_draft, propose, 24, 32);
+
+PIN(tf_snapshot_info, size, 0, 4);
+PIN(tf_snapshot_info, snap_lookahead, 4, 8);
+PIN(tf_snapshot_info, format_id, 8, 16);
+PIN(tf_snapshot_info, numerics_id, 16, 24);
+PIN(tf_snapshot_info, numerics_pinned, 24, 28);
+
+PIN(tf_snapshot_bytes, size, 0, 4);
+PIN(tf_snapshot_bytes, on_device, 4, 8);
+PIN(tf_snapshot_bytes, bytes, 8, 16);
+PIN(tf_snapshot_bytes, block_bytes, 16, 24);
+PIN(tf_snapshot_bytes, blocks, 24, 32);
+
+PIN(tf_snapshot, size, 0, 4);
+PIN(tf_snapshot, describe, 8, 16);
+PIN(tf_snapshot, measure, 16, 24);
+PIN(tf_snapshot, save, 24, 32);
+PIN(tf_snapshot, restore, 32, 40);
+
+PIN(tf_kernel_record, size, 0, 4);
+PIN(tf_kernel_record, compute_capability, 4, 8);
+PIN(tf_kernel_record, architecture, 8, 16);
+PIN(tf_kernel_record, symbol, 16, 24);
+PIN(tf_kernel_record, name, 24, 32);
+PIN(tf_kernel_record, registers, 32, 36);
+PIN(tf_kernel_record, static_shared_bytes, 36, 40);
+PIN(tf_kernel_record, launch_bound, 40, 44);
+PIN(tf_kernel_record, threads, 44, 48);
+PIN(tf_kernel_record, dynamic_shared_bytes, 48, 52);
+PIN(tf_kernel_record, shared_opt_in, 52, 56);
+PIN(tf_kernel_record, cluster_blocks, 56, 60);
+
+PIN(tf_kernel_usage, size, 0, 4);
+PIN(tf_kernel_usage, registers, 4, 8);
+PIN(tf_kernel_usage, static_shared_bytes, 8, 12);
+PIN(tf_kernel_usage, most_threads, 12, 16);
+
+PIN(tf_contract_options, size, 0, 4);
+PIN(tf_contract_options, small, 4, 8);
+PIN(tf_contract_options, filter, 8, 16);
+PIN(tf_contract_options, seed, 16, 24);
+
+PIN(tf_contract_result, size, 0, 4);
+PIN(tf_contract_result, verdict, 4, 8);
+PIN(tf_contract_result, gate, 8, 16);
+PIN(tf_contract_result, name, 16, 24);
+PIN(tf_contract_result, evidence, 24, 32);
+PIN(tf_contract_result, seconds, 32, 40);
+
+PIN(tf_kernels, size, 0, 4);
+PIN(tf_kernels, record_at, 8, 16);
+PIN(tf_kernels, usage_at, 16, 24);
+PIN(tf_kernels, run_contract, 24, 32);
