@@ -14,10 +14,11 @@ constexpr uint32_t kPromptRowsWhileDecoding = 512;
 
 }  // namespace
 
-Batcher::Batcher(Generator& generator, std::vector<int32_t> eos_tokens, Drafter* drafter, PromptCache* cache)
+Batcher::Batcher(Generator& generator, std::vector<int32_t> eos_tokens, Drafter* drafter, PromptCache* cache,
+                 std::optional<uint64_t> pool_tokens)
     : generator_(generator),
       cache_(cache),
-      pool_(generator.plan(), generator.config()),
+      pool_(generator.plan(), generator.config(), pool_tokens),
       round_(generator, pool_, std::move(eos_tokens), drafter),
       free_lanes_(generator.config().lanes) {
   std::iota(free_lanes_.rbegin(), free_lanes_.rend(), 0);

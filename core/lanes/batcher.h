@@ -22,8 +22,10 @@ namespace tf::core {
 // context, so the oldest always advances and nothing deadlocks.
 class Batcher {
  public:
-  // The drafter and the cache may be null.
-  Batcher(Generator& generator, std::vector<int32_t> eos_tokens, Drafter* drafter, PromptCache* cache = nullptr);
+  // The drafter and the cache may be null. `pool_tokens` uses only that much of the KV pool, and must hold any one
+  // request.
+  Batcher(Generator& generator, std::vector<int32_t> eos_tokens, Drafter* drafter, PromptCache* cache = nullptr,
+          std::optional<uint64_t> pool_tokens = std::nullopt);
 
   // Its request has passed check_request.
   void add(std::unique_ptr<Stream> stream);

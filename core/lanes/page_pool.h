@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "abi/generate.h"
 #include "core/lanes/stream.h"
@@ -11,10 +12,10 @@ namespace tf::core {
 // The host's count of the plugin's KV pages. A plugin without pages counts as having one, a context long, per lane.
 class PagePool {
  public:
-  PagePool(const tf_generate_plan& plan, const tf_generate_config& config)
+  PagePool(const tf_generate_plan& plan, const tf_generate_config& config, std::optional<uint64_t> pool_tokens)
       : page_tokens_(plan.page_tokens == 0 ? config.context : plan.page_tokens),
         growth_pages_(plan.page_tokens == 0 ? 0 : 1),
-        total_(config.pool_tokens / page_tokens_) {}
+        total_(std::min(config.pool_tokens, pool_tokens.value_or(config.pool_tokens)) / page_tokens_) {}
 
   uint64_t used_tokens() const { return used_ * page_tokens_; }
 

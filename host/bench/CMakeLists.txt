@@ -3,6 +3,7 @@ add_library(tf_bench_client STATIC
   counters.cpp
   decode.cpp
   endpoint.cpp
+  next_turn.cpp
   rates.cpp
   stream.cpp
   table.cpp

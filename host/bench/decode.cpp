@@ -55,6 +55,12 @@ void add_counters(const std::vector<Repeat>& repeats, double bandwidth_gbs, Row&
     speeds.push_back(gigabytes_per_second(repeat));
   }
   if (total["round.rows"]) row.set("rows_per_round", ratio(total["round.rows"], total["rounds"]));
+  if (total["round_count"]) {
+    row.set("drafted", ratio(total["drafted"], static_cast<double>(repeats.size())));
+    row.set("accepted", ratio(total["accepted"], static_cast<double>(repeats.size())));
+    row.set("round_seconds", ratio(total["round_seconds"], total["round_count"]));
+    row.set("drafter_seconds", ratio(total["drafter_seconds"], total["drafter_count"]));
+  }
   if (total["round.bytes"]) {
     row.set("bytes_per_round", ratio(total["round.bytes"], total["rounds"]));
     if (bandwidth_gbs > 0) row.set("bandwidth_share", ratio(median(speeds), bandwidth_gbs));

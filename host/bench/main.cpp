@@ -6,6 +6,7 @@
 #include "host/bench/cold.h"
 #include "host/bench/decode.h"
 #include "host/bench/lookup.h"
+#include "host/bench/next_turn.h"
 #include "host/bench/options.h"
 #include "host/bench/table.h"
 
@@ -22,7 +23,7 @@ std::string first_model(const Endpoint& endpoint) {
 
 std::vector<Cell> list_cells(const Options& options) {
   std::vector<Cell> cells;
-  if (options.cold_only) return cells;
+  if (options.cold_only || options.next_turn_only) return cells;
   for (const std::string& prompt : options.prompts) {
     for (const std::string& sampling : options.samplings) {
       for (const int streams : options.levels) cells.push_back({prompt, sampling, streams});
@@ -45,9 +46,11 @@ bool run(Options options) {
   };
   json::array cells;
   json::array cold;
+  json::array next_turn;
   DecodeBench decode(endpoint, options);
   for (const Cell& cell : list_cells(options)) record(decode.run(cell), cells);
   for (const int length : options.cold) record(run_cold(endpoint, options, length), cold);
+  for (const int length : options.next_turn) record(run_next_turn(endpoint, options, length), next_turn);
 
   if (options.json) {
     const json::object report{{"model", options.model},
@@ -56,6 +59,7 @@ bool run(Options options) {
                               {"shared_prompt", options.shared_prompt},
                               {"cells", cells},
                               {"cold", cold},
+                              {"next_turn", next_turn},
                               {"ok", ok}};
     std::cout << json::serialize(report) << '\n';
   }

@@ -42,6 +42,14 @@ std::optional<int> parse_options(int argc, char** argv, Options& options) {
                           ->delimiter(',')
                           ->check(CLI::Range(1, 1 << 22));
   app.add_flag("--cold-only", options.cold_only, "Time only those")->needs(cold);
+  CLI::Option* next_turn =
+      app.add_option("--next-turn", options.next_turn, "Also time the next turn of chats of these lengths")
+          ->delimiter(',')
+          ->check(CLI::Range(1, 1 << 22));
+  app.add_option("--pause", options.pause_seconds, "Seconds between a chat's turns")
+      ->check(CLI::Range(0.0, 3600.0))
+      ->capture_default_str();
+  app.add_flag("--next-turn-only", options.next_turn_only, "Time only those")->needs(next_turn);
   app.add_flag("--json", options.json, "Print JSON instead of tables");
 
   try {

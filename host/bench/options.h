@@ -24,6 +24,9 @@ struct Options {
 
   std::vector<int> cold;
   bool cold_only = false;
+  std::vector<int> next_turn;
+  double pause_seconds = 1;
+  bool next_turn_only = false;
   bool json = false;
 };
 

@@ -34,6 +34,7 @@ void take_event(std::string_view data, double at, Stream& stream) {
   } else if (has_text(event)) {
     stream.pieces.push_back({at});
   }
+  stream.content += text_at(event, "/choices/0/delta/content").value_or("");
   stream.tokens = number_at(event, "/usage/completion_tokens").value_or(stream.tokens);
   stream.prompt_tokens = number_at(event, "/usage/prompt_tokens").value_or(stream.prompt_tokens);
   stream.cached_tokens = number_at(event, "/usage/prompt_tokens_details/cached_tokens").value_or(stream.cached_tokens);

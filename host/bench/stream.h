@@ -31,6 +31,7 @@ struct Stream {
   double prompt_tokens = 0;
   double cached_tokens = 0;
   std::optional<double> prefill_seconds;
+  std::string content;     // of a chat's answer
   std::string token_hash;  // empty if the server gave none
   std::string error;       // empty only if the stream had no error, gave its usage and ended with [DONE]
 

@@ -94,6 +94,13 @@ Request cold_request(const Options& options, json::value prompt) {
   return make_request(options, "/v1/completions", std::move(body), 1);
 }
 
+Request chat_request(const Options& options, const json::array& messages, int tokens) {
+  json::object body;
+  body["messages"] = messages;
+  body["temperature"] = 0;
+  return make_request(options, "/v1/chat/completions", std::move(body), tokens);
+}
+
 std::string random_words(size_t count, std::mt19937_64& random) {
   constexpr std::string_view kConsonants = "bcdfghklmnprstvw";
   constexpr std::string_view kVowels = "aeiou";

@@ -24,6 +24,9 @@ Request decode_request(const Options& options, const Cell& cell, int stream, int
 // Asks for one token after a text or a list of ids.
 Request cold_request(const Options& options, boost::json::value prompt);
 
+// A greedy turn of a chat.
+Request chat_request(const Options& options, const boost::json::array& messages, int tokens);
+
 // Made-up words, which no prompt cache has seen.
 std::string random_words(size_t count, std::mt19937_64& random);
 

@@ -11,14 +11,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-std::vector<uint32_t> rows_of(const Rig& rig, const std::string& call_name) {
-  std::vector<uint32_t> rows;
-  for (const FakeModel::Call& call : rig.model.calls) {
-    if (call.name == call_name) rows.push_back(call.rows);
-  }
-  return rows;
-}
-
 class BatcherTest : public ::testing::Test {
  protected:
   void TearDown() override { EXPECT_THAT(rig.model.violations, IsEmpty()); }
@@ -37,8 +29,8 @@ TEST_F(BatcherTest, PiecesReadAllOfAPromptButItsLastToken) {
   const Request request = make_request(5000, 3);
   rig.add(request);
   ASSERT_TRUE(rig.drain());
-  EXPECT_THAT(rows_of(rig, "prompt"), ElementsAre(2048, 2048, 903));
-  EXPECT_THAT(rows_of(rig, "submit"), ElementsAre(1, 1, 1));
+  EXPECT_THAT(rig.rows_of("prompt"), ElementsAre(2048, 2048, 903));
+  EXPECT_THAT(rig.rows_of("submit"), ElementsAre(1, 1, 1));
   EXPECT_EQ(rig.finish(0).tokens, solo_reply(request, 3));
   EXPECT_EQ(rig.finish(0).reason, FinishReason::kLength);
   EXPECT_EQ(rig.finish(0).prompt_tokens, 5000U);
@@ -48,17 +40,17 @@ TEST_F(BatcherTest, PiecesAreSmallerWhileAnotherDecodes) {
   rig.add(make_request(1, 2));
   rig.add(make_request(4000, 1));
   ASSERT_TRUE(rig.drain());
-  EXPECT_THAT(rows_of(rig, "prompt"), ElementsAre(512, 512, 2048, 927));
+  EXPECT_THAT(rig.rows_of("prompt"), ElementsAre(512, 512, 2048, 927));
 }
 
 TEST_F(BatcherTest, ShortPromptsShareAStepAndTheRestQueue) {
   for (int i = 0; i < 6; ++i) rig.add(make_request(30, 2));
   rig.step();
-  EXPECT_THAT(rows_of(rig, "submit"), ElementsAre(4));
+  EXPECT_THAT(rig.rows_of("submit"), ElementsAre(4));
   EXPECT_EQ(rig.status().active, 4U);
   EXPECT_EQ(rig.status().queued, 2U);
   ASSERT_TRUE(rig.drain());
-  EXPECT_THAT(rows_of(rig, "submit"), ElementsAre(4, 4, 2, 2));
+  EXPECT_THAT(rig.rows_of("submit"), ElementsAre(4, 4, 2, 2));
   EXPECT_EQ(rig.status().generated_tokens, 12U);
 }
 
@@ -83,8 +75,8 @@ TEST_F(BatcherTest, CancellingAtAnyStageFreesTheLane) {
   rig.model.calls.clear();
   rig.step();
   for (size_t i = 0; i < 5; ++i) EXPECT_EQ(rig.finish(i).reason, FinishReason::kCancelled);
-  EXPECT_THAT(rows_of(rig, "prompt"), IsEmpty());
-  EXPECT_THAT(rows_of(rig, "submit"), IsEmpty());
+  EXPECT_THAT(rig.rows_of("prompt"), IsEmpty());
+  EXPECT_THAT(rig.rows_of("submit"), IsEmpty());
   EXPECT_EQ(rig.model.open_lanes(), 0U);
   EXPECT_EQ(rig.status().pool_tokens_used, 0U);
 }
@@ -180,8 +172,8 @@ TEST(FullPool, TheNewestIsEvictedOnceAndReplayedInWideWindows) {
   rig.add(newer);
   ASSERT_TRUE(rig.drain());
   EXPECT_EQ(rig.status().evictions, 1U);
-  EXPECT_THAT(rows_of(rig, "prompt"), ElementsAre(7, 7, 7));
-  EXPECT_THAT(rows_of(rig, "submit"), ::testing::Contains(25));
+  EXPECT_THAT(rig.rows_of("prompt"), ElementsAre(7, 7, 7));
+  EXPECT_THAT(rig.rows_of("submit"), ::testing::Contains(25));
   EXPECT_EQ(rig.finish(0).tokens, solo_reply(older, 56));
   EXPECT_EQ(rig.finish(1).tokens, solo_reply(newer, 56));
   EXPECT_THAT(rig.model.violations, IsEmpty());

@@ -1,10 +1,11 @@
-// Concurrent = solo and drafted = plain, whatever the limits, arrivals, cancels and evictions.
+// Concurrent = solo, drafted = plain and resumed = fresh, whatever the limits, arrivals, cancels and evictions.
 #include <gtest/gtest.h>
 
 #include <deque>
-#include <random>
 
+#include "core/drafting/adaptive_drafter.h"
 #include "tests/core/lanes/rig.h"
+#include "tests/core/support/dice.h"
 
 namespace tf::testing {
 namespace {
@@ -13,17 +14,7 @@ using core::FinishReason;
 
 constexpr int32_t kEos = 3;
 
-class Dice {
- public:
-  explicit Dice(uint64_t seed) : random_(seed) {}
-  uint32_t between(uint32_t lowest, uint32_t highest) { return lowest + random_() % (highest - lowest + 1); }
-  bool one_in(uint32_t count) { return between(1, count) == 1; }
-
- private:
-  std::mt19937_64 random_;
-};
-
-std::unique_ptr<Rig> random_rig(Dice& dice, core::Drafter* drafter) {
+std::unique_ptr<Rig> random_rig(Dice& dice, OracleDrafter*& oracle) {
   const uint32_t lanes = dice.between(1, 16);
   const uint32_t context = dice.between(8, 80);
   tf_generate_plan plan = fake_plan();
@@ -37,7 +28,24 @@ std::unique_ptr<Rig> random_rig(Dice& dice, core::Drafter* drafter) {
     const uint32_t least = (context + plan.page_tokens - 1) / plan.page_tokens;
     pool_tokens = dice.between(least, std::min(lanes, 3U) * least) * plan.page_tokens;
   }
-  return std::make_unique<Rig>(plan, lanes, context, pool_tokens, std::vector{kEos}, drafter);
+  return std::make_unique<Rig>(plan, lanes, context, pool_tokens, std::vector{kEos}, [&](FakeEngine& fake) {
+    fake.model.lookahead = dice.between(0, 1);
+    fake.model.draft_is_right = [&dice] { return !dice.one_in(4); };
+    fake.model.interfere = [&fake](const FakeModel::Call& call) {
+      fake.now += 1 + 0.1 * call.rows;
+      return TF_OK;
+    };
+    core::Engine engine{fake.load(dice.between(0, kFakeDepth))};
+    if (dice.one_in(2)) {
+      auto drafter = std::make_unique<OracleDrafter>(dice.between(0, 6));
+      oracle = drafter.get();
+      engine.drafter = std::move(drafter);
+    } else if (!dice.one_in(4)) {
+      engine.drafter = std::make_unique<core::AdaptiveDrafter>(*engine.generator);
+    }
+    if (!dice.one_in(4)) engine.cache = make_cache(fake, *engine.generator, dice.between(0, 3000));
+    return engine;
+  });
 }
 
 struct Client {
@@ -50,6 +58,11 @@ struct Client {
 void draw_request(Client& client, Dice& dice, uint32_t context, uint64_t seed) {
   const uint32_t prompt_tokens = dice.between(1, dice.one_in(4) ? context - 1 : context / 4);
   core::Request& request = client.request = make_request(prompt_tokens, std::nullopt, seed);
+  // Prompts start alike, and part somewhere.
+  std::fill_n(request.prompt.begin(), dice.one_in(2) ? prompt_tokens : dice.between(0, prompt_tokens), 1);
+  request.shared = {dice.between(0, context), dice.between(0, context), dice.between(0, context)};
+  request.next_prompt = [](std::span<const int32_t> tokens) { return std::vector(tokens.begin(), tokens.end()); };
+  if (dice.one_in(4)) request.draft_depth = dice.between(1, 9);
   if (dice.one_in(2)) request.max_tokens = dice.between(1, context - prompt_tokens);
   if (dice.one_in(3)) request.sampling.temperature = 0;
   if (dice.one_in(3)) request.sampling.top_p = 0.8F;
@@ -76,33 +89,39 @@ std::pair<FinishReason, std::vector<int32_t>> expected(const Client& client, uin
 struct Coverage {
   uint64_t evictions = 0;
   uint64_t cancels = 0;
+  uint64_t hits = 0;
+  uint64_t proposals = 0;
   uint64_t accepted = 0;
   uint64_t rejected = 0;
 };
 
 void run_traffic(uint64_t seed, Coverage& coverage) {
   Dice dice(seed);
-  OracleDrafter drafter(dice.between(0, 6));
-  const std::unique_ptr<Rig> rig = random_rig(dice, dice.one_in(4) ? nullptr : &drafter);
+  OracleDrafter* oracle = nullptr;
+  const std::unique_ptr<Rig> rig = random_rig(dice, oracle);
   std::deque<Client> clients;
   while (clients.size() < 24) {
     Client& client = clients.emplace_back();
     draw_request(client, dice, rig->config.context, clients.size());
-    drafter.learn(client.request);
+    if (oracle != nullptr) oracle->learn(client.request);
     rig->add(client.request);
     for (uint32_t steps = dice.between(0, 5); steps > 0; --steps) rig->step();
+    while (rig->batcher.idle() && rig->batcher.has_chores() && !dice.one_in(8)) rig->batcher.do_chore();
     if (dice.one_in(5)) {
       const uint32_t victim = dice.between(0, clients.size() - 1);
       clients[victim].cancelled = true;
       rig->tickets[victim].cancel();
     }
   }
+  rig->step();
   ASSERT_TRUE(rig->drain());
   ASSERT_EQ(rig->model.violations, std::vector<std::string>());
   ASSERT_EQ(rig->model.open_lanes(), 0U);
   ASSERT_EQ(rig->status().pool_tokens_used, 0U);
 
   coverage.evictions += rig->status().evictions;
+  coverage.hits += rig->status().cache.hits;
+  coverage.proposals += rig->status().drafter_calls;
   for (size_t i = 0; i < clients.size(); ++i) {
     const core::Finish& finish = rig->finish(i);
     auto [reason, reply] = expected(clients[i], rig->config.context);
@@ -126,6 +145,8 @@ TEST(RandomTraffic, EveryReplyEqualsItsSoloRun) {
     ASSERT_NO_FATAL_FAILURE(run_traffic(seed, coverage)) << "seed " << seed;
   }
   EXPECT_GT(coverage.evictions, 200U);
+  EXPECT_GT(coverage.hits, 100U);
+  EXPECT_GT(coverage.proposals, 200U);
   EXPECT_GT(coverage.cancels, 200U);
   EXPECT_GT(coverage.accepted, 200U);
   EXPECT_GT(coverage.rejected, 200U);

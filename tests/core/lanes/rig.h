@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "core/lanes/batcher.h"
+#include "core/lanes/engine.h"
 #include "tests/core/support/fake_model.h"
 
 namespace tf::testing {
@@ -21,16 +23,22 @@ struct FakeEngine {
       *instance = static_cast<FakeModel*>(lent->host)->start();
       return TF_OK;
     };
+    draft_table.create = [](const tf_checkpoint* lent, const tf_checkpoint*, const tf_device*,
+                            const tf_generate_config*, tf_instance** instance, tf_error*) -> tf_status {
+      *instance = static_cast<FakeModel*>(lent->host)->start();
+      return TF_OK;
+    };
     table.destroy = [](tf_instance* instance) {
       FakeModel& destroyed = FakeModel::from(instance);
       if (!destroyed.on_model_thread()) destroyed.violations.emplace_back("destroy comes from the model thread");
     };
   }
 
-  std::unique_ptr<core::Generator> load() {
+  std::unique_ptr<core::Generator> load(uint32_t max_depth = 0) {
     const core::Target target = core::cpu_target(1, "a test");
     return std::make_unique<core::Generator>(
-        core::GeneratorSetup{&table, FakeModel::inspect_table(), &checkpoint, plan, config},
+        core::GeneratorSetup{&table, FakeModel::inspect_table(), &checkpoint, plan, config, FakeModel::snapshot_table(),
+                             max_depth > 0 ? &draft_table : nullptr, nullptr, max_depth, [this] { return now; }},
         std::make_unique<core::DeviceLease>(core::Device::open(target, 0), target, "fake"));
   }
 
@@ -38,16 +46,35 @@ struct FakeEngine {
   tf_generate_config config;
   FakeModel model;
   tf_generate table = FakeModel::generate_table();
+  tf_draft draft_table = FakeModel::draft_table();
   tf_checkpoint checkpoint{};
+  double now = 0;  // the generator's clock
 };
+
+// In blocks of 64 bytes. A fake state takes 8 bytes a token, and 8 more.
+inline std::unique_ptr<core::PromptCache> make_cache(FakeEngine& fake, core::Generator& generator, uint64_t bytes,
+                                                     std::optional<core::DiskSetup> disk = std::nullopt) {
+  return std::make_unique<core::PromptCache>(
+      generator, core::CacheSetup{std::make_shared<core::Device>(core::open_cpu_runtime(), true, bytes),
+                                  {false, bytes, 64},
+                                  fake.model.lookahead,
+                                  std::move(disk)});
+}
 
 // A Batcher over a FakeEngine, stepped by hand. Requests go by the order they were added in.
 struct Rig : FakeEngine {
   Rig(const tf_generate_plan& limits, uint32_t lanes, uint32_t context, uint64_t pool_tokens,
       std::vector<int32_t> eos_tokens = {}, core::Drafter* drafter = nullptr)
       : FakeEngine(limits, lanes, context, pool_tokens),
-        generator(load()),
-        batcher(*generator, std::move(eos_tokens), drafter) {}
+        engine{load()},
+        batcher(*engine.generator, std::move(eos_tokens), drafter) {}
+
+  // `equip` loads the engine, with what drafter and cache it likes.
+  Rig(const tf_generate_plan& limits, uint32_t lanes, uint32_t context, uint64_t pool_tokens,
+      std::vector<int32_t> eos_tokens, const std::function<core::Engine(FakeEngine&)>& equip)
+      : FakeEngine(limits, lanes, context, pool_tokens),
+        engine(equip(*this)),
+        batcher(*engine.generator, std::move(eos_tokens), engine.drafter.get(), engine.cache.get()) {}
 
   void add(core::Request request) {
     core::check_request(request, plan.vocab_size, config.context);
@@ -69,6 +96,21 @@ struct Rig : FakeEngine {
     return batcher.idle();
   }
 
+  // Runs one more request to its end.
+  core::Finish run(core::Request request) {
+    add(std::move(request));
+    while (!batcher.idle()) step();
+    return finish(finishes.size() - 1);
+  }
+
+  std::vector<uint32_t> rows_of(const std::string& call_name) const {
+    std::vector<uint32_t> rows;
+    for (const FakeModel::Call& call : model.calls) {
+      if (call.name == call_name) rows.push_back(call.rows);
+    }
+    return rows;
+  }
+
   // Throws if the request has not finished.
   const core::Finish& finish(size_t index) const { return finishes.at(index).value(); }
 
@@ -78,7 +120,7 @@ struct Rig : FakeEngine {
     return status;
   }
 
-  std::unique_ptr<core::Generator> generator;
+  core::Engine engine;
   core::Batcher batcher;
   std::vector<core::Ticket> tickets;
   std::vector<std::optional<core::Finish>> finishes;

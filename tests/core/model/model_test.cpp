@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <cstdlib>
 #include <future>
 
 #include "core/model/language_model.h"
@@ -37,6 +38,46 @@ class ModelTest : public ::testing::Test {
   PluginRegistry registry{{folder.copy_plugin("faker.so", "good")}};
   ModelOptions options;
 };
+
+class DrafterTest : public ModelTest {
+ protected:
+  DrafterTest() { setenv("HF_HUB_CACHE", (folder / "hub").c_str(), 1); }
+  void write_drafter(const std::string& path, const std::string& words) {
+    folder.write_tensors(path + "/model.safetensors", {"wide.0"});
+    folder.write(path + "/config.json", R"({"is": ")" + words + R"("})");
+  }
+  std::string loaded_drafter() const {
+    const LanguageModel model(registry, options);
+    return model.plan().drafter.value_or(DrafterPlan()).name;
+  }
+};
+
+TEST_F(DrafterTest, TheCompanionBeatsTheCheckpointsOwnOnceItIsInTheHubCache) {
+  folder.write("tiny/config.json", R"({"is": "fake drafts companion"})");
+  EXPECT_EQ(loaded_drafter(), "the checkpoint's own");
+  EXPECT_THAT(log.text(), HasSubstr("hf download maker/helper"));
+  write_drafter("hub/models--maker--helper/snapshots/abc", "drafts");
+  EXPECT_EQ(loaded_drafter(), "maker/helper");
+  EXPECT_THAT(plan_model(registry, options).report.formats,
+              ElementsAre(FieldsAre("WIDE", 2, 12), FieldsAre("NARROW", 1, 8), FieldsAre("DRAFT", 1, 6)));
+  options.drafts.enabled = false;
+  EXPECT_EQ(loaded_drafter(), "");
+}
+
+TEST_F(DrafterTest, ADefaultOneThatFailsIsLoggedAndANamedOneIsAnError) {
+  for (const auto& [words, reason] :
+       {std::pair{"nothing", "it is no drafter"}, std::pair{"drafts huge", "does not fit"},
+        std::pair{"drafts unloadable", "weights are bad"}}) {
+    write_drafter("tiny-drafter", words);
+    options.drafts = {};
+    EXPECT_EQ(loaded_drafter(), "");
+    EXPECT_THAT(log.text(), HasSubstr(reason));
+    options.drafts = {true, DrafterChoice::kNamed, folder / "tiny-drafter"};
+    EXPECT_THAT(load_error(), HasSubstr(reason));
+  }
+  options.drafts.name = "maker/absent";
+  EXPECT_THAT(load_error(), HasSubstr("hf download maker/absent"));
+}
 
 TEST_F(ModelTest, ThePlanHoldsThePluginsReport) {
   const ModelPlan plan = plan_model(registry, options);

@@ -27,6 +27,18 @@ std::array<float, kFakeVocab> logits_after(uint64_t state) {
   return logits;
 }
 
+core::Sampling from_abi(const tf_sampling& given) {
+  return {given.temperature, given.top_k, given.top_p, given.min_p, given.seed};
+}
+
+// A snapshot is the token read ahead, then the state after each row.
+uint64_t snapshot_bytes(size_t position) { return (1 + position) * sizeof(uint64_t); }
+
+uint64_t& word(const tf_snapshot_bytes& bytes, size_t index) {
+  const size_t per_block = bytes.block_bytes / sizeof(uint64_t);
+  return static_cast<uint64_t*>(bytes.blocks[index / per_block])[index % per_block];
+}
+
 }  // namespace
 
 tf_generate_plan fake_plan() {
@@ -78,6 +90,29 @@ tf_generate FakeModel::generate_table() {
   return table;
 }
 
+tf_draft FakeModel::draft_table() {
+  return {TF_DRAFT_SIZE, nullptr, nullptr,
+          [](tf_instance* self, const tf_proposal* const* proposals, uint32_t count, tf_error* error) {
+            return from(self).propose({proposals, count}, error);
+          }};
+}
+
+const tf_snapshot* FakeModel::snapshot_table() {
+  static constexpr tf_snapshot kTable = {
+      TF_SNAPSHOT_SIZE,
+      [](tf_instance* self, tf_snapshot_info* info) {
+        *info = {TF_SNAPSHOT_INFO_SIZE, from(self).lookahead, "words", "hash", 0};
+      },
+      [](tf_instance* /*self*/, uint32_t position) { return snapshot_bytes(position); },
+      [](tf_instance* self, uint32_t lane, const tf_snapshot_bytes* to, tf_error* error) {
+        return from(self).save(lane, *to, error);
+      },
+      [](tf_instance* self, uint32_t lane, uint32_t position, const tf_snapshot_bytes* bytes, tf_error* error) {
+        return from(self).restore(lane, position, *bytes, error);
+      }};
+  return &kTable;
+}
+
 const tf_inspect* FakeModel::inspect_table() {
   static constexpr tf_inspect kTable = {TF_INSPECT_SIZE,
                                         [](tf_instance* self, tf_counter_sink sink, void* user) {
@@ -116,11 +151,16 @@ void FakeModel::append(Lane& lane, std::span<const int32_t> tokens, bool in_wind
   expect(lane.undecided_rows == 0, "keep comes before the next window");
   expect(!tokens.empty() && tokens.size() <= (in_window ? plan_.max_window_rows : plan_.max_piece_rows),
          "rows are within the limit");
+  expect(std::exchange(lane.read_ahead, std::nullopt).value_or(tokens[0]) == tokens[0], "the token read ahead follows");
   for (const int32_t token : tokens) {
     expect(token >= 0 && token <= kPoisonToken, "tokens are in the vocabulary");
     lane.states.push_back(advance(lane.states.empty() ? 0 : lane.states.back(), token, in_window));
   }
-  lane.most_rows = std::max(lane.most_rows, lane.states.size());
+  take_pages(lane, lane.states.size());
+}
+
+void FakeModel::take_pages(Lane& lane, size_t rows) {
+  lane.most_rows = std::max(lane.most_rows, rows);
   expect(lane.most_rows <= config_.context, "no lane passes the context");
   if (plan_.page_tokens == 0) return;
   uint64_t pages = 0;
@@ -146,6 +186,7 @@ tf_status FakeModel::prompt(const tf_piece& piece, tf_error* error) {
   Lane& lane = lanes_.at(piece.lane);
   expect(!lane.had_window, "no piece follows a window");
   append(lane, {piece.tokens, piece.rows}, false);
+  if (lookahead > 0) lane.read_ahead = piece.tokens[piece.rows];
   return TF_OK;
 }
 
@@ -169,8 +210,7 @@ tf_status FakeModel::collect(tf_error* error) {
   core::Sampler sampler;
   for (const tf_window* window : std::exchange(in_flight_, {})) {
     const std::vector<uint64_t>& states = lanes_[window->lane].states;
-    const tf_sampling& given = *window->sampling;
-    const core::Sampling sampling{given.temperature, given.top_k, given.top_p, given.min_p, given.seed};
+    const core::Sampling sampling = from_abi(*window->sampling);
     for (size_t row = 0; row < window->rows; ++row) {
       const size_t position = states.size() - window->rows + row;
       const std::array<float, kFakeVocab> logits = logits_after(states[position]);
@@ -188,6 +228,46 @@ tf_status FakeModel::keep(uint32_t lane_index, uint32_t rows, tf_error* error) {
   expect(rows >= 1 && rows <= lane.undecided_rows, "keep takes rows of the last window");
   lane.states.resize(lane.states.size() - lane.undecided_rows + rows);
   lane.undecided_rows = 0;
+  return TF_OK;
+}
+
+tf_status FakeModel::propose(std::span<const tf_proposal* const> proposals, tf_error* error) {
+  if (const tf_status status = enter({"propose", static_cast<uint32_t>(proposals.size())}, error)) return status;
+  core::Sampler sampler;
+  for (const tf_proposal* proposal : proposals) {
+    Lane& lane = lanes_.at(proposal->lane);
+    expect(!lane.states.empty() && lane.undecided_rows == 0, "a lane that is drafted for is ready for a window");
+    expect(proposal->depth >= 1 && proposal->depth <= kFakeDepth, "a proposal's depth is within the limit");
+    take_pages(lane, lane.states.size() + 1 + proposal->depth);
+    uint64_t state = lane.states.back();
+    int32_t token = proposal->pending;
+    for (uint32_t i = 0; i < proposal->depth; ++i) {
+      state = advance(state, token, true);
+      token = sampler.draw(logits_after(state), from_abi(*proposal->sampling), lane.states.size() + i + 1);
+      proposal->drafts[i] = draft_is_right && draft_is_right() ? token : (token + 1) % kPoisonToken;
+    }
+  }
+  return TF_OK;
+}
+
+tf_status FakeModel::save(uint32_t lane_index, const tf_snapshot_bytes& to, tf_error* error) {
+  const Lane& lane = lanes_.at(lane_index);
+  if (const tf_status status = enter({"save", lane_index, static_cast<uint32_t>(lane.states.size())}, error))
+    return status;
+  expect(!lane.had_window && to.bytes == snapshot_bytes(lane.states.size()),
+         "a snapshot is of pieces alone, and as measured");
+  word(to, 0) = lane.read_ahead.value_or(0);
+  for (size_t row = 0; row < lane.states.size(); ++row) word(to, 1 + row) = lane.states[row];
+  return TF_OK;
+}
+
+tf_status FakeModel::restore(uint32_t lane_index, uint32_t position, const tf_snapshot_bytes& from, tf_error* error) {
+  if (const tf_status status = enter({"restore", lane_index, position}, error)) return status;
+  Lane& lane = lanes_.at(lane_index);
+  expect(lane.open && lane.states.empty() && from.bytes == snapshot_bytes(position), "a state goes into a fresh lane");
+  if (lookahead > 0) lane.read_ahead = word(from, 0);
+  for (size_t row = 0; row < position; ++row) lane.states.push_back(word(from, 1 + row));
+  take_pages(lane, position);
   return TF_OK;
 }
 

@@ -2,13 +2,16 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "abi/draft.h"
 #include "abi/generate.h"
 #include "abi/inspect.h"
+#include "abi/snapshot.h"
 #include "core/lanes/request.h"
 
 namespace tf::testing {
@@ -16,6 +19,8 @@ namespace tf::testing {
 inline constexpr uint32_t kFakeVocab = 32;
 // Never drawn. Every logit after it is NaN.
 inline constexpr int32_t kPoisonToken = kFakeVocab - 1;
+
+inline constexpr uint32_t kFakeDepth = 7;
 
 tf_generate_plan fake_plan();
 
@@ -28,7 +33,7 @@ class FakeModel {
  public:
   struct Call {
     std::string name;
-    uint32_t lane = 0;  // for a round, the number of windows
+    uint32_t lane = 0;  // for a round, the number of windows or proposals
     uint32_t rows = 0;
   };
 
@@ -36,6 +41,8 @@ class FakeModel {
 
   // Without plan, create and destroy.
   static tf_generate generate_table();
+  static tf_draft draft_table();
+  static const tf_snapshot* snapshot_table();
   static const tf_inspect* inspect_table();
   static FakeModel& from(tf_instance* instance) { return *reinterpret_cast<FakeModel*>(instance); }
   // Makes the calling thread the model thread.
@@ -47,6 +54,9 @@ class FakeModel {
   std::vector<Call> calls;
   // Sees each call first; any status but TF_OK is returned in the call's place.
   std::function<tf_status(const Call&)> interfere;
+  // Asked for each draft; without it, all are wrong.
+  std::function<bool()> draft_is_right;
+  uint32_t lookahead = 0;
 
  private:
   struct Lane {
@@ -55,17 +65,22 @@ class FakeModel {
     std::vector<uint64_t> states;  // after each row, those of a window that awaits `keep` included
     uint32_t undecided_rows = 0;
     size_t most_rows = 0;
+    std::optional<int32_t> read_ahead;
   };
 
   tf_status enter(const Call& call, tf_error* error);
   void expect(bool promise, const char* what);
   void append(Lane& lane, std::span<const int32_t> tokens, bool in_window);
+  void take_pages(Lane& lane, size_t rows);
   tf_status open_lane(uint32_t lane, tf_error* error);
   void close_lane(uint32_t lane);
   tf_status prompt(const tf_piece& piece, tf_error* error);
   tf_status submit(std::span<const tf_window* const> windows, tf_error* error);
   tf_status collect(tf_error* error);
   tf_status keep(uint32_t lane, uint32_t rows, tf_error* error);
+  tf_status propose(std::span<const tf_proposal* const> proposals, tf_error* error);
+  tf_status save(uint32_t lane, const tf_snapshot_bytes& to, tf_error* error);
+  tf_status restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& from, tf_error* error);
 
   tf_generate_plan plan_;
   tf_generate_config config_;

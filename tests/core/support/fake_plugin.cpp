@@ -46,6 +46,7 @@ tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, const t
     report->kernel(report, "linear", "hash");
   }
   report->property(report, TF_PROPERTY_FAMILY, "fakes");
+  if (config_says(checkpoint, "companion")) report->property(report, TF_PROPERTY_COMPANION_DRAFTER, "maker/helper");
   *needs = tf::testing::fake_plan();
   if (config_says(checkpoint, "no_piece_limit")) needs->max_piece_rows = 0;
   return TF_OK;
@@ -64,7 +65,29 @@ tf_status create(const tf_checkpoint* checkpoint, const tf_device* device, const
   return TF_OK;
 }
 
+// A drafter's config.json, or the checkpoint's for its own, has "drafts", and may add "huge" or "unloadable".
+tf_status plan_drafter(const tf_checkpoint* checkpoint, const tf_checkpoint* drafter, const tf_target* target,
+                       const tf_plan_report* report, tf_generate_plan* needs, uint32_t* max_depth, tf_error* error) {
+  const tf_checkpoint* source = drafter != nullptr ? drafter : checkpoint;
+  if (!config_says(source, "drafts")) return refuse(error, TF_NOT_SERVED, "it is no drafter");
+  const tf_status status = plan(checkpoint, target, report, needs, error);
+  if (drafter != nullptr) report->tensor(report, drafter->tensor_at(drafter, 0), "DRAFT");
+  if (config_says(source, "huge")) needs->weight_bytes = uint64_t{1} << 50;
+  *max_depth = tf::testing::kFakeDepth;
+  return status;
+}
+
+tf_status create_with_drafter(const tf_checkpoint* checkpoint, const tf_checkpoint* drafter, const tf_device* device,
+                              const tf_generate_config* config, tf_instance** instance, tf_error* error) {
+  if (config_says(drafter != nullptr ? drafter : checkpoint, "unloadable")) {
+    return refuse(error, TF_BAD_CHECKPOINT, "the drafter's weights are bad");
+  }
+  return create(checkpoint, device, config, instance, error);
+}
+
 const void* capability(const char* id) {
+  static const tf_draft draft = {TF_DRAFT_SIZE, plan_drafter, create_with_drafter, FakeModel::draft_table().propose};
+  if (std::string_view(id) == TF_DRAFT) return &draft;
   static const tf_generate generate = [] {
     tf_generate table = FakeModel::generate_table();
     table.plan = plan;

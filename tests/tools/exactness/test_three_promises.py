@@ -1,0 +1,33 @@
+"""Drafted = plain, resumed = fresh and concurrent = solo, on the real plugins: see main.cpp."""
+
+import subprocess
+
+import pytest
+
+from reference import geometry, lilicorr_geometry, lilicorr_standin, standin
+
+
+@pytest.mark.parametrize(
+    ("kind", "drafter", "seed"),
+    [
+        ("toy", None, 1),
+        ("toy", "lilicorr", 2),
+        ("toy-super", None, 3),
+        ("toy-super", "own", 4),
+        ("toy-super", "lilicorr", 5),
+    ],
+)
+def test_every_row_equals_its_solo_plain_fresh_run(build_dir, target, tmp_path, kind, drafter, seed):
+    flags = ["--plugin", build_dir / "plugins", "--model", standin.write(kind, tmp_path / "model"), "--target", target]
+    if drafter == "lilicorr":
+        drafter = lilicorr_standin.write(lilicorr_geometry.toy_with_sink(geometry.KINDS[kind]), tmp_path / "drafter")
+    if drafter:
+        flags += ["--drafter", drafter]
+    # The CPU's attention never splits its keys, so it needs no long prompts.
+    flags += ["--seed", seed, "--longest", 16384 if target == "cuda" else 256]
+    command = [build_dir / "tests/bin/tf-exactness", *map(str, flags)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = dict(line.split(": ") for line in done.stdout.splitlines() if ": " in line)
+    assert len(report["keep counts from 1"].split()) == 32
+    assert ("proposals by the plugin" in report) == bool(drafter)
