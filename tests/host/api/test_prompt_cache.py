@@ -1,4 +1,4 @@
-"""What hits the prompt cache, as a client sees it. Every reply is compared with a server that has no cache or drafts."""
+"""What hits the prompt cache, as a client sees it. Replies are compared with a server without cache or drafts."""
 
 import random
 
