@@ -83,6 +83,10 @@ class Check {
   }
 
   void run() {
+    // Short prompts with long replies are admitted together, and then outgrow a tight pool.
+    const Case growing = make_case(40, 110);
+    traffic_.run({&growing, 1}, 4 * arguments_.repeats, true, next_cache());
+
     std::vector<Case> first_wave;
     for (const auto& boundaries : kWaves) {
       if (boundaries[0] > arguments_.longest) break;
