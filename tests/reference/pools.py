@@ -15,7 +15,7 @@ IQ2_XXS_RMS = 53.0
 E2M1_RMS = 2.93
 # NVFP4's block scales are the E4M3 codes of 64 to 448.
 E4M3_SCALE_CODES = range(0x68, 0x7F)
-E4M3_SCALE_RMS = 225.0
+E4M3_SCALE_RMS = 233.0
 FP8_RMS = 100.0  # of FP8's codes, which then seldom reach their limit of 448
 
 

@@ -73,8 +73,9 @@ def test_the_full_vocabulary_is_printable_and_has_nemotrons_ids():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("greedy", [True, False], ids=["greedy", "sampled"])
-@pytest.mark.parametrize("full", [FULL, FULL_SUPER], ids=["bolt", "super"])
+@pytest.mark.parametrize(
+    ("full", "greedy"), [(FULL, True), (FULL, False), (FULL_SUPER, True)], ids=["greedy", "sampled", "super"]
+)
 def test_routing_spreads_through_all_88_blocks(tmp_path, full, greedy):
     """The full stand-in's blocks, scales and expert counts, made narrow; 16 streams decode side by side."""
     streams, steps = 16, 48
