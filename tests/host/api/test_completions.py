@@ -80,7 +80,8 @@ def test_joined_chat_deltas_equal_the_whole_reply(server, thinking):
     assert [token for choice in choices for token in choice["token_ids"]] == ids(whole)
     assert [choice["finish_reason"] for choice in choices] == [None] * (len(choices) - 1) + ["length"]
     assert events[-1]["tensorfold"]["token_sha"] == whole["tensorfold"]["token_sha"]
-    assert (totals["choices"], totals["usage"]) == ([], whole["usage"])
+    resumed = {"prompt_tokens_details": {"cached_tokens": whole["usage"]["prompt_tokens"] - 1}}
+    assert (totals["choices"], totals["usage"]) == ([], whole["usage"] | resumed)
 
 
 def test_a_stop_string_ends_the_reply_at_the_token_that_completes_it(server):
