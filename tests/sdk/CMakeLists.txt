@@ -11,6 +11,7 @@ tf_add_test(sdk_test
   SOURCES
     checkpoint/binder_test.cpp
     checkpoint/config_test.cpp
+    drafters/lilicorr_test.cpp
     engine/engine_test.cpp
     formats/formats_test.cpp
     ops/cpu_rows_test.cpp

@@ -33,8 +33,9 @@ void node_attention(Rows joint, size_t candidates, const SlotBias& bias, size_t 
     const std::span<float> mixed = out[node].subspan(head * dim, dim);
     std::ranges::fill(mixed, 0.0F);
     for (size_t key = 0; key < joint.count; ++key) {
-      for (size_t i = 0; i < dim; ++i) mixed[i] += scores[key] / total * values[key][i];
+      for (size_t i = 0; i < dim; ++i) mixed[i] += scores[key] * values[key][i];
     }
+    for (float& value : mixed) value /= total;
   }
 }
 

@@ -167,11 +167,12 @@ struct BrokenExecutor : Executor {
   void trace(TraceSink /*sink*/) override {}
 };
 
-constexpr Target kBroken{
-    [](const Model&, const tf_target&, const KernelSink&) { return TargetPlan{.draws = true, .max_piece_rows = 8}; },
-    [](const Model&, const tf_device&, const tf_generate_config&) -> std::unique_ptr<Executor> {
-      return std::make_unique<BrokenExecutor>();
-    }};
+constexpr Target kBroken{[](const Model&, const tf_target&, const KernelSink&) {
+                           return TargetPlan{.draws = true, .max_piece_rows = 8, .numerics = ""};
+                         },
+                         [](const Model&, const tf_device&, const tf_generate_config&) -> std::unique_ptr<Executor> {
+                           return std::make_unique<BrokenExecutor>();
+                         }};
 
 TEST_F(EngineTest, ChecksSamplingForATargetThatDraws) {
   Engine engine(model_, kBroken, device_.abi(), generate_config(1, 64, 64));

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "sdk/ops/formula.h"
+
+namespace tf::sdk::formula {
+
+// The rows of values, [scores.size(), dim], weighed by the softmax of the scores and a sink that has no row.
+inline Values weighed(View scores, double sink, View values) {
+  const size_t dim = values.size() / scores.size();
+  double top = sink;
+  for (const double score : scores) top = std::fmax(top, score);
+  double total = std::exp(sink - top);
+  for (const double score : scores) total += std::exp(score - top);
+  Values out(dim);
+  for (size_t key = 0; key < scores.size(); ++key) {
+    const double weight = std::exp(scores[key] - top) / total;
+    for (size_t i = 0; i < dim; ++i) out[i] += weight * values[key * dim + i];
+  }
+  return out;
+}
+
+// One head. keys: [length, query.size()].
+inline Values scaled_scores(View query, View keys) {
+  Values scores(keys.size() / query.size());
+  for (size_t key = 0; key < scores.size(); ++key) {
+    scores[key] =
+        dot(query, keys.subspan(key * query.size(), query.size())) / std::sqrt(static_cast<double>(query.size()));
+  }
+  return scores;
+}
+
+// One head, over all the keys and values that its row may see.
+inline Values ring_attention(View query, View keys, View values, double sink) {
+  return weighed(scaled_scores(query, keys), sink, values);
+}
+
+}  // namespace tf::sdk::formula
