@@ -144,7 +144,9 @@ void AdaptiveDrafter::ask_plugin(std::span<Proposal> proposals, uint32_t windows
   }
   if (batch.empty()) return;
   try {
-    costs_[windows].proposal.record(deepest - 1, generator_.propose(batch));
+    const double seconds = generator_.propose(batch);
+    const bool is_first_of_its_size = batches_seen_.emplace(batch.size(), deepest).second;
+    if (!is_first_of_its_size) costs_[windows].proposal.record(deepest - 1, seconds);
   } catch (const PluginError& error) {
     // The unfilled drafts stay, since their pages may have been taken; like any others they change no token.
     log_error("the drafter failed, and will not be asked again: {}", error.what());

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "core/drafting/acceptance.h"
@@ -44,10 +46,11 @@ class AdaptiveDrafter final : public Drafter {
   Generator& generator_;
   uint32_t max_depth_;  // of the plugin's drafter; 0 without one
   std::vector<Lane> lanes_;
-  std::vector<Costs> costs_;       // by the number of windows
-  std::vector<bool> rows_seen_;    // by a round's rows
-  double usual_acceptance_ = 0.7;  // of the plugin's first drafts, over all streams
-  double trial_allowance_ = 0;     // seconds
+  std::vector<Costs> costs_;                            // by the number of windows
+  std::vector<bool> rows_seen_;                         // by a round's rows
+  std::set<std::pair<size_t, uint32_t>> batches_seen_;  // lanes and depth
+  double usual_acceptance_ = 0.7;                       // of the plugin's first drafts, over all streams
+  double trial_allowance_ = 0;                          // seconds
 };
 
 }  // namespace tf::core

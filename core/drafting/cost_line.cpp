@@ -9,6 +9,7 @@ namespace {
 constexpr double kUsualSlope = 0.1;
 constexpr double kLeastSlope = 0.005;
 constexpr double kLevelWeight = 0.2;
+constexpr double kMuchQuicker = 0.6;
 constexpr double kSpreadMemory = 0.9;
 constexpr double kLeastSpread = 3;
 // A slope so steep that extra work is never tried would otherwise never be corrected.
@@ -26,6 +27,12 @@ void CostLine::record(double extra, double seconds) {
     return;
   }
   seconds = std::min(seconds, 2 * at(extra));  // a stall says little about the next call
+  // A line that is too high stops the very calls that would correct it, so one quick call is believed at once.
+  if (seconds < kMuchQuicker * at(extra)) {
+    const double scale = seconds / at(extra);
+    level_ *= scale;
+    slope_ *= scale;
+  }
   const double offset = extra - centre_;
   spread_ = kSpreadMemory * spread_ + offset * offset;
   slope_ += offset * (seconds - at(extra)) / (spread_ + kLeastSpread);

@@ -34,7 +34,7 @@ class Simulation {
     rig.model.interfere = [this](const FakeModel::Call& call) {
       const double jitter = dice_.between(95, 105) / 100.0;
       if (call.name == "submit") rig.now += jitter * (machine_.round + machine_.extra_row * (call.rows - call.lane));
-      if (call.name == "propose") rig.now += jitter * machine_.proposal;
+      if (call.name == "propose") rig.now += jitter * machine_.proposal + (--stalled_proposals >= 0 ? 10 : 0);
       return TF_OK;
     };
   }
@@ -55,6 +55,7 @@ class Simulation {
   }
 
   uint32_t percent_right = 0;
+  int stalled_proposals = 0;
   Rig rig{fake_plan(), 16, 4096, 65536, {}, [](FakeEngine& fake) {
             core::Engine engine{fake.load(kFakeDepth)};
             engine.drafter = std::make_unique<core::AdaptiveDrafter>(*engine.generator);
@@ -112,6 +113,14 @@ TEST(Drafting, RecoversWhenTextTurnsPredictable) {
   });
   // 500 tokens take 63 rounds at full depth.
   EXPECT_LT(simulation.rig.finish(1).rounds, 1000U + 63 + 45);
+}
+
+TEST(Drafting, RecoversFromASpellOfSlowProposals) {
+  Simulation simulation(kGpu);
+  simulation.percent_right = 80;
+  simulation.stalled_proposals = 5;
+  simulation.speed_up(1000);
+  EXPECT_GT(simulation.speed_up(1000), 0.88 * ideal_speed_up(kGpu, 0.8));
 }
 
 TEST(Drafting, AllLanesDraftInOneBatch) {

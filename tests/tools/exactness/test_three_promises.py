@@ -31,3 +31,13 @@ def test_every_row_equals_its_solo_plain_fresh_run(build_dir, target, tmp_path, 
     report = dict(line.split(": ") for line in done.stdout.splitlines() if ": " in line)
     assert len(report["keep counts from 1"].split()) == 32
     assert ("proposals by the plugin" in report) == bool(drafter)
+
+
+@pytest.mark.parametrize("broken", ["drafted", "resumed", "concurrent"])
+def test_a_plugin_that_breaks_one_promise_by_a_bit_fails(build_dir, tmp_path, monkeypatch, broken):
+    monkeypatch.setenv("INEXACT_PLUGIN", str(build_dir / "plugins/nemotron_bolt.so"))
+    monkeypatch.setenv("INEXACT_WHEN", broken)
+    flags = ["--plugin", build_dir / "tests/bin/inexact", "--model", standin.write("toy", tmp_path), "--target", "cpu"]
+    done = subprocess.run([build_dir / "tests/bin/tf-exactness", *flags], capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert "the logits of the row at position" in done.stderr
