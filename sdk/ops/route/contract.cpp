@@ -82,11 +82,14 @@ class Routing {
 
     const double doubt = 2 * gamma(kSigmoidRounds + 2);  // for two merits, each under 2
     const auto merit = [&](size_t expert) { return formula::sigmoid(logits[expert]) + bias_[expert]; };
-    const auto agrees = [&](uint32_t wanted, float got) {
-      return wanted == got || (merit(wanted) != merit(got) && std::fabs(merit(wanted) - merit(got)) <= doubt);
-    };
-    // Groups may be as close, so after the formula as it stands each in turn is given the benefit of the doubt.
+    const auto agrees = [&](uint32_t wanted, float got) { return std::fabs(merit(wanted) - merit(got)) <= doubt; };
     const uint32_t group_size = logits_.width / moe_.expert_groups;
+    for (auto at = chosen.begin(); at != chosen.end(); ++at) {
+      const auto expert = static_cast<uint32_t>(*at);
+      const bool ties = expert % group_size != 0 && merit(expert - 1) == merit(expert);
+      if (ties && std::find(chosen.begin(), at, *at - 1) == at) return "a tie went to the higher index";
+    }
+    // Groups may be as close, so after the formula as it stands each in turn is given the benefit of the doubt.
     for (uint32_t favoured = 0; favoured <= moe_.expert_groups; ++favoured) {
       formula::Values bias = formula::widen(bias_);
       for (uint32_t i = 0; favoured != 0 && i < group_size; ++i) bias[(favoured - 1) * group_size + i] += 2 * doubt;
