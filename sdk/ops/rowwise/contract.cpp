@@ -31,7 +31,7 @@ void rowwise(Trial& trial) {
   // A thread's squares and two butterflies; the bias, the mean, rsqrtf's 2 ulp and three products.
   Precision precision{Type::kF32, has(kNorm) ? 2 + std::ceil(shape.k / 512.0) + 10 : 0, 1 + 1 + 4 + 3};
   trial.plant(x);
-  for (uint32_t row = 0; trial.exact_sums() && row < x.rows; ++row) make_squares_exact(trial, x[row], precision);
+  if (trial.exact_sums()) make_squares_exact(trial, x, shape.k, precision);
 
   const Tensor output = trial.output(shape.rows, shape.k, Layout::kRows);
   const Tensor operand = shape.n == 0 ? trial.output(shape.rows, shape.k, Layout::kOperand)
@@ -54,15 +54,12 @@ void rowwise(Trial& trial) {
   };
   // Inputs are at most 5, and SiLU magnifies the rounding of x at most 1 + |x| times.
   precision.ops += has(kSilu) ? silu_rounds(5) + 6 : 0;
-  trial.check(output, {.precision = precision}, row_by_row([&](uint32_t row) {
-                std::vector<Expected> expected;
-                for (const double y : formula::rowwise(formula::widen(x[has(kNodes) ? kGrid.block_row(row) : row]),
-                                                       part(kBias, bias[row % bias_rows]), part(kNorm, gain[0]),
-                                                       kNormEpsilon, has(kSilu), part(kNodes, factor[row]))) {
-                  expected.push_back({y, std::fabs(y) / 2});
-                }
-                return expected;
-              }));
+  const auto reference = [&](uint32_t row) {
+    const formula::Values input = formula::widen(x[has(kNodes) ? kGrid.block_row(row) : row]);
+    return normed(formula::rowwise(input, part(kBias, bias[row % bias_rows]), part(kNorm, gain[0]), kNormEpsilon,
+                                   has(kSilu), part(kNodes, factor[row])));
+  };
+  trial.check(output, {.precision = precision}, row_by_row(reference));
   const Table rows = trial.read(output);
   trial.check(operand, {.name = "operand", .precision = {Type::kExact}}, [&](uint32_t row, uint32_t column) {
     return Expected{column < shape.n ? kUntouched : round_to(Type::kBF16, rows[row][column - shape.n])};

@@ -54,9 +54,7 @@ void into_ring(Trial& trial, uint32_t dim) {
   const Table frequencies = trial.random("frequencies", 1, dim / 2, 0, 1);
   for (Table* table : {&q, &k}) {
     trial.plant(*table);
-    for (size_t first = 0; trial.exact_sums() && first < table->values.size(); first += dim) {
-      make_squares_exact(trial, std::span(table->values).subspan(first, dim), kNorm);
-    }
+    if (trial.exact_sums()) make_squares_exact(trial, *table, dim, kNorm);
   }
 
   const Tensor queries = trial.state(q, Layout::kOpenRows);
