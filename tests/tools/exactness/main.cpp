@@ -25,6 +25,7 @@ constexpr std::array<std::array<uint32_t, 4>, 4> kWaves = {
 constexpr uint32_t kLongPrompt = 2048;
 constexpr uint32_t kRoomPastBoundary = 160;
 constexpr uint32_t kCachedStates = 5;
+constexpr uint64_t kWantedEvictions = 4;
 constexpr int kMostExtraWaves = 20;
 
 struct Arguments {
@@ -85,7 +86,9 @@ class Check {
   void run() {
     // Short prompts with long replies are admitted together, and then outgrow a tight pool.
     const Case growing = make_case(40, 110);
-    traffic_.run({&growing, 1}, 4 * arguments_.repeats, true, next_cache());
+    for (int wave = 0; wave < kMostExtraWaves && traffic_.coverage().lane_evictions < kWantedEvictions; ++wave) {
+      traffic_.run({&growing, 1}, 6, true, next_cache());
+    }
 
     std::vector<Case> first_wave;
     for (const auto& boundaries : kWaves) {
@@ -160,6 +163,8 @@ class Check {
       cache_evictions += status.evictions;
     }
     std::vector<std::pair<std::string, uint64_t>> counts = {{"requests", seen.requests},
+                                                            {"rounds", generator_.round_totals().calls},
+                                                            {"prompt rows", seen.prompt_rows},
                                                             {"equal rows", seen.rows},
                                                             {"lanes at once", seen.most_lanes},
                                                             {"cancels", seen.cancels},

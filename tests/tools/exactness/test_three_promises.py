@@ -1,6 +1,7 @@
 """Drafted = plain, resumed = fresh and concurrent = solo, on the real plugins: see main.cpp."""
 
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -18,9 +19,10 @@ from reference import geometry, lilicorr_geometry, lilicorr_standin, standin
     ],
 )
 def test_every_row_equals_its_solo_plain_fresh_run(build_dir, target, tmp_path, kind, drafter, seed):
-    flags = ["--plugin", build_dir / "plugins", "--model", standin.write(kind, tmp_path / "model"), "--target", target]
+    shape = replace(geometry.KINDS[kind], context=32768)
+    flags = ["--plugin", build_dir / "plugins", "--model", standin.write(shape, tmp_path / "model"), "--target", target]
     if drafter == "lilicorr":
-        drafter = lilicorr_standin.write(lilicorr_geometry.toy_with_sink(geometry.KINDS[kind]), tmp_path / "drafter")
+        drafter = lilicorr_standin.write(lilicorr_geometry.toy_with_sink(shape), tmp_path / "drafter")
     if drafter:
         flags += ["--drafter", drafter]
     # The CPU's attention never splits its keys, so it needs no long prompts.

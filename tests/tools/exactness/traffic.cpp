@@ -33,7 +33,7 @@ void require_success(const core::Stream& stream) {
 uint64_t tight_pool(std::span<const Case> cases, uint32_t page_tokens, Dice& dice) {
   uint64_t longest = 0;
   for (const Case& test : cases) longest = std::max(longest, test.prompt.size() + test.reply.size());
-  return longest + uint64_t{page_tokens} * dice.between(1, 6);
+  return longest + uint64_t{page_tokens} * dice.between(1, 4);
 }
 
 }  // namespace
@@ -51,6 +51,7 @@ Case Traffic::make_case(std::vector<int32_t> prompt, uint32_t trunk_tokens, uint
   while (!solo.idle()) solo.step();
   const std::unique_ptr<core::Stream> stream = std::move(solo.take_finished().front());
   require_success(*stream);
+  coverage_.prompt_rows += test.prompt.size() - 1;
   test.reply = stream->finish.tokens;
   drafter_.learn(test.sampling.seed, stream->tokens);
   return test;
@@ -136,6 +137,7 @@ void Traffic::drain(core::Batcher& batcher) {
   while (!batcher.idle()) step(batcher);
   core::EngineStatus status;
   batcher.report(status);
+  coverage_.prompt_rows += status.prompt_tokens;
   coverage_.lane_evictions += status.evictions;
   coverage_.cache_hits += status.cache.hits;
   coverage_.drafted += status.drafted;

@@ -21,7 +21,8 @@ struct Case {
 
 struct Coverage {
   uint64_t requests = 0;
-  uint64_t rows = 0;  // compared
+  uint64_t prompt_rows = 0;  // read, for the references too
+  uint64_t rows = 0;         // compared
   uint64_t cancels = 0;
   uint64_t lane_evictions = 0;
   uint64_t cache_hits = 0;
