@@ -45,11 +45,7 @@ struct Inputs {
         frequencies(trial.random("frequencies", 1, g.rotary_pairs, 0, 1)) {
     trial.plant(k);
     if (!trial.exact_sums()) return;
-    for (Table* table : {&q, &k}) {
-      for (size_t at = 0; at < table->values.size(); at += g.head_dim) {
-        make_squares_exact(trial, std::span(table->values).subspan(at, g.head_dim), of_rho);
-      }
-    }
+    for (Table* table : {&q, &k}) make_squares_exact(trial, *table, g.head_dim, of_rho);
   }
 
   Projected place(Trial& trial) const {

@@ -65,12 +65,16 @@ void make_squares_exact(Trial& trial, Table& x, uint32_t terms, const Precision&
   trial.replay(squares, precision, [&](double sum) { return 1 / std::sqrt(sum / terms + kNormEpsilon); });
 }
 
+SumsMargin norm_margin() {
+  return {3, "squares cannot cancel, so a bf16 tree loses at most a rounding a level, and the output is bf16"};
+}
+
 void add_norm_case(Cases& cases, Case entry) {
   entry.invariance = Invariance::kRound;
   entry.accum = Type::kF64;
   cases.add(Where::kCpu, entry);
   entry.accum = Type::kF32;
-  entry.margin = {3, "squares cannot cancel, so a bf16 tree loses at most a rounding a level, and the output is bf16"};
+  entry.margin = norm_margin();
   cases.add(Where::kCuda, entry);
 }
 

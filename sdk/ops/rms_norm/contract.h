@@ -15,6 +15,8 @@ Precision norm_precision(uint32_t terms, bool on_cuda);
 std::vector<Expected> normed(const formula::Values& row, double relative = 0);
 // For the sums gate: fills each run of `terms` values, and replays their squares.
 void make_squares_exact(Trial& trial, Table& x, uint32_t terms, const Precision& precision);
+// For the sums gate, where the output is bf16.
+SumsMargin norm_margin();
 // Adds the case for both targets, with how each of them sums.
 void add_norm_case(Cases& cases, Case entry);
 
