@@ -28,6 +28,7 @@ struct tf_checkpoint {
   /* [any] NULL when absent. */
   const tf_tensor* (*find_tensor)(const tf_checkpoint* self, const char* name);
   /* [any] A text file beside the weights, such as "config.json", less any byte-order mark. NULL when absent.
+   * In JSON, Python's bare Infinity is lent as 1e308 and its NaN as null.
    * A GGUF's "config.json" is its metadata, as one flat object without the "tokenizer." keys. */
   const char* (*document)(const tf_checkpoint* self, const char* name);
 };

@@ -19,7 +19,7 @@ constexpr std::string_view kCachePrefix = "models--";
 
 // Links are left as they are: in a cache they lead to blobs with no name and no neighbours.
 fs::path tidy(const fs::path& given) {
-  const fs::path path = fs::absolute(given);
+  fs::path path = fs::absolute(given);
   if (!is_folder(path)) return path;
   return path.has_filename() && path.filename() != "." && path.filename() != ".." ? path : fs::canonical(path);
 }

@@ -20,24 +20,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr std::pair<std::string_view, double> kNonFinite[] = {
     {"Infinity", kInfinity}, {"-Infinity", -kInfinity}, {"NaN", std::numeric_limits<double>::quiet_NaN()}};
 
-// Rewrites bare non-finite numbers, which are not JSON, in the form that is.
-std::string wrap_non_finite(std::string_view text) {
-  std::string out;
-  bool in_string = false;
-  while (!text.empty()) {
-    for (const auto& [word, value] : kNonFinite) {
-      if (in_string || !text.starts_with(word)) continue;
-      out += fmt::format(R"({{"__float__":"{}"}})", word);
-      text.remove_prefix(word.size());
-    }
-    const std::string_view next = text.substr(0, in_string && text.starts_with('\\') ? 2 : 1);
-    if (next == "\"") in_string = !in_string;
-    out += next;
-    text.remove_prefix(next.size());
-  }
-  return out;
-}
-
 std::string shown(const json::value& value) {
   constexpr size_t kMaxLength = 80;
   if (value.is_double()) return fmt::format("{}", value.get_double());
@@ -54,12 +36,8 @@ Config::Config(std::shared_ptr<const json::value> value, std::string path)
 
 Config Config::parse(std::string_view text, const std::string& file) {
   json::error_code error;
-  const auto parse_text = [&](std::string_view source) {
-    return std::make_shared<const json::value>(
-        json::parse(source, error, json::make_shared_resource<json::monotonic_resource>()));
-  };
-  auto root = parse_text(text);
-  if (error) root = parse_text(wrap_non_finite(text));
+  auto root = std::make_shared<const json::value>(
+      json::parse(text, error, json::make_shared_resource<json::monotonic_resource>()));
   if (error) throw Error(TF_BAD_CHECKPOINT, fmt::format("{} is not valid JSON: {}", file, error.message()));
   if (!root->is_object()) throw Error(TF_BAD_CHECKPOINT, fmt::format("{} does not hold a JSON object", file));
   return {std::move(root), file + ":"};

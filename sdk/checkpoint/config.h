@@ -24,7 +24,6 @@ inline bool is_gguf(const tf_checkpoint& checkpoint) { return std::string_view(c
 // A value in a JSON file, which knows its own path so that every error names it. Null counts as absent.
 class Config {
  public:
-  // Takes Python's bare Infinity and NaN too.
   static Config parse(std::string_view text, const std::string& file);
   // Nothing if the checkpoint has no such file. A GGUF's config.json is its metadata.
   static std::optional<Config> read(const tf_checkpoint& checkpoint, const char* file);

@@ -69,11 +69,11 @@ void Quantization::check_algorithm(const std::string& module) const {
 void Quantization::check_format(const std::string& module, Format stored) const {
   if (file_.empty()) return;
   const std::optional<Format> format = declared(module);
-  const bool plain = is_plain(stored);
-  // The uniform form leaves routers and embeddings plain without saying so.
-  if (format == stored || (plain && (!format || uniform_))) return;
+  // A module that the metadata passes over speaks for itself, and the uniform form leaves routers and embeddings plain
+  // without saying so.
+  if (!format || format == stored || (uniform_ && is_plain(stored))) return;
   throw Error(TF_BAD_CHECKPOINT, fmt::format("{} is stored as {}, but {} declares it {}", module, format_name(stored),
-                                             file_, format ? format_name(*format) : "unquantized"));
+                                             file_, format_name(*format)));
 }
 
 }  // namespace tf::sdk

@@ -27,8 +27,8 @@ void check_supported(const Config& text) {
   text.require_absent("sliding_window");
   if (const auto limit = text.find(key_in(text, "mamba_dt_limit", "time_step_limit"))) {
     const std::vector<Config> ends = limit->items();
-    if (ends.size() != 2 || ends[0].as_number() != 0 ||
-        ends[1].as_number() != std::numeric_limits<double>::infinity()) {
+    // The host spells a bare Infinity as 1e308; no fp32 step can tell the difference.
+    if (ends.size() != 2 || ends[0].as_number() != 0 || !(ends[1].as_number() >= std::numeric_limits<float>::max())) {
       limit->refuse(TF_UNSUPPORTED, "only [0, Infinity] is supported");
     }
   }

@@ -98,6 +98,15 @@ def test_a_damaged_checkpoint_is_refused_by_cause(tf_host, toy, tmp_path, comman
     assert all(cause in message for cause in causes), message
 
 
+def test_a_config_with_pythons_bare_infinity_is_served(tf_host, toy, tmp_path):
+    folder = shutil.copytree(toy, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    config["llm_config"]["time_step_limit"] = [0.0, float("inf")]
+    (folder / "config.json").write_text(json.dumps(config))
+    result = tf_host("plan", "--model", folder, "--target", "cpu")
+    assert result.returncode == 0, result.stderr
+
+
 def test_a_plan_for_a_target_without_the_kernel_is_refused(tf_host, tmp_path):
     """A build without CUDA lacks every such kernel; one with it lacks attention for heads of 40."""
     folder = standin.write("toy-odd-heads", tmp_path / "model")

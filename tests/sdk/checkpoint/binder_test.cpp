@@ -111,7 +111,7 @@ TEST_F(BinderTest, ChecksMixedPrecisionMetadata) {
   EXPECT_EQ(bind("plain"), Format::kBF16);
   EXPECT_TRUE(refuses_module("q8", TF_BAD_CHECKPOINT, {"q8 is stored as Q8_0", "hf_quant_config.json", "IQ2_XXS"}));
   EXPECT_TRUE(refuses_module("raw", TF_BAD_CHECKPOINT, {"raw is stored as BF16", "Q8_0"}));
-  EXPECT_TRUE(refuses_module("iq2", TF_BAD_CHECKPOINT, {"iq2 is stored as IQ2_XXS", "unquantized"}));
+  EXPECT_EQ(bind("iq2"), Format::kIQ2_XXS);
   EXPECT_TRUE(refuses_module("odd", TF_UNSUPPORTED, {"odd.quant_algo", "Q4_0"}));
 }
 
@@ -120,8 +120,8 @@ TEST_F(BinderTest, ChecksUniformMetadata) {
   EXPECT_EQ(bind("fp4"), Format::kNVFP4);
   EXPECT_EQ(bind("plain"), Format::kBF16);
   EXPECT_TRUE(refuses_module("q8", TF_BAD_CHECKPOINT, {"q8 is stored as Q8_0", "NVFP4"}));
-  declare(R"({"quant_algo": "NVFP4", "exclude_modules": ["fp*"]})");
-  EXPECT_TRUE(refuses_module("fp4", TF_BAD_CHECKPOINT, {"fp4", "unquantized"}));
+  declare(R"({"quant_algo": "NVFP4", "exclude_modules": ["q*"]})");
+  EXPECT_EQ(bind("q8"), Format::kQ8_0);
   declare(R"({"quant_algo": "FP8_PB_WO"})");
   EXPECT_TRUE(refuses_module("plain", TF_UNSUPPORTED, {"quant_algo", "FP8_PB_WO"}));
 }

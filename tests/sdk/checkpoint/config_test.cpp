@@ -25,25 +25,18 @@ TEST(Config, AValueOutlivesItsDocumentsHandleAndKnowsItsPath) {
   EXPECT_TRUE(refuses([&] { item.size("n"); }, TF_BAD_CHECKPOINT, {R"(config.json: outer.list[1].n is "two")"}));
 }
 
-TEST(Config, ReadsBothSpellingsOfInfinity) {
-  const Config config =
-      parse(R"({"note": "\" Infinity \\", "limits": [{"__float__": "Infinity"}, Infinity, -Infinity, NaN]})");
-  const std::vector<Config> limits = config.at("limits").items();
-  EXPECT_EQ(limits[0].as_number(), INFINITY);
-  EXPECT_EQ(limits[1].as_number(), INFINITY);
-  EXPECT_EQ(limits[2].as_number(), -INFINITY);
-  EXPECT_TRUE(std::isnan(limits[3].as_number()));
-  EXPECT_EQ(config.text("note"), R"(" Infinity \)");
+TEST(Config, ReadsInfinityAsTransformersWritesIt) {
+  EXPECT_EQ(parse(R"({"limit": {"__float__": "Infinity"}})").at("limit").as_number(), INFINITY);
 }
 
 TEST(Config, RefusesAbsurdValues) {
-  for (const std::string value :
-       {"0", "-1", "1.5", "16777217", "18446744073709551615", "1e300", "Infinity", "true", "[1]", "\"8\""}) {
+  for (const std::string value : {"0", "-1", "1.5", "16777217", "18446744073709551615", "1e300",
+                                  R"({"__float__": "Infinity"})", "true", "[1]", "\"8\""}) {
     EXPECT_TRUE(
         refuses([&] { parse("{\"n\": " + value + "}").size("n"); }, TF_BAD_CHECKPOINT, {"n is", "whole number"}))
         << value;
   }
-  for (const std::string value : {"0", "-1", "1e-60", "1e60", "NaN", "{}"}) {
+  for (const std::string value : {"0", "-1", "1e-60", "1e60", R"({"__float__": "NaN"})", "{}"}) {
     EXPECT_TRUE(refuses([&] { parse("{\"x\": " + value + "}").positive("x"); }, TF_BAD_CHECKPOINT, {"x is"})) << value;
   }
 }
