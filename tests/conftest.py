@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD_DIR = Path(os.environ.get("TF_BUILD_DIR", ROOT / "build")).resolve()
+BUILD_DIR = Path(os.environ.get("TF_BUILD_DIR", ROOT / "build-cpu")).resolve()
 
 
 def gpu_count() -> int:

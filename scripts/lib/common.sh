@@ -50,9 +50,9 @@ build() {
 # plugins_in FOLDER PATTERN: the plugins that FOLDER builds in the sub-folders that match, one a line.
 plugins_in() { ninja -C "$ROOT/$1" -t targets all | sed -En "s,^(($2)/[^/:]+\.so):.*,\1,p"; }
 
-# build_product FOLDER: tf-host, the plugins and the example plugins, and nothing else.
+# build_product FOLDER: tf-host, tf-check, the plugins and the example plugins, and nothing else.
 build_product() {
   local plugins
   mapfile -t plugins < <(plugins_in "$1" 'plugins|examples')
-  build "$1" tf-host "${plugins[@]}"
+  build "$1" tf-host tf-check "${plugins[@]}"
 }

@@ -19,9 +19,9 @@ part_format() {
 part_tidy() {
   local options=(--jobs "$(job_count)")
   if [[ ${CI:-} == true ]]; then options+=(--warnings-as-errors); fi
-  configure build
+  configure build-cpu
   configure_cuda_tests
-  venv_python scripts/lint/tidy.py "${options[@]}" build ${nvcc:+build-cuda}
+  venv_python scripts/lint/tidy.py "${options[@]}" build-cpu ${nvcc:+build-cuda}
 }
 
 part_python() {
@@ -29,6 +29,6 @@ part_python() {
   venv_python -m mypy
 }
 
-part_shell() { shellcheck --external-sources --check-sourced .ci/run scripts/run scripts/test sdk/cmake/*.sh; }
+part_shell() { shellcheck --external-sources --check-sourced .ci/run scripts/run scripts/test scripts/benchmark sdk/cmake/*.sh; }
 
 part_walls() { c_family_files | xargs -0 "$VENV/bin/python" scripts/lint/walls.py; }

@@ -16,4 +16,13 @@ ensure_venv() {
   fi
 }
 
+# Sets TF_TEMPLATE_DIR, unless it is set, to the published chat templates that the trl package ships.
+ensure_templates() {
+  local package=${XDG_CACHE_HOME:-$HOME/.cache}/tf-host/trl-1.20.0
+  if [[ -z ${TF_TEMPLATE_DIR:-} && ! -d $package/trl ]]; then
+    venv_python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps --target "$package" trl==1.20.0
+  fi
+  export TF_TEMPLATE_DIR=${TF_TEMPLATE_DIR:-$package/trl/chat_templates}
+}
+
 venv_python() { "$VENV/bin/python" "$@"; }

@@ -43,11 +43,11 @@ configure_cuda_tests() {
 }
 
 part_cpu() {
-  configure build
-  build build
-  run_ctest build
-  check_plugins build --small
-  run_pytest build "$CPU_TESTS"
+  configure build-cpu
+  build build-cpu
+  run_ctest build-cpu
+  check_plugins build-cpu --small
+  run_pytest build-cpu "$CPU_TESTS"
 }
 
 part_cuda() {
@@ -65,10 +65,11 @@ part_slow() {
   local folder=build-cuda
   configure_cuda_tests
   if [[ -z $nvcc ]]; then
-    folder=build
-    configure build
+    folder=build-cpu
+    configure "$folder"
   fi
   build "$folder"
+  ensure_templates
   run_pytest "$folder" "hub or slow"
 }
 

@@ -68,7 +68,7 @@ def machine(tmp_path):
 def test_it_builds_the_product_and_passes_flags_on_from_where_it_was_started(machine):
     result = machine.run("--model", "my models/a")
     assert result.stdout.splitlines() == [str(machine.folder), "--model", "my models/a"]
-    assert machine.calls("ninja")[-1].endswith(" tf-host plugins/a.so examples/b.so")
+    assert machine.calls("ninja")[-1].endswith(" tf-host tf-check plugins/a.so examples/b.so")
     assert "-DTF_TESTS=OFF" in machine.calls("cmake")[0]
     assert "TF_CUDA" not in machine.calls("cmake")[0]
     assert machine.calls("sudo") == []

@@ -32,6 +32,7 @@ def test_demo_equals_jinja2(ours, demo):
     assert check_all_conversations(ours, demo) == list(requests())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", OUTSIDE_TEMPLATES or [NO_FOLDER], ids=lambda path: path and path.stem)
 def test_outside_template_equals_jinja2(ours, path):
     assert check_all_conversations(ours, path.read_bytes().decode())
