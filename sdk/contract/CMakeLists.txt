@@ -8,8 +8,8 @@ foreach(file IN LISTS op_cases)
 endforeach()
 configure_file(sdk_cases.cpp.in sdk_cases.cpp @ONLY)
 
-set(sources bound.cpp case.cpp compare.cpp controls.cpp coverage.cpp gates.cpp pages.cpp plugin.cpp rig.cpp runner.cpp
-  streams.cpp sums.cpp table.cpp trial.cpp weights.cpp ${CMAKE_CURRENT_BINARY_DIR}/sdk_cases.cpp ${op_cases})
+set(sources bound.cpp case.cpp compare.cpp controls.cpp coverage.cpp gates.cpp norms.cpp pages.cpp plugin.cpp rig.cpp
+  runner.cpp streams.cpp sums.cpp table.cpp trial.cpp weights.cpp ${CMAKE_CURRENT_BINARY_DIR}/sdk_cases.cpp ${op_cases})
 target_sources(tf_sdk PRIVATE ${sources})
 # Only the references' inner loops are hot, and they are plain scalar code.
 set_source_files_properties(${sources} TARGET_DIRECTORY tf_sdk PROPERTIES COMPILE_OPTIONS -O1)

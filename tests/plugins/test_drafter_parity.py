@@ -84,7 +84,7 @@ def test_mtp_matches_its_model(mtp_run, stand_in, kind, target):
 @pytest.mark.gpu
 def test_both_match_their_models_at_the_published_width(build_dir, tmp_path):
     """With fewer layers and experts."""
-    geometry = replace(FIVE_BLOCK_SUPER, experts=((32, 2688),) * 2)
+    geometry = replace(FIVE_BLOCK_SUPER, experts=((32, 2688),))
     model = standin.write(geometry, tmp_path / "model")
     drafter_geometry = replace(BOLT, target=geometry, taps=(0, 1, 2, 3, 4), layers=2)
     drafter = lilicorr_standin.write(drafter_geometry, tmp_path / "drafter")

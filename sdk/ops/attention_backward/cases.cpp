@@ -5,9 +5,9 @@
 #include <limits>
 
 #include "sdk/contract/cuda.h"
+#include "sdk/contract/norms.h"
 #include "sdk/ops/attention_backward/case_bodies.h"
 #include "sdk/ops/attention_backward/formula.h"
-#include "sdk/ops/rms_norm/contract.h"
 
 namespace tf::sdk::attention_backward {
 

@@ -1,8 +1,8 @@
 // The cases of prep and prep_back.
 #include "sdk/contract/cuda.h"
+#include "sdk/contract/norms.h"
 #include "sdk/ops/attention_backward/case_bodies.h"
 #include "sdk/ops/attention_backward/formula.h"
-#include "sdk/ops/rms_norm/contract.h"
 
 namespace tf::sdk::attention_backward {
 namespace {

@@ -1,5 +1,5 @@
-#include "sdk/ops/rms_norm/contract.h"
 #include "sdk/contract/cuda.h"
+#include "sdk/contract/norms.h"
 #include "sdk/ops/gated_norm/cpu.h"
 #include "sdk/ops/gated_norm/formula.h"
 #ifdef TF_WITH_CUDA

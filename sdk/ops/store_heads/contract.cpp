@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "sdk/contract/cuda.h"
+#include "sdk/contract/norms.h"
 #include "sdk/engine/limits.h"
-#include "sdk/ops/rms_norm/contract.h"
 #include "sdk/ops/store_heads/formula.h"
 #ifdef TF_WITH_CUDA
 #include "sdk/ops/store_heads/cuda.h"

@@ -1,4 +1,4 @@
-// What the two norms' cases share.
+// What the cases of kernels with an RMS norm share.
 #pragma once
 
 #include <vector>
