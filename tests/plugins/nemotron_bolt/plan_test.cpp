@@ -163,7 +163,7 @@ TEST_F(BoltPlan, RefusesUnsupportedSettingsByName) {
                                                                {"mamba_hidden_act", "\"relu\""},
                                                                {"sliding_window", "4096"},
                                                                {"time_step_limit", "[0, 100]"},
-                                                               {"time_step_limit", "[0.001, Infinity]"},
+                                                               {"time_step_limit", "[0.001, 1e308]"},
                                                                {"time_step_limit", "[]"}};
   for (const auto& [key, value] : unsupported) EXPECT_TRUE(refuses_setting(key, value, TF_UNSUPPORTED, key));
 }
