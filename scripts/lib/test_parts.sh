@@ -23,12 +23,17 @@ expect_greeting() {
   [[ $reply == *"demo model"* ]] || die "that is not the bundled model's greeting"
 }
 
+# check_plugin FOLDER PLUGIN [OPTION]...
+check_plugin() {
+  say "tf-check $1/$2 ${*:3}"
+  "$1/bin/tf-check" "$1/$2" "${@:3}" | grep -Ev '^(PASS|RED|N/A) '
+}
+
 # check_plugins FOLDER [OPTION]...: tf-check on each plugin and example plugin.
 check_plugins() {
   local plugin failed=0
   for plugin in $(plugins_in "$1" 'plugins|examples'); do
-    say "tf-check $1/$plugin ${*:2}"
-    "$1/bin/tf-check" "$1/$plugin" "${@:2}" | grep -Ev '^(PASS|RED|N/A) ' || failed=1
+    check_plugin "$1" "$plugin" "${@:2}" || failed=1
   done
   return "$failed"
 }
@@ -102,6 +107,7 @@ build_all_sms() {
 part_sms() {
   build_all_sms tf-check
   check_plugins build-sms --small
+  check_plugin build-sms tests/plugins/tf_attn.so --small
 }
 
 part_census() {

@@ -15,6 +15,7 @@ struct Evidence {
   uint32_t launches = 0;
   uint64_t compared = 0;
   uint64_t non_finite = 0;  // of those compared, in the reference
+  bool planted = false;
   bool sampled = false;
   double worst_ratio = 0;  // of error to bound
   // The sums gate: error over bound at the worst output, for f16 and bf16 in each of three orders.

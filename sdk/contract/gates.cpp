@@ -16,6 +16,7 @@ namespace {
 using std::to_string;
 
 constexpr size_t kMostFailuresShown = 4;
+constexpr uint32_t kRoundRows = 128;
 
 struct Refusal : Failure {
   using Failure::Failure;
@@ -84,7 +85,10 @@ class GateRun {
   Outcome non_finite() {
     if (!case_.takes_floats) return {TF_VERDICT_NOT_APPLICABLE, "its inputs are integers"};
     trial(with_rows(served_.front(), 5, 8));
-    if (!case_.nan_rule.empty()) return {TF_VERDICT_PASS, case_.nan_rule};
+    if (!case_.nan_rule.empty()) {
+      if (!evidence_.planted) throw std::logic_error("the body planted nothing, so its rule proves nothing");
+      return {TF_VERDICT_PASS, case_.nan_rule};
+    }
     const std::string counts = to_string(evidence_.non_finite) + " of " + to_string(evidence_.compared) + " outputs";
     if (evidence_.non_finite == 0 || evidence_.non_finite == evidence_.compared) {
       throw std::logic_error("the planted values prove nothing: " + counts + " are non-finite");
@@ -126,7 +130,9 @@ class GateRun {
   }
 
   Outcome sums() {
-    if (case_.accum != Type::kF32) return {TF_VERDICT_NOT_APPLICABLE, "no fp32 accumulator"};
+    if (case_.accum != Type::kF32) {
+      return {TF_VERDICT_NOT_APPLICABLE, case_.margin.reason.empty() ? "no fp32 accumulator" : case_.margin.reason};
+    }
     const Shape shape = with_rows(*std::ranges::max_element(served_, {}, &Shape::k), 1, 4);
     trial(shape);
     std::string text = "k " + to_string(shape.k) + ", error/bound " + number(evidence_.worst_ratio) +
@@ -173,10 +179,17 @@ class GateRun {
 
   Outcome rows() {
     if (case_.invariance == Invariance::kNone) return {TF_VERDICT_NOT_APPLICABLE, "promises no row invariance"};
-    const bool round = case_.invariance == Invariance::kRound;
+    const uint32_t most = std::ranges::max(served_, {}, &Shape::rows).rows;
+    if (case_.invariance == Invariance::kCut) return {TF_VERDICT_PASS, keep_their_bytes(most, false)};
+    std::string text = keep_their_bytes(most, true);
+    if (most > kRoundRows) text += "; " + keep_their_bytes(most, false);  // so it serves prompts too
+    return {TF_VERDICT_PASS, text};
+  }
+
+  std::string keep_their_bytes(uint32_t most_rows, bool round) {
     Shape shape = served_.front();
-    shape.rows = std::ranges::max(served_, {}, &Shape::rows).rows;
-    shape = with_rows(shape, 2, round ? 128 : UINT32_MAX);
+    shape.rows = most_rows;
+    shape = with_rows(shape, 2, round ? kRoundRows : UINT32_MAX);
     const uint32_t rows = shape.rows;
     trial(shape);
     const std::vector<Table> whole = std::exchange(evidence_.outputs, {});
@@ -192,8 +205,7 @@ class GateRun {
         require_same_rows(whole[i], some[i], part);
       }
     }
-    return {TF_VERDICT_PASS,
-            to_string(rows) + " rows keep their bytes in " + to_string(parts.size()) + (round ? " rounds" : " pieces")};
+    return to_string(rows) + " rows keep their bytes in " + to_string(parts.size()) + (round ? " rounds" : " pieces");
   }
 
   Rig& rig_;

@@ -67,6 +67,7 @@ void Trial::plant(Table& table) const {
   table[2].back() = -kInfinity;
   table[3].front() = kInfinity;
   table[3].back() = -kInfinity;
+  evidence_.planted = true;
 }
 
 void Trial::round(Table& table, Type type) const {

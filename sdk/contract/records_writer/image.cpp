@@ -1,4 +1,4 @@
-// NVIDIA does not document these layouts. tests/sdk/contract/test_records.py holds them to ptxas's printed report.
+// NVIDIA does not document these layouts. tests/sdk/contract/records/test_records.py holds them to ptxas's report.
 #include "sdk/contract/records_writer/image.h"
 
 #include <elf.h>

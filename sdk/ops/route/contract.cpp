@@ -170,23 +170,23 @@ class Routing {
 }  // namespace
 
 void add_route_cases(Cases& cases) {
-  cases.add(
-      {.name = "route",
-       .body = [](Trial& trial) { Routing(trial).run(); },
-       .kernels = {"route_rows"},
-       .served = {{128, 240, 9},
-                  {1, 496, 9},
-                  {2048, 432, 9},
-                  {1, 512, 22},
-                  {128, 512, 22},
-                  {2048, 512, 22},
-                  {40, 256, 8, 84},
-                  {40, 35, 7, 52},
-                  {40, 32, 32}},
-       .small = {{19, 70, 9}, {130, 35, 7, 52}},
-       .tiles = {.rows = {16}, .n = {32, 1, 9}},
-       .invariance = Invariance::kRound,
-       .nan_rule = "a NaN is the first choice and makes its row's weights NaN; the choices stay distinct experts"});
+  cases.add({.name = "route",
+             .body = [](Trial& trial) { Routing(trial).run(); },
+             .kernels = {"route_rows"},
+             .served = {{128, 240, 9},
+                        {1, 496, 9},
+                        {2048, 432, 9},
+                        {1, 512, 22},
+                        {128, 512, 22},
+                        {2048, 512, 22},
+                        {40, 256, 8, 84},
+                        {40, 35, 7, 52},
+                        {40, 32, 32}},
+             .small = {{19, 70, 9}, {130, 35, 7, 52}},
+             .tiles = {.rows = {16}, .n = {32, 1, 9}},
+             .invariance = Invariance::kRound,
+             .nan_rule = "a NaN is the first choice and makes its row's weights NaN; the choices stay distinct experts",
+             .margin = {.reason = "its one sum, of at most 32 sigmoids, cannot be given integers; gate 3 bounds it"}});
 }
 
 }  // namespace tf::sdk::contract
