@@ -106,10 +106,13 @@ void DiskStore::write_later(std::weak_ptr<const State> state) {
   wake_.notify_one();
 }
 
-void DiskStore::touch(const StateKey& key) {
+bool DiskStore::touch(const StateKey& key) {
+  std::string name = state_file_name(setup_.identity, key);
   const std::lock_guard lock(mutex_);
-  to_touch_.push_back(state_file_name(setup_.identity, key));
+  if (!keys_.contains(name)) return false;
+  to_touch_.push_back(std::move(name));
   wake_.notify_one();
+  return true;
 }
 
 void DiskStore::forget(const StateKey& key) {
@@ -132,6 +135,7 @@ void DiskStore::write_queued() {
     if (!to_write_.empty()) {
       state = to_write_.front().lock();
       to_write_.pop_front();
+      if (state && keys_.contains(state_file_name(setup_.identity, state->key()))) state.reset();
     }
     lock.unlock();
 

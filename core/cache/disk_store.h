@@ -38,10 +38,10 @@ class DiskStore {
   std::optional<StateKey> find(std::span<const int32_t> prompt, uint32_t limit) const;
   // Fills in the state's blocks, which takes long. If that fails, the file is not offered again.
   bool read(const State& state);
-  // Writes it on the store's own thread, unless it has been evicted by then.
+  // Writes it on the store's own thread, unless by then it has been evicted or written.
   void write_later(std::weak_ptr<const State> state);
-  // Makes its file, if it has one, the last to be deleted.
-  void touch(const StateKey& key);
+  // Makes its file the last to be deleted. False if it has none.
+  bool touch(const StateKey& key);
   void forget(const StateKey& key);
   uint64_t writes() const;
 

@@ -43,7 +43,7 @@ uint32_t PromptCache::resume(uint32_t lane, std::span<const int32_t> prompt, uin
     try {
       generator_.restore(lane, key.position, (*found)->abi());
       states_.splice(states_.end(), states_, found);
-      if (disk_) disk_->touch(key);
+      if (disk_ && !disk_->touch(key)) disk_->write_later(*found);
       return key.position;
     } catch (const PluginError& error) {
       if (error.status() == TF_DEVICE_FAULT) throw;
@@ -55,6 +55,10 @@ uint32_t PromptCache::resume(uint32_t lane, std::span<const int32_t> prompt, uin
     generator_.open_lane(lane);
   }
   return 0;
+}
+
+bool PromptCache::can_hold(uint32_t position) const {
+  return pool_.blocks_for(generator_.measure(position)) <= pool_.capacity();
 }
 
 void PromptCache::save(uint32_t lane, std::span<const int32_t> prompt, uint32_t position) {

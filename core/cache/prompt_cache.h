@@ -40,6 +40,8 @@ class PromptCache {
   // Brings a lane that was just opened to the longest state that restores, and returns its position, or 0. Throws
   // PluginError if that costs the lane.
   uint32_t resume(uint32_t lane, std::span<const int32_t> prompt, uint32_t limit);
+  // Whether a state at `position` would fit an empty cache.
+  bool can_hold(uint32_t position) const;
   // Keeps the state of a lane that has read the prompt up to `position`, if there is room.
   void save(uint32_t lane, std::span<const int32_t> prompt, uint32_t position);
 

@@ -19,6 +19,7 @@ constexpr uint32_t kLeastPieceRows = 8;
 
 void IdleReader::add(std::vector<int32_t> tokens, NextPrompt next_prompt) {
   yield();
+  done_.clear();
   if (jobs_.size() == kMostJobs) jobs_.pop_front();
   jobs_.push_back({std::move(tokens), std::move(next_prompt)});
 }
@@ -30,7 +31,9 @@ void IdleReader::step() {
     log_debug("a reply was not read again: {}", error.what());
   }
   yield();
+  done_.push_back(std::move(jobs_.back().tokens));
   jobs_.pop_back();
+  if (jobs_.empty()) done_.clear();
 }
 
 void IdleReader::yield() {
@@ -44,7 +47,7 @@ bool IdleReader::advance(Job& job) {
   }
   const uint32_t end = static_cast<uint32_t>(job.tokens.size()) - cache_.lookahead();
   if (!has_lane_) {
-    if (cache_.longest(job.tokens, end) + kSamePlace > end) return false;
+    if (is_superseded(job) || !cache_.can_hold(end) || cache_.longest(job.tokens, end) + kSamePlace > end) return false;
     generator_.open_lane(kLane);
     has_lane_ = true;
     fed_ = cache_.resume(kLane, job.tokens, end);
@@ -55,6 +58,13 @@ bool IdleReader::advance(Job& job) {
     return false;
   }
   return true;
+}
+
+// The state of a turn that its chat has already passed would only push out newer ones.
+bool IdleReader::is_superseded(const Job& job) const {
+  return std::ranges::any_of(done_, [&](const std::vector<int32_t>& newer) {
+    return std::ranges::mismatch(job.tokens, newer).in1 == job.tokens.end();
+  });
 }
 
 void IdleReader::read_piece(const Job& job, uint32_t end) {

@@ -35,11 +35,13 @@ class IdleReader {
 
   // False when the job is done.
   bool advance(Job& job);
+  bool is_superseded(const Job& job) const;
   void read_piece(const Job& job, uint32_t end);
 
   Generator& generator_;
   PromptCache& cache_;
-  std::deque<Job> jobs_;  // the newest, and first to be read, last
+  std::deque<Job> jobs_;                    // the newest, and first to be read, last
+  std::vector<std::vector<int32_t>> done_;  // the tokens of jobs newer than all of those
   bool has_lane_ = false;
   uint32_t fed_ = 0;
   uint32_t piece_rows_ = 64;

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
+#include <thread>
 
 #include "core/cache/marks.h"
 #include "core/util/bytes.h"
@@ -157,6 +158,37 @@ TEST_F(Cache, AReplyIsReadAgainWhenIdleAndGivesWayToARequest) {
   request.prompt.push_back(1);
   EXPECT_EQ(cached(request), 1100U);
   EXPECT_EQ(rig->status().cache.hits, 1U);
+}
+
+TEST_F(Cache, IdleReadingPassesOverOldTurnsAndStatesThatCannotFit) {
+  const auto rows_read_when_idle = [&](size_t prompt_tokens, int turns) {
+    core::Request request = make_request(prompt_tokens, 40);
+    request.next_prompt = [](std::span<const int32_t> tokens) { return std::vector(tokens.begin(), tokens.end()); };
+    for (int turn = 0; turn < turns; ++turn) {
+      const std::vector<int32_t> reply = rig->run(request).tokens;
+      request.prompt.insert(request.prompt.end(), reply.begin(), reply.end());
+    }
+    rig->model.calls.clear();
+    while (rig->batcher.has_chores()) rig->batcher.do_chore();
+    return rig->rows_of("prompt");
+  };
+  start(2 * kStateBytes);
+  EXPECT_EQ(rows_read_when_idle(100, 5), Rows({41}));
+  EXPECT_EQ(rows_read_when_idle(1000, 1), Rows());
+}
+
+TEST_F(Cache, AStateInUseGetsBackAFileThatItLost) {
+  start_on_disk('a', 2 * kStateBytes);  // one file
+  uint64_t writes = 0;
+  for (const uint64_t seed : {1, 2, 1}) {
+    cached(320, seed);
+    ++writes;
+    for (int tries = 0; tries < 2000 && rig->status().cache.disk_writes < writes; ++tries) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+  }
+  start_on_disk();
+  EXPECT_EQ(cached(320, 1), 319U);
 }
 
 TEST_F(Cache, StatesOnDiskOutliveARestartForTheirOwnModelAndOwnerOnly) {
