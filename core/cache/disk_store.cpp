@@ -107,10 +107,9 @@ void DiskStore::write_later(std::weak_ptr<const State> state) {
 }
 
 bool DiskStore::touch(const StateKey& key) {
-  std::string name = state_file_name(setup_.identity, key);
   const std::lock_guard lock(mutex_);
-  if (!keys_.contains(name)) return false;
-  to_touch_.push_back(std::move(name));
+  if (!has_file(key)) return false;
+  to_touch_.push_back(state_file_name(setup_.identity, key));
   wake_.notify_one();
   return true;
 }
@@ -125,6 +124,12 @@ uint64_t DiskStore::writes() const {
   return writes_;
 }
 
+// A damaged file has the right name and another key.
+bool DiskStore::has_file(const StateKey& key) const {
+  const auto found = keys_.find(state_file_name(setup_.identity, key));
+  return found != keys_.end() && found->second.position == key.position && found->second.tokens == key.tokens;
+}
+
 void DiskStore::write_queued() {
   while (true) {
     std::unique_lock lock(mutex_);
@@ -135,7 +140,7 @@ void DiskStore::write_queued() {
     if (!to_write_.empty()) {
       state = to_write_.front().lock();
       to_write_.pop_front();
-      if (state && keys_.contains(state_file_name(setup_.identity, state->key()))) state.reset();
+      if (state && has_file(state->key())) state.reset();
     }
     lock.unlock();
 

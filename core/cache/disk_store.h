@@ -46,6 +46,7 @@ class DiskStore {
   uint64_t writes() const;
 
  private:
+  bool has_file(const StateKey& key) const;  // with mutex_ held
   void write_queued();
   void write(const State& state);
   void make_room(uint64_t bytes);

@@ -110,7 +110,7 @@ struct Dict::Storage {
 Dict::Dict(std::vector<Entry> entries) {
   auto storage = std::make_shared<Storage>(entries.size());
   for (Entry& entry : entries) {
-    auto& [key, value] = entry;
+    auto [key, value] = std::move(entry);
     key.require_hashable();
     storage->depth = depth_with(depth_with(storage->depth, key), value);
     const size_t at = storage->position(key);
