@@ -63,10 +63,10 @@ class GateRun {
     return shape;
   }
 
-  void trial(const Shape& shape, uint32_t first_row = 0) {
+  void trial(const Shape& shape, uint32_t first_row = 0, uint32_t whole_rows = 0) {
     const std::pair before{evidence_.launches, evidence_.compared + evidence_.outputs.size()};
     try {
-      Trial trial(rig_, case_, gate_, shape, first_row, evidence_);
+      Trial trial(rig_, case_, gate_, shape, first_row, std::max(shape.rows, whole_rows) > kRoundRows, evidence_);
       case_.body(trial);
     } catch (const Failure& failure) {
       throw Failure(describe(shape) + ": " + failure.what());
@@ -196,7 +196,7 @@ class GateRun {
     const std::vector<Part> parts = round ? rounds(rows) : pieces(rows);
     for (const Part part : parts) {
       shape.rows = part.count;
-      trial(shape, part.first);
+      trial(shape, part.first, rows);
       const std::vector<Table> some = std::exchange(evidence_.outputs, {});
       for (size_t i = 0; i < whole.size(); ++i) {
         if (whole[i].rows != rows || some.at(i).rows != part.count || some[i].width != whole[i].width) {

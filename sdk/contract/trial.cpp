@@ -38,8 +38,15 @@ void require_same(const Contents& before, const Contents& after, const std::stri
 
 }  // namespace
 
-Trial::Trial(Rig& rig, const Case& entry, Gate gate, const Shape& shape, uint32_t first_row, Evidence& evidence)
-    : rig_(rig), case_(entry), gate_(gate), shape_(shape), first_row_(first_row), evidence_(evidence) {}
+Trial::Trial(Rig& rig, const Case& entry, Gate gate, const Shape& shape, uint32_t first_row, bool in_prompt,
+             Evidence& evidence)
+    : rig_(rig),
+      case_(entry),
+      gate_(gate),
+      shape_(shape),
+      first_row_(first_row),
+      in_prompt_(in_prompt),
+      evidence_(evidence) {}
 
 Trial::~Trial() = default;
 

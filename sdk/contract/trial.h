@@ -45,12 +45,15 @@ struct Output {
 
 class Trial {
  public:
-  Trial(Rig& rig, const Case& entry, Gate gate, const Shape& shape, uint32_t first_row, Evidence& evidence);
+  Trial(Rig& rig, const Case& entry, Gate gate, const Shape& shape, uint32_t first_row, bool in_prompt,
+        Evidence& evidence);
   ~Trial();
 
   const Shape& shape() const { return shape_; }
   // The shape's rows are these of an endless sequence. It is 0 but in the rows gate.
   uint32_t first_row() const { return first_row_; }
+  // For a kernel of both roles: the rows are too many for a round, or were cut from such a prompt.
+  bool in_prompt() const { return in_prompt_; }
   bool on_cuda() const { return case_.where == Where::kCuda; }
   // Whether this is the sums gate, for which the body makes every sum exact and calls replay().
   bool exact_sums() const { return gate_ == Gate::kSums; }
@@ -111,6 +114,7 @@ class Trial {
   const Gate gate_;
   const Shape shape_;
   const uint32_t first_row_;
+  const bool in_prompt_;
   Evidence& evidence_;
   std::vector<std::shared_ptr<Buffer>> buffers_;
 };

@@ -35,7 +35,7 @@ void rope_append(Trial& trial, uint32_t dim) {
   const Shape& shape = trial.shape();
   const bool turns = shape.variant < kNoTurning;
   const uint32_t kv_heads = shape.variant % kNoTurning;
-  std::vector<Window> runs = windows(trial, shape.rows > kMaxRoundRows ? kOnePrompt : 8);
+  std::vector<Window> runs = windows(trial, trial.in_prompt() ? kOnePrompt : 8);
   std::vector<uint32_t> positions;
   for (Window& window : runs) {
     window.position = (shape.k - 1) / (1 + window.stream) + window.earlier;

@@ -100,7 +100,7 @@ class Routing {
 
 #ifdef TF_WITH_CUDA
   void run_on_cuda(const Tensor& logits, const Tensor& experts, const Tensor& weights) {
-    const cuda::Pass pass = pass_of(trial_, rows_ > kMaxRoundRows ? cuda::Role::kPrompt : cuda::Role::kDecode);
+    const cuda::Pass pass = pass_of(trial_, trial_.in_prompt() ? cuda::Role::kPrompt : cuda::Role::kDecode);
     // The order of an expert's slots is left to chance, so these are not among the outputs that must repeat.
     const auto unordered = [&](uint32_t rows, uint32_t width) {
       return Tensor{trial_.scratch(sizeof(uint32_t) * rows * width, 0xFF), rows, width, Layout::kInts};

@@ -21,7 +21,7 @@ constexpr Precision kNorm{Type::kF32, 4 + 5, 1 + 4 + 2};
 
 // Every shape: n is heads * head_dim; k the first row's position + 1; variant the KV heads.
 std::vector<Window> placed_windows(const Trial& trial) {
-  std::vector<Window> runs = windows(trial, trial.shape().rows > kMaxRoundRows ? kOnePrompt : 8);
+  std::vector<Window> runs = windows(trial, trial.in_prompt() ? kOnePrompt : 8);
   for (Window& window : runs) window.position = (trial.shape().k - 1) / (1 + window.stream) + window.earlier;
   return runs;
 }
