@@ -55,7 +55,7 @@ TEST_P(TargetSuite, CutsRollbacksAndEarlierProposalsChangeNoDraft) {
         decode(rig, lane, stream, 39, most_rows);
         // The widest window that can be taken back.
         rig.keep(lane, stream, 1, run_round(rig.engine, {rig.window(lane, stream, 1, most_rows)})[0]);
-        const auto stages = traced(rig.engine, [&] { propose(rig.engine, {{lane, stream.reply[40], deepest(rig)}}); });
+        auto stages = traced(rig.engine, [&] { propose(rig.engine, {{lane, stream.reply[40], deepest(rig)}}); });
         rig.engine.close_lane(lane);
         return stages;
       };
