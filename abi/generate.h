@@ -26,7 +26,9 @@
 #define TF_PROPERTY_TOOL_DIALECT "tools.dialect"      /* "xml" */
 
 enum {
-  TF_GENERATE_DRAWS = 1 /* the plugin fills tf_window.drawn; without it the host asks for logits and draws */
+  TF_GENERATE_DRAWS = 1,      /* the plugin fills tf_window.drawn; without it the host asks for logits and draws */
+  TF_GENERATE_EMBEDDINGS = 2, /* it reads tf_piece.embeddings */
+  TF_GENERATE_STEERS = 4      /* its draws obey tf_window.steering; without it the host draws for steered lanes */
 };
 
 /* Zeroed by the host, filled by `plan`. */
@@ -48,8 +50,9 @@ typedef struct tf_generate_plan {
   uint64_t workspace_bytes;
   uint64_t lane_bytes;
   uint64_t token_bytes;
+  uint32_t embedding_width; /* under TF_GENERATE_EMBEDDINGS */
 } tf_generate_plan;
-#define TF_GENERATE_PLAN_SIZE TF_SIZE_THROUGH(tf_generate_plan, token_bytes)
+#define TF_GENERATE_PLAN_SIZE TF_SIZE_THROUGH(tf_generate_plan, embedding_width)
 
 typedef struct tf_generate_config {
   uint32_t size;
@@ -64,8 +67,10 @@ typedef struct tf_piece {
   uint32_t lane;
   uint32_t rows;
   const int32_t* tokens; /* [rows] */
+  /* NULL, or [rows]: for each row NULL, or bf16 [embedding_width] in host memory to use in place of its token's. */
+  const uint16_t* const* embeddings;
 } tf_piece;
-#define TF_PIECE_SIZE TF_SIZE_THROUGH(tf_piece, tokens)
+#define TF_PIECE_SIZE TF_SIZE_THROUGH(tf_piece, embeddings)
 
 /* A keyed draw has no state. Candidates are ordered by logit, ties to the lower id, and cut by top_k, then by top_p
  * (over what top_k left, through the token that reaches it), then by min_p, all after dividing by the temperature.
@@ -85,6 +90,18 @@ typedef struct tf_sampling {
 } tf_sampling;
 #define TF_SAMPLING_SIZE TF_SIZE_THROUGH(tf_sampling, seed)
 
+/* Changes to one row's logits, in fp32, that only its draw sees. A listed token's logit x becomes
+ * (x > 0 ? x / penalty : x * penalty) + bias, each step rounded. A token outside the mask is no candidate. */
+typedef struct tf_steering {
+  uint32_t size;
+  uint32_t count;
+  const int32_t* tokens;  /* [count], each at most once */
+  const float* penalties; /* [count], above 0 */
+  const float* biases;    /* [count], finite */
+  const uint32_t* mask;   /* NULL, or [ceil(vocab_size / 32)]: bit id % 32 of word id / 32 allows id. Never empty */
+} tf_steering;
+#define TF_STEERING_SIZE TF_SIZE_THROUGH(tf_steering, mask)
+
 #define TF_TOKEN_NON_FINITE (-1) /* drawn for a row with a NaN or infinite logit */
 
 /* The window and its arrays are the host's, and stay valid from `submit` until `collect` returns. */
@@ -94,10 +111,11 @@ typedef struct tf_window {
   uint32_t rows;
   const int32_t* tokens; /* [rows]: the pending token, then drafts */
   const tf_sampling* sampling;
-  int32_t* drawn; /* out, [rows]; written only under TF_GENERATE_DRAWS */
-  float* logits;  /* out, [rows, vocab_size]; NULL when not wanted */
+  int32_t* drawn;                     /* out, [rows]; written only under TF_GENERATE_DRAWS */
+  float* logits;                      /* out, [rows, vocab_size]; NULL when not wanted */
+  const tf_steering* const* steering; /* NULL, or [rows]; set only under TF_GENERATE_STEERS */
 } tf_window;
-#define TF_WINDOW_SIZE TF_SIZE_THROUGH(tf_window, logits)
+#define TF_WINDOW_SIZE TF_SIZE_THROUGH(tf_window, steering)
 
 typedef struct tf_generate {
   uint32_t size;

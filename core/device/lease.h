@@ -22,6 +22,7 @@ class DeviceLease {
   ~DeviceLease();
 
   const tf_device& abi() const { return abi_; }
+  Turns& turns() { return device_->turns(); }
 
  private:
   static DeviceLease& of(const tf_device* self) { return *static_cast<DeviceLease*>(self->host); }

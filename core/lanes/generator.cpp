@@ -46,13 +46,15 @@ void Generator::close_lane(uint32_t lane) {
 }
 
 double Generator::prompt(uint32_t lane, std::span<const int32_t> tokens) {
-  const tf_piece piece{TF_PIECE_SIZE, lane, static_cast<uint32_t>(tokens.size()), tokens.data()};
+  const tf_piece piece{TF_PIECE_SIZE, lane, static_cast<uint32_t>(tokens.size()), tokens.data(), nullptr};
+  const std::lock_guard turn(lease_->turns());
   const double started_at = setup_.clock();
   call(setup_.generate->prompt, instance_, &piece);
   return setup_.clock() - started_at;
 }
 
 double Generator::run_round(std::span<const tf_window* const> windows) {
+  const std::lock_guard turn(lease_->turns());
   const double started_at = setup_.clock();
   call(setup_.generate->submit, instance_, windows.data(), static_cast<uint32_t>(windows.size()));
   call(setup_.generate->collect, instance_);
@@ -63,6 +65,7 @@ void Generator::keep(uint32_t lane, uint32_t rows) { call(setup_.generate->keep,
 
 double Generator::propose(std::span<const tf_proposal* const> proposals) {
   if (setup_.draft == nullptr) throw PluginError(TF_BAD_ARGUMENT, "no drafter is loaded");
+  const std::lock_guard turn(lease_->turns());
   const double started_at = setup_.clock();
   call(setup_.draft->propose, instance_, proposals.data(), static_cast<uint32_t>(proposals.size()));
   return count(proposal_totals_, started_at);

@@ -123,7 +123,8 @@ const tf_window* RoundRunner::describe(Window& window) const {
                 .tokens = window.tokens.data(),
                 .sampling = &window.sampling,
                 .drawn = window.drawn.data(),
-                .logits = wants_logits ? window.logits.data() : nullptr};
+                .logits = wants_logits ? window.logits.data() : nullptr,
+                .steering = nullptr};
   return &window.abi;
 }
 

@@ -26,7 +26,7 @@ void read_text(core::Generator& generator, std::span<const int32_t> tokens, size
   std::vector<float> logits(widest * limits.vocab_size);
   while (position < tokens.size()) {
     const auto rows = static_cast<uint32_t>(std::min(tokens.size() - position, widest));
-    const tf_window window{TF_WINDOW_SIZE, 0, rows, &tokens[position], &greedy, drawn.data(), logits.data()};
+    const tf_window window{TF_WINDOW_SIZE, 0, rows, &tokens[position], &greedy, drawn.data(), logits.data(), nullptr};
     generator.run_round(std::array{&window});
     generator.keep(0, rows);
     for (size_t row = 0; row < rows; ++row)

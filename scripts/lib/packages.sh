@@ -15,12 +15,16 @@ library_needs() {
   # Boost.URL is not used; it arrived in 1.81 and so tells that version from older ones.
   echo "$(boost_package)=header:boost/url.hpp" \
     libcli11-dev=header:CLI/CLI.hpp \
+    libcurl4-openssl-dev=header:curl/curl.h \
     libfmt-dev=header:fmt/core.h \
     libhwy-dev=header:hwy/highway.h \
+    libjpeg-dev=header:jpeglib.h \
     libpcre2-dev=header:pcre2.h \
+    libpng-dev=header:png.h \
     libspdlog-dev=header:spdlog/spdlog.h \
     libutf8proc-dev=header:utf8proc.h \
     libuv1-dev=header:uv.h \
+    libwebp-dev=header:webp/demux.h \
     libxxhash-dev=header:xxhash.h
 }
 

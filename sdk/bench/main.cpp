@@ -100,7 +100,7 @@ class Bench {
     std::vector<int32_t> tokens(size_t{shape.lanes} * shape.rows);
     std::ranges::generate(tokens, [&] { return static_cast<int32_t>(random() % blocks.vocab()); });
     const tf_sampling sampling{TF_SAMPLING_SIZE, 0, 1, 0.95F, 0, 1};
-    const tf_window window{TF_WINDOW_SIZE, 0, 0, nullptr, &sampling, nullptr, nullptr};
+    const tf_window window{TF_WINDOW_SIZE, 0, 0, nullptr, &sampling, nullptr, nullptr, nullptr};
     std::vector<Run> runs;
     for (uint32_t lane = 0; lane < shape.lanes; ++lane) {
       const uint32_t replay_rows = shape.role == Role::kDecode ? shape.rows / 2 : 0;

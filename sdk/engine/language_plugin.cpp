@@ -82,7 +82,8 @@ uint32_t make_plan(const tf_checkpoint* checkpoint, DrafterSource drafter, const
           .weight_bytes = needs.weight_bytes,
           .workspace_bytes = needs.workspace_bytes,
           .lane_bytes = needs.lane_bytes,
-          .token_bytes = needs.token_bytes};
+          .token_bytes = needs.token_bytes,
+          .embedding_width = 0};
   return model.max_draft_depth();
 }
 

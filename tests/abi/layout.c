@@ -9,6 +9,7 @@
 #include "abi/plan.h"
 #include "abi/plugin.h"
 #include "abi/snapshot.h"
+#include "abi/vision.h"
 
 #define PIN(type, field, begin, end) \
   _Static_assert(offsetof(type, field) == (begin) && TF_SIZE_THROUGH(type, field) == (end), #type "." #field " moved")
@@ -66,6 +67,7 @@ PIN(tf_generate_plan, weight_bytes, 40, 48);
 PIN(tf_generate_plan, workspace_bytes, 48, 56);
 PIN(tf_generate_plan, lane_bytes, 56, 64);
 PIN(tf_generate_plan, token_bytes, 64, 72);
+PIN(tf_generate_plan, embedding_width, 72, 76);
 
 PIN(tf_generate_config, size, 0, 4);
 PIN(tf_generate_config, lanes, 4, 8);
@@ -76,6 +78,7 @@ PIN(tf_piece, size, 0, 4);
 PIN(tf_piece, lane, 4, 8);
 PIN(tf_piece, rows, 8, 12);
 PIN(tf_piece, tokens, 16, 24);
+PIN(tf_piece, embeddings, 24, 32);
 
 PIN(tf_sampling, size, 0, 4);
 PIN(tf_sampling, top_k, 4, 8);
@@ -91,6 +94,57 @@ PIN(tf_window, tokens, 16, 24);
 PIN(tf_window, sampling, 24, 32);
 PIN(tf_window, drawn, 32, 40);
 PIN(tf_window, logits, 40, 48);
+PIN(tf_window, steering, 48, 56);
+
+PIN(tf_steering, size, 0, 4);
+PIN(tf_steering, count, 4, 8);
+PIN(tf_steering, tokens, 8, 16);
+PIN(tf_steering, penalties, 16, 24);
+PIN(tf_steering, biases, 24, 32);
+PIN(tf_steering, mask, 32, 40);
+
+PIN(tf_vision_plan, size, 0, 4);
+PIN(tf_vision_plan, features, 4, 8);
+PIN(tf_vision_plan, row_width, 8, 12);
+PIN(tf_vision_plan, row_token, 12, 16);
+PIN(tf_vision_plan, summary_width, 16, 20);
+PIN(tf_vision_plan, weight_bytes, 24, 32);
+PIN(tf_vision_plan, workspace_bytes, 32, 40);
+
+PIN(tf_media, size, 0, 4);
+PIN(tf_media, kind, 4, 8);
+PIN(tf_media, width, 8, 12);
+PIN(tf_media, height, 12, 16);
+PIN(tf_media, frame_count, 16, 20);
+PIN(tf_media, max_rows, 20, 24);
+PIN(tf_media, frames, 24, 32);
+PIN(tf_media, frame_indices, 32, 40);
+PIN(tf_media, frame_rate, 40, 48);
+PIN(tf_media, pruning_rate, 48, 56);
+
+PIN(tf_vision_layout, size, 0, 4);
+PIN(tf_vision_layout, host, 8, 16);
+PIN(tf_vision_layout, text, 16, 24);
+PIN(tf_vision_layout, rows, 24, 32);
+
+PIN(tf_vision_output, size, 0, 4);
+PIN(tf_vision_output, rows, 8, 16);
+PIN(tf_vision_output, layout, 16, 24);
+PIN(tf_vision_output, summary, 24, 32);
+PIN(tf_vision_output, features, 32, 40);
+
+PIN(tf_vision_measure, size, 0, 4);
+PIN(tf_vision_measure, rows, 4, 8);
+PIN(tf_vision_measure, grid_width, 8, 12);
+PIN(tf_vision_measure, grid_height, 12, 16);
+
+PIN(tf_vision, size, 0, 4);
+PIN(tf_vision, plan, 8, 16);
+PIN(tf_vision, create, 16, 24);
+PIN(tf_vision, destroy, 24, 32);
+PIN(tf_vision, measure, 32, 40);
+PIN(tf_vision, begin, 40, 48);
+PIN(tf_vision, step, 48, 56);
 
 PIN(tf_generate, size, 0, 4);
 PIN(tf_generate, plan, 8, 16);

@@ -175,7 +175,8 @@ class Probe {
                   window.tokens.data(),
                   &window.abi_sampling,
                   window.drawn.data(),
-                  window.logits.data()};
+                  window.logits.data(),
+                  nullptr};
   }
 
   void record_window(const Window& window) {

@@ -54,7 +54,8 @@ tf_generate_plan fake_plan() {
           .weight_bytes = 1 << 20,
           .workspace_bytes = 1 << 16,
           .lane_bytes = 1 << 10,
-          .token_bytes = 16};
+          .token_bytes = 16,
+          .embedding_width = 0};
 }
 
 std::vector<int32_t> fake_reply(std::span<const int32_t> prompt, const core::Sampling& sampling, size_t count) {

@@ -62,7 +62,7 @@ TEST_F(EngineTest, RefusesCallsOutOfOrder) {
   EXPECT_TRUE(refused([&] { engine_.keep(0, 1); }, "no window"));
 
   const Tokens tokens = {1, 2};
-  const tf_window window{TF_WINDOW_SIZE, 0, 2, tokens.data(), nullptr, nullptr, nullptr};
+  const tf_window window{TF_WINDOW_SIZE, 0, 2, tokens.data(), nullptr, nullptr, nullptr, nullptr};
   const std::vector<const tf_window*> round = {&window};
   engine_.submit(round);
   EXPECT_TRUE(refused([&] { engine_.submit(round); }, "only collect"));
@@ -179,7 +179,7 @@ TEST_F(EngineTest, ChecksSamplingForATargetThatDraws) {
   engine.open_lane(0);
   int32_t token = 1;
   const auto submit = [&](const tf_sampling* sampling, int32_t* drawn) {
-    const tf_window window{TF_WINDOW_SIZE, 0, 1, &token, sampling, drawn, nullptr};
+    const tf_window window{TF_WINDOW_SIZE, 0, 1, &token, sampling, drawn, nullptr, nullptr};
     engine.submit(std::vector{&window});
   };
   const auto sample = [&](tf_sampling sampling) { submit(&sampling, &token); };

@@ -23,7 +23,7 @@ inline tf_generate_config generate_config(uint32_t lanes, uint32_t context, uint
 }
 
 inline void read_piece(Engine& engine, uint32_t lane, std::span<const int32_t> tokens) {
-  engine.prompt({TF_PIECE_SIZE, lane, static_cast<uint32_t>(tokens.size()), tokens.data()});
+  engine.prompt({TF_PIECE_SIZE, lane, static_cast<uint32_t>(tokens.size()), tokens.data(), nullptr});
 }
 
 // Submits and collects a greedy round, and returns each window's logits.
@@ -37,8 +37,8 @@ inline std::vector<Logits> run_round(Engine& engine, const std::vector<Window>& 
     const auto rows = static_cast<uint32_t>(windows[i].tokens.size());
     logits[i].resize(size_t{rows} * engine.model().vocab());
     drawn[i].resize(rows);
-    structs[i] = {TF_WINDOW_SIZE,  windows[i].lane, rows, windows[i].tokens.data(), &greedy,
-                  drawn[i].data(), logits[i].data()};
+    structs[i] = {TF_WINDOW_SIZE,  windows[i].lane,  rows,   windows[i].tokens.data(), &greedy,
+                  drawn[i].data(), logits[i].data(), nullptr};
     pointers.push_back(&structs[i]);
   }
   engine.submit(pointers);
