@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from reference.geometry import BLOCK_TYPES, Geometry, Tower
-from reference.layout import PIXEL_MEAN, PIXEL_STD
+from reference.radio_layout import PIXEL_MEAN, PIXEL_STD
 from reference.tensors import GGML_BLOCKS
 from reference.vocabulary import NAMED_TOKENS, tokenizer_json
 
@@ -15,7 +15,7 @@ PRODUCER = {"name": "modelopt", "version": "0.37.0"}
 
 def json_files(geometry: Geometry, formats: dict[str, str], plain: Sequence[str] = ()) -> dict[str, Json]:
     """By file name. `formats` names each quantized module's format, and `plain` lists the other matrices."""
-    config = _omni_config(geometry) if geometry.omni else _text_config(geometry)
+    config = omni_config(geometry) if geometry.omni else _text_config(geometry)
     files = {
         "config.json": config,
         "generation_config.json": {
@@ -36,6 +36,8 @@ def json_files(geometry: Geometry, formats: dict[str, str], plain: Sequence[str]
             "model_max_length": geometry.context,
         },
     }
+    if geometry.tower:
+        files |= processor_files(geometry.tower)
     if not formats:
         return files
     calibrated = geometry.pack.calibrated
@@ -141,7 +143,7 @@ def _text_config(g: Geometry) -> Json:
     }
 
 
-def _omni_config(geometry: Geometry) -> Json:
+def omni_config(geometry: Geometry) -> Json:
     return {
         "model_type": "nemotron_h_omni",
         "architectures": ["NemotronH_Omni_Reasoning_V3"],
@@ -163,22 +165,55 @@ def _tower_config(tower: Tower) -> Json:
         "norm_mean": PIXEL_MEAN,
         "norm_std": PIXEL_STD,
         "video_temporal_patch_size": 2,
+        "video_context_token": "<video>",
+        "video_context_token_id": None,
+        "video_pruning_rate": 0.7,
         "vision_config": {
-            "model_type": "radio",
-            "hidden_size": tower.hidden,
-            "num_hidden_layers": tower.layers,
-            "num_attention_heads": tower.heads,
-            "mlp_ratio": 4.0,
-            "hidden_act": "gelu",
-            "layer_norm_eps": 1e-6,
-            "qkv_bias": True,
-            "patch_size": 16,
-            "max_img_size": tower.max_image,
-            "num_cls_tokens": 3,
-            "num_registers": 7,
-            "summary_idxs": [0, 1],
-            "min_num_patches": 1024,
-            "max_num_patches": 13312,
+            **radio_config(tower),
+            "min_num_patches": tower.min_patches,
+            "max_num_patches": tower.max_patches,
             "video_temporal_patch_size": 2,
         },
+    }
+
+
+def radio_config(tower: Tower) -> Json:
+    """As transformers saves a RadioModel's."""
+    return {
+        "model_type": "radio",
+        "hidden_size": tower.hidden,
+        "num_hidden_layers": tower.layers,
+        "num_attention_heads": tower.heads,
+        "mlp_ratio": tower.mlp_width / tower.hidden,
+        "hidden_act": "gelu",
+        "layer_norm_eps": 1e-6,
+        "layerscale_value": 1.0,
+        "qkv_bias": True,
+        "use_swiglu_ffn": False,
+        "num_channels": 3,
+        "patch_size": 16,
+        "max_img_size": tower.max_image,
+        "num_cls_tokens": tower.class_rows,
+        "num_registers": tower.registers,
+        "summary_idxs": list(tower.summary_rows),
+    }
+
+
+def processor_files(tower: Tower) -> dict[str, Json]:
+    settings = {
+        "image_processor_type": "NemotronH_Omni_Reasoning_V3ImageProcessor",
+        "patch_size": 16,
+        "downsample_ratio": 0.5,
+        "min_num_patches": tower.min_patches,
+        "max_num_patches": tower.max_patches,
+        "max_model_len": 16384,
+        "rescale_factor": 1 / 255,
+        "norm_mean": PIXEL_MEAN,
+        "norm_std": PIXEL_STD,
+        "video_target_num_patches": tower.video_patches,
+        "video_maintain_aspect_ratio": True,
+    }
+    return {
+        "preprocessor_config.json": settings,
+        "processor_config.json": {"image_processor": settings, "video_temporal_patch_dim": 2},
     }

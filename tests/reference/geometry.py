@@ -15,6 +15,19 @@ class Tower:
     heads: int = 16
     max_image: int = 2048
     projector: int = 20480
+    mlp: int | None = None  # four times `hidden` unless given
+    class_rows: int = 3
+    registers: int = 7
+    summary_rows: tuple[int, ...] = (0, 1)
+    layer_scales: tuple[str, ...] = ()  # their names in a block
+    stored: str = "BF16"
+    min_patches: int = 1024
+    max_patches: int = 13312
+    video_patches: int = 1024
+
+    @property
+    def mlp_width(self) -> int:
+        return self.mlp or 4 * self.hidden
 
 
 @dataclass(frozen=True)
@@ -86,7 +99,7 @@ TOY = Geometry(
     pattern="MEM*EME",
     experts=((16, 256), (24, 512), (20, 256)),
     shards=3,
-    tower=Tower(hidden=32, layers=1, heads=2, max_image=64, projector=64),
+    tower=Tower(hidden=64, layers=1, heads=1, max_image=64, projector=64, min_patches=16, video_patches=64),
     vocab=2048,
     context=16384,
     hidden=256,

@@ -1,18 +1,16 @@
 """A Nemotron-H checkpoint's tensors: names, shapes, formats, and what each is filled with."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from reference.geometry import PLAIN, Geometry, Pack, Tower
-from reference.pools import Stretch
-from reference.tensors import Tensor, TensorList
+from reference.radio_layout import TowerLayout
+from reference.tensors import RELU2_RMS, TensorList
 from reference.vocabulary import FIRST_WORD
 
-RELU2_RMS = math.sqrt(1.5)  # of a unit normal's squared ReLU
 LOGIT_RMS = 3.0
-PIXEL_MEAN = [0.48145466, 0.4578275, 0.40821073]
-PIXEL_STD = [0.26862954, 0.26130258, 0.27577711]
 
 
 class Layout(TensorList):
@@ -106,38 +104,9 @@ class Layout(TensorList):
         self._linear(f"{module}.down_proj", self._pack.mlp, outer, width, gain / RELU2_RMS)
 
     def _tower(self, tower: Tower) -> None:
-        model = "vision_model.radio_model.model"
-        hidden = tower.hidden
-        weights: dict[str, tuple[int, ...]] = {
-            f"{model}.patch_generator.embedder.weight": (hidden, 768),
-            f"{model}.patch_generator.video_embedder.weight": (hidden, 1536),
-            f"{model}.patch_generator.pos_embed": (1, (tower.max_image // 16) ** 2, hidden),
-            f"{model}.patch_generator.cls_token.token": (10, hidden),
-            "mlp1.1.weight": (tower.projector, 4 * hidden),
-            "mlp1.3.weight": (self._geometry.hidden, tower.projector),
-        }
-        linears = {"attn.qkv": (3, 1), "attn.proj": (1, 1), "mlp.fc1": (4, 1), "mlp.fc2": (1, 4)}
-        for index in range(tower.layers):
-            block = f"{model}.blocks.{index}"
-            for norm in ("norm1", "norm2"):
-                self._gain(f"{block}.{norm}.weight", hidden)
-                weights[f"{block}.{norm}.bias"] = (hidden,)
-            for name, (rows, cols) in linears.items():
-                weights[f"{block}.{name}.weight"] = (rows * hidden, cols * hidden)
-                weights[f"{block}.{name}.bias"] = (rows * hidden,)
-        for name, shape in weights.items():
-            self._normal(name, shape, 0.02)
-        self._gain("mlp1.0.weight", 4 * hidden)
-        conditioner = "vision_model.radio_model.input_conditioner"
-        self._given(f"{conditioner}.norm_mean", np.reshape(PIXEL_MEAN, (3, 1, 1)), "F32")
-        self._given(f"{conditioner}.norm_std", np.reshape(PIXEL_STD, (3, 1, 1)), "F32")
-        self._add("vision_model.summary_idxs", "I64", (2,), np.arange(2, dtype=np.int64))
-
-    def _add(
-        self, name: str, dtype: str, shape: tuple[int, ...], *parts: Stretch | np.ndarray, values: int = 0
-    ) -> None:
-        if name.startswith(("vision_model.", "mlp1.")):
-            # One thread writes a shard, so the tower is dealt out over all of them rather than making one slow.
-            self.sections[self._rng.integers(len(self.sections))].append(Tensor(name, dtype, shape, parts, 0))
-        else:
-            super()._add(name, dtype, shape, *parts, values=values)
+        g = self._geometry
+        layout = TowerLayout(tower, self._rng, "vision_model.")
+        layout.add_projector(g.hidden, g.embedding_rms, g.mtp)
+        # One thread writes a shard, so the tower is dealt out over all of them rather than making one slow.
+        for tensor in layout.tensors():
+            self.sections[self._rng.integers(len(self.sections))].append(replace(tensor, parameters=0))

@@ -12,6 +12,7 @@ import numpy as np
 from reference.pools import E2M1_RMS, E4M3_SCALE_RMS, FP8_RMS, Stretch, to_bf16
 
 GGML_BLOCKS = {"Q8_0": (32, 34), "IQ2_XXS": (256, 66)}  # values, bytes
+RELU2_RMS = math.sqrt(1.5)  # of a unit normal's squared ReLU
 
 
 @dataclass(frozen=True)
