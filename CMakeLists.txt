@@ -5,16 +5,20 @@ option(TF_CUDA "Build the CUDA target" OFF)
 option(TF_TESTS "Build the tests" ON)
 option(TF_WERROR "Make warnings errors" OFF)
 
+include(CMakePackageConfigHelpers)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 
 add_library(tf_abi INTERFACE)
-target_include_directories(tf_abi INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(tf_abi INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+
+set(TF_INCLUDE_ROOT ${PROJECT_SOURCE_DIR})
+set(TF_RECORDS_WRITER ${PROJECT_BINARY_DIR}/tools/tf-write-records)
 
 add_subdirectory(core)
 add_subdirectory(host)
 add_subdirectory(sdk)
-add_subdirectory(plugins)
+include(cmake/Plugins.cmake)
 
 if(TF_TESTS)
   enable_testing()

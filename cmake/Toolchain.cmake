@@ -1,16 +1,8 @@
-# Languages, flags and output folders.
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
-endif()
-string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
-
-set(CMAKE_C_STANDARD 11)
-set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_CXX_STANDARD_REQUIRED ON)
-set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Warnings, the compiler cache and output folders.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Installed programs and plugins go on finding a CUDA toolkit that is not on the library path.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 find_program(TF_CCACHE ccache)
 if(TF_CCACHE)
@@ -19,22 +11,10 @@ if(TF_CCACHE)
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${TF_CCACHE})
 endif()
 
-# Contraction would let a loop's body and its tail round differently, and a row's bits follow its place in a batch.
-add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-ffp-contract=off>")
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra>")
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${TF_WERROR})
 
 if(TF_CUDA)
   set(TF_CUDA_ARCHITECTURES "90a" CACHE STRING "SMs to build for, such as 80;89;90a;121")
-  set(CMAKE_CUDA_ARCHITECTURES OFF)
-  set(CMAKE_CUDA_STANDARD 20)
-  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
-  enable_language(CUDA)
-  # CMake learned nvcc's flag for C++20 in 3.25.2, and Debian 12 has 3.25.1.
-  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-  find_package(CUDAToolkit 12.8 REQUIRED)
-  foreach(sm IN LISTS TF_CUDA_ARCHITECTURES)
-    add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-gencode=arch=compute_${sm},code=sm_${sm}>")
-  endforeach()
-  add_compile_definitions(TF_WITH_CUDA)
 endif()
+include(${PROJECT_SOURCE_DIR}/sdk/cmake/Languages.cmake)

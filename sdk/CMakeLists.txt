@@ -40,7 +40,7 @@ if(TF_CUDA)
 endif()
 
 # Every folder here or in ops/ that has a CMakeLists.txt. One that holds CUDA sources tests TF_CUDA itself.
-file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt ops/*/CMakeLists.txt examples/*/CMakeLists.txt)
+file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt ops/*/CMakeLists.txt)
 list(FILTER parts EXCLUDE REGEX "/sdk/bench/CMakeLists.txt$")
 foreach(part IN LISTS parts)
   cmake_path(GET part PARENT_PATH folder)

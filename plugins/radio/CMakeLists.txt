@@ -1,3 +1,7 @@
+cmake_minimum_required(VERSION 3.25)
+project(radio LANGUAGES C CXX)
+find_package(tf-host REQUIRED)
+
 tf_add_plugin(radio SOURCES plugin.cpp)
 target_link_libraries(radio PRIVATE fmt::fmt PkgConfig::hwy Threads::Threads)
 

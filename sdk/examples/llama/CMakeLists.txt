@@ -1,1 +1,5 @@
-tf_add_plugin(llama EXAMPLE SOURCES llama.cpp)
+cmake_minimum_required(VERSION 3.25)
+project(llama LANGUAGES C CXX)
+find_package(tf-host REQUIRED)
+
+tf_add_plugin(llama SOURCES llama.cpp)
