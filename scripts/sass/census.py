@@ -82,6 +82,8 @@ def find_groups(images: Mapping[str, Sequence[Function]]) -> list[Group]:
     homes = defaultdict[str, set[str]](set)
     for image, functions in images.items():
         for function in functions:
+            if function.sm != "sm_90a" and re.search(r"\dhopper_", function.symbol):
+                continue  # for other SMs every Hopper-only kernel is the same empty function
             symbols_by_code[function.sm, digest(function.encoding), len(function.encoding)].add(function.symbol)
             homes[function.symbol].add(image)
     instructions = defaultdict[frozenset[str], dict[str, int]](dict)

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "abi/kernels.h"
+#include "sdk/cuda/hopper.h"
 
 namespace tf::sdk::contract {
 namespace {
@@ -43,7 +44,7 @@ Outcome Coverage::confirm(const Case& entry, const Names& launched) {
   return {TF_VERDICT_PASS, names};
 }
 
-std::vector<Coverage::Finding> Coverage::findings(bool all_ran) const {
+std::vector<Coverage::Finding> Coverage::findings(bool all_ran, bool hopper) const {
   if (image_.empty()) return {{"image", {TF_VERDICT_NOT_APPLICABLE, "the plugin has no GPU functions"}}};
   const uint32_t verdict = required_ ? TF_VERDICT_FAIL : TF_VERDICT_UNCOVERED;
   std::vector<Finding> found;
@@ -53,7 +54,7 @@ std::vector<Coverage::Finding> Coverage::findings(bool all_ran) const {
       ++planted;
     } else if (std::ranges::none_of(cases_, [&](const Case& entry) { return declares(entry, name); })) {
       found.push_back({name, {verdict, "not under contract: no case declares it"}});
-    } else if (all_ran && !confirmed_.contains(name)) {
+    } else if (all_ran && (hopper || !cuda::is_hopper_only(name)) && !confirmed_.contains(name)) {
       found.push_back({name, {verdict, "not under contract: no case that declares it launched it"}});
     }
   }

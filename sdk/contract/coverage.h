@@ -29,8 +29,8 @@ class Coverage {
     Outcome outcome;
   };
   // The kernels that are not under contract, then a line for the whole image. `all_ran`: every GPU case has run at its
-  // served shapes, so that a kernel which was never launched is not covered either.
-  std::vector<Finding> findings(bool all_ran) const;
+  // served shapes, so that a kernel which was never launched is not covered either. `hopper`: Hopper-only ones too.
+  std::vector<Finding> findings(bool all_ran, bool hopper = true) const;
 
  private:
   const std::vector<Case>& cases_;

@@ -6,6 +6,7 @@
 
 #include "sdk/contract/records_image.h"
 #include "sdk/contract/records_launch.h"
+#include "sdk/cuda/hopper.h"
 
 #ifdef TF_WITH_CUDA
 #include <cuda_runtime_api.h>
@@ -34,6 +35,10 @@ tf_kernel_record with_widest_launch(const CompiledKernel& kernel) {
     if (!is_function_of(kernel.symbol, launch.function)) continue;
     record.threads = std::max(record.threads, launch.threads);
     record.dynamic_shared_bytes = std::max(record.dynamic_shared_bytes, launch.shared_bytes);
+  }
+  // For any other SM a Hopper-only kernel is an empty function, which is never given its shared memory.
+  if (cuda::is_hopper_only(kernel.name) && std::string_view(kernel.architecture) != "sm_90a") {
+    record.dynamic_shared_bytes = 0;
   }
   record.shared_opt_in = record.dynamic_shared_bytes > kSharedBytesWithoutOptIn ? 1 : 0;
   return record;

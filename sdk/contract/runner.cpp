@@ -9,6 +9,7 @@
 #include "sdk/contract/launch_log.h"
 #include "sdk/contract/records.h"
 #include "sdk/contract/rig.h"
+#include "sdk/cuda/hopper.h"
 
 namespace tf::sdk::contract {
 namespace {
@@ -55,11 +56,14 @@ class Runner {
       : rig_(rig), cases_(cases), sink_(sink), coverage_(cases, image_names(), require_coverage) {}
 
   void run(const std::string& filter) {
+    const bool hopper = cuda::hopper_kernels_allowed(rig_.device().target->compute_capability);
     for (const Case& entry : cases_) {
       const std::string name = full_name(entry);
       if (!selected(filter, name)) continue;
       if (entry.where != rig_.where()) {
         report("", name, {TF_VERDICT_NOT_RUN, "another target's"});
+      } else if (!hopper && std::ranges::any_of(entry.kernels, cuda::is_hopper_only)) {
+        report("", name, {TF_VERDICT_NOT_RUN, "Hopper-only kernels are off"});
       } else if (lost_) {
         report("", name, {TF_VERDICT_NOT_RUN, "the device was lost"});
       } else {
@@ -67,7 +71,7 @@ class Runner {
       }
     }
     const bool all_ran = rig_.where() == Where::kCuda && filter.empty() && !rig_.small() && !lost_;
-    for (const auto& [name, outcome] : coverage_.findings(all_ran)) report("coverage", name, outcome);
+    for (const auto& [name, outcome] : coverage_.findings(all_ran, hopper)) report("coverage", name, outcome);
   }
 
  private:

@@ -1,0 +1,109 @@
+// What a Hopper-only kernel is written with: barriers in shared memory, the copy engine, and wgmma.cuh's products.
+//
+// Name the kernel hopper_*, put its body under `#if TF_HOPPER_CODE` (other SMs get an empty function, which is never
+// launched), and choose it by hopper_kernels_allowed().
+#pragma once
+
+#include "sdk/cuda/hopper.h"
+#include "sdk/cuda/kernel.cuh"
+#include "sdk/cuda/tensor_map.h"
+#include "sdk/cuda/wgmma.cuh"
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#define TF_HOPPER_CODE 1
+#else
+#define TF_HOPPER_CODE 0
+#endif
+
+namespace tf::sdk::cuda {
+
+inline constexpr uint32_t kWarpgroup = 128;
+// Swizzled tiles start at multiples of this. Ask for that much more dynamic shared memory.
+inline constexpr uint32_t kTileAlignment = 1024;
+
+template <typename T>
+__device__ inline T& aligned_shared() {
+  extern __shared__ uint8_t unaligned_shared[];
+  return *reinterpret_cast<T*>(unaligned_shared + (0U - shared_address(unaligned_shared)) % kTileAlignment);
+}
+
+// The compiler knows that it is the same for a whole warp.
+__device__ inline uint32_t warpgroup_index() { return __shfl_sync(kWholeWarp, threadIdx.x / kWarpgroup, 0); }
+
+// An mbarrier. A phase ends once all its arrivals and all the bytes that they announced are in.
+struct Barrier {
+  uint64_t state;
+
+  // By one thread; then publish_barriers() and __syncthreads().
+  __device__ void init(uint32_t arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals) : "memory");
+  }
+  __device__ void arrive() {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
+  }
+  __device__ void arrive_expecting(uint32_t bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes)
+                 : "memory");
+  }
+  // For the end of phase 0, 1, 2 and so on, which must be the current or the last one. Phase -1 has always ended.
+  __device__ void wait(uint32_t phase) {
+    asm volatile(
+        "{ .reg .pred ended;\n"
+        "again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;\n"
+        "@!ended bra again; }" ::"r"(shared_address(this)),
+        "r"(phase % 2)
+        : "memory");
+  }
+};
+
+__device__ inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+
+// Between a thread's ordinary stores to shared memory and the barrier after which wgmma or the copy engine reads them.
+__device__ inline void publish_shared_stores() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+// Hardware barriers 1 to 15. `threads` counts both those that wait and those that only arrive.
+__device__ inline void sync_named(uint32_t id, uint32_t threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
+}
+__device__ inline void arrive_named(uint32_t id, uint32_t threads) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory");
+}
+
+// By a whole warpgroup, in a kernel with __launch_bounds__(threads, 1) whose roles are the branches of one if.
+template <int kRegisters>
+__device__ inline void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}
+template <int kRegisters>
+__device__ inline void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}
+
+// Each of these is one thread's call, and counts its bytes, a box's zeros too, towards `landed`.
+__device__ inline void load_bulk(void* to, const void* from, uint32_t bytes, Barrier& landed) {
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+                   shared_address(to)),
+               "l"(from), "r"(bytes), "r"(shared_address(&landed))
+               : "memory");
+}
+
+#define TF_LOAD_BOX(rank, places, ...)                                             \
+  asm volatile("cp.async.bulk.tensor." #rank                                       \
+               "d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, " \
+               "{" places "}], [%2];" ::"r"(shared_address(to)),                   \
+               "l"(&map), "r"(shared_address(&landed)), __VA_ARGS__                \
+               : "memory")
+
+__device__ inline void load_box(void* to, const CUtensorMap& map, Barrier& landed, int x, int y) {
+  TF_LOAD_BOX(2, "%3, %4", "r"(x), "r"(y));
+}
+__device__ inline void load_box(void* to, const CUtensorMap& map, Barrier& landed, int x, int y, int z) {
+  TF_LOAD_BOX(3, "%3, %4, %5", "r"(x), "r"(y), "r"(z));
+}
+__device__ inline void load_box(void* to, const CUtensorMap& map, Barrier& landed, int x, int y, int z, int w) {
+  TF_LOAD_BOX(4, "%3, %4, %5, %6", "r"(x), "r"(y), "r"(z), "r"(w));
+}
+
+#undef TF_LOAD_BOX
+
+}  // namespace tf::sdk::cuda
