@@ -9,10 +9,12 @@
 #include <vector>
 
 #include "abi/generate.h"
+#include "abi/vision.h"
 #include "core/device/target.h"
 #include "core/error.h"
 #include "core/loader/registry.h"
 #include "core/memory/fit.h"
+#include "core/vision/options.h"
 
 namespace tf::core {
 
@@ -49,6 +51,7 @@ struct ModelOptions {
   uint32_t threads = 0;                  // by default, as many as this process may use
   DraftOptions drafts;
   CacheOptions cache;
+  VisionOptions vision;
 };
 
 struct FormatUse {
@@ -87,6 +90,17 @@ struct DrafterPlan {
   tf_generate_plan plain_needs{};
 };
 
+struct TowerPlan {
+  std::shared_ptr<const Checkpoint> checkpoint;
+  std::shared_ptr<const Plugin> plugin;
+  Target target;
+  PlanReport report = {};
+  tf_vision_plan needs{};
+
+  bool has(uint32_t feature) const { return (needs.features & feature) != 0; }
+  uint64_t device_bytes() const { return needs.weight_bytes + needs.workspace_bytes; }
+};
+
 struct ModelPlan {
   std::string name;
   std::string family;  // the plugin's name if it gives none
@@ -101,6 +115,11 @@ struct ModelPlan {
   tf_generate_plan needs{};  // the plugin's limits and its memory formula
   MemoryFit fit;
   std::optional<DrafterPlan> drafter;  // with one, `report`, `needs` and `fit` cover it too
+  std::optional<TowerPlan> tower;      // `fit` is for the memory that it leaves
+  std::string no_sight_reason;         // without one
+
+  // What the tower takes of the model's budget.
+  uint64_t tower_bytes() const { return tower && tower->target.name == target.name ? tower->device_bytes() : 0; }
 
   // Changes whenever the model's or the drafter's files do.
   std::string weights_id() const;
@@ -114,8 +133,8 @@ struct ModelPlan {
 // Throws InputError if a limit is 0.
 void check_limits(const tf_generate_plan& needs, const Plugin& plugin);
 
-// Opens the checkpoint, chooses plugin, target and drafter, and fits memory, from headers alone: no GPU context opens.
-// A "cuda" plan needs no card if memory_bytes is given. Throws InputError naming what is wrong.
+// Opens the checkpoint, chooses plugins, target and drafter, and fits memory, from headers alone: no GPU context
+// opens. A "cuda" plan needs no card if memory_bytes is given. Throws InputError naming what is wrong.
 ModelPlan plan_model(const PluginRegistry& registry, const ModelOptions& options);
 
 }  // namespace tf::core

@@ -1,3 +1,3 @@
 add_library(tf_api STATIC
   api.cpp fields.cpp json_text.cpp openai_messages.cpp openai_reply.cpp openai_request.cpp relay.cpp status.cpp)
-target_link_libraries(tf_api PUBLIC tf_generation tf_http)
+target_link_libraries(tf_api PUBLIC tf_http tf_served_models)

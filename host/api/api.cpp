@@ -20,8 +20,6 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr char kModelNotFound[] = "model_not_found";
-
 json::value parse_body(const http::Exchange& exchange) {
   return parse_json(exchange.request().body, "the request's body");
 }
@@ -41,10 +39,9 @@ std::string_view bearer_token(const http::Request& request) {
 
 }  // namespace
 
-Api::Api(const core::PluginRegistry& registry, std::vector<std::unique_ptr<Generator>> generators,
-         const std::string& api_key)
+Api::Api(const core::PluginRegistry& registry, const ServedModels& models, const std::string& api_key)
     : registry_(registry),
-      generators_(std::move(generators)),
+      models_(models),
       key_digest_(api_key.empty() ? "" : core::sha256_hex(api_key)),
       started_(std::time(nullptr)) {}
 
@@ -102,22 +99,11 @@ bool Api::is_authorized(const http::Request& request) const {
   return key_digest_.empty() || core::sha256_hex(bearer_token(request)) == key_digest_;
 }
 
-Generator& Api::generator_for(const Field& body) const {
-  if (generators_.size() == 1) return *generators_.front();
-  const std::string wanted = body["model"].string();
-  std::string names;
-  for (const auto& generator : generators_) {
-    if (generator->model().name() == wanted) return *generator;
-    names += (names.empty() ? "" : ", ") + generator->model().name();
-  }
-  throw core::InputError(fmt::format("there is no model \"{}\"; this server has {}", wanted, names), kModelNotFound);
-}
-
 void Api::answer(const Exchange& exchange, OpenAiCall (*read)(const Field& body)) {
   const json::value body = parse_body(*exchange);
   OpenAiCall call = read(Field(body));
   call.request.arrival = exchange->arrival();
-  Generator& generator = generator_for(Field(body));
+  Generator& generator = model_for<Generator>(Field(body));
   Job job = generator.prepare(std::move(call.request));
   const auto writer = make_openai_writer(call.style, generator.model().name(), job.lane);
   relay(generator, std::move(job), call.style.stream, writer, exchange);
@@ -125,7 +111,7 @@ void Api::answer(const Exchange& exchange, OpenAiCall (*read)(const Field& body)
 
 void Api::tokenize(const Exchange& exchange) {
   const json::value body = parse_body(*exchange);
-  const Generator& generator = generator_for(Field(body));
+  const Generator& generator = model_for<Generator>(Field(body));
   const std::vector<int32_t> tokens = generator.tokenize(read_tokenize(Field(body)));
   send_json(*exchange, {{"count", tokens.size()},
                         {"max_model_len", generator.model().context()},
@@ -135,13 +121,13 @@ void Api::tokenize(const Exchange& exchange) {
 void Api::detokenize(const Exchange& exchange) {
   const json::value body = parse_body(*exchange);
   json::object reply;
-  reply["prompt"] = generator_for(Field(body)).model().tokenizer().decode(Field(body)["tokens"].token_ids());
+  reply["prompt"] = model_for<Generator>(Field(body)).model().tokenizer().decode(Field(body)["tokens"].token_ids());
   send_json(*exchange, std::move(reply));
 }
 
 void Api::models(const Exchange& exchange) {
   json::array models;
-  for (const auto& generator : generators_) models.emplace_back(describe_model(generator->model(), started_));
+  models_.for_each([&](const auto& model) { models.emplace_back(describe_model(model, started_)); });
   send_json(*exchange, {{"object", "list"}, {"data", std::move(models)}});
 }
 
@@ -149,7 +135,7 @@ void Api::plugins(const Exchange& exchange) { send_json(*exchange, describe_plug
 
 void Api::health(const Exchange& exchange) {
   json::array models;
-  for (const auto& generator : generators_) models.emplace_back(describe_health(generator->model()));
+  models_.for_each([&](const auto& model) { models.emplace_back(describe_health(model)); });
   const bool ok = std::ranges::none_of(models, [](const auto& model) { return model.as_object().contains("error"); });
   send_json(*exchange, {{"status", ok ? "ok" : "error"}, {"models", std::move(models)}}, ok ? 200 : 503);
 }

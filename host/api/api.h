@@ -3,13 +3,12 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "core/loader/registry.h"
 #include "host/api/fields.h"
 #include "host/api/openai_request.h"
-#include "host/generation/generator.h"
 #include "host/http/handler.h"
+#include "host/served_models/served_models.h"
 
 namespace tf::host {
 
@@ -17,8 +16,7 @@ namespace tf::host {
 class Api final : public http::Handler {
  public:
   // With an empty key, none is asked for.
-  Api(const core::PluginRegistry& registry, std::vector<std::unique_ptr<Generator>> generators,
-      const std::string& api_key);
+  Api(const core::PluginRegistry& registry, const ServedModels& models, const std::string& api_key);
 
   void handle(const std::shared_ptr<http::Exchange>& exchange) override;
   http::Response refusal(const http::StatusError& error) const override;
@@ -28,7 +26,11 @@ class Api final : public http::Handler {
 
   void route(const Exchange& exchange);
   bool is_authorized(const http::Request& request) const;
-  Generator& generator_for(const Field& body) const;
+  template <typename Model>
+  Model& model_for(const Field& body) const {
+    const Field name = body["model"];
+    return models_.choose<Model>(name.is_string() ? std::optional(name.string()) : std::nullopt);
+  }
   void answer(const Exchange& exchange, OpenAiCall (*read)(const Field& body));
 
   void chat_completion(const Exchange& exchange) { answer(exchange, read_chat_completion); }
@@ -40,7 +42,7 @@ class Api final : public http::Handler {
   void health(const Exchange& exchange);
 
   const core::PluginRegistry& registry_;
-  std::vector<std::unique_ptr<Generator>> generators_;
+  const ServedModels& models_;
   std::string key_digest_;
   int64_t started_;
 };

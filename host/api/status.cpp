@@ -2,9 +2,27 @@
 
 #include <utility>
 
+#include "core/vision/image_embedder.h"
+#include "host/generation/generator.h"
+
 namespace tf::host {
 
 namespace json = boost::json;
+
+namespace {
+
+// What a model of any kind has in /v1/models.
+json::object model_entry(const std::string& name, int64_t created, const core::Plugin& plugin,
+                         json::array capabilities) {
+  return {{"id", name},
+          {"object", "model"},
+          {"created", created},
+          {"owned_by", "tf-host"},
+          {"plugin", plugin.info().name},
+          {"capabilities", std::move(capabilities)}};
+}
+
+}  // namespace
 
 json::object describe_plugins(const core::PluginRegistry& registry) {
   json::array plugins;
@@ -26,22 +44,35 @@ json::value describe_drafter(const core::ModelPlan& plan) {
       {"kind", plan.drafter->kind}, {"name", plan.drafter->name}, {"max_depth", plan.drafter->max_depth}};
 }
 
-json::object describe_model(const core::LanguageModel& model, int64_t created) {
+json::object describe_model(const Generator& generator, int64_t created) {
+  const core::LanguageModel& model = generator.model();
   json::array capabilities;
   capabilities.emplace_back("completion");
   if (model.has_chat_template()) capabilities.emplace_back("chat");
-  return {{"id", model.name()},
-          {"object", "model"},
-          {"created", created},
-          {"owned_by", "tf-host"},
-          {"context_length", model.context()},
-          {"max_model_len", model.context()},
-          {"family", model.plan().family},
-          {"plugin", model.plan().plugin->info().name},
-          {"capabilities", std::move(capabilities)}};
+  json::object entry = model_entry(model.name(), created, *model.plan().plugin, std::move(capabilities));
+  entry["context_length"] = model.context();
+  entry["max_model_len"] = model.context();
+  entry["family"] = model.plan().family;
+  return entry;
 }
 
-json::object describe_health(const core::LanguageModel& model) {
+json::object describe_model(const core::ImageEmbedder& model, int64_t created) {
+  const core::TowerPlan plan = model.tower().plan();
+  json::object entry = model_entry(model.name(), created, *plan.plugin, json::array(1, "embedding"));
+  entry["dimensions"] = plan.needs.summary_width;
+  return entry;
+}
+
+json::object describe_health(const core::ImageEmbedder& model) {
+  const core::TowerPlan plan = model.tower().plan();
+  return {{"id", model.name()},
+          {"target", plan.target.name},
+          {"device_bytes", plan.device_bytes()},
+          {"counters", json::object{{"tower_runs", model.tower().runs()}}}};
+}
+
+json::object describe_health(const Generator& generator) {
+  const core::LanguageModel& model = generator.model();
   const core::EngineStatus status = model.status();
   json::object health{{"id", model.name()},
                       {"target", model.plan().target.name},

@@ -3,16 +3,18 @@
 #include <boost/json/value.hpp>
 
 #include "core/loader/registry.h"
-#include "core/model/language_model.h"
+#include "host/served_models/served_models.h"
 
 namespace tf::host {
 
 // The body of /v1/plugins.
 boost::json::object describe_plugins(const core::PluginRegistry& registry);
 // An entry of /v1/models.
-boost::json::object describe_model(const core::LanguageModel& model, int64_t created);
+boost::json::object describe_model(const Generator& generator, int64_t created);
+boost::json::object describe_model(const core::ImageEmbedder& model, int64_t created);
 // An entry of /health. It has an `error` if the model can serve no more.
-boost::json::object describe_health(const core::LanguageModel& model);
+boost::json::object describe_health(const Generator& generator);
+boost::json::object describe_health(const core::ImageEmbedder& model);
 // Null without one.
 boost::json::value describe_drafter(const core::ModelPlan& plan);
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "core/checkpoint/checkpoint.h"
 #include "core/kernels/records_json.h"
+#include "core/model/tower_plan.h"
 #include "core/util/bytes.h"
 #include "host/api/json_text.h"
 #include "host/api/status.h"
@@ -14,43 +16,63 @@ namespace {
 namespace json = boost::json;
 using core::format_bytes;
 
-json::object plan_as_json(const core::ModelPlan& plan) {
+json::object report_as_json(const core::PlanReport& report) {
   json::array formats;
-  for (const core::FormatUse& use : plan.report.formats) {
+  for (const core::FormatUse& use : report.formats) {
     formats.emplace_back(json::object{{"format", use.format}, {"tensors", use.tensors}, {"bytes", use.bytes}});
   }
   json::array kernels;
-  for (const core::KernelChoice& choice : plan.report.kernels) {
+  for (const core::KernelChoice& choice : report.kernels) {
     kernels.emplace_back(json::object{{"role", choice.role}, {"kernel", choice.kernel}});
   }
   json::object properties;
-  for (const auto& [key, value] : plan.report.properties) properties[key] = value;
+  for (const auto& [key, value] : report.properties) properties[key] = value;
+  return {{"properties", std::move(properties)}, {"formats", std::move(formats)}, {"kernels", std::move(kernels)}};
+}
+
+json::object joined(json::object first, const json::object& second) {
+  first.insert(second.begin(), second.end());
+  return first;
+}
+
+json::object tower_as_json(const core::TowerPlan& plan) {
+  return joined({{"plugin", plan.plugin->info().name},
+                 {"target", plan.target.name},
+                 {"memory",
+                  {{"weight_bytes", plan.needs.weight_bytes},
+                   {"workspace_bytes", plan.needs.workspace_bytes},
+                   {"used_bytes", plan.device_bytes()}}}},
+                report_as_json(plan.report));
+}
+
+json::object plan_as_json(const core::ModelPlan& plan) {
   const auto& unclaimed = plan.report.unclaimed_tensors;
   const core::MemoryFit& fit = plan.fit;
-  return {{"name", plan.name},
-          {"path", plan.path.string()},
-          {"family", plan.family},
-          {"plugin", plan.plugin->info().name},
-          {"target", plan.target.name},
-          {"drafter", describe_drafter(plan)},
-          {"files", plan.file_count},
-          {"tensors", plan.tensor_count},
-          {"tensor_bytes", plan.tensor_bytes},
-          {"unclaimed_tensors", json::array(unclaimed.begin(), unclaimed.end())},
-          {"properties", std::move(properties)},
-          {"formats", std::move(formats)},
-          {"kernels", std::move(kernels)},
-          {"context", fit.context},
-          {"lanes", fit.lanes},
-          {"pool_tokens", fit.pool_tokens},
-          {"memory",
-           {{"weight_bytes", fit.weight_bytes},
-            {"workspace_bytes", fit.workspace_bytes},
-            {"state_bytes", fit.state_bytes},
-            {"pool_bytes", fit.pool_bytes},
-            {"used_bytes", fit.used_bytes()},
-            {"spare_bytes", fit.spare_bytes},
-            {"budget_bytes", fit.budget_bytes}}}};
+  return joined({{"name", plan.name},
+                 {"kind", "language"},
+                 {"path", plan.path.string()},
+                 {"family", plan.family},
+                 {"plugin", plan.plugin->info().name},
+                 {"target", plan.target.name},
+                 {"drafter", describe_drafter(plan)},
+                 {"tower", plan.tower ? json::value(tower_as_json(*plan.tower)) : json::value()},
+                 {"files", plan.file_count},
+                 {"tensors", plan.tensor_count},
+                 {"tensor_bytes", plan.tensor_bytes},
+                 {"unclaimed_tensors", json::array(unclaimed.begin(), unclaimed.end())},
+                 {"context", fit.context},
+                 {"lanes", fit.lanes},
+                 {"pool_tokens", fit.pool_tokens},
+                 {"memory",
+                  {{"weight_bytes", fit.weight_bytes},
+                   {"workspace_bytes", fit.workspace_bytes},
+                   {"state_bytes", fit.state_bytes},
+                   {"pool_bytes", fit.pool_bytes},
+                   {"tower_bytes", plan.tower_bytes()},
+                   {"used_bytes", fit.used_bytes() + plan.tower_bytes()},
+                   {"spare_bytes", fit.spare_bytes},
+                   {"budget_bytes", fit.budget_bytes + plan.tower_bytes()}}}},
+                report_as_json(plan.report));
 }
 
 json::object plugins_as_json(const core::PluginRegistry& registry) {
@@ -61,17 +83,63 @@ json::object plugins_as_json(const core::PluginRegistry& registry) {
   return list;
 }
 
-void print_memory(const core::MemoryFit& fit) {
+void print_report(const core::PlanReport& report, const char* owner) {
+  fmt::print("\nFormats{}\n", owner);
+  for (const core::FormatUse& use : report.formats) {
+    fmt::print("  {:<12}{:>11}  {} tensors\n", use.format, format_bytes(use.bytes), use.tensors);
+  }
+  fmt::print("\nKernels{}\n", owner);
+  size_t width = 0;
+  for (const core::KernelChoice& choice : report.kernels) width = std::max(width, choice.role.size());
+  for (const core::KernelChoice& choice : report.kernels)
+    fmt::print("  {:<{}}  {}\n", choice.role, width, choice.kernel);
+}
+
+void print_bytes(const char* label, uint64_t bytes, const std::string& note = {}) {
+  fmt::print("  {:<12}{:>11}{}\n", label, format_bytes(bytes), note);
+}
+
+void print_memory(const core::MemoryFit& fit, uint64_t tower_bytes) {
   fmt::print("\nMemory for {} lanes and a context of {} tokens\n", fit.lanes, fit.context);
-  const auto row = [](const char* label, uint64_t bytes, const std::string& note = {}) {
-    fmt::print("  {:<12}{:>11}{}\n", label, format_bytes(bytes), note);
-  };
-  row("weights", fit.weight_bytes);
-  row("workspace", fit.workspace_bytes);
-  row("lane state", fit.state_bytes);
-  row("KV pool", fit.pool_bytes, fmt::format("  {} tokens", fit.pool_tokens));
-  row("total", fit.used_bytes(), "  of " + format_bytes(fit.budget_bytes));
+  print_bytes("weights", fit.weight_bytes);
+  print_bytes("workspace", fit.workspace_bytes);
+  print_bytes("lane state", fit.state_bytes);
+  print_bytes("KV pool", fit.pool_bytes, fmt::format("  {} tokens", fit.pool_tokens));
+  if (tower_bytes != 0) print_bytes("tower", tower_bytes);
+  print_bytes("total", fit.used_bytes() + tower_bytes, "  of " + format_bytes(fit.budget_bytes + tower_bytes));
   if (!fit.reduction.empty()) fmt::print("  {}\n", fit.reduction);
+}
+
+void print_language_plan(const core::ModelPlan& plan, bool as_json) {
+  if (as_json) return fmt::print("{}\n", to_json_text(plan_as_json(plan)));
+  fmt::print("Model   {} ({} tensors, {})\n", plan.name, plan.tensor_count, format_bytes(plan.tensor_bytes));
+  fmt::print("Family  {} (plugin {})\n", plan.family, plan.plugin->info().name);
+  fmt::print("Target  {}: {}\n", plan.target.name, plan.target.description);
+  if (plan.drafter)
+    fmt::print("Drafter {} ({}), up to {} tokens\n", plan.drafter->kind, plan.drafter->name, plan.drafter->max_depth);
+  if (plan.tower) {
+    fmt::print("Sight   images{} (plugin {}, on {})\n", plan.tower->has(TF_VISION_VIDEO) ? " and video" : "",
+               plan.tower->plugin->info().name, plan.tower->target.name);
+  }
+  print_report(plan.report, "");
+  if (plan.tower) print_report(plan.tower->report, " of the tower");
+  print_memory(plan.fit, plan.tower_bytes());
+}
+
+void print_embedder_plan(const core::TowerPlan& plan, bool as_json) {
+  const std::string& name = plan.checkpoint->name();
+  if (as_json) {
+    const json::object head{{"name", name}, {"kind", "image_embedder"}, {"dimensions", plan.needs.summary_width}};
+    return fmt::print("{}\n", to_json_text(joined(head, tower_as_json(plan))));
+  }
+  fmt::print("Model   {} (image embeddings of {} values, plugin {})\n", name, plan.needs.summary_width,
+             plan.plugin->info().name);
+  fmt::print("Target  {}: {}\n", plan.target.name, plan.target.description);
+  print_report(plan.report, "");
+  fmt::print("\nMemory\n");
+  print_bytes("weights", plan.needs.weight_bytes);
+  print_bytes("workspace", plan.needs.workspace_bytes);
+  print_bytes("total", plan.device_bytes());
 }
 
 }  // namespace
@@ -87,25 +155,13 @@ void print_plugins(const core::PluginRegistry& registry, const Options& options)
 }
 
 void print_plan(const core::PluginRegistry& registry, const Options& options) {
-  const core::ModelPlan plan = core::plan_model(registry, options.models.front());
-  if (options.json) return fmt::print("{}\n", to_json_text(plan_as_json(plan)));
-
-  fmt::print("Model   {} ({} tensors, {})\n", plan.name, plan.tensor_count, format_bytes(plan.tensor_bytes));
-  fmt::print("Family  {} (plugin {})\n", plan.family, plan.plugin->info().name);
-  fmt::print("Target  {}: {}\n", plan.target.name, plan.target.description);
-  if (plan.drafter)
-    fmt::print("Drafter {} ({}), up to {} tokens\n", plan.drafter->kind, plan.drafter->name, plan.drafter->max_depth);
-  fmt::print("\nFormats\n");
-  for (const core::FormatUse& use : plan.report.formats) {
-    fmt::print("  {:<12}{:>11}  {} tensors\n", use.format, format_bytes(use.bytes), use.tensors);
+  const core::ModelOptions& model = options.models.front();
+  switch (kind_of(registry, model)) {
+    case ModelKind::kLanguage:
+      return print_language_plan(core::plan_model(registry, model), options.json);
+    case ModelKind::kImageEmbedder:
+      return print_embedder_plan(core::plan_embedder(registry, model), options.json);
   }
-  fmt::print("\nKernels\n");
-  size_t width = 0;
-  for (const core::KernelChoice& choice : plan.report.kernels) width = std::max(width, choice.role.size());
-  for (const core::KernelChoice& choice : plan.report.kernels) {
-    fmt::print("  {:<{}}  {}\n", choice.role, width, choice.kernel);
-  }
-  print_memory(plan.fit);
 }
 
 }  // namespace tf::host

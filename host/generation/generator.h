@@ -31,6 +31,7 @@ class Generator {
  public:
   Generator(const core::PluginRegistry& registry, const core::ModelOptions& options, const Defaults& defaults);
 
+  const std::string& name() const { return model_.name(); }
   const core::LanguageModel& model() const { return model_; }
 
   // These take time in proportion to the prompt, and throw InputError.

@@ -12,10 +12,20 @@
 
 namespace tf::host {
 
-// In the shape that chat templates take: every message has a standard `role` and a string `content`, and a tool
-// call's `arguments` are an object.
+enum class MediaKind : uint8_t { kImage, kVideo };
+
+struct Media {
+  MediaKind kind = MediaKind::kImage;
+  std::string url;   // a data URL, or one to fetch
+  std::string name;  // for errors: "'messages[2].content[0]'"
+};
+
+// In the shape that chat templates take: every message has a standard `role`, and a tool call's `arguments` are an
+// object. `content` is a string, except in a user's or a tool's message that has media: there it is an array of
+// {"type": "text", "text": ...}, {"type": "image"} and {"type": "video"}.
 struct Conversation {
   boost::json::array messages;
+  std::vector<Media> media;  // one for each such part, in their order
   boost::json::array tools;
   boost::json::object template_kwargs;
   bool add_generation_prompt = true;

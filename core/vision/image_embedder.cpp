@@ -1,0 +1,23 @@
+#include "core/vision/image_embedder.h"
+
+#include "core/checkpoint/checkpoint.h"
+#include "core/lanes/generator.h"
+#include "core/log.h"
+#include "core/model/tower_plan.h"
+
+namespace tf::core {
+
+ImageEmbedder::ImageEmbedder(const PluginRegistry& registry, const ModelOptions& options) : options_(options.vision) {
+  const TowerPlan plan = plan_embedder(registry, options);
+  const std::string& plugin = plan.plugin->info().name;
+  name_ = options.name.empty() ? plan.checkpoint->name() : options.name;
+  log_info("loading {} with plugin {}", name_, plugin);
+  log_info("target {}, {}: {}", plan.target.name, plan.target.description, plan.target.reason);
+  try {
+    tower_ = std::make_unique<Tower>(plan, options.memory_bytes);
+  } catch (const PluginError& error) {
+    throw InputError(fmt::format("plugin {} cannot load {}: {}", plugin, options.path.string(), error.what()));
+  }
+}
+
+}  // namespace tf::core

@@ -1,0 +1,93 @@
+#include "core/vision/tower_instance.h"
+
+#include <fmt/core.h>
+
+#include <mutex>
+#include <utility>
+
+#include "core/checkpoint/checkpoint.h"
+#include "core/lanes/generator.h"
+#include "core/util/abi_error.h"
+
+namespace tf::core {
+namespace {
+
+template <typename Function, typename... Args>
+void call(Function function, Args... args) {
+  AbiError error;
+  const tf_status status = function(args..., error.get());
+  if (status == TF_BAD_ARGUMENT) throw InputError(error.text());
+  if (status != TF_OK) throw PluginError(status, error.text());
+}
+
+// The host's end of a tf_vision_layout.
+tf_vision_layout writer_into(Layout& layout) {
+  static constexpr auto kOpenSpan = [](const tf_vision_layout* self) -> LayoutSpan& {
+    Layout& spans = *static_cast<Layout*>(self->host);
+    return spans.empty() || spans.back().rows != 0 ? spans.emplace_back() : spans.back();
+  };
+  return {TF_VISION_LAYOUT_SIZE, &layout,
+          [](const tf_vision_layout* self, const char* text) { kOpenSpan(self).text += text == nullptr ? "" : text; },
+          [](const tf_vision_layout* self, uint32_t count) { kOpenSpan(self).rows = count; }};
+}
+
+void check_rows(const Layout& layout, uint32_t rows) {
+  uint64_t told = 0;
+  for (const LayoutSpan& span : layout) told += span.rows;
+  if (told != rows)
+    throw PluginError(TF_INTERNAL, fmt::format("the tower measured {} rows and laid out {}", rows, told));
+}
+
+}  // namespace
+
+TowerInstance::TowerInstance(TowerPlan plan, std::optional<uint64_t> budget_bytes)
+    : plan_(std::move(plan)),
+      id_(fmt::format("{} {} {} {}", plan_.checkpoint->id(), plan_.plugin->info().build_id, plan_.target.name,
+                      plan_.target.compute_capability)),
+      table_(*static_cast<const tf_vision*>(plan_.plugin->capability(TF_VISION))),
+      lease_(Device::open(plan_.target, budget_bytes), plan_.target, plan_.checkpoint->id()) {
+  call(table_.create, &plan_.checkpoint->abi(), &lease_.abi(), &instance_);
+}
+
+TowerInstance::~TowerInstance() { table_.destroy(instance_); }
+
+Measure TowerInstance::measure(const tf_media& media) const {
+  Layout layout;
+  const tf_vision_layout writer = writer_into(layout);
+  tf_vision_measure measure{};
+  measure.size = TF_VISION_MEASURE_SIZE;
+  call(table_.measure, instance_, &media, plan_.has(TF_VISION_ROWS) ? &writer : nullptr, &measure);
+  if (plan_.has(TF_VISION_ROWS)) check_rows(layout, measure.rows);
+  return {measure.rows, measure.grid_width, measure.grid_height, std::move(layout)};
+}
+
+Encoding TowerInstance::encode(const tf_media& media, const IsCancelled& is_cancelled) {
+  const uint32_t rows = measure(media).rows;
+  Encoding encoding{id_, {}, std::vector<uint16_t>(size_t{rows} * plan_.needs.row_width)};
+  const tf_vision_layout writer = writer_into(encoding.layout);
+  run(media, {TF_VISION_OUTPUT_SIZE, encoding.rows.data(), &writer, nullptr, nullptr}, is_cancelled);
+  check_rows(encoding.layout, rows);
+  return encoding;
+}
+
+Embedding TowerInstance::embed(const tf_media& media, bool with_features, const IsCancelled& is_cancelled) {
+  Embedding embedding{measure(media), std::vector<float>(plan_.needs.summary_width), {}};
+  if (with_features) embedding.features.resize(size_t{embedding.measure.rows} * plan_.needs.row_width);
+  run(media,
+      {TF_VISION_OUTPUT_SIZE, nullptr, nullptr, embedding.summary.data(),
+       with_features ? embedding.features.data() : nullptr},
+      is_cancelled);
+  return embedding;
+}
+
+void TowerInstance::run(const tf_media& media, const tf_vision_output& output, const IsCancelled& is_cancelled) {
+  throw_if_cancelled(is_cancelled);
+  call(table_.begin, instance_, &media, &output);
+  for (uint32_t done = 0; done == 0;) {
+    throw_if_cancelled(is_cancelled);
+    const std::lock_guard turn(lease_.turns());
+    call(table_.step, instance_, &done);
+  }
+}
+
+}  // namespace tf::core

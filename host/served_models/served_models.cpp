@@ -1,0 +1,86 @@
+#include "host/served_models/served_models.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "core/checkpoint/checkpoint.h"
+#include "core/vision/image_embedder.h"
+#include "host/generation/generator.h"
+
+namespace tf::host {
+namespace {
+
+struct Kind {
+  const char* capability;
+  const char* noun;
+  const char* route;
+};
+
+// By ModelKind.
+constexpr Kind kKinds[] = {
+    {TF_GENERATE, "a language model", "/v1/chat/completions"},
+    {TF_VISION, "an image-embedding model", "/v1/embeddings"},
+};
+static_assert(std::size(kKinds) == std::variant_size_v<ServedModel>);
+
+ServedModel load(const core::PluginRegistry& registry, const core::ModelOptions& options, const Defaults& defaults) {
+  switch (kind_of(registry, options)) {
+    case ModelKind::kImageEmbedder:
+      return std::make_shared<core::ImageEmbedder>(registry, options);
+    case ModelKind::kLanguage:
+      break;
+  }
+  return std::make_shared<Generator>(registry, options, defaults);
+}
+
+std::string name_of(const ServedModel& model) {
+  return std::visit([](const auto& held) { return std::string(held->name()); }, model);
+}
+
+}  // namespace
+
+ModelKind kind_of(const core::PluginRegistry& registry, const core::ModelOptions& options) {
+  const core::Checkpoint checkpoint(options.path);
+  const Kind* kind = std::ranges::find_if(kKinds, [&](const Kind& candidate) {
+    return std::ranges::any_of(registry.plugins(), [&](const auto& plugin) {
+      return !plugin->refusal(checkpoint.abi(), candidate.capability);
+    });
+  });
+  return kind == std::end(kKinds) ? ModelKind::kLanguage : static_cast<ModelKind>(kind - kKinds);
+}
+
+ServedModels::ServedModels(const core::PluginRegistry& registry, const std::vector<core::ModelOptions>& models,
+                           const Defaults& defaults) {
+  for (const core::ModelOptions& options : models) {
+    const std::string name = name_of(models_.emplace_back(load(registry, options, defaults)));
+    if (std::ranges::count(models_, name, name_of) > 1) {
+      throw core::InputError(fmt::format("two models are named \"{}\"; give each its own --name", name));
+    }
+  }
+}
+
+const ServedModel& ServedModels::choose(size_t kind, const std::optional<std::string>& name) const {
+  const auto wrong_kind = [&](const ServedModel& model) {
+    const Kind& actual = kKinds[model.index()];
+    return core::InputError(fmt::format("this route needs {}, and \"{}\" is {}, for {}", kKinds[kind].noun,
+                                        name_of(model), actual.noun, actual.route),
+                            "wrong_model_kind");
+  };
+  std::vector<std::string> names;
+  const ServedModel* candidate = nullptr;
+  for (const ServedModel& model : models_) {
+    if (name_of(model) == name) return model.index() == kind ? model : throw wrong_kind(model);
+    if (model.index() != kind) continue;
+    names.push_back(name_of(model));
+    candidate = &model;
+  }
+  if (candidate == nullptr) throw wrong_kind(models_.front());
+  if (names.size() == 1) return *candidate;
+  if (!name) throw core::InputError(fmt::format("'model' is required: this server has {}", fmt::join(names, ", ")));
+  throw core::InputError(fmt::format("there is no model \"{}\"; this server has {}", *name, fmt::join(names, ", ")),
+                         kModelNotFound);
+}
+
+}  // namespace tf::host
