@@ -6,6 +6,7 @@
 #include "abi/generate.h"
 #include "abi/inspect.h"
 #include "abi/kernels.h"
+#include "abi/latent.h"
 #include "abi/plan.h"
 #include "abi/plugin.h"
 #include "abi/snapshot.h"
@@ -245,3 +246,49 @@ PIN(tf_kernels, size, 0, 4);
 PIN(tf_kernels, record_at, 8, 16);
 PIN(tf_kernels, usage_at, 16, 24);
 PIN(tf_kernels, run_contract, 24, 32);
+
+PIN(tf_latent_config, size, 0, 4);
+PIN(tf_latent_config, directions, 4, 8);
+PIN(tf_latent_config, precision, 8, 12);
+PIN(tf_latent_config, max_pixels, 16, 24);
+
+PIN(tf_latent_plan, size, 0, 4);
+PIN(tf_latent_plan, precision, 4, 8);
+PIN(tf_latent_plan, row_width, 8, 12);
+PIN(tf_latent_plan, patch_pixels, 12, 16);
+PIN(tf_latent_plan, weight_bytes, 16, 24);
+PIN(tf_latent_plan, workspace_bytes, 24, 32);
+
+PIN(tf_latent_job, size, 0, 4);
+PIN(tf_latent_job, direction, 4, 8);
+PIN(tf_latent_job, recipe, 8, 16);
+PIN(tf_latent_job, width, 16, 20);
+PIN(tf_latent_job, height, 20, 24);
+PIN(tf_latent_job, channels, 24, 28);
+PIN(tf_latent_job, pixels, 32, 40);
+PIN(tf_latent_job, noise, 40, 48);
+PIN(tf_latent_job, seed, 48, 56);
+PIN(tf_latent_job, rows, 56, 64);
+
+PIN(tf_latent_measure, size, 0, 4);
+PIN(tf_latent_measure, width, 4, 8);
+PIN(tf_latent_measure, height, 8, 12);
+PIN(tf_latent_measure, rows, 12, 16);
+PIN(tf_latent_measure, leading_rows, 16, 20);
+PIN(tf_latent_measure, noise_height, 20, 24);
+PIN(tf_latent_measure, noise_width, 24, 28);
+PIN(tf_latent_measure, noise_channels, 28, 32);
+
+PIN(tf_latent_output, size, 0, 4);
+PIN(tf_latent_output, rows, 8, 16);
+PIN(tf_latent_output, pixels, 16, 24);
+PIN(tf_latent_output, stage_sink, 24, 32);
+PIN(tf_latent_output, user, 32, 40);
+
+PIN(tf_latent, size, 0, 4);
+PIN(tf_latent, plan, 8, 16);
+PIN(tf_latent, create, 16, 24);
+PIN(tf_latent, destroy, 24, 32);
+PIN(tf_latent, measure, 32, 40);
+PIN(tf_latent, begin, 40, 48);
+PIN(tf_latent, step, 48, 56);

@@ -1,0 +1,7 @@
+tf_add_plugin(idol SOURCES plugin.cpp vae.cpp)
+target_link_libraries(idol PRIVATE fmt::fmt PkgConfig::hwy)
+
+if(TF_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
+  add_subdirectory(cuda)
+  target_compile_definitions(idol PRIVATE IDOL_WITH_CUDA)
+endif()
