@@ -1,7 +1,8 @@
 /* tf.snapshot/1: a lane's state as bytes, on a tf.generate/1 instance. It includes the drafter's state.
  *
- * A snapshot is only taken of a lane that has had pieces alone. Restoring it and going on gives the same bits as
- * never having stopped, in any lane of any instance that has the same checkpoints, `format_id` and `numerics_id`.
+ * A snapshot is only taken of a lane that has had pieces alone, unless `saves_windows` is set. Restoring it and going
+ * on gives the same bits as never having stopped, in any lane of any instance that has the same checkpoints,
+ * `format_id` and `numerics_id`. A swap also restores it into a build with another `numerics_id`.
  */
 #ifndef TF_ABI_SNAPSHOT_H
 #define TF_ABI_SNAPSHOT_H
@@ -19,8 +20,11 @@ typedef struct tf_snapshot_info {
   const char* format_id;   /* changes whenever the bytes' layout does */
   const char* numerics_id; /* changes whenever a row's bits may; the host adds the build id unless it is pinned */
   uint32_t numerics_pinned;
+  /* 1: a lane that has had windows can be saved too, if its last `keep` was of one row. Only windows follow the
+   * restoring of such a state. */
+  uint32_t saves_windows;
 } tf_snapshot_info;
-#define TF_SNAPSHOT_INFO_SIZE TF_SIZE_THROUGH(tf_snapshot_info, numerics_pinned)
+#define TF_SNAPSHOT_INFO_SIZE TF_SIZE_THROUGH(tf_snapshot_info, saves_windows)
 
 /* The host's memory for one snapshot, in equal blocks so that a cache never fragments. All blocks are in host memory
  * or all in the instance's device memory. */

@@ -1,46 +1,26 @@
 #include "core/loader/plugin.h"
 
 #include <dlfcn.h>
-#include <elf.h>
 
 #include <algorithm>
 #include <boost/dll/shared_library.hpp>
-#include <cstring>
+#include <utility>
 
 #include "core/error.h"
-#include "core/loader/private_copy.h"
+#include "core/loader/build.h"
 #include "core/log.h"
 #include "core/util/abi_error.h"
-#include "core/util/files.h"
-#include "core/util/sha256.h"
 
 namespace tf::core {
 namespace {
 
 constexpr const char* kEntry = "tf_plugin_entry";
 
-// dlopen maps a half-written library without complaint, and then dies of SIGBUS.
-void check_whole_library(std::string_view bytes) {
-  Elf64_Ehdr header{};
-  if (bytes.size() < sizeof(header) || !bytes.starts_with(ELFMAG)) throw InputError("it is not a shared library");
-  std::memcpy(&header, bytes.data(), sizeof(header));
-  if (header.e_ident[EI_CLASS] != ELFCLASS64) throw InputError("it is not a 64-bit library");
-  const auto require = [&](uint64_t offset, uint64_t size) {
-    if (offset > bytes.size() || size > bytes.size() - offset) throw InputError("the library is truncated");
-  };
-  require(header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
-  for (size_t i = 0; i < header.e_phnum; ++i) {
-    Elf64_Phdr segment{};
-    std::memcpy(&segment, bytes.data() + header.e_phoff + i * sizeof(segment), sizeof(segment));
-    if (segment.p_type == PT_LOAD) require(segment.p_offset, segment.p_filesz);
-  }
-}
-
 // The private copy's name would mean nothing to the user.
-std::string load_failure(const PrivateCopy& copy) {
+std::string load_failure(const std::filesystem::path& copy) {
   const char* text = dlerror();
   std::string reason = text == nullptr ? "no reason given" : text;
-  const std::string prefix = copy.path().string() + ": ";
+  const std::string prefix = copy.string() + ": ";
   if (reason.starts_with(prefix)) reason.erase(0, prefix.size());
   return "it cannot be loaded: " + reason;
 }
@@ -71,16 +51,14 @@ void log_for_plugin(const tf_host* host, uint32_t level, const char* message) {
 
 struct Plugin::Library : boost::dll::shared_library {};
 
-Plugin::Plugin(const std::filesystem::path& file) : library_(std::make_unique<Library>()) {
-  const std::string bytes = read_file(file);
-  check_whole_library(bytes);
-  info_.name = file.stem().string();
-  info_.build_id = sha256_hex(bytes);
-  info_.path = std::filesystem::absolute(file);
+Plugin::Plugin(const std::filesystem::path& file) : Plugin(Build(file)) {}
 
-  const PrivateCopy copy(info_.name, bytes);
+Plugin::Plugin(const Build& build) : Plugin(build.info(), build.copy()->path()) {}
+
+Plugin::Plugin(PluginInfo info, const std::filesystem::path& copy)
+    : info_(std::move(info)), copy_folder_(copy.parent_path()), library_(std::make_unique<Library>()) {
   boost::dll::fs::error_code error;
-  library_->load(copy.path(), error, boost::dll::load_mode::rtld_now | boost::dll::load_mode::rtld_local);
+  library_->load(copy, error, boost::dll::load_mode::rtld_now | boost::dll::load_mode::rtld_local);
   if (error) throw InputError(load_failure(copy));
   if (!library_->has(kEntry)) throw InputError(fmt::format("it is no plugin: it does not export {}", kEntry));
 

@@ -10,22 +10,30 @@
 
 namespace tf::core {
 
+class Build;
+
 struct PluginInfo {
   std::string name;      // the file's stem
-  std::string build_id;  // SHA-256 of its bytes, in hex
+  std::string build_id;  // SHA-256 of its bytes, in hex; its companions' hashes are folded in
   std::string description;
   std::filesystem::path path;
   std::vector<std::string> capabilities;
+  std::vector<std::filesystem::path> companions;
 };
 
 // One loaded build. It runs from a private copy, so the user's file may be overwritten at any time.
 class Plugin {
  public:
-  // Throws InputError saying why `file` is no plugin for this host.
+  // These throw InputError saying why it is no plugin for this host.
   explicit Plugin(const std::filesystem::path& file);
+  explicit Plugin(const Build& build);
+  // From a copy that a Build has made.
+  Plugin(PluginInfo info, const std::filesystem::path& copy);
   ~Plugin();
 
   const PluginInfo& info() const { return info_; }
+  // Where it was loaded from; the folder is gone by now.
+  const std::filesystem::path& copy_folder() const { return copy_folder_; }
   // Null when the plugin has no such table.
   const void* capability(const char* id) const { return table_->capability(id); }
   // Why the plugin does not serve `id` for this checkpoint; nothing if it does.
@@ -35,6 +43,7 @@ class Plugin {
   struct Library;
 
   PluginInfo info_;
+  std::filesystem::path copy_folder_;
   tf_host host_{};
   std::unique_ptr<Library> library_;
   const tf_plugin* table_ = nullptr;

@@ -18,6 +18,8 @@ class PrivateCopy {
   ~PrivateCopy() { remove(); }
 
   const std::filesystem::path& path() const { return path_; }
+  // Puts another file beside it. Throws InputError.
+  void add(const std::string& name, std::string_view bytes) const;
 
  private:
   void remove() const noexcept;
@@ -25,5 +27,8 @@ class PrivateCopy {
   std::filesystem::path folder_;
   std::filesystem::path path_;
 };
+
+// Whether any library that was loaded from this folder is still mapped. dlclose does not say.
+bool maps_library_from(const std::filesystem::path& folder);
 
 }  // namespace tf::core

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -9,25 +10,34 @@
 
 namespace tf::core {
 
-// The plugins of some folders. It never changes once made, so any thread may read it.
+using PluginList = std::vector<std::shared_ptr<const Plugin>>;
+
+// The last plugin that serves `capability` for the checkpoint, or the one named `engine` if that is not empty. Throws
+// InputError with each plugin's reason when there is none.
+std::shared_ptr<const Plugin> choose_plugin(const PluginList& plugins, const tf_checkpoint& checkpoint,
+                                            const char* capability, const std::string& engine);
+
+// The plugins of some folders. Any thread may use it.
 class PluginRegistry {
  public:
   // Loads each folder's *.so files (a file may stand for a folder). One that cannot be loaded is named in the log and
   // skipped. A later folder wins a name. Throws InputError for a folder that does not exist.
   explicit PluginRegistry(const std::vector<std::filesystem::path>& folders);
 
+  const std::vector<std::filesystem::path>& folders() const { return folders_; }
   // In the order of their folders, then by name.
-  const std::vector<std::shared_ptr<const Plugin>>& plugins() const { return plugins_; }
+  PluginList plugins() const;
+  void set_plugins(PluginList plugins);
 
-  // The last plugin that serves `capability` for the checkpoint, or the one named `engine` if that is not empty.
-  // Throws InputError with each plugin's reason when there is none.
   std::shared_ptr<const Plugin> choose(const tf_checkpoint& checkpoint, const char* capability,
-                                       const std::string& engine) const;
+                                       const std::string& engine) const {
+    return choose_plugin(plugins(), checkpoint, capability, engine);
+  }
 
  private:
-  void add(const std::filesystem::path& file);
-
-  std::vector<std::shared_ptr<const Plugin>> plugins_;
+  const std::vector<std::filesystem::path> folders_;
+  mutable std::mutex mutex_;
+  PluginList plugins_;
 };
 
 }  // namespace tf::core

@@ -143,6 +143,17 @@ void Engine::restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& 
   execute([&] { snapshots_.restore(prefix, from); });
 }
 
+// A target has no work queued between calls, and keeps all of a lane in its lane buffers.
+std::vector<uint32_t> Engine::hand_over() const {
+  check_idle();
+  return books_.hand_over();
+}
+
+void Engine::take_over(std::span<const uint32_t> books) {
+  check_idle();
+  books_.take_over(books);
+}
+
 void Engine::counters(const CounterSink& sink) const {
   check_idle();
   counters_.report(*executor_, sink);

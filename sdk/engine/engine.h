@@ -16,9 +16,9 @@ namespace tf::sdk {
 // Throws TF_UNSUPPORTED for one that this build lacks.
 const Target& find_target(const tf_target& target);
 
-// A model running on a target: tf.generate/1, tf.draft/1 and tf.snapshot/1 in C++, whose comments say what each call
-// does. A refused call throws TF_BAD_ARGUMENT and changes nothing. If the target fails midway, this and every later
-// call throws TF_DEVICE_FAULT.
+// A model running on a target: tf.generate/1, tf.draft/1, tf.snapshot/1 and tf.handover/1 in C++, whose comments say
+// what each call does. A refused call throws TF_BAD_ARGUMENT and changes nothing. If the target fails midway, this and
+// every later call throws TF_DEVICE_FAULT.
 class Engine {
  public:
   // The device, and the memory that the model's weights lie in, outlive it.
@@ -38,6 +38,9 @@ class Engine {
   const Snapshots& snapshots() const { return snapshots_; }
   void save(uint32_t lane, const tf_snapshot_bytes& to);
   void restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& from);
+
+  std::vector<uint32_t> hand_over() const;
+  void take_over(std::span<const uint32_t> books);
 
   void counters(const CounterSink& sink) const;
   void trace(TraceSink sink);

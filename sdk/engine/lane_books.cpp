@@ -1,6 +1,8 @@
 #include "sdk/engine/lane_books.h"
 
+#include <algorithm>
 #include <bitset>
+#include <utility>
 
 #include "sdk/engine/refusal.h"
 
@@ -95,7 +97,9 @@ std::vector<Run> LaneBooks::add_proposals(std::span<const tf_proposal* const> pr
 }
 
 Prefix LaneBooks::prefix(uint32_t lane) {
-  if (opened(lane).state != State::kPrompting) refuse_call("lane {} has had a window, and cannot be saved", lane);
+  if (opened(lane).state == State::kAwaitingKeep || lanes_[lane].replay_rows > 0) {
+    refuse_call("lane {} has had a window, and can be saved only after a keep of one row", lane);
+  }
   return {lane, lanes_[lane].position, take_pages(lane, 0)};
 }
 
@@ -106,6 +110,46 @@ Prefix LaneBooks::skip_to(uint32_t lane, uint32_t position) {
   check_pool(pages_wanted(lane, position));
   lanes_[lane].position = position;
   return prefix(lane);
+}
+
+std::vector<uint32_t> LaneBooks::hand_over() const {
+  std::vector<uint32_t> words;
+  for (const Lane& lane : lanes_) {
+    if (lane.state == State::kAwaitingKeep) refuse_call("a keep is due, and the lanes cannot be handed over");
+    words.insert(words.end(), {static_cast<uint32_t>(lane.state), lane.position, lane.replay_rows,
+                               static_cast<uint32_t>(lane.pages.size())});
+    words.insert(words.end(), lane.pages.begin(), lane.pages.end());
+  }
+  return words;
+}
+
+void LaneBooks::take_over(std::span<const uint32_t> words) {
+  if (std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.state != State::kClosed; })) {
+    refuse_call("a lane is open, and no others can be taken over");
+  }
+  const auto next = [&](uint64_t most) {
+    if (words.empty() || words.front() > most) refuse_call("the books are not those of an instance like this one");
+    return std::exchange(words, words.subspan(1)).front();
+  };
+  std::vector<Lane> lanes(lanes_.size());
+  std::vector<bool> held;
+  for (Lane& lane : lanes) {
+    lane.state = static_cast<State>(next(static_cast<uint32_t>(State::kDecoding)));
+    lane.position = next(context_);
+    lane.replay_rows = next(std::min(lane.position, kMaxWindowRows - 1));
+    lane.pages.resize(next(page_count_));
+    for (uint32_t& page : lane.pages) {
+      page = next(page_count_ - 1);
+      held.resize(std::max<size_t>(held.size(), page + 1));
+      held[page] = true;
+    }
+  }
+  lanes_ = std::move(lanes);
+  first_unused_page_ = static_cast<uint32_t>(held.size());
+  returned_pages_.clear();
+  for (uint32_t page = first_unused_page_; page-- > 0;) {
+    if (!held[page]) returned_pages_.push_back(page);
+  }
 }
 
 LaneBooks::Lane& LaneBooks::at(uint32_t lane) {

@@ -24,9 +24,14 @@ class LaneBooks {
   // Takes pages for the drafts, and moves no lane.
   std::vector<Run> add_proposals(std::span<const tf_proposal* const> proposals);
 
+  // For a lane that has had pieces alone, or whose last keep was of one row.
   Prefix prefix(uint32_t lane);
   // Brings a lane that was just opened to `position`.
   Prefix skip_to(uint32_t lane, uint32_t position);
+
+  // All lanes, as words for the next build's `take_over`, whose lanes are all closed.
+  std::vector<uint32_t> hand_over() const;
+  void take_over(std::span<const uint32_t> words);
 
  private:
   enum class State : uint8_t { kClosed, kPrompting, kAwaitingKeep, kDecoding };

@@ -2,6 +2,7 @@
 #include "sdk/engine/language_plugin.h"
 
 #include <array>
+#include <cstring>
 #include <string_view>
 
 #include "abi/inspect.h"
@@ -9,10 +10,12 @@
 #include "sdk/drafters/lilicorr.h"
 #include "sdk/engine/engine.h"
 #include "sdk/engine/guarded.h"
+#include "sdk/engine/lane_buffers.h"
 #include "sdk/engine/refusal.h"
 
 struct tf_instance : tf::sdk::Engine {
   using Engine::Engine;
+  std::string numerics_id;
 };
 
 namespace tf::sdk {
@@ -159,11 +162,16 @@ tf_status propose(tf_instance* instance, const tf_proposal* const* proposals, ui
 void describe_snapshots(tf_instance* instance, tf_snapshot_info* info) {
   guarded(nullptr, [&] {
     checked(info, TF_SNAPSHOT_INFO_SIZE, "snapshot info");
+    const char* pinned = the_family->numerics_id;
+    if (std::string id = engine(instance).plan().numerics; instance->numerics_id.empty()) {
+      instance->numerics_id = id.append(pinned != nullptr ? pinned : "");
+    }
     *info = {.size = info->size,
              .snap_lookahead = 0,
              .format_id = engine(instance).snapshots().format_id().c_str(),
-             .numerics_id = engine(instance).plan().numerics.c_str(),
-             .numerics_pinned = 0};
+             .numerics_id = instance->numerics_id.c_str(),
+             .numerics_pinned = pinned != nullptr ? 1U : 0U,
+             .saves_windows = 1};
   });
 }
 
@@ -181,6 +189,25 @@ tf_status restore(tf_instance* instance, uint32_t lane, uint32_t position, const
                   tf_error* error) {
   return guarded(error,
                  [&] { engine(instance).restore(lane, position, checked(from, TF_SNAPSHOT_BYTES_SIZE, "snapshot")); });
+}
+
+const char* layout_id(tf_instance* /*instance*/) { return kLaneLayoutId; }
+
+tf_status hand_over(tf_instance* instance, tf_books_sink sink, void* user, tf_error* error) {
+  return guarded(error, [&] {
+    if (sink == nullptr) refuse_call("there is no place for the books");
+    const std::vector<uint32_t> words = engine(instance).hand_over();
+    sink(user, words.data(), std::span(words).size_bytes());
+  });
+}
+
+tf_status take_over(tf_instance* instance, const void* books, uint64_t bytes, tf_error* error) {
+  return guarded(error, [&] {
+    std::vector<uint32_t> words(bytes / sizeof(uint32_t));
+    if (books == nullptr || words.empty()) refuse_call("the books are empty");
+    std::memcpy(words.data(), books, std::span(words).size_bytes());
+    engine(instance).take_over(words);
+  });
 }
 
 void counters(tf_instance* instance, tf_counter_sink sink, void* user) {
@@ -202,15 +229,17 @@ void trace(tf_instance* instance, tf_trace_sink sink, void* user) {
 constexpr tf_generate kGenerate{TF_GENERATE_SIZE, plan,   create, destroy, open_lane,
                                 close_lane,       prompt, submit, collect, keep};
 constexpr tf_snapshot kSnapshot{TF_SNAPSHOT_SIZE, describe_snapshots, measure, save, restore};
+constexpr tf_handover kHandover{TF_HANDOVER_SIZE, layout_id, hand_over, take_over};
 constexpr tf_draft kDraft{TF_DRAFT_SIZE, plan_drafted, create_drafted, propose};
 constexpr tf_inspect kInspect{TF_INSPECT_SIZE, counters, trace};
-constexpr std::array<const char*, 6> kCapabilities = {TF_GENERATE, TF_SNAPSHOT, TF_DRAFT,
+constexpr std::array<const char*, 7> kCapabilities = {TF_GENERATE, TF_SNAPSHOT, TF_HANDOVER, TF_DRAFT,
                                                       TF_INSPECT,  TF_KERNELS,  nullptr};
 
 const void* capability(const char* id) {
   const std::string_view name = id != nullptr ? id : "";
   if (name == TF_GENERATE) return &kGenerate;
   if (name == TF_SNAPSHOT) return &kSnapshot;
+  if (name == TF_HANDOVER) return &kHandover;
   if (name == TF_DRAFT) return &kDraft;
   if (name == TF_INSPECT) return &kInspect;
   if (name == TF_KERNELS) return contract::kernels_table_with_sdk_ops();

@@ -32,10 +32,12 @@ struct LanguageFamily {
   std::optional<Mtp> (*describe_mtp)(const Config& config, Binder& weights, const Model& model) = nullptr;
   // Optional: the hub id of the LiLiCorr drafter that was made for this very model, or null.
   const char* (*companion_drafter)(const Config& config, const Model& model) = nullptr;
+  // Optional: cached prompts then outlive a build. It must be changed whenever any row's bits may.
+  const char* numerics_id = nullptr;
 };
 
-// The plugin's table, offering tf.generate/1, tf.snapshot/1, tf.draft/1 and tf.inspect/1 on every target in the build.
-// A plugin has one family, which lives as long as it does.
+// The plugin's table, offering tf.generate/1, tf.snapshot/1, tf.handover/1, tf.draft/1 and tf.inspect/1 on every
+// target in the build. A plugin has one family, which lives as long as it does.
 const tf_plugin* language_plugin(const LanguageFamily& family);
 
 }  // namespace tf::sdk

@@ -4,6 +4,7 @@
 #include "abi/device.h"
 #include "abi/draft.h"
 #include "abi/generate.h"
+#include "abi/handover.h"
 #include "abi/inspect.h"
 #include "abi/kernels.h"
 #include "abi/latent.h"
@@ -199,6 +200,12 @@ PIN(tf_snapshot_info, snap_lookahead, 4, 8);
 PIN(tf_snapshot_info, format_id, 8, 16);
 PIN(tf_snapshot_info, numerics_id, 16, 24);
 PIN(tf_snapshot_info, numerics_pinned, 24, 28);
+PIN(tf_snapshot_info, saves_windows, 28, 32);
+
+PIN(tf_handover, size, 0, 4);
+PIN(tf_handover, layout_id, 8, 16);
+PIN(tf_handover, hand_over, 16, 24);
+PIN(tf_handover, take_over, 24, 32);
 
 PIN(tf_snapshot_bytes, size, 0, 4);
 PIN(tf_snapshot_bytes, on_device, 4, 8);

@@ -26,7 +26,7 @@ struct AttentionBuffers {
 
 AttentionMixer::AttentionMixer(const Attention& attention, const Setting& setting)
     : attention_(attention),
-      memory_(setting.device, setting.config.pool_tokens * token_bytes(attention)),
+      memory_(setting.lane_buffers.take(setting.config.pool_tokens * token_bytes(attention))),
       cache_{memory_.as<uint16_t>(), kPageTokens, attention.kv_heads, attention.head_dim} {}
 
 void AttentionMixer::run(const Pass& pass, Rows input, Rows output) {

@@ -5,7 +5,7 @@
 namespace tf::sdk::cpu {
 
 Trail::Trail(const Setting& setting, size_t width)
-    : width_(width), memory_(setting.device, setting.config.lanes * lane_bytes(width)) {}
+    : width_(width), memory_(setting.lane_buffers.take(setting.config.lanes * lane_bytes(width))) {}
 
 std::span<float> Trail::at(uint32_t lane, uint32_t position) const {
   return {memory_.as<float>() + (lane * kMaxWindowRows + position % kMaxWindowRows) * width_, width_};

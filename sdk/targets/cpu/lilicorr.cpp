@@ -51,7 +51,7 @@ class LiLiCorrDrafter final : public Drafter {
         drafter_(drafter),
         trace_(setting.trace),
         taps_(setting.device, tap_bytes(drafter)),
-        rings_(setting.device, setting.config.lanes * ring_bytes(drafter)),
+        rings_(setting.lane_buffers.take(setting.config.lanes * ring_bytes(drafter))),
         contexts_(setting, model_.hidden()) {
     for (const LiLiCorr::Layer& layer : drafter.layers) mlps_.push_back(lower(layer.mlp, setting));
   }

@@ -60,7 +60,7 @@ class MambaMixer final : public Mixer {
         scan_(mamba),
         gain_(mamba.gate_norm.values()),
         epsilon_(setting.model.norm_epsilon),
-        memory_(setting.device, setting.config.lanes * lane_bytes(mamba)) {
+        memory_(setting.lane_buffers.take(setting.config.lanes * lane_bytes(mamba))) {
     Scratch memory(memory_.as<float>());
     for (uint32_t lane = 0; lane < setting.config.lanes; ++lane) lanes_.emplace_back(mamba, memory);
   }

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "sdk/engine/lane_buffers.h"
 #include "sdk/engine/target.h"
 #include "sdk/ops/rms_norm/cpu.h"
 #include "sdk/ops/rows.h"
@@ -86,6 +87,7 @@ struct Setting {
   const Model& model;
   const tf_device& device;
   const tf_generate_config& config;
+  LaneBuffers& lane_buffers;
   const TraceSink& trace;  // the executor's own, which outlives all that is lowered
 };
 

@@ -62,7 +62,8 @@ class CpuExecutor final : public Executor {
         head_gain_(model_.head.norm.values()),
         workspace_(device, measure_model(model).workspace_bytes - measure_drafter(model).workspace),
         pool_(device.target->threads) {
-    const Setting setting{model, device, config, sink_};
+    LaneBuffers lane_buffers(device);
+    const Setting setting{model, device, config, lane_buffers, sink_};
     drafter_ = std::visit([&](const auto& drafter) { return lower(drafter, setting); }, model.drafter);
     for (const Block& block : model_.blocks) {
       blocks_.push_back(

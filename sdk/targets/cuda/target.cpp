@@ -5,9 +5,10 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
-#include "sdk/engine/device_buffer.h"
+#include "sdk/engine/lane_buffers.h"
 #include "sdk/formats/packed.h"
 #include "sdk/targets/cuda/describe.h"
 #include "sdk/targets/cuda/graph.h"
@@ -46,18 +47,31 @@ TargetPlan plan(const Model& model, const tf_target& target, const KernelSink& c
   return needs_of(measure(model, chosen), target);
 }
 
+// A build that puts the same weights in other places must not be lent this one's. The program's arenas start at 0.
+std::string weights_layout_id(const Program& program) {
+  std::string places;
+  const auto add = [&](const std::string& what, const void* place) {
+    places += what + "@" + std::to_string(reinterpret_cast<uintptr_t>(place)) + " ";
+  };
+  for (const MatrixUpload& matrix : program.matrices) add(matrix.source->name, matrix.packed);
+  for (const FloatsUpload& floats : program.floats) add(std::to_string(floats.size), floats.destination);
+  return std::string(kPackedLayoutId) + " " + std::to_string(std::hash<std::string>()(places));
+}
+
 class CudaExecutor final : public Executor {
  public:
   CudaExecutor(const Model& model, const tf_device& device, const tf_generate_config& config)
       : main_{static_cast<cudaStream_t>(device.stream(&device, 0)),
               device.target->compute_capability >= kFirstWithOverlap} {
-    const Memory measured = measure(model, ignore_kernel);
+    Memory measured;
+    const std::string layout_id = weights_layout_id(lower(model, measured, ignore_kernel));
     const TargetPlan needs = needs_of(measured, *device.target);
-    weights_ = DeviceBuffer(device, "weights", kPackedLayoutId, measured.weights.peak());
-    drafter_weights_ = DeviceBuffer(device, measured.drafter_weights.peak());
+    weights_ = DeviceBuffer(device, "weights", layout_id.c_str(), measured.weights.peak());
+    drafter_weights_ = DeviceBuffer(device, "drafter weights", layout_id.c_str(), measured.drafter_weights.peak());
     workspace_ = DeviceBuffer(device, needs.workspace_bytes);
-    lane_state_ = DeviceBuffer(device, needs.lane_bytes * config.lanes);
-    kv_pool_ = DeviceBuffer(device, needs.token_bytes * config.pool_tokens);
+    LaneBuffers lane_buffers(device);
+    lane_state_ = lane_buffers.take(needs.lane_bytes * config.lanes);
+    kv_pool_ = lane_buffers.take(needs.token_bytes * config.pool_tokens);
     Memory memory{Arena(weights_.data()),
                   Arena(workspace_.data()),
                   Arena(lane_state_.data()),
@@ -139,14 +153,19 @@ class CudaExecutor final : public Executor {
   void trace(TraceSink sink) override { trace_ = std::move(sink); }
 
  private:
-  // The model's weights may be in place from an earlier holder.
+  // The weights may be in place from an earlier holder, which may be running.
   void upload(const tf_device& device) {
-    const bool kept = weights_.filled();
-    const auto matrices = std::span(program_.matrices).subspan(kept ? program_.model_matrices : 0);
+    const auto missing = [&](const auto& all, size_t of_model) {
+      return std::span(all)
+          .first(drafter_weights_.filled() ? of_model : all.size())
+          .subspan(weights_.filled() ? of_model : 0);
+    };
+    const auto matrices = missing(program_.matrices, program_.model_matrices);
     if (matrices.empty()) return;
     upload_matrices(matrices, device, workspace_.as<std::byte>());
-    upload_floats(std::span(program_.floats).subspan(kept ? program_.model_floats : 0), main_.stream);
-    if (!kept) weights_.mark_filled();
+    upload_floats(missing(program_.floats, program_.model_floats), main_.stream);
+    weights_.mark_filled();
+    drafter_weights_.mark_filled();
   }
 
   void record_graphs(const Queue& side, uint32_t lanes) {

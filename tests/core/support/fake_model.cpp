@@ -102,7 +102,7 @@ const tf_snapshot* FakeModel::snapshot_table() {
   static constexpr tf_snapshot kTable = {
       TF_SNAPSHOT_SIZE,
       [](tf_instance* self, tf_snapshot_info* info) {
-        *info = {TF_SNAPSHOT_INFO_SIZE, from(self).lookahead, "words", "hash", 0};
+        *info = {TF_SNAPSHOT_INFO_SIZE, from(self).lookahead, "words", "hash", 0, 0};
       },
       [](tf_instance* /*self*/, uint32_t position) { return snapshot_bytes(position); },
       [](tf_instance* self, uint32_t lane, const tf_snapshot_bytes* to, tf_error* error) {

@@ -146,8 +146,7 @@ TEST_P(TargetSuite, ShortOrForeignBytesAreRefusedAndLeaveTheLaneFresh) {
 
   read_piece(rig.engine, 0, stream.prompt);
   EXPECT_TRUE(same_bits(run_round(rig.engine, {{0, stream.reply}})[0], plain, rig.vocab()));
-  rig.engine.keep(0, 1);
-  EXPECT_TRUE(refuses([&] { rig.engine.save(0, blocks.abi()); }, TF_BAD_ARGUMENT, {"has had a window"}));
+  EXPECT_TRUE(refuses([&] { rig.engine.save(0, blocks.abi()); }, TF_BAD_ARGUMENT, {"a keep of one row"}));
 }
 
 }  // namespace tf::sdk::test
