@@ -1,28 +1,56 @@
 #include "core/device/lease.h"
 
 #include <algorithm>
+#include <atomic>
 #include <exception>
+#include <string_view>
 #include <utility>
 
+#include "abi/handover.h"
 #include "core/log.h"
 #include "core/util/abi_error.h"
 #include "core/util/bytes.h"
 
 namespace tf::core {
+namespace {
 
-DeviceLease::DeviceLease(std::shared_ptr<Device> device, Target target, std::string checkpoint_id)
+std::atomic<uint64_t> lineages = 0;
+
+}  // namespace
+
+DeviceLease::DeviceLease(std::shared_ptr<Device> device, Target target, std::string checkpoint_id, uint64_t lineage)
     : device_(std::move(device)),
       target_(std::move(target)),
       abi_target_(target_.abi()),
       checkpoint_id_(std::move(checkpoint_id)),
+      lineage_(lineage != 0 ? lineage : ++lineages),
       abi_{TF_DEVICE_SIZE, this, &abi_target_, stream, acquire, mark_filled, release, account, progress} {
   device_->runtime().attach_thread();
 }
 
-DeviceLease::~DeviceLease() {
-  for (const auto& [index, handle] : streams_) device_->runtime().destroy_stream(handle);
-  for (void* data : held_) device_->release(data);
-  device_->refund(accounted_bytes_);
+void DeviceLease::take_back() {
+  for (const auto& [index, handle] : std::exchange(streams_, {})) device_->runtime().destroy_stream(handle);
+  for (void* data : std::exchange(held_, {})) device_->release(data);
+  named_.clear();
+  device_->refund(std::exchange(accounted_bytes_, 0));
+}
+
+std::set<void*> DeviceLease::lane_buffers() const {
+  std::set<void*> buffers;
+  for (const auto& [data, named] : named_) {
+    if (named.holds_lanes) buffers.insert(data);
+  }
+  return buffers;
+}
+
+SharedBuffers DeviceLease::share_weights() const {
+  SharedBuffers weights;
+  for (const auto& [data, named] : named_) {
+    const bool filled = device_->acquire(named.key, named.memory, named.bytes).filled != 0;
+    std::shared_ptr<void> share(data, [device = device_](void* buffer) { device->release(buffer); });
+    if (filled && !named.holds_lanes) weights.push_back(std::move(share));
+  }
+  return weights;
 }
 
 void* DeviceLease::stream(const tf_device* self, uint32_t index) {
@@ -46,11 +74,15 @@ tf_status DeviceLease::acquire(const tf_device* self, const char* name, const ch
     return refuse(error, TF_BAD_ARGUMENT, fmt::format("memory kind {} is unknown", memory));
   }
   try {
+    const bool holds_lanes = name != nullptr && std::string_view(name).starts_with(TF_LANE_BUFFER);
     const std::string key = name == nullptr ? ""
-                                            : fmt::format("{}\n{}\n{}\n{} {}", lease.checkpoint_id_, name,
-                                                          layout_id == nullptr ? "" : layout_id, memory, bytes);
+                                            : fmt::format("{}\n{}\n{}\n{} {} {}", lease.checkpoint_id_, name,
+                                                          layout_id == nullptr ? "" : layout_id, memory, bytes,
+                                                          holds_lanes ? lease.lineage_ : 0);
     *buffer = lease.device_->acquire(key, memory, bytes);
     lease.held_.insert(buffer->data);
+    if (name != nullptr) lease.named_[buffer->data] = {key, memory, bytes, holds_lanes};
+    if (buffer->filled != 0 && !holds_lanes) lease.reused_bytes_ += bytes;
     return TF_OK;
   } catch (const std::exception& failure) {
     return refuse(error, TF_OUT_OF_MEMORY,
@@ -72,6 +104,7 @@ void DeviceLease::release(const tf_device* self, void* data) {
     return;
   }
   lease.held_.erase(held);
+  if (!lease.held_.contains(data)) lease.named_.erase(data);
   lease.device_->release(data);
 }
 

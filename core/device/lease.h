@@ -4,27 +4,49 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <unordered_set>
+#include <vector>
 
 #include "abi/device.h"
 #include "core/device/device.h"
 
 namespace tf::core {
 
+// Each keeps a buffer allocated.
+using SharedBuffers = std::vector<std::shared_ptr<void>>;
+
 // One instance's use of a device, as the tf_device that it is lent. Made, used and destroyed on the model thread; takes
 // back whatever the instance still holds.
 class DeviceLease {
  public:
-  DeviceLease(std::shared_ptr<Device> device, Target target, std::string checkpoint_id);
+  // Leases of one `lineage` share lane buffers (abi/handover.h). With 0 it starts a lineage of its own.
+  DeviceLease(std::shared_ptr<Device> device, Target target, std::string checkpoint_id, uint64_t lineage = 0);
   DeviceLease(const DeviceLease&) = delete;
   DeviceLease& operator=(const DeviceLease&) = delete;
-  ~DeviceLease();
+  ~DeviceLease() { take_back(); }
 
   const tf_device& abi() const { return abi_; }
   Turns& turns() { return device_->turns(); }
+  // Once the instance is gone.
+  void take_back();
+
+  uint64_t lineage() const { return lineage_; }
+  std::set<void*> lane_buffers() const;
+  // The other named buffers that are filled.
+  SharedBuffers share_weights() const;
+  // Of those, how much an earlier holder had filled.
+  uint64_t reused_bytes() const { return reused_bytes_; }
 
  private:
+  struct Named {
+    std::string key;
+    uint32_t memory = TF_MEMORY_DEVICE;
+    uint64_t bytes = 0;
+    bool holds_lanes = false;
+  };
+
   static DeviceLease& of(const tf_device* self) { return *static_cast<DeviceLease*>(self->host); }
   static void* stream(const tf_device* self, uint32_t index);
   static tf_status acquire(const tf_device* self, const char* name, const char* layout_id, uint32_t memory,
@@ -38,8 +60,11 @@ class DeviceLease {
   Target target_;
   tf_target abi_target_;
   std::string checkpoint_id_;
+  uint64_t lineage_;
   std::map<uint32_t, void*> streams_;
   std::unordered_multiset<void*> held_;
+  std::map<void*, Named> named_;  // of those
+  uint64_t reused_bytes_ = 0;
   uint64_t accounted_bytes_ = 0;
   int shown_percent_ = 0;
   std::chrono::steady_clock::time_point shown_at_ = std::chrono::steady_clock::now();

@@ -38,9 +38,12 @@ PluginRegistry::PluginRegistry(const std::vector<std::filesystem::path>& folders
   for (const FoundFile& file : scan_plugin_folders(folders)) add(file, plugins_);
 }
 
-PluginList PluginRegistry::plugins() const {
+std::vector<PluginInfo> PluginRegistry::infos() const {
   const std::lock_guard lock(mutex_);
-  return plugins_;
+  std::vector<PluginInfo> infos;
+  infos.reserve(plugins_.size());
+  for (const auto& plugin : plugins_) infos.push_back(plugin->info());
+  return infos;
 }
 
 // A plugin that leaves is unloaded after the lock is released.

@@ -17,7 +17,7 @@ using PluginList = std::vector<std::shared_ptr<const Plugin>>;
 std::shared_ptr<const Plugin> choose_plugin(const PluginList& plugins, const tf_checkpoint& checkpoint,
                                             const char* capability, const std::string& engine);
 
-// The plugins of some folders. Any thread may use it.
+// The plugins of some folders. Once it serves, it is the reloader's, and other threads may call only `infos`.
 class PluginRegistry {
  public:
   // Loads each folder's *.so files (a file may stand for a folder). One that cannot be loaded is named in the log and
@@ -26,7 +26,8 @@ class PluginRegistry {
 
   const std::vector<std::filesystem::path>& folders() const { return folders_; }
   // In the order of their folders, then by name.
-  PluginList plugins() const;
+  const PluginList& plugins() const { return plugins_; }
+  std::vector<PluginInfo> infos() const;
   void set_plugins(PluginList plugins);
 
   std::shared_ptr<const Plugin> choose(const tf_checkpoint& checkpoint, const char* capability,

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 
 #include "core/device/target.h"
 #include "core/loader/plugin.h"
@@ -13,11 +12,9 @@ class Checkpoint;
 
 // What a plugin is wanted for.
 struct Duty {
-  std::string model;
   const char* capability = nullptr;
   std::shared_ptr<const Checkpoint> checkpoint;
   Target target;
-  std::string engine;  // as PluginRegistry::choose takes it
 };
 
 // How the work in hand went over to the new build. The first three are for lanes, best first.

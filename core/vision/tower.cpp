@@ -2,46 +2,52 @@
 
 #include <utility>
 
+#include "core/model/tower_plan.h"
+
 namespace tf::core {
+namespace {
 
-Tower::Tower(TowerPlan plan, std::optional<uint64_t> budget_bytes) {
-  between_jobs([&] { instance_ = std::make_unique<TowerInstance>(std::move(plan), budget_bytes); });
+// Requests in flight were measured and laid out by the old build.
+bool can_follow(const TowerPlan& next, const TowerPlan& old) {
+  const auto same = [&](const char* key) { return next.report.property(key) == old.report.property(key); };
+  return (old.needs.features & ~next.needs.features) == 0 && next.needs.row_width == old.needs.row_width &&
+         next.needs.row_token == old.needs.row_token && next.needs.summary_width == old.needs.summary_width &&
+         same(TF_PROPERTY_IMAGE_MARKER) && same(TF_PROPERTY_VIDEO_MARKER);
 }
 
-Tower::~Tower() {
-  between_jobs([this] { instance_.reset(); });
-}
-
-TowerPlan Tower::plan() const {
-  const std::lock_guard lock(mutex_);
-  return instance_->plan();
-}
+}  // namespace
 
 std::string Tower::id() const {
-  const std::lock_guard lock(mutex_);
-  return instance_->id();
+  return jobs_.look([](const TowerInstance& instance) { return instance.id(); });
 }
 
 Measure Tower::measure(const tf_media& media) const {
-  const std::lock_guard lock(mutex_);
-  return instance_->measure(media);
+  return jobs_.look([&](const TowerInstance& instance) { return instance.measure(media); });
 }
 
 Encoding Tower::encode(const tf_media& media, const IsCancelled& is_cancelled) {
-  Encoding encoding = thread_.call([&] { return instance_->encode(media, is_cancelled); });
+  Encoding encoding = jobs_.run([&](TowerInstance& instance) { return instance.encode(media, is_cancelled); });
   ++runs_;
   return encoding;
 }
 
 Embedding Tower::embed(const tf_media& media, bool with_features, const IsCancelled& is_cancelled) {
-  Embedding embedding = thread_.call([&] { return instance_->embed(media, with_features, is_cancelled); });
+  Embedding embedding =
+      jobs_.run([&](TowerInstance& instance) { return instance.embed(media, with_features, is_cancelled); });
   ++runs_;
   return embedding;
 }
 
-std::unique_ptr<TowerInstance> Tower::exchange(std::unique_ptr<TowerInstance> next) {
-  const std::lock_guard lock(mutex_);
-  return std::exchange(instance_, std::move(next));
+Duty Tower::duty() const {
+  const TowerPlan now = plan();
+  return {TF_VISION, now.checkpoint, now.target};
+}
+
+SwapOutcome Tower::swap_to(std::shared_ptr<const Plugin> plugin) {
+  const TowerPlan old = plan();
+  const TowerPlan next = plan_tower(std::move(plugin), old.checkpoint, old.target);
+  if (!can_follow(next, old)) throw InputError("its tower has other widths or markers, or fewer features");
+  return jobs_.replace(next);
 }
 
 }  // namespace tf::core

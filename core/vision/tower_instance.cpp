@@ -80,6 +80,18 @@ Embedding TowerInstance::embed(const tf_media& media, bool with_features, const 
   return embedding;
 }
 
+void TowerInstance::warm_up() {
+  constexpr uint32_t kSide = 64;
+  const std::vector<uint8_t> pixels(size_t{kSide} * kSide * 3);
+  const uint8_t* frame = pixels.data();
+  const tf_media media{TF_MEDIA_SIZE, TF_MEDIA_IMAGE, kSide, kSide, 1, 0, &frame, nullptr, 0, 0};
+  try {
+    if (plan_.has(TF_VISION_ROWS)) encode(media, {});
+    if (plan_.has(TF_VISION_EMBEDDING)) embed(media, false, {});
+  } catch (const InputError&) {  // it takes no picture of this size
+  }
+}
+
 void TowerInstance::run(const tf_media& media, const tf_vision_output& output, const IsCancelled& is_cancelled) {
   throw_if_cancelled(is_cancelled);
   call(table_.begin, instance_, &media, &output);

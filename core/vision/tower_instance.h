@@ -51,11 +51,14 @@ class TowerInstance {
   const TowerPlan& plan() const { return plan_; }
   // Covers all that a result's bits depend on but its tf_media.
   const std::string& id() const { return id_; }
+  const DeviceLease& lease() const { return lease_; }
   Measure measure(const tf_media& media) const;
 
   // Each step takes a turn on the device.
   Encoding encode(const tf_media& media, const IsCancelled& is_cancelled);
   Embedding embed(const tf_media& media, bool with_features, const IsCancelled& is_cancelled);
+  // Runs a small picture.
+  void warm_up();
 
  private:
   void run(const tf_media& media, const tf_vision_output& output, const IsCancelled& is_cancelled);
