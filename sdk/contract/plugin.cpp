@@ -25,8 +25,9 @@ RequireCoverage::RequireCoverage() noexcept { coverage_required = true; }
 tf_status run_contract(void (*add_first)(Cases&), const tf_device* device, const tf_contract_options* options,
                        tf_contract_sink sink, void* user, tf_error* error) {
   return guarded(error, [&] {
-    checked(checked(device, TF_DEVICE_SIZE, "device").target, TF_TARGET_SIZE, "target");
-    checked(options, TF_CONTRACT_OPTIONS_SIZE, "options");
+    checked(checked(device, TF_SIZE_THROUGH(tf_device, progress), "device").target, TF_SIZE_THROUGH(tf_target, threads),
+            "target");
+    checked(options, TF_SIZE_THROUGH(tf_contract_options, seed), "options");
     if (sink == nullptr) refuse_call("the sink is null");
     Cases cases;
     if (add_first != nullptr) add_first(cases);

@@ -83,7 +83,7 @@ const tf_kernel_record* record_at(uint64_t index) noexcept {
 
 tf_status usage_at(uint64_t index, tf_kernel_usage* usage, tf_error* error) noexcept {
   const tf_kernel_record* record = record_at(index);
-  const bool well_asked = record != nullptr && usage != nullptr && usage->size >= TF_KERNEL_USAGE_SIZE;
+  const bool well_asked = record != nullptr && usage != nullptr && TF_HAS(usage, tf_kernel_usage, most_threads);
   const char* failure = well_asked ? ask_driver(record->symbol, *usage) : "no such record, or no room for its usage";
   if (failure == nullptr) return TF_OK;
   if (error != nullptr && TF_HAS(error, tf_error, message)) {

@@ -177,21 +177,21 @@ void Engine::check_tokens(const int32_t* tokens, uint32_t rows, uint32_t max_row
 }
 
 void Engine::check_window(const tf_window* window) const {
-  checked(window, TF_WINDOW_SIZE, "window");
+  checked(window, TF_SIZE_THROUGH(tf_window, logits), "window");
   check_tokens(window->tokens, window->rows, kMaxWindowRows, "window");
   if (!plan_.draws) return;
   if (window->drawn == nullptr) refuse_call("the window has no room for its drawn tokens");
-  check_sampling(checked(window->sampling, TF_SAMPLING_SIZE, "window's sampling"));
+  check_sampling(checked(window->sampling, TF_SIZE_THROUGH(tf_sampling, seed), "window's sampling"));
 }
 
 void Engine::check_proposal(const tf_proposal* proposal) const {
-  checked(proposal, TF_PROPOSAL_SIZE, "proposal");
+  checked(proposal, TF_SIZE_THROUGH(tf_proposal, drafts), "proposal");
   check_tokens(&proposal->pending, 1, 1, "proposal");
   if (proposal->depth == 0 || proposal->depth > model_.max_draft_depth()) {
     refuse_call("a proposal has a depth of 1 to {}, not {}", model_.max_draft_depth(), proposal->depth);
   }
   if (proposal->drafts == nullptr) refuse_call("the proposal has no room for its drafts");
-  check_sampling(checked(proposal->sampling, TF_SAMPLING_SIZE, "proposal's sampling"));
+  check_sampling(checked(proposal->sampling, TF_SIZE_THROUGH(tf_sampling, seed), "proposal's sampling"));
 }
 
 }  // namespace tf::sdk

@@ -9,6 +9,7 @@
 #include "sdk/contract/plugin.h"
 #include "sdk/drafters/lilicorr.h"
 #include "sdk/engine/engine.h"
+#include "sdk/engine/growth.h"
 #include "sdk/engine/guarded.h"
 #include "sdk/engine/lane_buffers.h"
 #include "sdk/engine/refusal.h"
@@ -31,7 +32,7 @@ Engine& engine(tf_instance* instance) {
 // config.json, if the checkpoint is the family's.
 Config own_config(const tf_checkpoint* checkpoint) {
   const std::optional<Config> config =
-      Config::read(checked(checkpoint, TF_CHECKPOINT_SIZE, "checkpoint"), "config.json");
+      Config::read(checked(checkpoint, TF_SIZE_THROUGH(tf_checkpoint, document), "checkpoint"), "config.json");
   if (!config) throw Error(TF_NOT_SERVED, "the checkpoint has no config.json");
   if (const std::optional<std::string> reason = the_family->decline(*config)) throw Error(TF_NOT_SERVED, *reason);
   return *config;
@@ -51,7 +52,8 @@ Model describe(const tf_checkpoint* checkpoint, DrafterSource drafter, const tf_
   if (!drafter) return model;
 
   if (*drafter != nullptr) {
-    model.drafter = describe_lilicorr(checked(*drafter, TF_CHECKPOINT_SIZE, "drafter"), model, report);
+    model.drafter =
+        describe_lilicorr(checked(*drafter, TF_SIZE_THROUGH(tf_checkpoint, document), "drafter"), model, report);
   } else {
     std::optional<Mtp> mtp;
     if (the_family->describe_mtp != nullptr) mtp = the_family->describe_mtp(config, weights, model);
@@ -65,28 +67,29 @@ Model describe(const tf_checkpoint* checkpoint, DrafterSource drafter, const tf_
 // Returns the deepest draft.
 uint32_t make_plan(const tf_checkpoint* checkpoint, DrafterSource drafter, const tf_target* target,
                    const tf_plan_report* report, tf_generate_plan* out) {
-  checked(report, TF_PLAN_REPORT_SIZE, "plan report");
-  checked(out, TF_GENERATE_PLAN_SIZE, "plan");
-  const Target& chosen = find_target(checked(target, TF_TARGET_SIZE, "target"));
+  checked(report, TF_SIZE_THROUGH(tf_plan_report, property), "plan report");
+  checked(out, TF_SIZE_THROUGH(tf_generate_plan, token_bytes), "plan");
+  const Target& chosen = find_target(checked(target, TF_SIZE_THROUGH(tf_target, threads), "target"));
   const Model model = describe(checkpoint, drafter, report);
   const TargetPlan needs = chosen.plan(model, *target, [&](const std::string& role, const std::string& kernel) {
     report->kernel(report, role.c_str(), kernel.c_str());
   });
   for (const Property& property : the_family->properties) report->property(report, property.key, property.value);
-  *out = {.size = out->size,
-          .features = needs.draws ? uint32_t{TF_GENERATE_DRAWS} : 0,
-          .vocab_size = model.vocab(),
-          .max_context = model.max_context,
-          .max_lanes = kMaxLanes,
-          .max_round_rows = kMaxRoundRows,
-          .max_window_rows = kMaxWindowRows,
-          .max_piece_rows = needs.max_piece_rows,
-          .page_tokens = kPageTokens,
-          .weight_bytes = needs.weight_bytes,
-          .workspace_bytes = needs.workspace_bytes,
-          .lane_bytes = needs.lane_bytes,
-          .token_bytes = needs.token_bytes,
-          .embedding_width = 0};
+  const tf_generate_plan made{.size = TF_GENERATE_PLAN_SIZE,
+                              .features = needs.draws ? uint32_t{TF_GENERATE_DRAWS} : 0,
+                              .vocab_size = model.vocab(),
+                              .max_context = model.max_context,
+                              .max_lanes = kMaxLanes,
+                              .max_round_rows = kMaxRoundRows,
+                              .max_window_rows = kMaxWindowRows,
+                              .max_piece_rows = needs.max_piece_rows,
+                              .page_tokens = kPageTokens,
+                              .weight_bytes = needs.weight_bytes,
+                              .workspace_bytes = needs.workspace_bytes,
+                              .lane_bytes = needs.lane_bytes,
+                              .token_bytes = needs.token_bytes,
+                              .embedding_width = 0};
+  write_known_fields(*out, made);
   return model.max_draft_depth();
 }
 
@@ -94,9 +97,9 @@ void make_instance(const tf_checkpoint* checkpoint, DrafterSource drafter, const
                    const tf_generate_config* config, tf_instance** instance) {
   if (instance == nullptr) refuse_call("there is no place for the instance");
   *instance = nullptr;
-  checked(config, TF_GENERATE_CONFIG_SIZE, "config");
-  checked(device, TF_DEVICE_SIZE, "device");
-  const Target& target = find_target(checked(device->target, TF_TARGET_SIZE, "target"));
+  checked(config, TF_SIZE_THROUGH(tf_generate_config, pool_tokens), "config");
+  checked(device, TF_SIZE_THROUGH(tf_device, progress), "device");
+  const Target& target = find_target(checked(device->target, TF_SIZE_THROUGH(tf_target, threads), "target"));
   *instance = std::make_unique<tf_instance>(describe(checkpoint, drafter, nullptr), target, *device, *config).release();
 }
 
@@ -121,7 +124,8 @@ void close_lane(tf_instance* instance, uint32_t lane) {
 }
 
 tf_status prompt(tf_instance* instance, const tf_piece* piece, tf_error* error) {
-  return guarded(error, [&] { engine(instance).prompt(checked(piece, TF_PIECE_SIZE, "piece")); });
+  return guarded(error,
+                 [&] { engine(instance).prompt(widened(checked(piece, TF_SIZE_THROUGH(tf_piece, tokens), "piece"))); });
 }
 
 tf_status submit(tf_instance* instance, const tf_window* const* windows, uint32_t count, tf_error* error) {
@@ -161,17 +165,17 @@ tf_status propose(tf_instance* instance, const tf_proposal* const* proposals, ui
 
 void describe_snapshots(tf_instance* instance, tf_snapshot_info* info) {
   guarded(nullptr, [&] {
-    checked(info, TF_SNAPSHOT_INFO_SIZE, "snapshot info");
+    checked(info, TF_SIZE_THROUGH(tf_snapshot_info, numerics_id), "snapshot info");
     const char* pinned = the_family->numerics_id;
     if (std::string id = engine(instance).plan().numerics; instance->numerics_id.empty()) {
       instance->numerics_id = id.append(pinned != nullptr ? pinned : "");
     }
-    *info = {.size = info->size,
-             .snap_lookahead = 0,
-             .format_id = engine(instance).snapshots().format_id().c_str(),
-             .numerics_id = instance->numerics_id.c_str(),
-             .numerics_pinned = pinned != nullptr ? 1U : 0U,
-             .saves_windows = 1};
+    write_known_fields(*info, {.size = TF_SNAPSHOT_INFO_SIZE,
+                               .snap_lookahead = 0,
+                               .format_id = engine(instance).snapshots().format_id().c_str(),
+                               .numerics_id = instance->numerics_id.c_str(),
+                               .numerics_pinned = pinned != nullptr ? 1U : 0U,
+                               .saves_windows = 1});
   });
 }
 
@@ -182,13 +186,15 @@ uint64_t measure(tf_instance* instance, uint32_t position) {
 }
 
 tf_status save(tf_instance* instance, uint32_t lane, const tf_snapshot_bytes* to, tf_error* error) {
-  return guarded(error, [&] { engine(instance).save(lane, checked(to, TF_SNAPSHOT_BYTES_SIZE, "snapshot")); });
+  return guarded(
+      error, [&] { engine(instance).save(lane, checked(to, TF_SIZE_THROUGH(tf_snapshot_bytes, blocks), "snapshot")); });
 }
 
 tf_status restore(tf_instance* instance, uint32_t lane, uint32_t position, const tf_snapshot_bytes* from,
                   tf_error* error) {
-  return guarded(error,
-                 [&] { engine(instance).restore(lane, position, checked(from, TF_SNAPSHOT_BYTES_SIZE, "snapshot")); });
+  return guarded(error, [&] {
+    engine(instance).restore(lane, position, checked(from, TF_SIZE_THROUGH(tf_snapshot_bytes, blocks), "snapshot"));
+  });
 }
 
 const char* layout_id(tf_instance* /*instance*/) { return kLaneLayoutId; }

@@ -14,7 +14,7 @@ template <typename... Args>
   throw Error(TF_BAD_ARGUMENT, fmt::format(format, std::forward<Args>(args)...));
 }
 
-// `size` is the struct's TF_*_SIZE as this plugin knows it.
+// `size` reaches through the last field that the call cannot do without. Later ones are read by TF_HAS or widened().
 template <typename Struct>
 const Struct& checked(const Struct* argument, uint32_t size, const char* name) {
   if (argument == nullptr) refuse_call("the {} is null", name);
