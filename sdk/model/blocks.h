@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -65,10 +66,14 @@ struct Moe {
   std::optional<Mlp> shared;
 };
 
+// See custom_mixer.h.
+class CustomMixer;
+using Custom = std::shared_ptr<const CustomMixer>;
+
 // x += mixer(rms_norm(x)).
 struct Block {
   Vector norm;  // [hidden]
-  std::variant<Mamba, Attention, Moe, Mlp> mixer;
+  std::variant<Mamba, Attention, Moe, Mlp, Custom> mixer;
 };
 
 struct Head {

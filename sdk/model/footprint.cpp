@@ -1,5 +1,7 @@
 #include "sdk/model/footprint.h"
 
+#include "sdk/model/custom_mixer.h"
+
 namespace tf::sdk {
 namespace {
 
@@ -15,6 +17,8 @@ Matrices matrices(const Mlp& mlp) {
   if (mlp.gate) return {&mlp.up, &*mlp.gate, &mlp.down};
   return {&mlp.up, &mlp.down};
 }
+
+Matrices matrices(const Custom& custom) { return custom->matrices(); }
 
 Matrices matrices(const Moe& moe) {
   Matrices all = moe.shared ? matrices(*moe.shared) : Matrices();

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "gelu_mlp.h"
 #include "sdk/engine/language_plugin.h"
 
 namespace {
@@ -79,7 +80,8 @@ tf::sdk::Mlp mlp(const Config& config, uint32_t hidden, const std::string& prefi
 tf::sdk::Model describe(const Config& config, Binder& weights) {
   config.require_off("attention_bias");
   config.require_off("mlp_bias");
-  config.require_text("hidden_act", "silu");
+  const bool gelu = config.text("hidden_act", "silu") == "gelu_pytorch_tanh";
+  if (!gelu) config.require_text("hidden_act", "silu");
   const uint32_t hidden = config.size("hidden_size", 4096);
   const uint32_t vocab = config.size("vocab_size", 32000);
   const uint32_t layers = config.size("num_hidden_layers", 32);
@@ -92,8 +94,9 @@ tf::sdk::Model describe(const Config& config, Binder& weights) {
     const std::string layer = "model.layers." + std::to_string(i) + ".";
     model.blocks.push_back({weights.vector(layer + "input_layernorm.weight", {hidden}),
                             attention(config, model, layer + "self_attn.", weights)});
-    model.blocks.push_back({weights.vector(layer + "post_attention_layernorm.weight", {hidden}),
-                            mlp(config, hidden, layer + "mlp.", weights)});
+    const tf::sdk::Mlp gated = mlp(config, hidden, layer + "mlp.", weights);
+    model.blocks.push_back({weights.vector(layer + "post_attention_layernorm.weight", {hidden}), gated});
+    if (gelu) model.blocks.back().mixer = llama::gelu_mlp(gated);
   }
   model.head.norm = weights.vector("model.norm.weight", {hidden});
   const bool tied = config.flag("tie_word_embeddings", false) && !weights.has("lm_head.weight");

@@ -1,4 +1,4 @@
-// A block's mixer, lowered to CPU ops, and what the four kinds have in common.
+// A block's mixer, lowered to CPU ops, and what all kinds have in common.
 #pragma once
 
 #include <cstddef>
@@ -82,6 +82,7 @@ MixerBytes measure(const Mamba& mamba);
 MixerBytes measure(const Attention& attention);
 MixerBytes measure(const Moe& moe);
 MixerBytes measure(const Mlp& mlp);
+MixerBytes measure(const Custom& custom);
 
 struct Setting {
   const Model& model;
@@ -95,6 +96,7 @@ std::unique_ptr<Mixer> lower(const Mamba& mamba, const Setting& setting);
 std::unique_ptr<Mixer> lower(const Attention& attention, const Setting& setting);
 std::unique_ptr<Mixer> lower(const Moe& moe, const Setting& setting);
 std::unique_ptr<Mixer> lower(const Mlp& mlp, const Setting& setting);
+std::unique_ptr<Mixer> lower(const Custom& custom, const Setting& setting);
 
 // What an exponential costs, in the multiply-adds that ThreadPool counts.
 inline constexpr size_t kExpCost = 32;

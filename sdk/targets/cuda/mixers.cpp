@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sdk/model/custom_mixer.h"
 #include "sdk/ops/activation/cuda.h"
 #include "sdk/ops/attention/cuda.h"
 #include "sdk/ops/combine/cuda.h"
@@ -98,6 +99,8 @@ void lower_mixer(Builder& build, const Attention& attention, const Operand& inpu
 void lower_mixer(Builder& build, const Mlp& mlp, const Operand& input) {
   build.add_to_residual("down_proj", mlp.down, activate(build, mlp, input));
 }
+
+void lower_mixer(Builder& build, const Custom& custom, const Operand& input) { custom->lower_cuda(build, input); }
 
 PackedMatrix pack_experts(Builder& build, const std::vector<Mlp>& experts, Matrix Mlp::*direction) {
   std::vector<const Matrix*> stack(experts.size());

@@ -18,7 +18,7 @@ ROPES = {
 }
 
 
-def write_toy(folder, rope, tied):
+def write_toy(folder, rope, tied, activation):
     """Scaled as the Bolt stand-ins are, which the bounds assume."""
     config = LlamaConfig(
         vocab_size=VOCAB,
@@ -29,6 +29,7 @@ def write_toy(folder, rope, tied):
         num_key_value_heads=2,
         head_dim=64,
         rope_parameters={"rope_type": rope, "rope_theta": 50000.0, **ROPES[rope]},
+        hidden_act=activation,
         tie_word_embeddings=tied,
     )
     torch.manual_seed(0)
@@ -43,9 +44,12 @@ def write_toy(folder, rope, tied):
     model.bfloat16().save_pretrained(folder)
 
 
-@pytest.mark.parametrize(("rope", "tied"), [("default", False), ("linear", False), ("llama3", True)])
-def test_toy_matches_transformers(build_dir, tmp_path, rope, tied, target):
-    write_toy(tmp_path, rope, tied)
+@pytest.mark.parametrize(
+    ("rope", "tied", "activation"),
+    [("default", False, "silu"), ("linear", False, "gelu_pytorch_tanh"), ("llama3", True, "silu")],
+)
+def test_toy_matches_transformers(build_dir, tmp_path, rope, tied, activation, target):
+    write_toy(tmp_path, rope, tied, activation)
     script, stream = mixed_script(VOCAB)
     trace = script.run(build_dir, tmp_path, target, trace=True, plugins="examples").trace(stream)
     assert_within_bounds(compare(trace, LlamaOracle(tmp_path), target))
