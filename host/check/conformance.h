@@ -1,11 +1,17 @@
+// Whether a plugin keeps the ABI's rules. docs/abi.md lists the checks.
 #pragma once
 
-#include "core/loader/plugin.h"
-#include "host/check/report.h"
+#include <string>
+
+#include "host/check/child.h"
+#include "host/check/options.h"
 
 namespace tf::check {
 
-// What can be asked of a plugin with no checkpoint: each capability that it lists has a table, and no other has.
-void check_conformance(const core::Plugin& plugin, Report& report);
+// What can be asked with no checkpoint: exports, loading and unloading, and the tables.
+void check_library(const std::string& file, const Channel& channel);
+
+// What takes an instance of options.model: the growth rule, exactness and snapshots.
+void check_with_model(const Options& options, const Channel& channel);
 
 }  // namespace tf::check

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 
@@ -8,9 +9,12 @@ namespace tf::check {
 
 struct Options {
   std::string plugin;
+  std::string model;
   std::string target = "auto";
   std::string filter;
   uint64_t seed = 0;
+  std::optional<double> timeout;
+  bool in_process = false;
   bool small = false;
   bool json = false;
 };

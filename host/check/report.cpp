@@ -35,7 +35,7 @@ Summary sum_up(const std::vector<Line>& lines) {
   std::set<std::string> kernels;
   std::set<std::string> failed;
   for (const Line& line : lines) {
-    const bool fails = line.verdict == TF_VERDICT_FAIL && line.gate != kLimitsGate;
+    const bool fails = line.verdict == TF_VERDICT_FAIL && line.gate != kLimitsGate && line.gate != kConformanceGate;
     if (line.verdict == TF_VERDICT_RED || line.verdict == TF_VERDICT_MISSED) {
       ++(line.verdict == TF_VERDICT_RED ? summary.red : summary.missed);
     } else if (fails || is_kernels_own(line)) {
@@ -72,16 +72,29 @@ void Report::add(Line line) {
   lines_.push_back(std::move(line));
 }
 
+void Report::take(const Message& message) {
+  const std::string& text = message.line.evidence;
+  if (message.kind == Message::Kind::kLine) add(message.line);
+  if (message.kind == Message::Kind::kNote) notes_.push_back(text);
+  if (message.kind == Message::Kind::kLimitProblems) limit_problems_ += std::stoul(text);
+  if (message.kind == Message::Kind::kTarget) target_ = text;
+}
+
+size_t Report::abi_faults() const {
+  return std::ranges::count_if(
+      lines_, [](const Line& line) { return line.gate == kConformanceGate && line.verdict == TF_VERDICT_FAIL; });
+}
+
 bool Report::ran_any() const { return std::ranges::any_of(lines_, is_kernels_own); }
 
 bool Report::finish(const std::string& context) const {
   const Summary sum = sum_up(lines_);
-  const bool ok = sum.failed + sum.missed + limit_problems_ == 0;
+  const bool ok = sum.failed + sum.missed + limit_problems_ + abi_faults() == 0;
   const std::string summary = fmt::format(
       "SUMMARY {} kernels: {} pass gates 1-4, {} fail, {} known findings; {} controls: {} red as planted, {} missed; "
-      "{} limit problems ({})",
+      "{} limit problems{} ({})",
       sum.kernels, sum.kernels - sum.failed, sum.failed, sum.known, sum.red + sum.missed, sum.red, sum.missed,
-      limit_problems_, context);
+      limit_problems_, abi_faults() > 0 ? fmt::format("; {} ABI faults", abi_faults()) : "", context);
   if (!json_) {
     print_not_run(lines_);
     for (const std::string& note : notes_) fmt::print("NOTE      {}\n", note);
@@ -105,6 +118,7 @@ bool Report::finish(const std::string& context) const {
                                        {"red", sum.red},
                                        {"missed", sum.missed},
                                        {"limit_problems", limit_problems_},
+                                       {"abi_faults", abi_faults()},
                                        {"notes", boost::json::array(notes_.begin(), notes_.end())},
                                        {"results", std::move(results)}};
   fmt::print("{}\n", boost::json::serialize(document));

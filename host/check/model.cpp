@@ -1,0 +1,87 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "core/checkpoint/checkpoint.h"
+#include "core/model/load.h"
+#include "core/model/report_collector.h"
+#include "core/util/abi_error.h"
+#include "host/check/conformance.h"
+#include "host/check/promises.h"
+#include "host/check/streams.h"
+
+namespace tf::check {
+namespace {
+
+using core::InputError;
+
+// Asks for a plan as a host would whose tf_generate_plan has `size` bytes.
+void check_plan_of_size(const core::ModelPlan& model, uint32_t size) {
+  constexpr unsigned char kGuard = 0xA5;
+  alignas(tf_generate_plan) std::array<unsigned char, 2 * sizeof(tf_generate_plan)> bytes{};
+  std::fill(bytes.begin() + size, bytes.end(), kGuard);
+  std::memcpy(bytes.data(), &size, sizeof(size));
+
+  const tf_target target = model.target.abi();
+  core::ReportCollector collector;
+  core::AbiError error;
+  const auto* table = static_cast<const tf_generate*>(model.plugin->capability(TF_GENERATE));
+  if (table->plan(&model.checkpoint->abi(), &target, &collector.abi(),
+                  reinterpret_cast<tf_generate_plan*>(bytes.data()), error.get()) != TF_OK) {
+    throw InputError(fmt::format("it refuses a tf_generate_plan of size {}: {}", size, error.text()));
+  }
+  if (std::count(bytes.begin() + size, bytes.end(), kGuard) != std::ssize(bytes) - size) {
+    throw InputError(fmt::format("it writes past the end of a tf_generate_plan of size {}", size));
+  }
+  if (std::memcmp(bytes.data(), &size, sizeof(size)) != 0) throw InputError("it changes the size of the host's struct");
+}
+
+std::string check_struct_sizes(const core::ModelPlan& model) {
+  check_plan_of_size(model, TF_SIZE_THROUGH(tf_generate_plan, token_bytes));
+  check_plan_of_size(model, TF_GENERATE_PLAN_SIZE + 16);
+  return "an older host's shorter plan and a newer one's longer plan are filled, and no further";
+}
+
+void check_promises(core::Generator& generator, const Channel& channel) {
+  Promises promises(generator);
+  if (!channel.check("plain steps", [&] { return promises.plain_steps_repeat(); })) return;
+  channel.check("drafted = plain", [&] { return promises.drafted_equals_plain(); });
+  channel.check("resumed = fresh", [&] { return promises.resumed_equals_fresh(); });
+  channel.check("concurrent = solo", [&] { return promises.concurrent_equals_solo(); });
+  channel.check("snapshot", [&] { return promises.snapshot_continues(); });
+  channel.check("damaged snapshots", [&] { return promises.damaged_snapshots_are_refused(); });
+}
+
+}  // namespace
+
+void check_with_model(const Options& options, const Channel& channel) {
+  channel.begin("plan");
+  const core::PluginRegistry registry({options.plugin});
+  if (registry.plugins().at(0)->capability(TF_GENERATE) == nullptr) {
+    channel.add({TF_VERDICT_NOT_APPLICABLE, kConformanceGate, "--model", "its checks are for " TF_GENERATE});
+    return;
+  }
+  core::ModelOptions wishes;
+  wishes.path = options.model;
+  wishes.target = options.target;
+  core::ModelPlan model = core::plan_model(registry, wishes);
+  channel.check("struct sizes", [&] { return check_struct_sizes(model); });
+
+  wishes.capacity = {std::min(kStreamContext, model.fit.context), std::min(kStreamCount, model.needs.max_lanes)};
+  std::unique_ptr<core::Generator> generator;
+  const bool created = channel.check("create", [&] {
+    generator = core::load_generator(model, wishes);
+    return fmt::format("{} on {}{}", model.name, model.target.name, model.drafter ? ", with its drafter" : "");
+  });
+  if (!created) return;
+  check_promises(*generator, channel);
+  channel.check("destroy", [&] {
+    generator->open_lane(0);
+    generator.reset();
+    return std::string("with a lane open");
+  });
+}
+
+}  // namespace tf::check

@@ -1,0 +1,38 @@
+// The three promises of exactness, and snapshots. Each check returns its evidence, or throws what is wrong.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/lanes/generator.h"
+
+namespace tf::check {
+
+inline constexpr uint32_t kStreamCount = 3;
+
+class Promises {
+ public:
+  explicit Promises(core::Generator& generator) : generator_(generator) {}
+
+  // Comes first: the others are held to the rows that it notes.
+  std::string plain_steps_repeat();
+  std::string drafted_equals_plain();
+  std::string resumed_equals_fresh();
+  std::string concurrent_equals_solo();
+  std::string snapshot_continues();
+  std::string damaged_snapshots_are_refused();
+
+ private:
+  struct Saved {
+    uint32_t position;
+    std::vector<std::byte> state;
+  };
+
+  uint32_t last_lane() const { return generator_.config().lanes - 1; }
+  Saved save_midway();
+
+  core::Generator& generator_;
+  std::vector<std::vector<uint64_t>> plain_;  // [stream][row]
+};
+
+}  // namespace tf::check

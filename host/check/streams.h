@@ -1,0 +1,61 @@
+// Fixed streams of tokens, taken through an instance in the ways that must not change a row's bits.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/lanes/generator.h"
+
+namespace tf::check {
+
+inline constexpr uint32_t kStreamContext = 256;
+
+// An open lane on stream `number`. It closes with the object.
+class Stream {
+ public:
+  Stream(core::Generator& generator, uint32_t lane, uint32_t number);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream() { generator_.close_lane(lane_); }
+
+  uint32_t position() const { return position_; }
+  uint32_t prompt_length() const { return prompt_length_; }
+  bool ended() const { return position_ == prompt_length_ + steps_; }
+
+  // Reads the prompt up to `end`, in pieces of at most `piece_rows`.
+  void read(uint32_t end, uint32_t piece_rows = UINT32_MAX);
+  void read_all() { read(prompt_length_); }
+  std::vector<std::byte> save();
+  void restore(uint32_t position, std::span<std::byte> state);
+
+  // Sets up a window whose first `right` rows follow the stream, with `wrong` more that do not.
+  const tf_window* offer(uint32_t right, uint32_t wrong = 0);
+  // After its round: keeps the right rows, and notes what they gave.
+  void keep();
+  // Plain steps to the end.
+  void finish();
+
+  // Throws InputError, naming the first row that differs from `expected`'s.
+  void require_same_rows(const std::vector<uint64_t>& expected) const;
+  // A hash of each kept row's logits and draw.
+  const std::vector<uint64_t>& rows() const { return rows_; }
+
+ private:
+  core::Generator& generator_;
+  const uint32_t lane_;
+  const uint32_t prompt_length_;
+  const uint32_t steps_;
+  const tf_sampling sampling_;
+  std::vector<int32_t> tokens_;
+  uint32_t position_ = 0;
+  std::vector<uint64_t> rows_;
+
+  uint32_t right_ = 0;
+  std::vector<int32_t> offered_;
+  std::vector<int32_t> drawn_;
+  std::vector<float> logits_;
+  tf_window window_{};
+};
+
+}  // namespace tf::check
