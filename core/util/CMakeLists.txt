@@ -1,2 +1,6 @@
 add_library(tf_util STATIC bytes.cpp files.cpp log.cpp sha256.cpp task_thread.cpp)
 target_link_libraries(tf_util PUBLIC tf_abi fmt::fmt Threads::Threads PRIVATE spdlog::spdlog)
+
+add_library(tf_curl STATIC curl.cpp)
+target_link_libraries(tf_curl PUBLIC tf_abi PkgConfig::curl)
+target_compile_definitions(tf_curl PRIVATE TF_USER_AGENT="${PROJECT_NAME}/${PROJECT_VERSION}")

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+namespace tf::core {
+
+inline constexpr std::string_view kAsciiSpace = " \t\r\n";
+
+inline std::string_view trim_ascii(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(kAsciiSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kAsciiSpace) + 1);
+}
+
+// `prefix` is in lower case.
+inline bool starts_with_any_case(std::string_view text, std::string_view prefix) {
+  const auto same = [](char wanted, char c) { return wanted == (c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c); };
+  return text.size() >= prefix.size() && std::equal(prefix.begin(), prefix.end(), text.begin(), same);
+}
+
+// Removes from `text` what comes before the next separator, and that separator, and returns the former.
+inline std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view part = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(part.size() + 1, text.size()));
+  return part;
+}
+
+}  // namespace tf::core

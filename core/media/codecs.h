@@ -1,0 +1,38 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string_view>
+
+#include "core/error.h"
+#include "core/media/exif.h"
+#include "core/media/picture.h"
+
+namespace tf::core {
+
+struct PictureHeader {
+  PictureSize size;  // as stored
+  Orientation orientation = Orientation::kUpright;
+};
+
+// A header is read without decoding a pixel. A picture comes as stored, and as RGBA if it has any transparency.
+PictureHeader read_jpeg_header(std::string_view file);
+PictureHeader read_png_header(std::string_view file);
+PictureHeader read_webp_header(std::string_view file);
+Picture decode_jpeg(std::string_view file);
+Picture decode_png(std::string_view file);
+Picture decode_webp(std::string_view file);
+
+inline Picture blank_picture(PictureSize size, uint32_t channels) {
+  return {size, channels, std::vector<uint8_t>(size_t{size.width} * size.height * channels)};
+}
+
+[[noreturn]] inline void refuse_cut_off(std::string_view format) {
+  throw InputError(fmt::format("the {} file is cut off", format));
+}
+
+[[noreturn]] inline void refuse_damaged(std::string_view format, std::string_view cause) {
+  throw InputError(fmt::format("the {} file cannot be decoded: {}", format, cause));
+}
+
+}  // namespace tf::core

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "core/media/exif.h"
+#include "core/media/picture.h"
+
+namespace tf::core {
+
+PictureSize upright_size(PictureSize stored, Orientation orientation);
+Picture make_upright(Picture stored, Orientation orientation);
+
+// Always RGB.
+Picture over_white(Picture picture);
+
+// The mean of each square of `factor` pixels a side; those at the edges may be smaller.
+Picture shrink(Picture picture, uint32_t factor);
+PictureSize shrunk_size(PictureSize size, uint32_t factor);
+
+}  // namespace tf::core
