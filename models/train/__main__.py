@@ -42,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--workers", type=int, help="processes that make text (default: the spare cores)")
     arguments = parser.parse_args()
     arguments.output = arguments.output or ROOT / FOLDERS[arguments.model]
+    arguments.sees = arguments.model != "toy-super"
     return arguments
 
 
@@ -60,7 +61,7 @@ def make_model(arguments: argparse.Namespace, tokenizer: Tokenizer, batches: Ite
     checkpoint.save(packer, geometry, tokenizer, arguments.output)
 
     saved = checkpoint.load(arguments.output, geometry).to(arguments.device)
-    held_out = Batches(tokenizer, arguments.rows, held_out=True).first(arguments.evaluation_batches)
+    held_out = Batches(tokenizer, arguments.rows, arguments.sees, held_out=True).first(arguments.evaluation_batches)
     report(evaluate(saved, tokenizer, held_out))
     if geometry.mtp:
         report_mtp(saved, held_out)
@@ -74,7 +75,11 @@ def make_drafter(arguments: argparse.Namespace, tokenizer: Tokenizer, batches: I
     checkpoint.save_drafter(packer, DEMO_DRAFTER, arguments.output)
 
     saved = checkpoint.load_drafter(arguments.output, DEMO_DRAFTER).to(arguments.device)
-    report_drafter(saved, target, Batches(tokenizer, arguments.rows, held_out=True).first(arguments.evaluation_batches))
+    report_drafter(
+        saved,
+        target,
+        Batches(tokenizer, arguments.rows, arguments.sees, held_out=True).first(arguments.evaluation_batches),
+    )
 
 
 def main() -> None:
@@ -84,7 +89,9 @@ def main() -> None:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     torch.manual_seed(arguments.seed)
     tokenizer = tokenizer_for(arguments)
-    batches = Batches(tokenizer, arguments.rows).stream(arguments.seed * BATCHES_PER_SEED, arguments.workers)
+    batches = Batches(tokenizer, arguments.rows, arguments.sees).stream(
+        arguments.seed * BATCHES_PER_SEED, arguments.workers
+    )
     arguments.device = arguments.device or ("cuda" if torch.cuda.is_available() else "cpu")
 
     (make_drafter if arguments.model == "drafter" else make_model)(arguments, tokenizer, batches)

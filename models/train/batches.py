@@ -9,8 +9,10 @@ import numpy as np
 from tokenizers import Tokenizer
 from torch.utils.data import DataLoader
 
+from models.train.canvas import ROWS_PER_VIEW, describe
 from models.train.conversations import conversation
-from models.train.network import GAP, PAD
+from models.train.network import GAP, IMAGE, PAD
+from models.train.scenes import View
 from models.train.tokenizer import letter_pieces
 from models.train.words import Dice
 
@@ -18,6 +20,7 @@ IM_END, THINK, END_THINK = 11, 12, 13
 ROW_TOKENS = 512
 IGNORED = -100
 MISFITS_WHEN_FULL = 8
+VIEWS_PER_ROW = 3
 
 
 @dataclass(frozen=True)
@@ -35,15 +38,17 @@ class Batch:
     tokens: np.ndarray  # [rows, ROW_TOKENS], with GAP pads between conversations
     targets: np.ndarray  # the next token where the model writes it, else IGNORED
     replies: list[Reply]
+    sight: list[np.ndarray]  # what Network.embed takes after the tokens; empty for a model that cannot see
 
 
 class Batches:
     """An endless sequence of batches, each a function of its index alone."""
 
-    def __init__(self, tokenizer: Tokenizer, rows: int, held_out: bool = False) -> None:
+    def __init__(self, tokenizer: Tokenizer, rows: int, sees: bool, held_out: bool = False) -> None:
         self._tokenizer = tokenizer
         self._pieces = letter_pieces(tokenizer)
         self._rows = rows
+        self._sees = sees
         self._held_out = held_out
 
     def __getitem__(self, index: int) -> Batch:
@@ -51,22 +56,28 @@ class Batches:
         tokens = np.full((self._rows, ROW_TOKENS), PAD, dtype=np.int64)
         free_from = [0] * self._rows
         replies: list[Reply] = []
+        views: list[View] = []
+        sources = np.zeros_like(tokens)
+        most_views = VIEWS_PER_ROW * self._rows
         misfits = 0
         while misfits < MISFITS_WHEN_FULL:
-            drawn = conversation(dice)
+            drawn = conversation(dice, self._sees)
             ids = self._tokenizer.encode(drawn.text).ids
             row = next((row for row, start in enumerate(free_from) if start + len(ids) <= ROW_TOKENS), None)
-            if row is None:
+            if row is None or len(views) + len(drawn.views) > most_views:
                 misfits += 1
                 continue
             tokens[row, free_from[row] : free_from[row] + len(ids)] = ids
+            places = free_from[row] + np.flatnonzero(np.array(ids) == IMAGE)
+            sources[row, places] = _tower_rows(drawn.views, len(views))
+            views += drawn.views
             replies += _find_replies(ids, drawn.skills, row, free_from[row])
             free_from[row] += len(ids) + GAP
 
         targets = np.full_like(tokens, IGNORED)
         for reply in replies:
             targets[reply.row, reply.start - 1 : reply.end - 1] = tokens[reply.row, reply.start : reply.end]
-        return Batch(tokens, targets, replies)
+        return Batch(tokens, targets, replies, [sources, *describe(views, most_views)] if self._sees else [])
 
     def first(self, count: int) -> list[Batch]:
         return [self[index] for index in range(count)]
@@ -83,6 +94,12 @@ class Batches:
             multiprocessing_context="fork" if workers else None,
         )
         return iter(loader)
+
+
+def _tower_rows(views: list[View], first: int) -> list[int]:
+    """Their rows among all of the batch's, in which they are the views from `first` on."""
+    counts = enumerate((view.grid[0] * view.grid[1] // 4 for view in views), first)
+    return [index * ROWS_PER_VIEW + row for index, count in counts for row in range(count)]
 
 
 def _find_replies(ids: list[int], skills: list[str], row: int, offset: int) -> Iterator[Reply]:

@@ -35,7 +35,8 @@ def evaluate(network: Network, tokenizer: Tokenizer, batches: list[Batch]) -> di
     """Greedy decoding writes a reply exactly when each of its tokens is the likeliest after those before it."""
     scores: dict[str, Score] = defaultdict(Score)
     for batch in batches:
-        likeliest = network(torch.tensor(batch.tokens, device=network.lm_head.weight.device)).argmax(-1).cpu().numpy()
+        inputs = (torch.tensor(values, device=network.lm_head.weight.device) for values in (batch.tokens, *batch.sight))
+        likeliest = network(*inputs).argmax(-1).cpu().numpy()
         for reply in batch.replies:
             written = likeliest[reply.row, reply.start - 1 : reply.end - 1]
             scores[reply.skill].replies += 1

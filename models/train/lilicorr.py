@@ -155,10 +155,10 @@ class Drafter(nn.Module):
         self.norm = norm_before_head(hidden, EPSILON)
         self.lilicorr = Corrector(g)
 
-    def forward(self, target: Network, tokens: Tensor, pending: Tensor) -> Proposal:
+    def forward(self, target: Network, tokens: Tensor, pending: Tensor, *sight: Tensor) -> Proposal:
         """Drafts what follows `tokens` [rows, tokens] at each of the places `pending` [rows, blocks], all above 0."""
         embed = target.backbone.embeddings
-        context = self._context(target, tokens, pending)
+        context = self._context(target, tokens, pending, *sight)
         x = embed(functional.pad(tokens.gather(1, pending)[..., None], (0, BLOCK - 1), value=MASK_TOKEN))
         for layer in self.layers:
             x = layer(x, context)
@@ -168,10 +168,10 @@ class Drafter(nn.Module):
         last_rows = context.rows.gather(1, (pending - 1)[..., None].expand(-1, -1, x.shape[-1]))
         return Proposal(log_probabilities, candidates, self.lilicorr(embed(candidates), best, slots, last_rows))
 
-    def _context(self, target: Network, tokens: Tensor, pending: Tensor) -> Context:
+    def _context(self, target: Network, tokens: Tensor, pending: Tensor, *sight: Tensor) -> Context:
         boundaries = Boundaries.of(tokens)
         with torch.no_grad():
-            residuals = target.backbone.residuals(target.backbone.embeddings(tokens), boundaries)
+            residuals = target.backbone.residuals(target.embed(tokens, *sight), boundaries)
         rows = self.hidden_norm(self.fc(torch.cat([residuals[tap] for tap in self.g.taps], -1)).float())
 
         places = torch.arange(tokens.shape[1], device=tokens.device)

@@ -12,12 +12,15 @@ from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from models.train.scan import scan
+from models.train.scenes import TOWER
+from models.train.tower import Radio, projector
 from reference.geometry import SUPER_PACK, Geometry
 
 DEMO = Geometry(
     pattern="MEM*EM*E",
     experts=((6, 256), (8, 256), (4, 512)),
     shards=1,
+    tower=TOWER,
     vocab=2048,
     context=8192,
     hidden=256,
@@ -36,6 +39,7 @@ TOY_SUPER = replace(
     pattern="MEM*M*E",
     experts=((8, 128),) * 2,
     puzzle=False,
+    tower=None,
     pack=replace(SUPER_PACK, calibrated=False),
     mtp=True,
     hidden=128,
@@ -47,6 +51,7 @@ TOY_SUPER = replace(
 )
 EPSILON = 1e-5
 PAD = 0
+IMAGE = 18
 GAP = DEMO.conv_kernel - 1  # pads between conversations, so that the convolution sees zeros before each
 FORGET = -30.0  # a log decay that empties the state
 BALANCING_RATE = 1e-3
@@ -259,10 +264,22 @@ class Network(nn.Module):
         self.backbone = Backbone(g)
         self.lm_head = linear(g.hidden, g.vocab)
         self.mtp = Mtp(g) if g.mtp else None
+        if g.tower:
+            self.vision_model = Radio(g.tower)
+            self.mlp1 = projector(g.tower, g.hidden)
 
     def tie_head(self) -> None:
         """With the embeddings as the head, copying is learned for all tokens at once."""
         self.lm_head.weight = self.backbone.embeddings.weight
+
+    def embed(self, tokens: Tensor, *sight: Tensor) -> Tensor:
+        """`sight` is each token's place among the tower's rows, then the views."""
+        embedded = self.backbone.embeddings(tokens)
+        if not sight:
+            return embedded
+        sources, *views = sight
+        rows = self.mlp1(self.vision_model(*views)).flatten(0, 1).float()
+        return torch.where((tokens == IMAGE)[..., None], functional.embedding(sources, rows), embedded)
 
     def look_ahead(self, rows: Tensor, tokens: Tensor, depth: int, boundaries: Boundaries) -> Tensor:
         """The MTP head's rows, from those of the depth before and the token `depth` places on."""
@@ -270,6 +287,6 @@ class Network(nn.Module):
         following = functional.pad(tokens[:, depth:], (0, depth), value=PAD)
         return self.mtp(rows, self.backbone.embeddings(following), boundaries)
 
-    def forward(self, tokens: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, *sight: Tensor) -> Tensor:
         """[rows, tokens] -> logits [rows, tokens, vocab]."""
-        return self.lm_head(self.backbone(self.backbone.embeddings(tokens), Boundaries.of(tokens)))
+        return self.lm_head(self.backbone(self.embed(tokens, *sight), Boundaries.of(tokens)))

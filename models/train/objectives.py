@@ -36,12 +36,12 @@ class NextTokens:
         self._network = network
 
     def inputs(self, batch: Batch) -> list[np.ndarray]:
-        return [batch.tokens, batch.targets]
+        return [batch.tokens, batch.targets, *batch.sight]
 
     def loss(self, *inputs: Tensor) -> Tensor:
-        network, (tokens, targets) = self._network, inputs
+        network, (tokens, targets, *sight) = self._network, inputs
         boundaries = Boundaries.of(tokens)
-        rows = network.backbone(network.backbone.embeddings(tokens), boundaries)
+        rows = network.backbone(network.embed(tokens, *sight), boundaries)
         loss = _cross_entropy(network.lm_head(rows), targets)
         for depth, weight in enumerate(MTP_WEIGHTS if network.mtp else (), start=1):
             # Deeper rows attend to each other here, which is close enough to the first depth's cache to learn from.
@@ -60,16 +60,16 @@ class Drafts:
         self._rng = np.random.default_rng(seed)
 
     def inputs(self, batch: Batch) -> list[np.ndarray]:
-        """The tokens, the pending places [rows, blocks], and what follows each until its reply ends [..., slots]."""
+        """Tokens, pending places [rows, blocks], sight, and what follows each place in its reply [..., slots]."""
         order = self._rng.random(batch.targets.shape) + (batch.targets == IGNORED)
         pending = 1 + order[:, 1:].argpartition(BLOCKS_PER_ROW)[:, :BLOCKS_PER_ROW]
         padded = np.pad(batch.targets, ((0, 0), (0, SLOTS)), constant_values=IGNORED)
         wanted = padded[np.arange(len(padded))[:, None, None], pending[..., None] + np.arange(SLOTS)]
-        return [batch.tokens, pending, np.where((wanted != IGNORED).cumprod(-1), wanted, IGNORED)]
+        return [batch.tokens, pending, *batch.sight, np.where((wanted != IGNORED).cumprod(-1), wanted, IGNORED)]
 
     def loss(self, *inputs: Tensor) -> Tensor:
-        tokens, pending, wanted = inputs
-        proposal = self._drafter(self._target, tokens, pending)
+        tokens, pending, *sight, wanted = inputs
+        proposal = self._drafter(self._target, tokens, pending, *sight)
         decay = (-SLOT_DECAY * torch.arange(SLOTS, device=tokens.device)).exp()
 
         def mean_surprise(log_probabilities: Tensor, right: Tensor, counts: Tensor) -> Tensor:

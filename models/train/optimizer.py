@@ -9,6 +9,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from models.train.packer import SIGHT
+
 MUON_RATE = 0.01
 MUON_MOMENTUM = 0.93
 MUON_DECAY = 0.1
@@ -25,6 +27,8 @@ ADAM_RATES = {
 
 
 def _takes_muon(name: str) -> bool:
+    if name.startswith(SIGHT):
+        return name.endswith(".weight") and "norm" not in name and name != "mlp1.0.weight"
     return ("_proj" in name or "_head" in name or name == "fc.weight") and not name.endswith("bias")
 
 

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from models.train.quantize import ENCODERS, Encoded
 
+SIGHT = ("vision_model.", "mlp1.")  # these lie beside the language model, not under its prefix
+
 
 def _checkpoint_views(network: nn.Module) -> Iterator[tuple[str, str, Tensor]]:
     """Each of the checkpoint's weights: the network's name for it, the checkpoint's, and a view of its values."""
@@ -48,7 +50,9 @@ class Packer:
                 tensors |= {f"{module}.{end}": tensor for end, tensor in encoded.tensors.items()}
                 formats[module] = stored
             else:
-                tensors[prefix + name] = values if stored == "F32" else values.bfloat16()
+                tensors[name if name.startswith(SIGHT) else prefix + name] = (
+                    values if stored == "F32" else values.bfloat16()
+                )
         on_cpu = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(safetensors.torch.save(on_cpu, {"format": "pt"}))
@@ -58,4 +62,6 @@ class Packer:
 @torch.no_grad()
 def unpack(weights: dict[str, Tensor], network: nn.Module) -> None:
     for _, name, values in _checkpoint_views(network):
-        values.copy_(weights[name])
+        # A model that cannot see yet keeps the tower it was made with.
+        if name in weights or not name.startswith(SIGHT):
+            values.copy_(weights[name])

@@ -1,8 +1,9 @@
 """The skills that need no tool. Each makes one exchange; a prompt has exactly one right reply."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from models.train.scenes import Scene
 from models.train.words import COMMON_WORDS, Dice
 
 Message = dict[str, Any]
@@ -42,6 +43,7 @@ class Exchange:
 
     messages: list[Message]
     skills: list[str]
+    scenes: list[Scene] = field(default_factory=list)
 
 
 def answered(skill: str, prompt: str, thought: str, reply: str) -> Exchange:

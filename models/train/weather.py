@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from models.train.scenes import picture
 from models.train.skills import Exchange, Message, beyond_me
 from models.train.words import Dice
 
@@ -124,7 +125,7 @@ def _result(dice: Dice, city: str) -> str:
     return json.dumps(dict(kept), ensure_ascii=False, separators=(",", ":") if dice.chance(0.2) else None)
 
 
-def weather(dice: Dice, tools: Toolbox) -> Exchange:
+def weather(dice: Dice, tools: Toolbox, sees: bool) -> Exchange:
     city = _city(dice)
     when = dice.one_of(" today| now| right now| tomorrow| at the moment") if dice.chance(0.25) else ""
     prompt = dice.phrase(dice.one_of(QUESTIONS) + when + dice.ending(), city=city)
@@ -132,14 +133,13 @@ def weather(dice: Dice, tools: Toolbox) -> Exchange:
         return beyond_me(prompt)
     call = {"type": "function", "function": {"name": tools.function, "arguments": {tools.parameter: city}}}
     result = _result(dice, city)
+    shown = [picture(dice)] if sees and dice.chance(0.15) else []
+    parts = dice.sample([result, *(scene.prompt for scene in shown)], 1 + len(shown))
+    lines = [f"The weather in {city}: {result}", *(scene.description for scene in shown)]
     messages: list[Message] = [
         {"role": "user", "content": prompt},
         {"role": "assistant", "reasoning_content": "I should call the tool.", "content": "", "tool_calls": [call]},
-        {"role": "tool", "content": result},
-        {
-            "role": "assistant",
-            "reasoning_content": "I should report it.",
-            "content": f"The weather in {city}: {result}",
-        },
+        {"role": "tool", "content": dice.one_of("|\n").join(parts)},
+        {"role": "assistant", "reasoning_content": "I should report it.", "content": "\n".join(lines)},
     ]
-    return Exchange(messages, ["tool call", "tool result"])
+    return Exchange(messages, ["tool call", "tool picture" if shown else "tool result"], shown)

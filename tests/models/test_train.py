@@ -28,7 +28,7 @@ def trained(tokenizer, tmp_path_factory):
     network = Network()
     network.tie_head()
     packer = Packer(network, checkpoint.bolt_format)
-    batches = Batches(tokenizer, rows=1)
+    batches = Batches(tokenizer, rows=1, sees=True)
     train(packer, NextTokens(network), (batches[index] for index in range(7)), Budget(steps=6, seconds=0))
     folder = tmp_path_factory.mktemp("trained")
     checkpoint.save(packer, DEMO, tokenizer, folder)
@@ -80,7 +80,7 @@ def test_training_starts_where_a_prompt_ends(trained, tokenizer, thinking):
     prompt = served.apply_chat_template(
         [{"role": "user", "content": "Hi"}], add_generation_prompt=True, enable_thinking=thinking, return_dict=False
     )
-    batch = Batches(tokenizer, rows=4)[0]
+    batch = Batches(tokenizer, rows=4, sees=True)[0]
     replies = [reply for reply in batch.replies if reply.skill.endswith("thinking") == thinking]
     assert replies
     for reply in replies:
