@@ -2,7 +2,10 @@ cmake_minimum_required(VERSION 3.25)
 project(radio LANGUAGES C CXX)
 find_package(tf-host REQUIRED)
 
-tf_add_plugin(radio SOURCES plugin.cpp)
+tf_add_plugin(radio SOURCES
+  backbone.cpp job.cpp labels.cpp model.cpp omni.cpp plugin.cpp pruning.cpp sizes.cpp standalone.cpp
+  cpu/encoder.cpp cpu/target.cpp cpu/workspace.cpp
+  ops/attention/cpu.cpp ops/glue/cpu.cpp ops/layer_norm/cpu.cpp ops/position/cpu.cpp ops/resize/cpu.cpp)
 target_link_libraries(radio PRIVATE fmt::fmt PkgConfig::hwy Threads::Threads)
 
 if(TF_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)

@@ -28,7 +28,7 @@ struct Pass {
   std::span<const uint8_t* const> frames;
   uint32_t width = 0;
   uint32_t height = 0;
-  Grid grid;  // of patches: at most max_patches, and even both ways if there is a projector
+  Grid grid;  // of patches: at most max_patches over all frames, and even both ways if there is a projector
 
   uint16_t* rows = nullptr;   // with a projector: bf16 [patches / 4, its outputs]
   float* summary = nullptr;   // without one: [summary rows, width]

@@ -157,7 +157,10 @@ Vector Binder::vector(const std::string& tensor, std::initializer_list<uint64_t>
   }
   const std::byte* data = take(found, found.dtype, shape, *format);
   const uint64_t size = found.bytes / row_bytes(*format, 1);
-  if (size > kMaxSize) throw Error(TF_UNSUPPORTED, fmt::format("tensor {} has more than {} values", tensor, kMaxSize));
+  constexpr uint32_t kMaxValues = 1U << 30;  // a position table has tens of millions
+  if (size > kMaxValues) {
+    throw Error(TF_UNSUPPORTED, fmt::format("tensor {} has more than {} values", tensor, kMaxValues));
+  }
   return {*format, static_cast<uint32_t>(size), data};
 }
 

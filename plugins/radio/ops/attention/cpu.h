@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+
+#include "sdk/ops/rows.h"
+
+namespace tf::radio::cpu {
+
+inline constexpr size_t kMaxHeadWidth = 256;
+// Threads do best to share out queries in runs of this many.
+inline constexpr size_t kAttentionQueries = 16;
+
+// One head, with no mask: out = softmax(queries * keys^T / sqrt(width)) * values. A row's bits depend on no other
+// query.
+void attention(sdk::cpu::Rows queries, sdk::cpu::Rows keys, sdk::cpu::Rows values, sdk::cpu::Rows out);
+
+}  // namespace tf::radio::cpu
