@@ -1,8 +1,5 @@
 """The tower against transformers' in float64: never further from it than PyTorch's own bf16 run, with 10% slack."""
 
-import json
-import shutil
-
 import numpy as np
 import pytest
 import torch
@@ -61,12 +58,10 @@ def test_projected_rows(build_dir, tower, target, kind):
 @pytest.mark.parametrize(
     ("kind", "align_corners"), [("toy-radio", False), ("toy-radio-legacy", False), ("toy-radio-legacy", True)]
 )
-def test_embeddings(build_dir, tower, tmp_path, target, kind, align_corners):
-    folder = shutil.copytree(tower(kind), tmp_path / kind)
+def test_embeddings(build_dir, edited, target, kind, align_corners):
+    folder = edited(kind, lambda config: config.update(align_corners=align_corners or None))
     references = oracles(folder, target, configs.radio_config(radio_standin.KINDS[kind].tower))
     if align_corners:
-        config = json.loads((folder / "config.json").read_text())
-        (folder / "config.json").write_text(json.dumps(config | {"align_corners": True}))
         for oracle in references:
             oracle.align_corners()
     with Vision(build_dir, folder, target) as vision:
