@@ -23,10 +23,10 @@ def assert_close(what, ours, truth, theirs):
     return found
 
 
-def compare_rows(vision, references, width, height, frames):
+def compare_rows(vision, references, width, height, frames, max_rows=0):
     """An image if `frames` is 0."""
     pictures = [picture(width, height, seed) for seed in range(max(frames, 1))]
-    result = vision.encode(Media(pictures, range(frames) if frames else None))
+    result = vision.encode(Media(pictures, range(frames) if frames else None, max_rows=max_rows))
     grid = (2 * result.grid[0], 2 * result.grid[1])
     groups = [[pictures[at], pictures[min(at + 1, frames - 1)]] for at in range(0, frames, 2)] or [pictures]
     expected = [np.concatenate([oracle.rows(group, grid) for group in groups]) for oracle in references]
@@ -53,6 +53,12 @@ def test_projected_rows(build_dir, tower, target, kind):
         errors = [compare_rows(vision, references, *sizes) for sizes in inputs]
     # The CPU rounds once, at the end: by at most 2^-8 of a value, and by about 0.4 of that on average.
     assert target != "cpu" or max(errors) < 2**-9
+
+
+def test_a_source_of_many_bands(build_dir, tower, target):
+    folder = tower("toy-bolt-tower")
+    with Vision(build_dir, folder, target) as vision:
+        compare_rows(vision, oracles(folder, target), 5003, 3001, 0, max_rows=60)
 
 
 @pytest.mark.parametrize(
