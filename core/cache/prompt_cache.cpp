@@ -103,6 +103,14 @@ bool PromptCache::wants_memory(uint32_t saves) const {
   return pool_.can_grow() && pool_.free_blocks() < saves * usual_blocks_;
 }
 
+void PromptCache::start_over(uint32_t lookahead, const std::optional<DiskSetup>& disk) {
+  if (fetching_.valid()) fetching_.get();
+  states_.clear();
+  disk_.reset();
+  if (disk) disk_ = std::make_unique<DiskStore>(*disk);
+  lookahead_ = lookahead;
+}
+
 void PromptCache::report(CacheStatus& status) const {
   status.states = states_.size();
   status.bytes = pool_.used_blocks() * pool_.block_bytes();

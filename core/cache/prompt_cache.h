@@ -54,6 +54,9 @@ class PromptCache {
   bool wants_memory(uint32_t saves) const;
   void add_memory() { pool_.grow(); }
 
+  // Forgets every state, and keeps the memory, for a generator whose states are others from now on.
+  void start_over(uint32_t lookahead, const std::optional<DiskSetup>& disk);
+
   // All but the hits, which are the caller's to count.
   void report(CacheStatus& status) const;
 

@@ -32,13 +32,13 @@ void Batcher::add(std::unique_ptr<Stream> stream) {
 }
 
 void Batcher::step() {
-  if (idle_reader_) idle_reader_->yield();
+  leave_chores();
   admit();
   resume_prompts();
   read_prompts();
   end_cancelled();
   retire_ended();
-  decode();
+  decode(false);
   if (!generator_.fault().empty()) end_all(FinishReason::kFailed, generator_.fault());
   end_cancelled();
   retire_ended();
@@ -67,6 +67,37 @@ void Batcher::end_all(FinishReason reason, const std::string& error) {
 }
 
 std::vector<std::unique_ptr<Stream>> Batcher::take_finished() { return std::exchange(finished_, {}); }
+
+void Batcher::leave_chores() {
+  if (idle_reader_) idle_reader_->yield();
+}
+
+void Batcher::step_plainly() {
+  decode(true);
+  retire_ended();
+}
+
+void Batcher::evict_all() {
+  while (!running_.empty()) evict_newest();
+}
+
+void Batcher::stop_caching_begun_streams() {
+  const auto stop = [](const std::unique_ptr<Stream>& stream) {
+    stream->awaits_disk = false;
+    stream->marks.reset();
+    if (stream->fed > 0 || stream->was_evicted) stream->request.use_cache = false;
+  };
+  std::for_each(running_.begin(), running_.end(), stop);
+  std::for_each(waiting_.begin(), waiting_.end(), stop);
+}
+
+void Batcher::rebind(Drafter* drafter, PromptCache* cache) {
+  round_.set_drafter(drafter);
+  if (running_.empty()) pool_ = PagePool(generator_.plan(), generator_.config(), std::nullopt);
+  if (cache == std::exchange(cache_, cache)) return;
+  idle_reader_.reset();
+  if (cache != nullptr) idle_reader_.emplace(generator_, *cache);
+}
 
 void Batcher::report(EngineStatus& status) const {
   status.fault = generator_.fault();
@@ -189,7 +220,7 @@ void Batcher::read_rows(Stream& stream, uint32_t rows) {
   }
 }
 
-void Batcher::decode() {
+void Batcher::decode(bool plain) {
   chosen_.clear();
   // By index, since making room shortens the list.
   for (size_t i = 0; i < running_.size(); ++i) {  // NOLINT(modernize-loop-convert)
@@ -197,7 +228,7 @@ void Batcher::decode() {
     if (stream.prompt_rows_left() == 0 && make_room(stream)) chosen_.push_back(&stream);
   }
   if (chosen_.empty()) return;
-  generated_tokens_ += round_.run(chosen_);
+  generated_tokens_ += round_.run(chosen_, plain);
   ++rounds_;
 }
 
@@ -205,14 +236,18 @@ void Batcher::decode() {
 bool Batcher::make_room(Stream& stream) {
   while (pool_.reach(stream) < stream.length()) {
     if (&stream == running_.back().get()) return false;
-    leave_lane(*running_.back());
-    running_.back()->was_evicted = true;
-    waiting_.push_front(std::move(running_.back()));
-    running_.pop_back();
-    ++evictions_;
+    evict_newest();
   }
   pool_.grow(stream, stream.length());
   return true;
+}
+
+void Batcher::evict_newest() {
+  leave_lane(*running_.back());
+  running_.back()->was_evicted = true;
+  waiting_.push_front(std::move(running_.back()));
+  running_.pop_back();
+  ++evictions_;
 }
 
 void Batcher::leave_lane(Stream& stream) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,18 @@ class Batcher {
   // The streams that have ended, and left their lanes, since the last call. Their on_finish is the caller's to run.
   std::vector<std::unique_ptr<Stream>> take_finished();
 
+  // For a swap, between two steps.
+  std::span<const std::unique_ptr<Stream>> running() const { return running_; }
+  // Frees the lane that a chore may hold.
+  void leave_chores();
+  // One round, of one row for each stream that has read its prompt.
+  void step_plainly();
+  void evict_all();
+  // Streams that have had rows neither resume a kept state nor leave one from now on.
+  void stop_caching_begun_streams();
+  // The generator has another instance. If that counts pages otherwise, no stream is running.
+  void rebind(Drafter* drafter, PromptCache* cache);
+
   // All but the plugin's counters.
   void report(EngineStatus& status) const;
 
@@ -51,8 +64,9 @@ class Batcher {
   void read_prompts();
   void read_rows(Stream& stream, uint32_t rows);
   bool uses_cache(const Stream& stream) const { return cache_ != nullptr && stream.request.use_cache; }
-  void decode();
+  void decode(bool plain);
   bool make_room(Stream& stream);
+  void evict_newest();
   void leave_lane(Stream& stream);
   void retire_ended();
 

@@ -37,7 +37,21 @@ Generator::Generator(const GeneratorSetup& setup, std::unique_ptr<DeviceLease> l
   }
 }
 
-Generator::~Generator() { setup_.generate->destroy(instance_); }
+Generator::~Generator() { unload({}); }
+
+void Generator::exchange(Generator& other) {
+  std::swap(setup_, other.setup_);
+  std::swap(lease_, other.lease_);
+  std::swap(instance_, other.instance_);
+  std::swap(is_loaded_, other.is_loaded_);
+  std::swap(fault_, other.fault_);
+}
+
+void Generator::unload(const std::string& fault) {
+  if (std::exchange(is_loaded_, false)) setup_.generate->destroy(instance_);
+  lease_->take_back();
+  fault_ = fault;
+}
 
 void Generator::open_lane(uint32_t lane) { call(setup_.generate->open_lane, instance_, lane); }
 
@@ -73,7 +87,7 @@ double Generator::propose(std::span<const tf_proposal* const> proposals) {
 
 std::optional<tf_snapshot_info> Generator::describe_snapshots() {
   const tf_snapshot* table = setup_.snapshot;
-  if (table == nullptr || !TF_HAS(table, tf_snapshot, restore) || table->describe == nullptr ||
+  if (!fault_.empty() || table == nullptr || !TF_HAS(table, tf_snapshot, restore) || table->describe == nullptr ||
       table->measure == nullptr || table->save == nullptr || table->restore == nullptr) {
     return std::nullopt;
   }
@@ -93,6 +107,29 @@ void Generator::save(uint32_t lane, const tf_snapshot_bytes& to) { call(setup_.s
 
 void Generator::restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& from) {
   call(setup_.snapshot->restore, instance_, lane, position, &from);
+}
+
+std::optional<std::string> Generator::layout_id() {
+  const tf_handover* table = setup_.handover;
+  if (!fault_.empty() || table == nullptr || !TF_HAS(table, tf_handover, take_over) || table->layout_id == nullptr ||
+      table->hand_over == nullptr || table->take_over == nullptr) {
+    return std::nullopt;
+  }
+  const char* id = table->layout_id(instance_);
+  return id != nullptr ? std::optional<std::string>(id) : std::nullopt;
+}
+
+std::string Generator::hand_over() {
+  std::string books;
+  const tf_books_sink append = [](void* user, const void* data, uint64_t bytes) {
+    static_cast<std::string*>(user)->append(static_cast<const char*>(data), bytes);
+  };
+  call(setup_.handover->hand_over, instance_, append, &books);
+  return books;
+}
+
+void Generator::take_over(const std::string& books) {
+  call(setup_.handover->take_over, instance_, books.data(), books.size());
 }
 
 void Generator::read_counters(std::map<std::string, double>& counters) {

@@ -11,6 +11,7 @@
 
 #include "abi/draft.h"
 #include "abi/generate.h"
+#include "abi/handover.h"
 #include "abi/inspect.h"
 #include "abi/snapshot.h"
 #include "core/device/lease.h"
@@ -41,6 +42,7 @@ struct GeneratorSetup {
   tf_generate_plan plan{};
   tf_generate_config config{};
   const tf_snapshot* snapshot = nullptr;   // optional
+  const tf_handover* handover = nullptr;   // optional
   const tf_draft* draft = nullptr;         // set to load a drafter too
   const tf_checkpoint* drafter = nullptr;  // null for the checkpoint's own
   uint32_t max_depth = 0;
@@ -80,6 +82,17 @@ class Generator {
   void save(uint32_t lane, const tf_snapshot_bytes& to);
   void restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& from);
 
+  // Nothing if the plugin cannot hand its lanes over; the next two need that.
+  std::optional<std::string> layout_id();
+  std::string hand_over();
+  void take_over(const std::string& books);
+
+  const DeviceLease& lease() const { return *lease_; }
+  // Each takes on the other's instance, and with it the other's thread. The totals stay.
+  void exchange(Generator& other);
+  // Destroys the instance, and leaves `fault` in its place.
+  void unload(const std::string& fault);
+
   const CallTotals& round_totals() const { return round_totals_; }
   const CallTotals& proposal_totals() const { return proposal_totals_; }
   // Updates `counters`, if the plugin has any.
@@ -96,6 +109,7 @@ class Generator {
   GeneratorSetup setup_;
   std::unique_ptr<DeviceLease> lease_;
   tf_instance* instance_ = nullptr;
+  bool is_loaded_ = true;
   std::string fault_;
   CallTotals round_totals_;
   CallTotals proposal_totals_;

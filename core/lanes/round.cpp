@@ -28,9 +28,9 @@ RoundRunner::RoundRunner(Generator& generator, PagePool& pool, std::vector<int32
       drafter_(drafter),
       by_lane_(generator.config().lanes) {}
 
-uint32_t RoundRunner::run(std::span<Stream* const> streams) {
-  uint32_t rows = lay_out(streams);
-  if (drafter_ != nullptr) rows = add_drafts(streams, rows);
+uint32_t RoundRunner::run(std::span<Stream* const> streams, bool plain) {
+  uint32_t rows = lay_out(streams, plain);
+  if (drafter_ != nullptr && !plain) rows = add_drafts(streams, rows);
   submitted_.clear();
   for (const Stream* stream : streams) submitted_.push_back(describe(by_lane_[stream->lane]));
   try {
@@ -50,6 +50,7 @@ uint32_t RoundRunner::run(std::span<Stream* const> streams) {
       const uint32_t kept = window.is_replay ? window.abi.rows : accept(window, now);
       if (!stream->ended) generator_.keep(stream->lane, kept);
       stream->fed += kept;
+      stream->last_kept = kept;
     } catch (const std::exception& error) {  // the plugin's, or on_token's
       stream->end(FinishReason::kFailed, error.what());
     }
@@ -59,9 +60,10 @@ uint32_t RoundRunner::run(std::span<Stream* const> streams) {
 }
 
 // Each stream gets one row, or an even share of the round's rows if it is replaying.
-uint32_t RoundRunner::lay_out(std::span<Stream* const> streams) {
+uint32_t RoundRunner::lay_out(std::span<Stream* const> streams, bool plain) {
   const tf_generate_plan& plan = generator_.plan();
-  const uint32_t share = std::min(plan.max_window_rows, plan.max_round_rows / static_cast<uint32_t>(streams.size()));
+  const uint32_t share =
+      std::min(plain ? 1 : plan.max_window_rows, plan.max_round_rows / static_cast<uint32_t>(streams.size()));
   uint32_t total = 0;
   for (Stream* stream : streams) {
     Window& window = by_lane_[stream->lane];

@@ -19,8 +19,9 @@ class RoundRunner {
   RoundRunner(Generator& generator, PagePool& pool, std::vector<int32_t> eos_tokens, Drafter* drafter);
 
   // Every stream has read its pieces and holds pages for all its tokens. Those that finish or fail are marked ended.
-  // Returns the number of tokens that the replies gained.
-  uint32_t run(std::span<Stream* const> streams);
+  // Returns the number of tokens that the replies gained. In a `plain` round each has one row.
+  uint32_t run(std::span<Stream* const> streams, bool plain);
+  void set_drafter(Drafter* drafter) { drafter_ = drafter; }
 
   uint64_t drafted() const { return drafted_; }
   uint64_t accepted() const { return accepted_; }
@@ -37,7 +38,7 @@ class RoundRunner {
   };
 
   // Both return the round's rows.
-  uint32_t lay_out(std::span<Stream* const> streams);
+  uint32_t lay_out(std::span<Stream* const> streams, bool plain);
   uint32_t add_drafts(std::span<Stream* const> streams, uint32_t rows);
   const tf_window* describe(Window& window) const;
   // Returns the rows to keep.

@@ -1,7 +1,6 @@
 #include "core/lanes/scheduler.h"
 
 #include <chrono>
-#include <future>
 #include <utility>
 
 #include "core/log.h"
@@ -25,36 +24,28 @@ void deliver(const Stream& stream) {
 
 }  // namespace
 
-Scheduler::Scheduler(const Loader& load, const std::vector<int32_t>& eos_tokens) {
-  std::promise<void> promise;
-  std::future<void> loaded = promise.get_future();
-  thread_ = std::thread([this, &load, eos_tokens, promise = std::move(promise)]() mutable {
-    Engine engine;
-    try {
-      engine = load();
-      engine.generator->read_counters(status_.counters);
-    } catch (...) {
-      promise.set_exception(std::current_exception());
-      return;
-    }
-    promise.set_value();
-    serve(engine, eos_tokens);
+Scheduler::Stage::~Stage() {
+  thread->call([this] {
+    batcher.reset();
+    engine.reset();
   });
-  try {
-    loaded.get();
-  } catch (...) {
-    thread_.join();
-    throw;
-  }
+}
+
+Scheduler::Scheduler(const Loader& load, const std::vector<int32_t>& eos_tokens) {
+  stage_.thread->call([&] {
+    stage_.engine = std::make_unique<Engine>(load());
+    const Engine& engine = *stage_.engine;
+    engine.generator->read_counters(status_.counters);
+    lineage_ = engine.generator->lease().lineage();
+    stage_.batcher = std::make_unique<Batcher>(*engine.generator, eos_tokens, engine.drafter.get(), engine.cache.get());
+  });
+  start();
 }
 
 Scheduler::~Scheduler() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
+  const std::lock_guard lock(mutex_);
+  stopping_ = true;
   wake_.notify_one();
-  thread_.join();
 }
 
 Ticket Scheduler::submit(Request request) {
@@ -72,22 +63,53 @@ EngineStatus Scheduler::status() const {
   return status_;
 }
 
-void Scheduler::serve(const Engine& engine, const std::vector<int32_t>& eos_tokens) {
-  Generator& generator = *engine.generator;
-  Batcher batcher(generator, eos_tokens, engine.drafter.get(), engine.cache.get());
+double Scheduler::interrupt(const std::function<void(Stage&)>& change) {
+  {
+    const std::lock_guard lock(mutex_);
+    interrupted_ = true;
+  }
+  wake_.notify_one();
+  const double stopped_at = stage_.thread->call(steady_seconds);
+  try {
+    change(stage_);
+  } catch (...) {
+    start();
+    throw;
+  }
+  start();
+  return steady_seconds() - stopped_at;
+}
+
+void Scheduler::start() {
+  const std::lock_guard lock(mutex_);
+  interrupted_ = false;
+  stage_.thread->post([this] { serve(); });
+}
+
+void Scheduler::serve() {
+  Generator& generator = *stage_.engine->generator;
+  Batcher& batcher = *stage_.batcher;
   auto busy_at = Stream::Clock::now();
   auto counted_at = Stream::Clock::now();
   while (true) {
+    // First, since an interruption may have ended streams too.
+    const std::vector<std::unique_ptr<Stream>> finished = batcher.take_finished();
+    const auto now = Stream::Clock::now();
+    const bool with_counters = !finished.empty() || now - counted_at > kCounterPeriod;
+    if (with_counters) counted_at = now;
+    publish(generator, batcher, with_counters);
+    for (const auto& stream : finished) deliver(*stream);
+
     bool stopping = false;
     {
       std::unique_lock lock(mutex_);
-      const auto has_work = [&] { return stopping_ || !inbox_.empty() || !batcher.idle(); };
+      const auto has_work = [&] { return stopping_ || interrupted_ || !inbox_.empty() || !batcher.idle(); };
       if (batcher.has_chores()) {
         wake_.wait_until(lock, busy_at + kPauseBeforeChores, has_work);
       } else {
         wake_.wait(lock, has_work);
       }
-      if (stopping_ && inbox_.empty() && batcher.idle()) return;
+      if (interrupted_ || (stopping_ && inbox_.empty() && batcher.idle())) return;
       stopping = stopping_;
       for (auto& stream : inbox_) batcher.add(std::move(stream));
       inbox_.clear();
@@ -100,13 +122,6 @@ void Scheduler::serve(const Engine& engine, const std::vector<int32_t>& eos_toke
       batcher.step();
       busy_at = Stream::Clock::now();
     }
-
-    const std::vector<std::unique_ptr<Stream>> finished = batcher.take_finished();
-    const auto now = Stream::Clock::now();
-    const bool with_counters = !finished.empty() || now - counted_at > kCounterPeriod;
-    if (with_counters) counted_at = now;
-    publish(generator, batcher, with_counters);
-    for (const auto& stream : finished) deliver(*stream);
   }
 }
 

@@ -30,6 +30,13 @@ struct Stream {
   uint32_t replay_rows_left() const { return length() - 1 - fed; }
   std::span<const int32_t> next_rows(uint32_t count) const { return std::span(tokens).subspan(fed, count); }
 
+  // Its lane starts again from nothing.
+  void rewind() {
+    fed = 0;
+    marks.reset();
+    was_evicted = true;
+  }
+
   void end(FinishReason reason, std::string error = {}) {
     ended = true;
     finish.reason = reason;
@@ -45,6 +52,7 @@ struct Stream {
   uint32_t lane = 0;
   uint64_t admission = 0;  // counts all streams' admissions, from 1
   uint32_t fed = 0;        // rows that the lane has kept
+  uint32_t last_kept = 0;  // of its last window
   uint64_t pages = 0;
   bool awaits_disk = false;
   std::optional<std::vector<uint32_t>> marks;  // where it has yet to save its state; chosen at its first piece

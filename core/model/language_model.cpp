@@ -11,6 +11,8 @@
 #include "core/lanes/scheduler.h"
 #include "core/log.h"
 #include "core/model/load.h"
+#include "core/model/successor_plan.h"
+#include "core/swap/engine_swap.h"
 #include "core/text/tokenizer.h"
 
 namespace tf::core {
@@ -48,7 +50,7 @@ std::vector<int32_t> all_eos_tokens(const GenerationDefaults& defaults, const To
 
 // The weights come last, so that a fault in a small file is not found after a long load.
 LanguageModel::LanguageModel(const PluginRegistry& registry, const ModelOptions& options)
-    : plan_(plan_model(registry, options)), tokenizer_(load_tokenizer(*plan_.checkpoint)) {
+    : options_(options), plan_(plan_model(registry, options)), tokenizer_(load_tokenizer(*plan_.checkpoint)) {
   const GenerationDefaults defaults = read_generation_defaults(*plan_.checkpoint);
   default_sampling_ = defaults.sampling;
   eos_tokens_ = all_eos_tokens(defaults, *tokenizer_);
@@ -63,16 +65,22 @@ LanguageModel::LanguageModel(const PluginRegistry& registry, const ModelOptions&
     log_line(LogLevel::kWarning, no_chat_reason_);
   }
   scheduler_ = std::make_unique<Scheduler>([&] { return load_engine(plan_, options); }, eos_tokens_);
+  context_ = plan_.fit.context;
 }
 
 LanguageModel::~LanguageModel() = default;
+
+ModelPlan LanguageModel::plan() const {
+  const std::lock_guard lock(mutex_);
+  return plan_;
+}
 
 const ChatTemplate& LanguageModel::chat_template() const {
   if (!chat_template_) throw InputError(no_chat_reason_);
   return *chat_template_;
 }
 
-void LanguageModel::check(const Request& request) const { check_request(request, plan_.needs.vocab_size, context()); }
+void LanguageModel::check(const Request& request) const { check_request(request, vocab_size_, context_); }
 
 Ticket LanguageModel::submit(Request request) {
   check(request);
@@ -80,5 +88,19 @@ Ticket LanguageModel::submit(Request request) {
 }
 
 EngineStatus LanguageModel::status() const { return scheduler_->status(); }
+
+Duty LanguageModel::duty() const {
+  const ModelPlan now = plan();
+  return {TF_GENERATE, now.checkpoint, now.target};
+}
+
+SwapOutcome LanguageModel::swap_to(std::shared_ptr<const Plugin> plugin) {
+  const ModelPlan old = plan();
+  ModelPlan next = plan_successor(old, std::move(plugin), options_);
+  const SwapOutcome outcome = swap_engine(*scheduler_, old, next, options_);
+  const std::lock_guard lock(mutex_);
+  plan_ = std::move(next);
+  return outcome;
+}
 
 }  // namespace tf::core

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
 #include "core/lanes/request.h"
 #include "core/model/plan.h"
+#include "core/swap/swappable.h"
 
 namespace tf::core {
 
@@ -15,17 +17,18 @@ class Scheduler;
 class Tokenizer;
 
 // A loaded model with its text machinery: what the host serves. Every method may be called from any thread.
-class LanguageModel {
+class LanguageModel final : public Swappable {
  public:
   // Plans and loads, showing progress; returns when the model can serve. Throws InputError for a fault in the files
   // or options. The registry need not outlive the model.
   LanguageModel(const PluginRegistry& registry, const ModelOptions& options);
   // Finishes every open request as cancelled, then unloads. Not to be run from a request's callback.
-  ~LanguageModel();
+  ~LanguageModel() override;
 
-  const std::string& name() const { return plan_.name; }
-  uint32_t context() const { return plan_.fit.context; }
-  const ModelPlan& plan() const { return plan_; }
+  const std::string& name() const { return name_; }
+  uint32_t context() const { return context_; }
+  // A copy, since a swap changes it.
+  ModelPlan plan() const;
 
   const Tokenizer& tokenizer() const { return *tokenizer_; }
   bool has_chat_template() const { return chat_template_ != nullptr; }
@@ -43,8 +46,17 @@ class LanguageModel {
 
   EngineStatus status() const;
 
+  Duty duty() const override;
+  std::shared_ptr<const Plugin> plugin() const override { return plan().plugin; }
+  SwapOutcome swap_to(std::shared_ptr<const Plugin> plugin) override;
+
  private:
+  const ModelOptions options_;
+  mutable std::mutex mutex_;  // guards the plan, once the model serves
   ModelPlan plan_;
+  const std::string name_ = plan_.name;
+  const uint32_t vocab_size_ = plan_.needs.vocab_size;
+  uint32_t context_ = 0;
   std::unique_ptr<const Tokenizer> tokenizer_;
   std::unique_ptr<const ChatTemplate> chat_template_;
   std::string no_chat_reason_;

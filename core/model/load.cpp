@@ -21,22 +21,11 @@ void log_fit(const MemoryFit& fit) {
 std::unique_ptr<Generator> create(ModelPlan& plan, const CapacityWish& wish, const std::shared_ptr<Device>& device) {
   plan.fit = fit_memory(plan.needs, wish, device->available_bytes());
   log_fit(plan.fit);
-  GeneratorSetup setup{.generate = static_cast<const tf_generate*>(plan.plugin->capability(TF_GENERATE)),
-                       .inspect = static_cast<const tf_inspect*>(plan.plugin->capability(TF_INSPECT)),
-                       .checkpoint = &plan.checkpoint->abi(),
-                       .plan = plan.needs,
-                       .config = {TF_GENERATE_CONFIG_SIZE, plan.fit.lanes, plan.fit.context, plan.fit.pool_tokens}};
-  if (!plan.plugin->refusal(plan.checkpoint->abi(), TF_SNAPSHOT)) {
-    setup.snapshot = static_cast<const tf_snapshot*>(plan.plugin->capability(TF_SNAPSHOT));
-  }
   if (plan.drafter) {
     log_info("drafting with {} ({}), up to {} tokens a round", plan.drafter->kind, plan.drafter->name,
              plan.drafter->max_depth);
-    setup.draft = static_cast<const tf_draft*>(plan.plugin->capability(TF_DRAFT));
-    setup.drafter = plan.drafter->checkpoint ? &plan.drafter->checkpoint->abi() : nullptr;
-    setup.max_depth = plan.drafter->max_depth;
   }
-  return std::make_unique<Generator>(setup, std::make_unique<DeviceLease>(device, plan.target, plan.weights_id()));
+  return create_generator(plan);
 }
 
 std::unique_ptr<Generator> create_with_drafter_or_without(ModelPlan& plan, const CapacityWish& wish,
@@ -52,6 +41,25 @@ std::unique_ptr<Generator> create_with_drafter_or_without(ModelPlan& plan, const
 }
 
 }  // namespace
+
+std::unique_ptr<Generator> create_generator(const ModelPlan& plan, uint64_t lineage) {
+  GeneratorSetup setup{.generate = static_cast<const tf_generate*>(plan.plugin->capability(TF_GENERATE)),
+                       .inspect = static_cast<const tf_inspect*>(plan.plugin->capability(TF_INSPECT)),
+                       .checkpoint = &plan.checkpoint->abi(),
+                       .plan = plan.needs,
+                       .config = {TF_GENERATE_CONFIG_SIZE, plan.fit.lanes, plan.fit.context, plan.fit.pool_tokens}};
+  if (!plan.plugin->refusal(plan.checkpoint->abi(), TF_SNAPSHOT)) {
+    setup.snapshot = static_cast<const tf_snapshot*>(plan.plugin->capability(TF_SNAPSHOT));
+  }
+  setup.handover = static_cast<const tf_handover*>(plan.plugin->capability(TF_HANDOVER));
+  if (plan.drafter) {
+    setup.draft = static_cast<const tf_draft*>(plan.plugin->capability(TF_DRAFT));
+    setup.drafter = plan.drafter->checkpoint ? &plan.drafter->checkpoint->abi() : nullptr;
+    setup.max_depth = plan.drafter->max_depth;
+  }
+  return std::make_unique<Generator>(setup, std::make_unique<DeviceLease>(Device::open(plan.target, std::nullopt),
+                                                                          plan.target, plan.weights_id(), lineage));
+}
 
 std::unique_ptr<Generator> load_generator(ModelPlan& plan, const ModelOptions& options) {
   const auto start = std::chrono::steady_clock::now();

@@ -11,7 +11,11 @@ namespace tf::core {
 // calling thread becomes the model thread, and the plan must outlive the result. Throws InputError.
 std::unique_ptr<Generator> load_generator(ModelPlan& plan, const ModelOptions& options);
 
-// The same, with drafting and the prompt cache as the options have them.
+// The same, with the plan as it is fitted, and on a device that is open. See DeviceLease for `lineage`. Throws
+// PluginError.
+std::unique_ptr<Generator> create_generator(const ModelPlan& plan, uint64_t lineage = 0);
+
+// As load_generator, with drafting and the prompt cache as the options have them.
 Engine load_engine(ModelPlan& plan, const ModelOptions& options);
 
 }  // namespace tf::core

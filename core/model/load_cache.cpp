@@ -21,6 +21,11 @@ std::string identity(const ModelPlan& plan, const tf_snapshot_info& info) {
                                 plan.target.compute_capability, info.format_id, info.numerics_id, info.snap_lookahead));
 }
 
+std::optional<DiskSetup> disk_setup(const ModelPlan& plan, const tf_snapshot_info& info, const CacheOptions& wish) {
+  if (wish.folder.empty()) return std::nullopt;
+  return DiskSetup{wish.folder, wish.disk_bytes.value_or(kDefaultDiskBytes), identity(plan, info)};
+}
+
 CacheNeeds find_needs(Generator& generator, const ModelPlan& plan, const ModelOptions& options, const Device& device) {
   CacheNeeds needs{.wanted_bytes = options.cache.memory_bytes,
                    .has_disk = !options.cache.folder.empty(),
@@ -61,10 +66,27 @@ std::unique_ptr<PromptCache> load_cache(Generator& generator, const ModelPlan& p
   log_info("prompt cache of up to {} in {} memory; a state takes from {} to {}", format_bytes(placement.bytes),
            placement.on_device ? "device" : "host", format_bytes(needs.least_state_bytes),
            format_bytes(needs.full_state_bytes));
-  if (needs.has_disk) setup.disk = {wish.folder, wish.disk_bytes.value_or(kDefaultDiskBytes), identity(plan, *info)};
+  setup.disk = disk_setup(plan, *info, wish);
   auto cache = std::make_unique<PromptCache>(generator, setup);
   while (cache->wants_memory(PromptCache::kSavesAhead)) cache->add_memory();
   return cache;
+}
+
+std::string state_identity(Generator& generator, const ModelPlan& plan) {
+  const std::optional<tf_snapshot_info> info = generator.describe_snapshots();
+  return info ? identity(plan, *info) : "";
+}
+
+void renew_cache(std::unique_ptr<PromptCache>& cache, Generator& generator, const ModelPlan& plan,
+                 const ModelOptions& options) {
+  try {
+    const std::optional<tf_snapshot_info> info = generator.describe_snapshots();
+    if (cache && info) return cache->start_over(info->snap_lookahead, disk_setup(plan, *info, options.cache));
+    cache = load_cache(generator, plan, options);
+  } catch (const std::exception& error) {
+    log_warning("the prompt cache is off: {}", error.what());
+    cache.reset();
+  }
 }
 
 }  // namespace tf::core

@@ -12,6 +12,7 @@
 #include "core/log.h"
 #include "core/model/drafter_plan.h"
 #include "core/model/report_collector.h"
+#include "core/model/successor_plan.h"
 #include "core/util/abi_error.h"
 
 namespace tf::core {
@@ -25,22 +26,6 @@ const tf_generate& generate_table(const Plugin& plugin) {
     throw InputError(fmt::format("plugin {} has an incomplete {} table", plugin.info().name, TF_GENERATE));
   }
   return *table;
-}
-
-// Fills in `needs` and `report` for the plan's target.
-void ask_plugin(ModelPlan& plan) {
-  if (const auto why = missing_image(*plan.plugin, plan.target.compute_capability))
-    throw PluginError(TF_UNSUPPORTED, *why);
-  const tf_target target = plan.target.abi();
-  ReportCollector collector;
-  AbiError error;
-  plan.needs = {};
-  plan.needs.size = TF_GENERATE_PLAN_SIZE;
-  const tf_status status =
-      generate_table(*plan.plugin).plan(&plan.checkpoint->abi(), &target, &collector.abi(), &plan.needs, error.get());
-  if (status != TF_OK) throw PluginError(status, error.text());
-  check_limits(plan.needs, *plan.plugin);
-  plan.report = collector.result(*plan.checkpoint);
 }
 
 void ask_plugin_or_fall_to_cpu(ModelPlan& plan, const ModelOptions& options) {
@@ -65,6 +50,23 @@ void warn_of_unclaimed(const ModelPlan& plan) {
 }
 
 }  // namespace
+
+void ask_plugin(ModelPlan& plan) {
+  if (const auto why = missing_image(*plan.plugin, plan.target.compute_capability))
+    throw PluginError(TF_UNSUPPORTED, *why);
+  const tf_target target = plan.target.abi();
+  ReportCollector collector;
+  AbiError error;
+  plan.needs = {};
+  plan.needs.size = TF_GENERATE_PLAN_SIZE;
+  const tf_status status =
+      generate_table(*plan.plugin).plan(&plan.checkpoint->abi(), &target, &collector.abi(), &plan.needs, error.get());
+  if (status != TF_OK) throw PluginError(status, error.text());
+  check_limits(plan.needs, *plan.plugin);
+  plan.report = collector.result(*plan.checkpoint);
+  plan.family = plan.report.property(TF_PROPERTY_FAMILY);
+  if (plan.family.empty()) plan.family = plan.plugin->info().name;
+}
 
 void check_limits(const tf_generate_plan& needs, const Plugin& plugin) {
   const std::pair<const char*, uint32_t> limits[] = {{"vocab_size", needs.vocab_size},
@@ -99,8 +101,6 @@ ModelPlan plan_model(const PluginRegistry& registry, const ModelOptions& options
   } catch (const PluginError& error) {
     throw plan.refusal(error.what());
   }
-  plan.family = plan.report.property(TF_PROPERTY_FAMILY);
-  if (plan.family.empty()) plan.family = plan.plugin->info().name;
 
   const uint64_t budget_bytes = options.memory_bytes ? *options.memory_bytes : foreseen_budget(plan.target);
   plan.fit = fit_memory(plan.needs, options.capacity, budget_bytes);

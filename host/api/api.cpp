@@ -39,8 +39,10 @@ std::string_view bearer_token(const http::Request& request) {
 
 }  // namespace
 
-Api::Api(const core::PluginRegistry& registry, const ServedModels& models, const std::string& api_key)
+Api::Api(const core::PluginRegistry& registry, core::Reloader& reloader, const ServedModels& models,
+         const std::string& api_key)
     : registry_(registry),
+      reloader_(reloader),
       models_(models),
       key_digest_(api_key.empty() ? "" : core::sha256_hex(api_key)),
       started_(std::time(nullptr)) {}
@@ -73,6 +75,7 @@ void Api::route(const Exchange& exchange) {
       {"POST", "/v1/detokenize", &Api::detokenize},
       {"GET", "/v1/models", &Api::models},
       {"GET", "/v1/plugins", &Api::plugins},
+      {"POST", "/v1/plugins/reload", &Api::reload},
       {"GET", "/health", &Api::health},
   };
 

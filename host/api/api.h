@@ -7,6 +7,7 @@
 #include "core/loader/registry.h"
 #include "host/api/fields.h"
 #include "host/api/openai_request.h"
+#include "host/api/reload.h"
 #include "host/http/handler.h"
 #include "host/served_models/served_models.h"
 
@@ -16,7 +17,8 @@ namespace tf::host {
 class Api final : public http::Handler {
  public:
   // With an empty key, none is asked for.
-  Api(const core::PluginRegistry& registry, const ServedModels& models, const std::string& api_key);
+  Api(const core::PluginRegistry& registry, core::Reloader& reloader, const ServedModels& models,
+      const std::string& api_key);
 
   void handle(const std::shared_ptr<http::Exchange>& exchange) override;
   http::Response refusal(const http::StatusError& error) const override;
@@ -39,9 +41,11 @@ class Api final : public http::Handler {
   void detokenize(const Exchange& exchange);
   void models(const Exchange& exchange);
   void plugins(const Exchange& exchange);
+  void reload(const Exchange& exchange) { answer_reload(reloader_, exchange); }
   void health(const Exchange& exchange);
 
   const core::PluginRegistry& registry_;
+  core::Reloader& reloader_;
   const ServedModels& models_;
   std::string key_digest_;
   int64_t started_;

@@ -24,17 +24,20 @@ json::object model_entry(const std::string& name, int64_t created, const core::P
 
 }  // namespace
 
+json::object describe_plugin(const core::PluginInfo& info) {
+  json::array companions;
+  for (const std::filesystem::path& path : info.companions) companions.emplace_back(path.string());
+  return {{"name", info.name},
+          {"build_id", info.build_id},
+          {"description", info.description},
+          {"path", info.path.string()},
+          {"companions", std::move(companions)},
+          {"capabilities", json::array(info.capabilities.begin(), info.capabilities.end())}};
+}
+
 json::object describe_plugins(const core::PluginRegistry& registry) {
   json::array plugins;
-  for (const auto& plugin : registry.plugins()) {
-    const core::PluginInfo& info = plugin->info();
-    plugins.emplace_back(
-        json::object{{"name", info.name},
-                     {"build_id", info.build_id},
-                     {"description", info.description},
-                     {"path", info.path.string()},
-                     {"capabilities", json::array(info.capabilities.begin(), info.capabilities.end())}});
-  }
+  for (const core::PluginInfo& info : registry.infos()) plugins.emplace_back(describe_plugin(info));
   return {{"object", "list"}, {"data", std::move(plugins)}};
 }
 

@@ -7,6 +7,7 @@
 
 namespace tf::host {
 
+boost::json::object describe_plugin(const core::PluginInfo& info);
 // The body of /v1/plugins.
 boost::json::object describe_plugins(const core::PluginRegistry& registry);
 // An entry of /v1/models.

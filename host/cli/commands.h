@@ -6,7 +6,7 @@
 namespace tf::host {
 
 // Each throws with a message fit for the user.
-void serve(const core::PluginRegistry& registry, const Options& options);
+void serve(core::PluginRegistry& registry, const Options& options);
 void chat(const core::PluginRegistry& registry, const Options& options);
 void print_plugins(const core::PluginRegistry& registry, const Options& options);
 void print_plan(const core::PluginRegistry& registry, const Options& options);

@@ -2,6 +2,7 @@
 #include <stdexcept>
 
 #include "core/log.h"
+#include "core/swap/trial.h"
 #include "host/cli/commands.h"
 #include "host/verify/verify.h"
 
@@ -9,7 +10,7 @@ namespace tf::host {
 namespace {
 
 void run(const Options& options) {
-  const core::PluginRegistry registry(options.plugin_folders);
+  core::PluginRegistry registry(options.plugin_folders);
   switch (options.command) {
     case Command::kServe:
       return serve(registry, options);
@@ -29,6 +30,7 @@ void run(const Options& options) {
 }  // namespace tf::host
 
 int main(int argc, char** argv) {
+  if (argc > 1 && argv[1] == tf::core::kTrialFlag) return tf::core::run_trial({argv + 2, argv + argc});
   try {
     const auto parsed = tf::host::parse_options(argc, argv);
     if (const int* status = std::get_if<int>(&parsed)) return *status;

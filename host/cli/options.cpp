@@ -109,6 +109,9 @@ void add_serve_flags(CLI::App& app, Flags& flags, Options& options) {
   add(app, "--socket", "PATH", options.socket, "A Unix socket, in place of TCP unless --host or --port is given")
       ->check(not_empty());
   add(app, "--api-key", "KEY", options.api_key, "Require this bearer token")->check(not_empty());
+  app.add_flag("--watch", options.reload.watch, "Swap in a plugin's new build as soon as its files change");
+  add(app, "--trial-seconds", "S", options.reload.trial_seconds, "How long a new build may take to load (default: 20)")
+      ->check(between(0.01, 86400));
   add_reply_flags(app, flags, options.defaults);
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/model/plan.h"
+#include "core/swap/options.h"
 #include "host/generation/defaults.h"
 
 namespace tf::host {
@@ -25,6 +26,7 @@ struct Options {
   uint16_t port = 8080;
   std::string socket;
   std::string api_key;
+  core::ReloadOptions reload;
 
   bool json = false;
   std::optional<std::string> prompt;

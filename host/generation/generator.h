@@ -33,6 +33,7 @@ class Generator {
 
   const std::string& name() const { return model_.name(); }
   const core::LanguageModel& model() const { return model_; }
+  core::LanguageModel& model() { return model_; }
 
   // These take time in proportion to the prompt, and throw InputError.
   std::vector<int32_t> tokenize(Prompt prompt) const;

@@ -53,12 +53,16 @@ class Server {
     }));
   }
 
-  void stop_on(int signal_number) {
+  // `action` lasts until `run` returns.
+  void on_signal(int signal_number, std::function<void()>& action) {
     uv_signal_t& watcher = handles_.emplace_back().signal;
     uv_signal_init(&loop_, &watcher);
-    check(uv_signal_start(
-        &watcher, [](uv_signal_t* handle, int) { uv_stop(handle->loop); }, signal_number));
+    watcher.data = &action;
+    const auto act = [](uv_signal_t* handle, int) { (*static_cast<std::function<void()>*>(handle->data))(); };
+    check(uv_signal_start(&watcher, act, signal_number));
   }
+
+  void stop() { uv_stop(&loop_); }
 
   void run() {
     uv_timer_t& timer = handles_.emplace_back().timer;
@@ -89,12 +93,14 @@ class Server {
 }  // namespace
 
 void serve(const std::vector<std::unique_ptr<Listener>>& listeners, Handler& handler,
-           const std::function<void()>& ready) {
+           const std::function<void()>& ready, std::function<void()> hang_up) {
   std::signal(SIGPIPE, SIG_IGN);
   Server server(handler);
   for (const auto& listener : listeners) server.listen(*listener);
-  server.stop_on(SIGINT);
-  server.stop_on(SIGTERM);
+  std::function<void()> stop = [&server] { server.stop(); };
+  server.on_signal(SIGINT, stop);
+  server.on_signal(SIGTERM, stop);
+  server.on_signal(SIGHUP, hang_up);
   ready();
   server.run();
 }

@@ -10,8 +10,8 @@
 namespace tf::http {
 
 // Serves HTTP/1.1 on this thread until SIGINT or SIGTERM, then disconnects every client and returns. Calls `ready`
-// once requests and those signals are being handled.
+// once requests and those signals are being handled, and `hang_up`, which must not block, at each SIGHUP.
 void serve(const std::vector<std::unique_ptr<Listener>>& listeners, Handler& handler,
-           const std::function<void()>& ready);
+           const std::function<void()>& ready, std::function<void()> hang_up);
 
 }  // namespace tf::http

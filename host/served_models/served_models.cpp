@@ -35,6 +35,14 @@ ServedModel load(const core::PluginRegistry& registry, const core::ModelOptions&
   return std::make_shared<Generator>(registry, options, defaults);
 }
 
+void add_seats(Generator& generator, const std::string& engine, std::vector<core::Seat>& seats) {
+  seats.push_back({generator.name(), engine, &generator.model()});
+}
+
+void add_seats(core::ImageEmbedder& embedder, const std::string& engine, std::vector<core::Seat>& seats) {
+  seats.push_back({embedder.name(), engine, &embedder.tower()});
+}
+
 std::string name_of(const ServedModel& model) {
   return std::visit([](const auto& held) { return std::string(held->name()); }, model);
 }
@@ -58,6 +66,7 @@ ServedModels::ServedModels(const core::PluginRegistry& registry, const std::vect
     if (std::ranges::count(models_, name, name_of) > 1) {
       throw core::InputError(fmt::format("two models are named \"{}\"; give each its own --name", name));
     }
+    std::visit([&](const auto& held) { add_seats(*held, options.engine, seats_); }, models_.back());
   }
 }
 

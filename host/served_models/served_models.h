@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/model/plan.h"
+#include "core/swap/reload.h"
 #include "host/generation/defaults.h"
 
 namespace tf::core {
@@ -49,10 +50,14 @@ class ServedModels {
     return *std::get<std::shared_ptr<Model>>(choose(ServedModel(std::shared_ptr<Model>()).index(), name));
   }
 
+  // All that a reload may swap.
+  const std::vector<core::Seat>& seats() const { return seats_; }
+
  private:
   const ServedModel& choose(size_t kind, const std::optional<std::string>& name) const;
 
   std::vector<ServedModel> models_;
+  std::vector<core::Seat> seats_;
 };
 
 }  // namespace tf::host

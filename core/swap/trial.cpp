@@ -1,0 +1,169 @@
+#include "core/swap/trial.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <optional>
+#include <vector>
+
+#include "core/checkpoint/checkpoint.h"
+#include "core/model/successor_plan.h"
+#include "core/model/tower_plan.h"
+
+namespace tf::core {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// The child's last line. A plugin that calls exit(0) has not passed.
+constexpr std::string_view kPassed = "the trial is passed";
+constexpr size_t kWordsPerDuty = 4;
+constexpr size_t kKeptOutput = 4096;
+
+// This program again, with its output in a pipe. It does not outlive the object.
+class Child {
+ public:
+  explicit Child(std::vector<std::string> words) {
+    std::vector<char*> arguments;
+    arguments.reserve(words.size() + 1);
+    for (std::string& word : words) arguments.push_back(word.data());
+    arguments.push_back(nullptr);
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) refuse(errno);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+    const int failure = posix_spawn(&id_, "/proc/self/exe", &actions, nullptr, arguments.data(), environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    pipe_ = ends[0];
+    if (failure == 0) return;
+    close(pipe_);
+    refuse(failure);
+  }
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+
+  ~Child() {
+    close(pipe_);
+    if (status_) return;
+    kill(id_, SIGKILL);
+    while (waitpid(id_, nullptr, 0) < 0 && errno == EINTR) {
+    }
+  }
+
+  // Its status as waitpid gives it; nothing if it still runs at the deadline.
+  std::optional<int> wait_until(Clock::time_point deadline) {
+    while (!status_ && Clock::now() < deadline) {
+      read_some(has_closed_ ? 1 : 50);
+      if (int status = 0; waitpid(id_, &status, WNOHANG) == id_) status_ = status;
+    }
+    while (status_ && Clock::now() < deadline && read_some(0)) {
+    }
+    return status_;
+  }
+
+  std::string last_line() const {
+    const std::string text = output_.substr(0, output_.find_last_not_of('\n') + 1);
+    return text.substr(text.rfind('\n') + 1);
+  }
+
+ private:
+  [[noreturn]] static void refuse(int error) {
+    throw InputError(fmt::format("no process can be started to try it: {}", std::strerror(error)));
+  }
+
+  bool read_some(int patience_ms) {
+    pollfd wanted{has_closed_ ? -1 : pipe_, POLLIN, 0};
+    if (poll(&wanted, 1, patience_ms) <= 0) return false;
+    std::array<char, kKeptOutput> bytes{};
+    const ssize_t count = read(pipe_, bytes.data(), bytes.size());
+    has_closed_ = count == 0;
+    if (count <= 0) return false;
+    output_.append(bytes.data(), static_cast<size_t>(count));
+    if (output_.size() > kKeptOutput) output_.erase(0, output_.size() - kKeptOutput);
+    return true;
+  }
+
+  pid_t id_ = 0;
+  int pipe_ = -1;
+  bool has_closed_ = false;
+  std::string output_;
+  std::optional<int> status_;
+};
+
+// Only a crash or a hang counts here. The server asks again, and reports a refusal if the plugin's turn comes.
+void let_plan(const std::shared_ptr<const Plugin>& plugin, std::span<char* const> duty) {
+  try {
+    const std::string_view capability = duty[0];
+    ModelPlan plan;
+    plan.plugin = plugin;
+    plan.checkpoint = std::make_shared<const Checkpoint>(duty[1]);
+    plan.target.name = duty[2];
+    plan.target.compute_capability = static_cast<uint32_t>(std::stoul(duty[3]));
+    if (plugin->refusal(plan.checkpoint->abi(), duty[0])) return;
+    if (capability == TF_GENERATE) ask_plugin(plan);
+    if (capability == TF_VISION) plan_tower(plugin, plan.checkpoint, plan.target);
+  } catch (const std::runtime_error&) {
+    return;
+  }
+}
+
+}  // namespace
+
+void try_in_child(const std::string& name, const std::filesystem::path& copy, std::span<const Duty> duties,
+                  std::chrono::duration<double> limit) {
+  std::vector<std::string> words = {"tf-host", std::string(kTrialFlag), name, copy};
+  for (const Duty& duty : duties) {
+    words.insert(words.end(), {duty.capability, duty.checkpoint->path(), duty.target.name,
+                               std::to_string(duty.target.compute_capability)});
+  }
+  Child child(std::move(words));
+  const std::optional<int> status = child.wait_until(Clock::now() + std::chrono::duration_cast<Clock::duration>(limit));
+  if (!status) throw InputError(fmt::format("it hung in its trial: it was not done after {:g} s", limit.count()));
+  const std::string said = child.last_line();
+  const std::string aside = said.empty() || said == kPassed ? "" : ": " + said;
+  if (WIFSIGNALED(*status)) {
+    throw InputError(fmt::format("it crashed in its trial ({}){}", strsignal(WTERMSIG(*status)), aside));
+  }
+  if (WEXITSTATUS(*status) == 0 && said == kPassed) return;
+  if (WEXITSTATUS(*status) == EXIT_FAILURE && !aside.empty()) throw InputError(said);
+  throw InputError(fmt::format("it ended its trial's process with status {}{}", WEXITSTATUS(*status), aside));
+}
+
+int run_trial(std::span<char* const> arguments) {
+  const rlimit no_core_file{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core_file);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  try {
+    if (arguments.size() < 2) throw InputError(fmt::format("{} is for the server's own use", kTrialFlag));
+    PluginInfo info;
+    info.name = arguments[0];
+    const auto plugin = std::make_shared<const Plugin>(info, arguments[1]);
+    for (size_t i = 2; i + kWordsPerDuty <= arguments.size(); i += kWordsPerDuty) {
+      let_plan(plugin, arguments.subspan(i, kWordsPerDuty));
+    }
+  } catch (const std::exception& error) {
+    fmt::print("\n{}\n", error.what());
+    return EXIT_FAILURE;
+  }
+  fmt::print("\n{}\n", kPassed);
+  // A library that stays mapped may print as it is destroyed.
+  std::fflush(stdout);
+  _exit(EXIT_SUCCESS);
+}
+
+}  // namespace tf::core
