@@ -19,6 +19,7 @@ add_subdirectory(core)
 add_subdirectory(host)
 add_subdirectory(sdk)
 include(cmake/Plugins.cmake)
+include(cmake/Install.cmake)
 
 if(TF_TESTS)
   enable_testing()

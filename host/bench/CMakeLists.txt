@@ -13,4 +13,4 @@ target_link_libraries(tf_bench_client PUBLIC tf_abi tf_json PRIVATE fmt::fmt-hea
 add_executable(tf-bench main.cpp options.cpp)
 target_link_libraries(tf-bench PRIVATE tf_bench_client CLI11::CLI11)
 # CLI11 is slow to optimise, and runs once.
-set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS TF_VERSION="${PROJECT_VERSION}")

@@ -7,6 +7,7 @@ namespace tf::bench {
 std::optional<int> parse_options(int argc, char** argv, Options& options) {
   CLI::App app("Measures an OpenAI-style server's speed, and whether concurrent replies equal their solo runs.",
                "tf-bench");
+  app.set_version_flag("--version", "tf-bench " TF_VERSION);
   app.footer(
       "There is a cell for each prompt, sampling and level. The exit status is 1 if a request failed or a\n"
       "comparison was not equal, and 2 if the benchmark could not run.");

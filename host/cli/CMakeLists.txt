@@ -1,10 +1,11 @@
-add_executable(tf-host chat.cpp main.cpp options.cpp report.cpp serve.cpp)
+add_executable(tf-host chat.cpp main.cpp new_plugin.cpp options.cpp report.cpp serve.cpp)
 target_link_libraries(tf-host PRIVATE tf_api tf_kernels tf_verify CLI11::CLI11)
 target_compile_definitions(tf-host PRIVATE TF_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-# The program finds the bundled model at ../models/demo. The link is relative, so that the tree can be moved.
+# The program finds the bundled model at ../models/demo and a new plugin's files at ../template.
+# The links are relative, so that the tree can be moved.
 file(REAL_PATH ${PROJECT_BINARY_DIR} build_folder)
 file(REAL_PATH ${PROJECT_SOURCE_DIR} source_folder)
 file(RELATIVE_PATH bundled_model ${build_folder}/models ${source_folder}/models/demo)
@@ -12,3 +13,5 @@ if(NOT build_folder STREQUAL source_folder)
   file(MAKE_DIRECTORY ${build_folder}/models)
   file(CREATE_LINK ${bundled_model} ${build_folder}/models/demo SYMBOLIC)
 endif()
+file(RELATIVE_PATH template ${build_folder} ${source_folder}/sdk/template)
+file(CREATE_LINK ${template} ${build_folder}/template SYMBOLIC)

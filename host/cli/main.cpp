@@ -4,6 +4,7 @@
 #include "core/log.h"
 #include "core/swap/trial.h"
 #include "host/cli/commands.h"
+#include "host/cli/new_plugin.h"
 #include "host/verify/verify.h"
 
 namespace tf::host {
@@ -14,6 +15,8 @@ void run(const Options& options) {
   switch (options.command) {
     case Command::kServe:
       return serve(registry, options);
+    case Command::kNew:
+      return new_plugin(options.home, options.new_folder);
     case Command::kPlugins:
       return print_plugins(registry, options);
     case Command::kPlan:

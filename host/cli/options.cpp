@@ -121,6 +121,7 @@ std::optional<uint64_t> to_bytes(std::optional<double> gib) {
 
 void resolve(Flags flags, Options& options) {
   const fs::path home = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  options.home = home;
   if (fs::is_directory(home / "plugins")) options.plugin_folders.push_back(home / "plugins");
   options.plugin_folders.insert(options.plugin_folders.end(), flags.plugins.begin(), flags.plugins.end());
 
@@ -177,11 +178,17 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   add_model_flags(verify, flags);
   add_parallel_flag(verify, flags);
 
+  CLI::App& create = *app.add_subcommand("new", "Write the project of a new plugin");
+  create.add_option("NAME", options.new_folder, "The folder to make, which names the plugin")
+      ->required()
+      ->check(not_empty());
+
   try {
     app.parse(argc, argv);
     if (plugins.parsed()) options.command = Command::kPlugins;
     if (plan.parsed()) options.command = Command::kPlan;
     if (chat.parsed()) options.command = Command::kChat;
+    if (create.parsed()) options.command = Command::kNew;
     if (verify.parsed()) options.command = Command::kVerify;
     options.tcp = options.socket.empty() || app.count("--host") + app.count("--port") > 0;
     resolve(std::move(flags), options);

@@ -13,10 +13,11 @@
 
 namespace tf::host {
 
-enum class Command : uint8_t { kServe, kPlugins, kPlan, kChat, kVerify };
+enum class Command : uint8_t { kServe, kPlugins, kPlan, kChat, kVerify, kNew };
 
 struct Options {
   Command command = Command::kServe;
+  std::filesystem::path home;                         // the folder above the program's
   std::vector<std::filesystem::path> plugin_folders;  // the program's own first
   std::vector<core::ModelOptions> models;             // at least one; only serving takes more
   Defaults defaults;
@@ -28,6 +29,7 @@ struct Options {
   std::string api_key;
   core::ReloadOptions reload;
 
+  std::string new_folder;
   bool json = false;
   std::optional<std::string> prompt;
 };

@@ -33,12 +33,15 @@ build_needs() {
 }
 
 test_needs() {
-  echo ccache=command:ccache git=command:git python3-venv=python:ensurepip \
+  echo ccache=command:ccache curl=command:curl make=command:make \
+    git=command:git python3-venv=python:ensurepip \
     libgtest-dev=header:gtest/gtest.h libgmock-dev=header:gmock/gmock.h
 }
 
 # clang-format's output differs between versions; both supported systems have 14.
 lint_needs() { echo clang-format-14=command:clang-format-14 clang-tidy=command:clang-tidy shellcheck=command:shellcheck; }
+
+package_needs() { echo dpkg-dev=command:dpkg-shlibdeps file=command:file; }
 
 cross_needs() { echo g++-aarch64-linux-gnu=command:aarch64-linux-gnu-g++ qemu-user=command:qemu-aarch64; }
 

@@ -2,7 +2,7 @@
 # The parts of scripts/test that build and run things. Each runs in a subshell, in ROOT, and stops at its first failure.
 
 SKIPPED=77
-QUICK="not hub and not slow"
+QUICK="not hub and not slow and not package"
 CPU_TESTS="not gpu and not nvcc and $QUICK"
 
 skip() {
@@ -122,3 +122,6 @@ part_aarch64() {
   build_product build-aarch64
   expect_greeting qemu-aarch64 -L "$SYSROOT" build-aarch64/bin/tf-host
 }
+
+# It clones the last commit, and builds in a temporary folder.
+part_package() { venv_python -m pytest -q -m package tests/package; }

@@ -75,7 +75,7 @@ static tf_status submit(tf_instance* instance, const tf_window* const* windows, 
   hang_on("hangs_in_round");
   for (uint32_t i = 0; i < count; ++i) {
     const tf_window* window = windows[i];
-    uint64_t state = instance->state[window->lane] + (has("feels_other_lanes") ? count : 0);
+    uint64_t state = instance->state[window->lane] + (has("feels_other_lanes") ? count - 1 : 0);
     instance->rows[window->lane] = window->rows;
     for (size_t row = 0; row < window->rows; ++row) {
       instance->after_row[window->lane][row] = state = advance(state, window->tokens[row]);
