@@ -160,8 +160,8 @@ void Batcher::resume_prompts() {
 
 void Batcher::resume(Stream& stream) {
   try {
-    stream.awaits_disk = cache_->fetch(stream.prompt(), stream.prompt_rows_left());
-    if (!stream.awaits_disk) stream.fed = cache_->resume(stream.lane, stream.prompt(), stream.prompt_rows_left());
+    stream.awaits_disk = cache_->fetch(stream.key(), stream.prompt_rows_left());
+    if (!stream.awaits_disk) stream.fed = cache_->resume(stream.lane, stream.key(), stream.prompt_rows_left());
   } catch (const PluginError& error) {
     stream.end(FinishReason::kFailed, error.what());
   }
@@ -200,7 +200,7 @@ void Batcher::read_rows(Stream& stream, uint32_t rows) {
     stream.marks.emplace();
     if (uses_cache(stream)) {
       stream.marks = choose_marks(
-          {stream.fed, stream.finish.prompt_tokens - 1, cache_->lookahead(), cache_->most_shared(stream.prompt())},
+          {stream.fed, stream.finish.prompt_tokens - 1, cache_->lookahead(), cache_->most_shared(stream.key())},
           stream.request.shared);
     }
   }
@@ -208,11 +208,12 @@ void Batcher::read_rows(Stream& stream, uint32_t rows) {
   try {
     for (const uint32_t end = stream.fed + rows; stream.fed < end;) {
       const uint32_t piece_rows = (marks.empty() ? end : std::min(end, marks.front())) - stream.fed;
-      generator_.prompt(stream.lane, stream.next_rows(piece_rows));
+      generator_.prompt(stream.lane, stream.next_rows(piece_rows),
+                        piece_embeddings(stream.request.rows, stream.fed, piece_rows));
       stream.fed += piece_rows;
       prompt_tokens_ += piece_rows;
       if (marks.empty() || marks.front() != stream.fed) continue;
-      cache_->save(stream.lane, stream.prompt(), stream.fed);
+      cache_->save(stream.lane, stream.key(), stream.fed);
       marks.erase(marks.begin());
     }
   } catch (const PluginError& error) {
@@ -262,7 +263,8 @@ void Batcher::retire_ended() {
     const FinishReason reason = stream->finish.reason;
     if (idle_reader_ && stream->request.use_cache && stream->request.next_prompt &&
         reason != FinishReason::kCancelled && reason != FinishReason::kFailed) {
-      idle_reader_->add(std::move(stream->tokens), std::move(stream->request.next_prompt));
+      idle_reader_->add(std::move(stream->tokens), std::move(stream->request.rows),
+                        std::move(stream->request.next_prompt));
     }
     finished_.push_back(std::move(stream));
   };

@@ -59,8 +59,9 @@ void Generator::close_lane(uint32_t lane) {
   if (fault_.empty()) setup_.generate->close_lane(instance_, lane);
 }
 
-double Generator::prompt(uint32_t lane, std::span<const int32_t> tokens) {
-  const tf_piece piece{TF_PIECE_SIZE, lane, static_cast<uint32_t>(tokens.size()), tokens.data(), nullptr};
+double Generator::prompt(uint32_t lane, std::span<const int32_t> tokens, std::span<const uint16_t* const> embeddings) {
+  const tf_piece piece{TF_PIECE_SIZE, lane, static_cast<uint32_t>(tokens.size()), tokens.data(),
+                       embeddings.empty() ? nullptr : embeddings.data()};
   const std::lock_guard turn(lease_->turns());
   const double started_at = setup_.clock();
   call(setup_.generate->prompt, instance_, &piece);

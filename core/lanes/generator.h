@@ -66,8 +66,9 @@ class Generator {
 
   void open_lane(uint32_t lane);
   void close_lane(uint32_t lane);
-  // The plugin may read the token that follows `tokens` in memory: it must be the lane's next.
-  double prompt(uint32_t lane, std::span<const int32_t> tokens);
+  // The plugin may read the token that follows `tokens` in memory: it must be the lane's next. `embeddings` are none,
+  // or as tf_piece's.
+  double prompt(uint32_t lane, std::span<const int32_t> tokens, std::span<const uint16_t* const> embeddings = {});
   // Submits and collects.
   double run_round(std::span<const tf_window* const> windows);
   void keep(uint32_t lane, uint32_t rows);

@@ -20,7 +20,7 @@ class IdleReader {
   ~IdleReader() { yield(); }
 
   // `tokens` are a finished request's prompt and reply.
-  void add(std::vector<int32_t> tokens, NextPrompt next_prompt);
+  void add(std::vector<int32_t> tokens, RowRuns rows, NextPrompt next_prompt);
   bool has_work() const { return !jobs_.empty(); }
   // One short piece of work. Every lane must be free.
   void step();
@@ -30,9 +30,12 @@ class IdleReader {
  private:
   struct Job {
     std::vector<int32_t> tokens;
-    NextPrompt next_prompt;  // until it has been applied to `tokens`
+    RowRuns rows;
+    NextPrompt next_prompt;         // until it has been applied to `tokens`
+    std::vector<int32_t> key = {};  // from then on
   };
 
+  bool foresee(Job& job) const;
   // False when the job is done.
   bool advance(Job& job);
   bool is_superseded(const Job& job) const;
@@ -41,7 +44,7 @@ class IdleReader {
   Generator& generator_;
   PromptCache& cache_;
   std::deque<Job> jobs_;                    // the newest, and first to be read, last
-  std::vector<std::vector<int32_t>> done_;  // the tokens of jobs newer than all of those
+  std::vector<std::vector<int32_t>> done_;  // the keys of jobs newer than all of those
   bool has_lane_ = false;
   uint32_t fed_ = 0;
   uint32_t piece_rows_ = 64;

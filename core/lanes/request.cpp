@@ -47,6 +47,10 @@ void check_request(const Request& request, uint32_t vocab_size, uint32_t context
                                    token, i, vocab_size - 1));
     }
   }
+  // That token goes through a window, which takes no embeddings.
+  if (!request.rows.empty() && request.rows.back().end() >= request.prompt.size()) {
+    throw InputError("the prompt ends inside an image or a video; some text must follow it");
+  }
   if (request.max_tokens == 0U) throw InputError("max_tokens must be at least 1");
   check_length(request.prompt.size(), request.max_tokens, context);
   check_sampling(request.sampling);

@@ -12,6 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/lanes/row_runs.h"
+
 namespace tf::core {
 
 // As tf_sampling in abi/generate.h.
@@ -59,6 +61,7 @@ using NextPrompt = std::function<std::vector<int32_t>(std::span<const int32_t>)>
 // The callbacks run on the model thread, between rounds, so they must be quick. They may submit and cancel.
 struct Request {
   std::vector<int32_t> prompt;
+  RowRuns rows;  // within the prompt
   Sampling sampling;
   std::optional<uint32_t> max_tokens;  // by default, all that is left of the context
   bool ignore_eos = false;
@@ -78,8 +81,9 @@ struct Request {
   NextPrompt next_prompt;
 };
 
-// Throws InputError for an empty prompt, a token id or a sampling value out of range, max_tokens of 0, or (with the
-// code "context_length_exceeded") a prompt that leaves no room for max_tokens, or for one token.
+// Throws InputError for an empty prompt, a token id or a sampling value out of range, max_tokens of 0, a last token
+// that is a row, or (with the code "context_length_exceeded") a prompt that leaves no room for max_tokens, or for one
+// token.
 void check_request(const Request& request, uint32_t vocab_size, uint32_t context);
 
 // A handle on a submitted request. It may outlive the request and the model; dropping it cancels nothing.

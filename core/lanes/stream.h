@@ -21,10 +21,13 @@ struct Stream {
 
   explicit Stream(Request submitted) : request(std::move(submitted)), tokens(std::move(request.prompt)) {
     finish.prompt_tokens = length();
+    if (!request.rows.empty()) keyed_prompt = cache_key(tokens, request.rows);
   }
 
   uint32_t length() const { return static_cast<uint32_t>(tokens.size()); }
   std::span<const int32_t> prompt() const { return std::span(tokens).first(finish.prompt_tokens); }
+  // The prompt as the cache knows it.
+  std::span<const int32_t> key() const { return keyed_prompt.empty() ? prompt() : keyed_prompt; }
   uint32_t prompt_rows_left() const { return fed + 1 < finish.prompt_tokens ? finish.prompt_tokens - 1 - fed : 0; }
   // Rows whose successors are known already: more than none only in a replay.
   uint32_t replay_rows_left() const { return length() - 1 - fed; }
@@ -43,8 +46,9 @@ struct Stream {
     finish.error = std::move(error);
   }
 
-  Request request;              // less its prompt
-  std::vector<int32_t> tokens;  // the prompt, then the reply
+  Request request;                    // less its prompt
+  std::vector<int32_t> tokens;        // the prompt, then the reply
+  std::vector<int32_t> keyed_prompt;  // only if it has rows
   std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
   uint32_t max_length = 0;
 

@@ -4,4 +4,4 @@ add_library(tf_model_plan STATIC
 target_link_libraries(tf_model_plan PUBLIC tf_checkpoint tf_drafting tf_lanes tf_loader tf_memory PRIVATE tf_kernel_records)
 
 add_library(tf_model STATIC language_model.cpp)
-target_link_libraries(tf_model PUBLIC tf_model_plan tf_chat tf_engine_swap tf_text)
+target_link_libraries(tf_model PUBLIC tf_model_plan tf_chat tf_engine_swap tf_text tf_vision)

@@ -12,8 +12,10 @@
 #include "core/log.h"
 #include "core/model/load.h"
 #include "core/model/successor_plan.h"
+#include "core/model/tower_plan.h"
 #include "core/swap/engine_swap.h"
 #include "core/text/tokenizer.h"
+#include "core/vision/sight.h"
 
 namespace tf::core {
 namespace {
@@ -46,6 +48,25 @@ std::vector<int32_t> all_eos_tokens(const GenerationDefaults& defaults, const To
   return tokens;
 }
 
+// Before the language model, which fits itself to the memory that is left.
+std::unique_ptr<Sight> load_sight(ModelPlan& plan, const ModelOptions& options) {
+  if (!plan.tower) return nullptr;
+  // The tower alone holds its plugin, which a swap can then unload.
+  const TowerPlan tower = *plan.tower;
+  plan.tower->plugin.reset();
+  std::unique_ptr<Sight> sight;
+  try {
+    log_info("loading the vision tower with plugin {}, on {}", tower.plugin->info().name, tower.target.name);
+    sight = std::make_unique<Sight>(tower, options);
+  } catch (const std::runtime_error& error) {  // the plugin's, or the device's
+    drop_tower(plan,
+               fmt::format("plugin {} cannot load the vision tower: {}", tower.plugin->info().name, error.what()));
+    return nullptr;
+  }
+  sight->check_options();
+  return sight;
+}
+
 }  // namespace
 
 // The weights come last, so that a fault in a small file is not found after a long load.
@@ -64,6 +85,7 @@ LanguageModel::LanguageModel(const PluginRegistry& registry, const ModelOptions&
         fmt::format("{} serves completions but not chat: {} (--chat-template supplies one)", name(), error.what());
     log_line(LogLevel::kWarning, no_chat_reason_);
   }
+  sight_ = load_sight(plan_, options);
   scheduler_ = std::make_unique<Scheduler>([&] { return load_engine(plan_, options); }, eos_tokens_);
   context_ = plan_.fit.context;
 }

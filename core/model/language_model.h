@@ -14,6 +14,7 @@ namespace tf::core {
 
 class ChatTemplate;
 class Scheduler;
+struct Sight;
 class Tokenizer;
 
 // A loaded model with its text machinery: what the host serves. Every method may be called from any thread.
@@ -34,6 +35,9 @@ class LanguageModel final : public Swappable {
   bool has_chat_template() const { return chat_template_ != nullptr; }
   // Throws InputError saying why, if the model has no usable one.
   const ChatTemplate& chat_template() const;
+
+  // Null if the model serves text only, and then the plan says why.
+  Sight* sight() const { return sight_.get(); }
 
   // From generation_config.json; the seed is 0.
   const Sampling& default_sampling() const { return default_sampling_; }
@@ -62,6 +66,7 @@ class LanguageModel final : public Swappable {
   std::string no_chat_reason_;
   Sampling default_sampling_;
   std::vector<int32_t> eos_tokens_;
+  std::unique_ptr<Sight> sight_;
   std::unique_ptr<Scheduler> scheduler_;
 };
 

@@ -13,6 +13,7 @@
 #include "core/model/drafter_plan.h"
 #include "core/model/report_collector.h"
 #include "core/model/successor_plan.h"
+#include "core/model/tower_plan.h"
 #include "core/util/abi_error.h"
 
 namespace tf::core {
@@ -104,7 +105,8 @@ ModelPlan plan_model(const PluginRegistry& registry, const ModelOptions& options
 
   const uint64_t budget_bytes = options.memory_bytes ? *options.memory_bytes : foreseen_budget(plan.target);
   plan.fit = fit_memory(plan.needs, options.capacity, budget_bytes);
-  add_drafter(plan, options, budget_bytes);
+  add_tower(plan, registry, options, budget_bytes);
+  add_drafter(plan, options, budget_bytes - plan.tower_bytes());
   warn_of_unclaimed(plan);
   return plan;
 }

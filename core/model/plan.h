@@ -115,7 +115,7 @@ struct ModelPlan {
   tf_generate_plan needs{};  // the plugin's limits and its memory formula
   MemoryFit fit;
   std::optional<DrafterPlan> drafter;  // with one, `report`, `needs` and `fit` cover it too
-  std::optional<TowerPlan> tower;      // `fit` is for the memory that it leaves
+  std::optional<TowerPlan> tower;      // `fit` is for the memory that it leaves. Loading takes its plugin
   std::string no_sight_reason;         // without one
 
   // What the tower takes of the model's budget.

@@ -95,6 +95,7 @@ void add_tower(ModelPlan& plan, const PluginRegistry& registry, const ModelOptio
   const std::shared_ptr<const Plugin> plugin = find_plugin(registry, *plan.checkpoint, reasons);
   if (!plugin) {
     plan.no_sight_reason = fmt::format("it has no vision tower that can be used ({})", reasons);
+    log_info("{} will serve text only: {}", plan.name, plan.no_sight_reason);
     return;
   }
   try {

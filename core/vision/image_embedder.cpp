@@ -4,6 +4,7 @@
 #include "core/lanes/generator.h"
 #include "core/log.h"
 #include "core/model/tower_plan.h"
+#include "core/vision/media.h"
 
 namespace tf::core {
 
@@ -18,6 +19,17 @@ ImageEmbedder::ImageEmbedder(const PluginRegistry& registry, const ModelOptions&
   } catch (const PluginError& error) {
     throw InputError(fmt::format("plugin {} cannot load {}: {}", plugin, options.path.string(), error.what()));
   }
+}
+
+Measure ImageEmbedder::measure(std::string_view file) const {
+  return tower_->measure(image_media(read_picture_size(file), options_.image_tokens, nullptr));
+}
+
+Embedding ImageEmbedder::embed(std::string_view file, bool with_features, const IsCancelled& is_cancelled) const {
+  const Places::Place place = picture_places_.take(is_cancelled);
+  const Picture picture = decode_picture(file);
+  const uint8_t* pixels = picture.pixels.data();
+  return tower_->embed(image_media(picture.size, options_.image_tokens, &pixels), with_features, is_cancelled);
 }
 
 }  // namespace tf::core

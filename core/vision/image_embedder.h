@@ -2,7 +2,9 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
+#include "core/vision/places.h"
 #include "core/vision/tower.h"
 
 namespace tf::core {
@@ -17,10 +19,15 @@ class ImageEmbedder {
   const VisionOptions& options() const { return options_; }
   Tower& tower() const { return *tower_; }
 
+  // Of a picture's file. Both throw InputError for one that cannot be taken; `embed` waits for the tower.
+  Measure measure(std::string_view file) const;
+  Embedding embed(std::string_view file, bool with_features, const IsCancelled& is_cancelled) const;
+
  private:
   std::string name_;
   VisionOptions options_;
   std::unique_ptr<Tower> tower_;
+  mutable Places picture_places_{4};
 };
 
 }  // namespace tf::core

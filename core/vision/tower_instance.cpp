@@ -1,6 +1,7 @@
 #include "core/vision/tower_instance.h"
 
 #include <fmt/core.h>
+#include <xxhash.h>
 
 #include <mutex>
 #include <utility>
@@ -67,6 +68,7 @@ Encoding TowerInstance::encode(const tf_media& media, const IsCancelled& is_canc
   const tf_vision_layout writer = writer_into(encoding.layout);
   run(media, {TF_VISION_OUTPUT_SIZE, encoding.rows.data(), &writer, nullptr, nullptr}, is_cancelled);
   check_rows(encoding.layout, rows);
+  encoding.checksum = XXH3_64bits(encoding.rows.data(), encoding.rows.size() * sizeof(uint16_t));
   return encoding;
 }
 

@@ -16,6 +16,8 @@ namespace tf::core {
 struct LayoutSpan {
   std::string text;
   uint32_t rows = 0;
+
+  bool operator==(const LayoutSpan&) const = default;
 };
 using Layout = std::vector<LayoutSpan>;
 
@@ -30,6 +32,7 @@ struct Encoding {
   std::string tower_id;  // of the instance that made it
   Layout layout;
   std::vector<uint16_t> rows;  // bf16 [rows, row_width]
+  uint64_t checksum = 0;       // of the rows
 };
 
 struct Embedding {

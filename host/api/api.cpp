@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include <algorithm>
+#include <atomic>
 #include <ctime>
 #include <string_view>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/util/sha256.h"
+#include "host/api/embeddings.h"
 #include "host/api/json_text.h"
 #include "host/api/openai_reply.h"
 #include "host/api/relay.h"
@@ -20,12 +22,42 @@ namespace {
 
 namespace json = boost::json;
 
+// Only data URLs may fill a large body: other JSON takes many times its size to parse and tokenize.
+void check_text_size(std::string_view body) {
+  constexpr size_t kMaxTextBytes = size_t{32} << 20;
+  size_t text_bytes = body.size();
+  for (size_t at = 0; text_bytes > kMaxTextBytes && (at = body.find("\"data:", at)) != std::string_view::npos;) {
+    const size_t end = std::min(body.find('"', at + 1), body.size());
+    text_bytes -= end - std::exchange(at, end);
+  }
+  if (text_bytes > kMaxTextBytes) {
+    throw http::StatusError(
+        413, fmt::format("the request's body is larger than {} MiB, not counting its data URLs", kMaxTextBytes >> 20));
+  }
+}
+
 json::value parse_body(const http::Exchange& exchange) {
+  check_text_size(exchange.request().body);
   return parse_json(exchange.request().body, "the request's body");
 }
 
 void send_json(http::Exchange& exchange, json::object body, int status = 200) {
   exchange.send({.status = status, .body = to_json_text(std::move(body))});
+}
+
+// Runs a route, and sends what it throws.
+template <typename Route>
+void guarded(http::Exchange& exchange, const Route& route) {
+  try {
+    route();
+  } catch (const core::InputError& error) {
+    exchange.send(openai_error(error.code() == kModelNotFound ? 404 : 400, error.what(), error.code()));
+  } catch (const http::StatusError& error) {
+    exchange.send(openai_error(error.status(), error.what()));
+  } catch (const std::exception& error) {
+    core::log_error("{} failed: {}", exchange.request().path, error.what());
+    exchange.send(openai_error(500, error.what()));
+  }
 }
 
 std::string_view bearer_token(const http::Request& request) {
@@ -48,14 +80,18 @@ Api::Api(const core::PluginRegistry& registry, core::Reloader& reloader, const S
       started_(std::time(nullptr)) {}
 
 void Api::handle(const Exchange& exchange) {
-  try {
-    route(exchange);
-  } catch (const core::InputError& error) {
-    exchange->send(openai_error(error.code() == kModelNotFound ? 404 : 400, error.what(), error.code()));
-  } catch (const std::exception& error) {
-    core::log_error("{} failed: {}", exchange->request().path, error.what());
-    exchange->send(openai_error(500, error.what()));
-  }
+  guarded(*exchange, [&] { route(exchange); });
+}
+
+void Api::in_background(const Exchange& exchange, SlowAnswer work) {
+  const auto gone = std::make_shared<std::atomic<bool>>(false);
+  exchange->on_disconnect([gone] { gone->store(true); });
+  slow_work_.post(
+      [exchange, gone, work = std::move(work)] { guarded(*exchange, [&] { work([gone] { return gone->load(); }); }); });
+}
+
+void Api::in_background_if(bool is_slow, const Exchange& exchange, SlowAnswer work) {
+  is_slow ? in_background(exchange, std::move(work)) : work({});
 }
 
 http::Response Api::refusal(const http::StatusError& error) const { return openai_error(error.status(), error.what()); }
@@ -69,6 +105,7 @@ void Api::route(const Exchange& exchange) {
   static constexpr Route kRoutes[] = {
       {"POST", "/v1/chat/completions", &Api::chat_completion},
       {"POST", "/v1/completions", &Api::completion},
+      {"POST", "/v1/embeddings", &Api::embeddings},
       {"POST", "/tokenize", &Api::tokenize},
       {"POST", "/v1/tokenize", &Api::tokenize},
       {"POST", "/detokenize", &Api::detokenize},
@@ -107,18 +144,34 @@ void Api::answer(const Exchange& exchange, OpenAiCall (*read)(const Field& body)
   OpenAiCall call = read(Field(body));
   call.request.arrival = exchange->arrival();
   Generator& generator = model_for<Generator>(Field(body));
-  Job job = generator.prepare(std::move(call.request));
-  const auto writer = make_openai_writer(call.style, generator.model().name(), job.lane);
-  relay(generator, std::move(job), call.style.stream, writer, exchange);
+  const bool is_slow = has_media(call.request.prompt);
+  in_background_if(is_slow, exchange, [&generator, exchange, call = std::move(call)](const auto& is_cancelled) mutable {
+    Job job = generator.prepare(std::move(call.request), is_cancelled);
+    const auto writer = make_openai_writer(call.style, generator.model().name(), job.lane);
+    relay(generator, std::move(job), call.style.stream, writer, exchange);
+  });
+}
+
+void Api::embeddings(const Exchange& exchange) {
+  const json::value body = parse_body(*exchange);
+  const auto& model = model_for<core::ImageEmbedder>(Field(body));
+  in_background(exchange, [&model, exchange, call = read_embeddings(Field(body))](const auto& is_cancelled) {
+    exchange->send({.body = answer_embeddings(model, call, is_cancelled)});
+  });
 }
 
 void Api::tokenize(const Exchange& exchange) {
   const json::value body = parse_body(*exchange);
   const Generator& generator = model_for<Generator>(Field(body));
-  const std::vector<int32_t> tokens = generator.tokenize(read_tokenize(Field(body)));
-  send_json(*exchange, {{"count", tokens.size()},
-                        {"max_model_len", generator.model().context()},
-                        {"tokens", json::array(tokens.begin(), tokens.end())}});
+  Prompt prompt = read_tokenize(Field(body));
+  const bool is_slow = has_media(prompt);
+  in_background_if(is_slow, exchange,
+                   [&generator, exchange, prompt = std::move(prompt)](const auto& is_cancelled) mutable {
+                     const std::vector<int32_t> tokens = generator.tokenize(std::move(prompt), is_cancelled);
+                     send_json(*exchange, {{"count", tokens.size()},
+                                           {"max_model_len", generator.model().context()},
+                                           {"tokens", json::array(tokens.begin(), tokens.end())}});
+                   });
 }
 
 void Api::detokenize(const Exchange& exchange) {

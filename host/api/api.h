@@ -1,13 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "core/loader/registry.h"
+#include "core/media/cancel.h"
 #include "host/api/fields.h"
 #include "host/api/openai_request.h"
 #include "host/api/reload.h"
+#include "host/api/slow_work.h"
 #include "host/http/handler.h"
 #include "host/served_models/served_models.h"
 
@@ -26,7 +29,12 @@ class Api final : public http::Handler {
  private:
   using Exchange = std::shared_ptr<http::Exchange>;
 
+  using SlowAnswer = std::function<void(const core::IsCancelled&)>;
+
   void route(const Exchange& exchange);
+  // Runs `work` off the worker pool. What it throws is sent as from any route, and a disconnect cancels it.
+  void in_background(const Exchange& exchange, SlowAnswer work);
+  void in_background_if(bool is_slow, const Exchange& exchange, SlowAnswer work);
   bool is_authorized(const http::Request& request) const;
   template <typename Model>
   Model& model_for(const Field& body) const {
@@ -37,6 +45,7 @@ class Api final : public http::Handler {
 
   void chat_completion(const Exchange& exchange) { answer(exchange, read_chat_completion); }
   void completion(const Exchange& exchange) { answer(exchange, read_completion); }
+  void embeddings(const Exchange& exchange);
   void tokenize(const Exchange& exchange);
   void detokenize(const Exchange& exchange);
   void models(const Exchange& exchange);
@@ -49,6 +58,7 @@ class Api final : public http::Handler {
   const ServedModels& models_;
   std::string key_digest_;
   int64_t started_;
+  SlowWork slow_work_;
 };
 
 }  // namespace tf::host

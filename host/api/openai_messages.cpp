@@ -1,6 +1,7 @@
 #include "host/api/openai_messages.h"
 
 #include <string>
+#include <utility>
 
 #include "host/api/json_text.h"
 
@@ -18,16 +19,39 @@ std::string read_role(const Field& field) {
   return role;
 }
 
-std::string read_content(const Field& content) {
-  if (content.is_string()) return content.string();
-  if (content && !content.is_array()) content.refuse("must be a string or an array of text parts");
+// As {"url": ...}, or the URL alone.
+std::string read_url(const Field& field) { return field.is_string() ? field.string() : field["url"].string(); }
+
+// Neighbouring texts are joined, so content without media is a string.
+json::value read_content(const Field& content, const std::string& role, std::vector<core::Media>& media) {
+  if (content.is_string()) return json::string(content.string());
+  if (content && !content.is_array()) content.refuse("must be a string or an array of parts");
+  json::array parts;
   std::string text;
+  const auto end_text = [&] {
+    if (!text.empty()) parts.emplace_back(json::object{{"type", "text"}, {"text", std::exchange(text, {})}});
+  };
   for (const Field& part : content.elements()) {
     const std::string type = part["type"].string();
-    if (type != "text") part.refuse("has type \"" + type + "\"; only text is supported", "unsupported_parameter");
-    text += part["text"].string();
+    if (type == "text") {
+      text += part["text"].string();
+      continue;
+    }
+    if (type != "image_url" && type != "video_url") {
+      part.refuse("has type \"" + type + "\"; only text, image_url and video_url are supported",
+                  "unsupported_parameter");
+    }
+    if (role != "user" && role != "tool") {
+      part.refuse("has type \"" + type + "\", which only a user's or a tool's message may hold");
+    }
+    const core::MediaKind kind = type == "image_url" ? core::MediaKind::kImage : core::MediaKind::kVideo;
+    media.push_back({kind, read_url(part[type]), part.name()});
+    end_text();
+    parts.emplace_back(json::object{{"type", core::name_of(kind)}});
   }
-  return text;
+  if (parts.empty()) return json::string(text);
+  end_text();
+  return parts;
 }
 
 json::object read_arguments(const Field& arguments) {
@@ -51,10 +75,11 @@ json::object read_tool_call(const Field& field) {
   return call;
 }
 
-json::object read_message(const Field& field) {
+json::object read_message(const Field& field, std::vector<core::Media>& media) {
   json::object message;
-  message["role"] = read_role(field["role"]);
-  message["content"] = read_content(field["content"]);
+  const std::string role = read_role(field["role"]);
+  message["role"] = role;
+  message["content"] = read_content(field["content"], role, media);
   for (const char* key : {"name", "tool_call_id"}) {
     if (const Field text = field[key]) message[key] = text.string();
   }
@@ -81,7 +106,7 @@ Conversation read_conversation(const Field& body) {
   Conversation chat;
   const Field messages = body["messages"];
   if (messages.array().empty()) messages.refuse("must not be empty");
-  for (const Field& message : messages.elements()) chat.messages.emplace_back(read_message(message));
+  for (const Field& message : messages.elements()) chat.messages.emplace_back(read_message(message, chat.media));
   for (const Field& tool : body["tools"].elements()) chat.tools.emplace_back(read_tool(tool));
   if (const Field kwargs = body["chat_template_kwargs"]) {
     for (const auto& member : kwargs.object()) {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/vision/image_embedder.h"
+#include "core/vision/sight.h"
 #include "host/generation/generator.h"
 
 namespace tf::host {
@@ -52,6 +53,10 @@ json::object describe_model(const Generator& generator, int64_t created) {
   json::array capabilities;
   capabilities.emplace_back("completion");
   if (model.has_chat_template()) capabilities.emplace_back("chat");
+  if (const core::Sight* sight = model.sight()) {
+    capabilities.emplace_back("vision");
+    if (!sight->video_marker.empty()) capabilities.emplace_back("video");
+  }
   json::object entry = model_entry(model.name(), created, *model.plan().plugin, std::move(capabilities));
   entry["context_length"] = model.context();
   entry["max_model_len"] = model.context();
@@ -80,7 +85,7 @@ json::object describe_health(const Generator& generator) {
   json::object health{{"id", model.name()},
                       {"target", model.plan().target.name},
                       {"drafter", describe_drafter(model.plan())},
-                      {"device_bytes", model.plan().fit.used_bytes()},
+                      {"device_bytes", model.plan().fit.used_bytes() + model.plan().tower_bytes()},
                       {"lanes", model.plan().fit.lanes},
                       {"lanes_busy", status.active},
                       {"queued", status.queued},
@@ -102,6 +107,10 @@ json::object describe_health(const Generator& generator) {
   for (const auto& [name, value] : counts) counters[name] = value;
   counters["round_seconds"] = status.round_seconds;
   counters["drafter_seconds"] = status.drafter_seconds;
+  if (const core::Sight* sight = model.sight()) {
+    counters["tower_runs"] = sight->tower.runs();
+    counters["row_cache_bytes"] = sight->cache.bytes();
+  }
   for (const auto& [name, value] : status.counters) counters[name] = value;
   if (!status.fault.empty()) health["error"] = status.fault;
   return health;

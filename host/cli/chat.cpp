@@ -6,11 +6,15 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "core/error.h"
 #include "core/log.h"
+#include "core/media/data_url.h"
+#include "core/util/files.h"
 #include "host/cli/commands.h"
 #include "host/generation/generator.h"
+#include "host/served_models/served_models.h"
 
 namespace tf::host {
 namespace {
@@ -42,9 +46,32 @@ class Printer {
   bool in_reasoning_ = false;
 };
 
+using Attachments = std::vector<core::Media>;
+
+Attachments read_attachments(const Options& options) {
+  Attachments attachments;
+  const auto attach = [&](core::MediaKind kind, const std::string& file) {
+    attachments.push_back({kind, "data:;base64," + core::encode_base64(core::read_file(file)), file});
+  };
+  for (const std::string& file : options.images) attach(core::MediaKind::kImage, file);
+  for (const std::string& file : options.videos) attach(core::MediaKind::kVideo, file);
+  return attachments;
+}
+
+boost::json::value content_of(const Attachments& attachments, const std::string& question) {
+  if (attachments.empty()) return boost::json::string(question);
+  boost::json::array parts;
+  for (const core::Media& media : attachments) parts.emplace_back(boost::json::object{{"type", name_of(media.kind)}});
+  parts.emplace_back(boost::json::object{{"type", "text"}, {"text", question}});
+  return parts;
+}
+
 // The conversation with one more question and its answer, which is printed as it comes.
-Conversation take_turn(Generator& generator, Conversation conversation, const std::string& question) {
-  conversation.messages.emplace_back(boost::json::object{{"role", "user"}, {"content", question}});
+Conversation take_turn(Generator& generator, Conversation conversation, const Attachments& attachments,
+                       const std::string& question) {
+  conversation.media.insert(conversation.media.end(), attachments.begin(), attachments.end());
+  conversation.messages.emplace_back(
+      boost::json::object{{"role", "user"}, {"content", content_of(attachments, question)}});
   Request request;
   request.prompt = conversation;
 
@@ -66,7 +93,7 @@ Conversation take_turn(Generator& generator, Conversation conversation, const st
   return conversation;
 }
 
-void converse(Generator& generator) {
+void converse(Generator& generator, Attachments attachments) {
   const bool interactive = isatty(STDIN_FILENO) != 0;
   if (interactive) std::cerr << "Talking to " << generator.model().name() << ". /clear starts afresh; Ctrl-D ends.\n";
   Conversation conversation;
@@ -77,7 +104,8 @@ void converse(Generator& generator) {
       if (line == "/clear") {
         conversation = {};
       } else if (!line.empty()) {
-        conversation = take_turn(generator, conversation, line);
+        conversation = take_turn(generator, conversation, attachments, line);
+        attachments.clear();
       }
     } catch (const core::InputError& error) {
       if (!interactive) throw;
@@ -90,12 +118,14 @@ void converse(Generator& generator) {
 }  // namespace
 
 void chat(const core::PluginRegistry& registry, const Options& options) {
-  Generator generator(registry, options.models.front(), options.defaults);
+  Attachments attachments = read_attachments(options);
+  const ServedModels models(registry, options.models, options.defaults);
+  auto& generator = models.choose<Generator>(std::nullopt);
   generator.model().chat_template();  // without one, fail before the user has typed
   if (options.prompt) {
-    take_turn(generator, {}, *options.prompt);
+    take_turn(generator, {}, attachments, *options.prompt);
   } else {
-    converse(generator);
+    converse(generator, std::move(attachments));
   }
 }
 

@@ -25,6 +25,9 @@ struct Flags {
   std::optional<double> cache_gib;
   std::string cache_folder;
   std::optional<double> cache_disk_gib;
+  bool vision_urls = false;
+  std::vector<std::string> vision_addresses;
+  std::optional<double> vision_cache_gib;
   core::ModelOptions model;  // what all models share
 };
 
@@ -51,6 +54,25 @@ void add_plugin_flag(CLI::App& app, Flags& flags) {
   add(app, "--plugin", "DIR", flags.plugins, "A further folder of plugins; repeatable, and a later one wins");
 }
 
+void add_vision_flags(CLI::App& app, Flags& flags) {
+  core::VisionOptions& vision = flags.model.vision;
+  add(app, "--vision-max-images", "N", vision.max_images, "In one request (default: 64)")->check(between(0, kMaxCount));
+  add(app, "--vision-max-videos", "N", vision.max_videos, "In one request (default: 8)")->check(between(0, kMaxCount));
+  add(app, "--vision-image-tokens", "N", vision.image_tokens, "The most for each image (default: the model's limit)")
+      ->check(between(1, kMaxCount));
+  add(app, "--video-pruning-rate", "Q", vision.pruning_rate, "The share of a video's tokens to drop (default: 0)")
+      ->check(between(0, 0.999));
+  add(app, "--vision-cache-gib", "G", flags.vision_cache_gib, "Memory for images' rows (default: from what is free)")
+      ->check(between(0, 1e6));
+}
+
+void add_url_flags(CLI::App& app, Flags& flags) {
+  CLI::Option* urls = app.add_flag("--vision-urls", flags.vision_urls, "Fetch images and videos from http(s) URLs");
+  add(app, "--vision-allow-address", "IP[/BITS]", flags.vision_addresses,
+      "Fetch from this private address too; repeatable")
+      ->needs(urls);
+}
+
 void add_model_flags(CLI::App& app, Flags& flags) {
   add_plugin_flag(app, flags);
   add(app, "--model", "DIR", flags.models, "A checkpoint (default: the bundled model)")->check(not_empty());
@@ -66,6 +88,8 @@ void add_model_flags(CLI::App& app, Flags& flags) {
   app.add_flag_callback(
          "--no-drafts", [&drafts] { drafts.enabled = false; }, "Decode one token a round")
       ->excludes(drafter);
+  app.add_flag_callback(
+      "--no-vision", [&flags] { flags.model.vision.enabled = false; }, "Leave a vision tower unloaded");
   add(app, "--prompt-cache-gib", "G", flags.cache_gib, "Memory for kept states; 0 is off (default: from what is free)")
       ->check(between(0, 1e6));
   CLI::Option* disk =
@@ -113,10 +137,22 @@ void add_serve_flags(CLI::App& app, Flags& flags, Options& options) {
   add(app, "--trial-seconds", "S", options.reload.trial_seconds, "How long a new build may take to load (default: 20)")
       ->check(between(0.01, 86400));
   add_reply_flags(app, flags, options.defaults);
+  add_vision_flags(app, flags);
+  add_url_flags(app, flags);
 }
 
 std::optional<uint64_t> to_bytes(std::optional<double> gib) {
   return gib ? std::optional(static_cast<uint64_t>(*gib * core::kGiB)) : std::nullopt;
+}
+
+core::FetchOptions to_fetching(const std::vector<std::string>& addresses) {
+  core::FetchOptions fetching;
+  try {
+    for (const std::string& address : addresses) fetching.allowed.push_back(core::parse_address_range(address));
+  } catch (const core::InputError& error) {
+    throw CLI::ValidationError("--vision-allow-address", error.what());
+  }
+  return fetching;
 }
 
 void resolve(Flags flags, Options& options) {
@@ -140,6 +176,8 @@ void resolve(Flags flags, Options& options) {
   if (flags.model.cache.memory_bytes == 0U && !flags.cache_folder.empty()) {
     throw CLI::ValidationError("--prompt-cache-disk", "needs the prompt cache, which --prompt-cache-gib 0 turns off");
   }
+  flags.model.vision.cache_bytes = to_bytes(flags.vision_cache_gib);
+  if (flags.vision_urls) flags.model.vision.fetching = to_fetching(flags.vision_addresses);
   if (options.command == Command::kChat) flags.model.capacity.lanes = 1;
   for (size_t i = 0; i < flags.models.size(); ++i) {
     core::ModelOptions& model = options.models.emplace_back(flags.model);
@@ -171,6 +209,9 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   CLI::App& chat = *app.add_subcommand("chat", "Talk to a model in the terminal");
   add_model_flags(chat, flags);
   add_reply_flags(chat, flags, options.defaults);
+  add_vision_flags(chat, flags);
+  add(chat, "--image", "FILE", options.images, "A picture to show with the first question; repeatable");
+  add(chat, "--video", "FILE", options.videos, "A clip, likewise");
   chat.add_option("PROMPT", options.prompt, "Answer this and exit; without it, each line of input is a turn");
 
   CLI::App& verify =

@@ -32,6 +32,8 @@ struct Options {
   std::string new_folder;
   bool json = false;
   std::optional<std::string> prompt;
+  std::vector<std::string> images;  // files for a chat's first turn
+  std::vector<std::string> videos;
 };
 
 // The options, or the status to exit with once help or a usage error has been printed.

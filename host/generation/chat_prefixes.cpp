@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "host/generation/marked_parts.h"
 
 namespace tf::host {
 namespace {
@@ -15,29 +16,19 @@ constexpr std::string_view kAnyText = "\x01(any text)";
 
 bool has_role(const json::value& message, std::string_view role) { return message.at("role").as_string() == role; }
 
-bool is_users(const core::MarkedText& text, size_t begin, size_t end) {
-  const auto span = std::ranges::upper_bound(text.user_spans, begin, {}, &core::MarkedText::Span::end);
-  return span != text.user_spans.end() && span->begin < end;
-}
-
-core::MarkedText slice(const core::MarkedText& text, size_t begin, size_t end) {
-  core::MarkedText part{text.text.substr(begin, end - begin), {}};
-  for (const auto& span : text.user_spans) {
-    if (span.end <= begin || span.begin >= end) continue;
-    part.user_spans.push_back({std::max(span.begin, begin) - begin, std::min(span.end, end) - begin});
-  }
-  return part;
-}
-
 }  // namespace
 
 // Control tokens are searched for, as normalizing may have changed the length of the text between them.
 ChatPrefixes::ChatPrefixes(core::ChatTemplate chat_template, core::Tokenizer tokenizer, Conversation conversation,
-                           core::MarkedText text, std::span<const int32_t> tokens)
-    : template_(std::move(chat_template)), tokenizer_(std::move(tokenizer)), conversation_(std::move(conversation)) {
+                           core::MarkedText text, std::span<const int32_t> tokens,
+                           std::shared_ptr<const Markers> markers, int32_t row_token)
+    : template_(std::move(chat_template)),
+      tokenizer_(std::move(tokenizer)),
+      conversation_(std::move(conversation)),
+      markers_(std::move(markers)) {
   seams_.emplace_back();
   for (uint32_t i = 0; i < tokens.size(); ++i) {
-    if (!tokenizer_.is_control(tokens[i])) continue;
+    if (tokens[i] == row_token || !tokenizer_.is_control(tokens[i])) continue;
     const std::string_view spelling = tokenizer_.token_bytes(tokens[i]);
     size_t at = text.text.find(spelling, seams_.back().bytes);
     while (at != std::string::npos && is_users(text, at, at + spelling.size())) at = text.text.find(spelling, at + 1);
@@ -71,26 +62,30 @@ std::vector<int32_t> ChatPrefixes::next_prompt(std::span<const int32_t> tokens, 
   };
   if (std::ranges::any_of(conversation_.messages, has_reasoning)) answer["reasoning_content"] = reasoning;
 
-  const core::MarkedText text = render(conversation_.messages.size(), answer);
+  const auto [text, gaps] = render(conversation_.messages.size(), answer);
   const Seam seam = last_shared_seam(text.text);
   const size_t question = text.text.rfind(kAnyText);
   if (question == std::string::npos || question < seam.bytes) return {};
-  std::vector<int32_t> rest = tokenizer_.encode(slice(text, seam.bytes, question));
+  // Rows that have moved are left to the request that brings them.
+  const auto gap = std::ranges::lower_bound(gaps, seam.bytes, {}, &Gap::offset);
+  const size_t end = gap == gaps.end() ? question : std::min(question, gap->offset);
+  std::vector<int32_t> rest = tokenizer_.encode(slice(text, seam.bytes, end));
   while (!rest.empty() && !tokenizer_.is_control(rest.back())) rest.pop_back();
   rest.insert(rest.begin(), tokens.begin(), tokens.begin() + seam.tokens);
   return rest;
 }
 
-core::MarkedText ChatPrefixes::render(size_t kept, const json::object& answer) const {
+ExpandedText ChatPrefixes::render(size_t kept, const json::object& answer) const {
   json::array messages(conversation_.messages.begin(), conversation_.messages.begin() + kept);
   if (!answer.empty()) messages.emplace_back(answer);
   messages.emplace_back(json::object{{"role", "user"}, {"content", kAnyText}});
-  return template_.render(messages, conversation_.tools, conversation_.template_kwargs, true);
+  core::MarkedText text = template_.render(messages, conversation_.tools, conversation_.template_kwargs, true);
+  return markers_ ? markers_->expand(text) : ExpandedText{std::move(text), {}};
 }
 
 uint32_t ChatPrefixes::shared_with(size_t kept, const json::object& answer) const {
   try {
-    return last_shared_seam(render(kept, answer).text).tokens;
+    return last_shared_seam(render(kept, answer).text.text).tokens;
   } catch (const core::InputError&) {
     return 0;  // the template refuses that conversation, so no such prompt will come
   }

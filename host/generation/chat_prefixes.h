@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "core/chat/chat_template.h"
 #include "core/lanes/request.h"
 #include "core/text/tokenizer.h"
+#include "host/generation/markers.h"
 #include "host/generation/request.h"
 
 namespace tf::host {
@@ -17,9 +19,11 @@ namespace tf::host {
 // prompt need not be tokenized again.
 class ChatPrefixes {
  public:
-  // `text` is what the template made of the conversation, and `tokens` what the tokenizer made of that.
+  // `text` is what the template made of the conversation, and `tokens` what the tokenizer made of that. With
+  // media, `markers` have expanded the text, and the tokens have a `row_token` for each row.
   ChatPrefixes(core::ChatTemplate chat_template, core::Tokenizer tokenizer, Conversation conversation,
-               core::MarkedText text, std::span<const int32_t> tokens);
+               core::MarkedText text, std::span<const int32_t> tokens, std::shared_ptr<const Markers> markers = nullptr,
+               int32_t row_token = -1);
 
   core::SharedPrefixes shared() const;
   // What the turn after this answer will start with, whatever the user says. `tokens` start with the prompt's. Throws
@@ -35,13 +39,14 @@ class ChatPrefixes {
   };
 
   // The first `kept` messages, then `answer` unless it is empty, then a question that stands for any.
-  core::MarkedText render(size_t kept, const boost::json::object& answer) const;
+  ExpandedText render(size_t kept, const boost::json::object& answer) const;
   uint32_t shared_with(size_t kept, const boost::json::object& answer) const;
   Seam last_shared_seam(const std::string& other) const;
 
   core::ChatTemplate template_;
   core::Tokenizer tokenizer_;
   Conversation conversation_;
+  std::shared_ptr<const Markers> markers_;
   std::string text_;
   std::vector<Seam> seams_;
 };

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "host/generation/chat_prefixes.h"
+#include "host/generation/media_prompt.h"
 #include "host/generation/prompt.h"
 
 namespace tf::host {
@@ -71,14 +72,15 @@ class Progress {
 Generator::Generator(const core::PluginRegistry& registry, const core::ModelOptions& options, const Defaults& defaults)
     : model_(registry, options), defaults_(defaults), marks_(find_marks(model_)) {}
 
-std::vector<int32_t> Generator::tokenize(Prompt prompt) const {
-  return encode_prompt(model_, defaults_, std::move(prompt)).tokens;
+std::vector<int32_t> Generator::tokenize(Prompt prompt, const core::IsCancelled& is_cancelled) const {
+  apply_defaults(model_, defaults_, prompt);
+  if (has_media(prompt)) return MediaPrompt(model_, std::get<Conversation>(std::move(prompt)), is_cancelled).tokens();
+  return encode_prompt(model_, std::move(prompt)).tokens;
 }
 
-Job Generator::prepare(Request request) const {
-  EncodedPrompt prompt = encode_prompt(model_, defaults_, std::move(request.prompt));
+core::Request Generator::lane_request(const Request& request, std::vector<int32_t> tokens) const {
   core::Request lane;
-  lane.prompt = std::move(prompt.tokens);
+  lane.prompt = std::move(tokens);
   lane.sampling = model_.default_sampling();
   apply(defaults_.sampling, lane.sampling);
   apply(request.sampling, lane.sampling);
@@ -92,6 +94,22 @@ Job Generator::prepare(Request request) const {
   lane.draft_depth = defaults_.draft_depth;
   lane.arrival = request.arrival;
   model_.check(lane);
+  return lane;
+}
+
+Job Generator::prepare(Request request, const core::IsCancelled& is_cancelled) const {
+  apply_defaults(model_, defaults_, request.prompt);
+  EncodedPrompt prompt;
+  if (has_media(request.prompt)) {
+    MediaPrompt measured(model_, std::get<Conversation>(std::move(request.prompt)), is_cancelled);
+    lane_request(request, measured.tokens());  // what will be refused must not cost the tower's time
+    prompt = std::move(measured).encode();
+  } else {
+    prompt = encode_prompt(model_, std::move(request.prompt));
+  }
+  core::Request lane = lane_request(request, std::move(prompt.tokens));
+  lane.rows = std::move(prompt.rows);
+  if (!lane.rows.empty()) model_.check(lane);
   if (prompt.chat) lane.shared = prompt.chat->shared();
 
   ReplyParser parser(model_.tokenizer(), prompt.chat ? marks_ : std::nullopt, lane.prompt, request.stop);

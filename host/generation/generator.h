@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/media/cancel.h"
 #include "core/model/language_model.h"
 #include "host/generation/reply.h"
 #include "host/generation/reply_parser.h"
@@ -35,13 +36,17 @@ class Generator {
   const core::LanguageModel& model() const { return model_; }
   core::LanguageModel& model() { return model_; }
 
-  // These take time in proportion to the prompt, and throw InputError.
-  std::vector<int32_t> tokenize(Prompt prompt) const;
-  Job prepare(Request request) const;
+  // These take time in proportion to the prompt, and throw InputError. With media they wait, for a download, a decoder
+  // or the tower, until they are done or cancelled. `tokenize` leaves the tower alone.
+  std::vector<int32_t> tokenize(Prompt prompt, const core::IsCancelled& is_cancelled = {}) const;
+  Job prepare(Request request, const core::IsCancelled& is_cancelled = {}) const;
 
   core::Ticket start(Job job, ReplyCallbacks callbacks);
 
  private:
+  // Checked.
+  core::Request lane_request(const Request& request, std::vector<int32_t> tokens) const;
+
   core::LanguageModel model_;
   Defaults defaults_;
   std::optional<ReasoningMarks> marks_;

@@ -33,17 +33,22 @@ void lift_inline_reasoning(boost::json::array& messages, std::string_view open, 
   }
 }
 
-EncodedPrompt encode_prompt(const core::LanguageModel& model, const Defaults& defaults, Prompt prompt) {
+void apply_defaults(const core::LanguageModel& model, const Defaults& defaults, Prompt& prompt) {
+  auto* chat = std::get_if<Conversation>(&prompt);
+  if (chat == nullptr) return;
+  const core::PlanReport report = model.plan().report;
+  lift_inline_reasoning(chat->messages, report.property(TF_PROPERTY_REASONING_OPEN),
+                        report.property(TF_PROPERTY_REASONING_CLOSE));
+  if (defaults.thinking) chat->template_kwargs.emplace("enable_thinking", *defaults.thinking);
+}
+
+EncodedPrompt encode_prompt(const core::LanguageModel& model, Prompt prompt) {
   if (auto* tokens = std::get_if<std::vector<int32_t>>(&prompt)) return {std::move(*tokens)};
   if (const auto* raw = std::get_if<RawText>(&prompt)) {
     return {model.tokenizer().encode(raw->text,
                                      raw->add_special_tokens ? core::Framing::kPostProcessor : core::Framing::kNone)};
   }
   auto& chat = std::get<Conversation>(prompt);
-  const core::PlanReport& report = model.plan().report;
-  lift_inline_reasoning(chat.messages, report.property(TF_PROPERTY_REASONING_OPEN),
-                        report.property(TF_PROPERTY_REASONING_CLOSE));
-  if (defaults.thinking) chat.template_kwargs.emplace("enable_thinking", *defaults.thinking);
   core::MarkedText text =
       model.chat_template().render(chat.messages, chat.tools, chat.template_kwargs, chat.add_generation_prompt);
   EncodedPrompt encoded{model.tokenizer().encode(text)};

@@ -15,10 +15,15 @@ class ChatPrefixes;
 struct EncodedPrompt {
   std::vector<int32_t> tokens;
   std::shared_ptr<const ChatPrefixes> chat = nullptr;  // for a conversation
+  core::RowRuns rows = {};
 };
 
-// Applies the chat template, if the prompt is a conversation, and the tokenizer. Throws InputError.
-EncodedPrompt encode_prompt(const core::LanguageModel& model, const Defaults& defaults, Prompt prompt);
+// Readies a conversation for the model's chat template. Other prompts stay as they are.
+void apply_defaults(const core::LanguageModel& model, const Defaults& defaults, Prompt& prompt);
+
+// Applies the chat template, if the prompt is a conversation, and the tokenizer. One with media is for MediaPrompt.
+// Throws InputError.
+EncodedPrompt encode_prompt(const core::LanguageModel& model, Prompt prompt);
 
 // Moves reasoning that a client sent back inside an assistant's content to `reasoning_content`. The template then
 // writes the marks itself, as control tokens, which a message's text can never become.

@@ -8,24 +8,17 @@
 #include <variant>
 #include <vector>
 
+#include "core/vision/media.h"
 #include "host/generation/defaults.h"
 
 namespace tf::host {
-
-enum class MediaKind : uint8_t { kImage, kVideo };
-
-struct Media {
-  MediaKind kind = MediaKind::kImage;
-  std::string url;   // a data URL, or one to fetch
-  std::string name;  // for errors: "'messages[2].content[0]'"
-};
 
 // In the shape that chat templates take: every message has a standard `role`, and a tool call's `arguments` are an
 // object. `content` is a string, except in a user's or a tool's message that has media: there it is an array of
 // {"type": "text", "text": ...}, {"type": "image"} and {"type": "video"}.
 struct Conversation {
   boost::json::array messages;
-  std::vector<Media> media;  // one for each such part, in their order
+  std::vector<core::Media> media;  // one for each such part, in their order
   boost::json::array tools;
   boost::json::object template_kwargs;
   bool add_generation_prompt = true;
@@ -38,6 +31,12 @@ struct RawText {
 };
 
 using Prompt = std::variant<Conversation, RawText, std::vector<int32_t>>;
+
+// Such a prompt may take long to prepare.
+inline bool has_media(const Prompt& prompt) {
+  const auto* chat = std::get_if<Conversation>(&prompt);
+  return chat != nullptr && !chat->media.empty();
+}
 
 // What every dialect's request becomes.
 struct Request {

@@ -11,7 +11,7 @@
 namespace tf::http {
 
 inline constexpr size_t kMaxHeaderBytes = size_t{64} << 10;
-inline constexpr size_t kMaxBodyBytes = size_t{32} << 20;
+inline constexpr size_t kMaxBodyBytes = size_t{512} << 20;
 
 // Cuts the bytes of one connection into requests.
 class RequestReader {

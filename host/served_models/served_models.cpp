@@ -73,8 +73,8 @@ ServedModels::ServedModels(const core::PluginRegistry& registry, const std::vect
 const ServedModel& ServedModels::choose(size_t kind, const std::optional<std::string>& name) const {
   const auto wrong_kind = [&](const ServedModel& model) {
     const Kind& actual = kKinds[model.index()];
-    return core::InputError(fmt::format("this route needs {}, and \"{}\" is {}, for {}", kKinds[kind].noun,
-                                        name_of(model), actual.noun, actual.route),
+    return core::InputError(fmt::format("this needs {}, and \"{}\" is {}, for {}", kKinds[kind].noun, name_of(model),
+                                        actual.noun, actual.route),
                             "wrong_model_kind");
   };
   std::vector<std::string> names;

@@ -81,7 +81,9 @@ void Engine::close_lane(uint32_t lane) noexcept {
 void Engine::prompt(const tf_piece& piece) {
   check_idle();
   check_tokens(piece.tokens, piece.rows, plan_.max_piece_rows, "piece");
-  const Run run = books_.add_piece(piece);
+  Run run = books_.add_piece(piece);
+  if (TF_HAS(&piece, tf_piece, embeddings) && piece.embeddings != nullptr)
+    run.embeddings = {piece.embeddings, piece.rows};
   execute([&] { executor_->prompt(run); });
 }
 

@@ -76,7 +76,7 @@ uint32_t make_plan(const tf_checkpoint* checkpoint, DrafterSource drafter, const
   });
   for (const Property& property : the_family->properties) report->property(report, property.key, property.value);
   const tf_generate_plan made{.size = TF_GENERATE_PLAN_SIZE,
-                              .features = needs.draws ? uint32_t{TF_GENERATE_DRAWS} : 0,
+                              .features = TF_GENERATE_EMBEDDINGS | (needs.draws ? uint32_t{TF_GENERATE_DRAWS} : 0),
                               .vocab_size = model.vocab(),
                               .max_context = model.max_context,
                               .max_lanes = kMaxLanes,
@@ -88,7 +88,7 @@ uint32_t make_plan(const tf_checkpoint* checkpoint, DrafterSource drafter, const
                               .workspace_bytes = needs.workspace_bytes,
                               .lane_bytes = needs.lane_bytes,
                               .token_bytes = needs.token_bytes,
-                              .embedding_width = 0};
+                              .embedding_width = model.hidden()};
   write_known_fields(*out, made);
   return model.max_draft_depth();
 }

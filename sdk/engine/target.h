@@ -28,6 +28,7 @@ struct Run {
   // Sampling and outputs; a piece has neither. A proposal's pages reach through its last draft.
   const tf_window* window = nullptr;
   const tf_proposal* proposal = nullptr;
+  std::span<const uint16_t* const> embeddings{};  // empty, or as a piece's tf_piece::embeddings
 };
 
 // A lane that has read pieces alone, up to `position`.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sdk/engine/device_buffer.h"
+#include "sdk/engine/given_rows.h"
 #include "sdk/model/footprint.h"
 #include "sdk/ops/embed/cpu.h"
 #include "sdk/ops/linear/cpu.h"
@@ -104,6 +105,10 @@ class CpuExecutor final : public Executor {
     const Pass pass{runs, pool_, scratch};
 
     embed(model_.embeddings, tokens, stream.residual);
+    const std::span<const uint16_t* const> given = runs.front().embeddings;
+    for (size_t row = 0; row < given.size(); ++row) {
+      if (given[row] != nullptr) widen_given_row(given[row], model_.hidden(), stream.residual[row].data());
+    }
     for (size_t i = 0; i < blocks_.size(); ++i) {
       normalize(pool_, stream.residual, blocks_[i].gain, model_.norm_epsilon, stream.normed);
       blocks_[i].mixer->run(pass, stream.normed, stream.mixed);

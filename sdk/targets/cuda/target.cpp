@@ -83,6 +83,7 @@ class CudaExecutor final : public Executor {
     upload(device);
 
     batch_ = DeviceBuffer(device, sizeof(Batch), TF_MEMORY_PINNED);
+    given_rows_ = DeviceBuffer(device, size_t{kMaxPieceRows} * model.hidden() * sizeof(float), TF_MEMORY_PINNED);
     results_ = DeviceBuffer(device, kMaxRoundRows * sizeof(int32_t) + model.blocks.size() * sizeof(uint64_t),
                             TF_MEMORY_PINNED);
     std::fill_n(results_.as<std::byte>(), results_.bytes(), std::byte{});
@@ -98,7 +99,7 @@ class CudaExecutor final : public Executor {
 
   void prompt(const Run& piece) override {
     send({&piece, 1});
-    run_blocks({Role::kPrompt, batch_.as<Batch>()->rows, 1, program_.batch});
+    run_blocks({Role::kPrompt, batch_.as<Batch>()->rows, 1, program_.batch}, piece.embeddings);
     wait(main_.stream, "reading a prompt");
   }
 
@@ -192,8 +193,9 @@ class CudaExecutor final : public Executor {
           "sending a batch");
   }
 
-  void run_blocks(const Pass& pass) const {
+  void run_blocks(const Pass& pass, std::span<const uint16_t* const> embeddings = {}) const {
     run_launches(program_.embedding, pass, main_, trace_);
+    send_given_rows(program_, embeddings, given_rows_.as<float>(), main_.stream);
     for (const LoweredBlock& block : program_.blocks) run_launches(block, pass, main_, trace_);
     run_launches(program_.follow, pass, main_, trace_);
   }
@@ -204,8 +206,9 @@ class CudaExecutor final : public Executor {
   DeviceBuffer workspace_;
   DeviceBuffer lane_state_;
   DeviceBuffer kv_pool_;
-  DeviceBuffer batch_;    // pinned
-  DeviceBuffer results_;  // pinned: Program::drawn, then Program::distinct_experts
+  DeviceBuffer batch_;       // pinned
+  DeviceBuffer given_rows_;  // pinned
+  DeviceBuffer results_;     // pinned: Program::drawn, then Program::distinct_experts
   Program program_;
   std::map<uint32_t, Graph> graphs_;
   std::unique_ptr<Proposer> proposer_;

@@ -1,6 +1,9 @@
 #include "sdk/targets/cuda/transfer.h"
 
+#include <algorithm>
 #include <vector>
+
+#include "sdk/engine/given_rows.h"
 
 namespace tf::sdk::cuda {
 
@@ -11,6 +14,27 @@ void send_pages(const Program& program, uint32_t lane, std::span<const uint32_t>
   check(cudaMemcpyAsync(program.page_table + size_t{lane} * program.pages_per_lane + first, &pages[first],
                         pages.subspan(first).size_bytes(), cudaMemcpyHostToDevice, stream),
         "sending a page table");
+}
+
+void send_given_rows(const Program& program, std::span<const uint16_t* const> given, float* stage,
+                     cudaStream_t stream) {
+  // So few that one copy travels while the next one's rows are widened.
+  constexpr uint32_t kRowsPerCopy = 256;
+  const Rows& residual = program.residual;
+  const size_t bytes = residual.width * sizeof(float);
+  for (uint32_t first = 0; first < given.size();) {
+    uint32_t end = first;
+    for (; end < given.size() && end < first + kRowsPerCopy && given[end] != nullptr; ++end) {
+      widen_given_row(given[end], residual.width, stage + size_t{end} * residual.width);
+    }
+    if (end > first) {
+      check(cudaMemcpy2DAsync(residual.row(first), residual.stride() * sizeof(float),
+                              stage + size_t{first} * residual.width, bytes, bytes, end - first, cudaMemcpyHostToDevice,
+                              stream),
+            "sending a piece's embeddings");
+    }
+    first = std::max(end, first + 1);
+  }
 }
 
 void fetch_rows(const void* from, uint32_t stride, uint32_t width, uint32_t rows, void* to, cudaStream_t stream) {

@@ -14,6 +14,10 @@ inline void wait(cudaStream_t stream, const char* doing) { check(cudaStreamSynch
 void send_pages(const Program& program, uint32_t lane, std::span<const uint32_t> pages, uint32_t position,
                 cudaStream_t stream);
 
+// Writes Run::embeddings over those rows of the residual stream, by way of `stage`: pinned, [rows, hidden], and not to
+// be touched until the stream has been waited for.
+void send_given_rows(const Program& program, std::span<const uint16_t* const> given, float* stage, cudaStream_t stream);
+
 // Returns when `to` holds the rows, back to back. All sizes count 4-byte values.
 void fetch_rows(const void* from, uint32_t stride, uint32_t width, uint32_t rows, void* to, cudaStream_t stream);
 

@@ -47,7 +47,7 @@ TEST(RequestReader, RefusesWhatIsMalformedOrTooLarge) {
   EXPECT_EQ(refusal_of(start + "Content-Length: -1\r\n\r\n"), 400);
   EXPECT_EQ(refusal_of(start + "Content-Length: " + std::to_string(kMaxBodyBytes) + "\r\n\r\n"), 0);
   EXPECT_EQ(refusal_of(start + "Content-Length: " + std::to_string(kMaxBodyBytes + 1) + "\r\n\r\n"), 413);
-  EXPECT_EQ(refusal_of(chunked + "fffffff\r\n"), 413);
+  EXPECT_EQ(refusal_of(chunked + "7fffffff\r\n"), 413);
   EXPECT_EQ(refusal_of(start + "X: " + std::string(kMaxHeaderBytes, 'x')), 431);
   EXPECT_EQ(refusal_of(chunked + "1;" + std::string(kMaxHeaderBytes, 'x')), 431);
 }

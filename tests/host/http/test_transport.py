@@ -73,7 +73,7 @@ def test_http_1_0_gets_a_stream_without_chunks(server):
     [
         (b"not http\r\n\r\n", 400, "malformed HTTP"),
         (POST + b"X: " + b"x" * 70_000 + b"\r\n\r\n", 431, "headers are larger"),
-        (POST + b"Content-Length: 40000000\r\n\r\n" + b" " * 4_000_000, 413, "body is larger"),
+        (POST + b"Content-Length: 600000000\r\n\r\n" + b" " * 4_000_000, 413, "body is larger"),
         (b"GET /nowhere HTTP/1.1\r\n\r\n", 404, "/nowhere"),
         (b"GET /v1/completions HTTP/1.1\r\n\r\n", 405, "takes POST"),
     ],

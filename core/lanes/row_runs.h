@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tf::core {
+
+// Consecutive positions of a prompt that are read as a tower's rows. Their tokens only hold the places.
+struct RowRun {
+  uint32_t position = 0;
+  uint32_t count = 0;
+  uint32_t width = 0;
+  std::shared_ptr<const uint16_t> values;  // bf16 [count, width]
+  std::string identity;                    // equal only for equal values
+
+  uint32_t end() const { return position + count; }
+};
+using RowRuns = std::vector<RowRun>;  // ascending and disjoint
+
+// What the prompt cache knows these tokens by: each row has a negative id, drawn from its run's identity.
+std::vector<int32_t> cache_key(std::span<const int32_t> tokens, const RowRuns& runs);
+
+// tf_piece.embeddings for `count` positions from `first`. Empty if none of them is a row.
+std::vector<const uint16_t*> piece_embeddings(const RowRuns& runs, uint32_t first, uint32_t count);
+
+// Forgets the rows at `position` and later.
+void cut_runs(RowRuns& runs, uint32_t position);
+
+}  // namespace tf::core
