@@ -21,12 +21,13 @@ core::Request plain_request(std::vector<int32_t> prompt, uint32_t max_tokens) {
 
 std::vector<int32_t> encode_question(const core::LanguageModel& model, const std::string& question) {
   Defaults defaults;
-  if (!model.has_chat_template())
-    return encode_prompt(model, defaults, RawText{"Question: " + question + "\nAnswer:"}).tokens;
+  if (!model.has_chat_template()) return encode_prompt(model, RawText{"Question: " + question + "\nAnswer:"}).tokens;
   defaults.thinking = false;
   Conversation conversation;
   conversation.messages.emplace_back(boost::json::object{{"role", "user"}, {"content", question}});
-  return encode_prompt(model, defaults, std::move(conversation)).tokens;
+  Prompt prompt = std::move(conversation);
+  apply_defaults(model, defaults, prompt);
+  return encode_prompt(model, std::move(prompt)).tokens;
 }
 
 std::vector<core::Finish> run_together(core::LanguageModel& model, std::vector<core::Request> requests) {

@@ -110,13 +110,13 @@ class DrafterLayout(TensorList):
         self._normal(f"{module}.bias", (rows,), BIAS_RMS)
 
 
-def write(kind: str | DrafterGeometry, folder: Path, seed: int = 0) -> Path:
+def write(kind: str | DrafterGeometry, folder: Path, seed: int = 0, hollow: bool = False) -> Path:
     """Writes a geometry, or the one that KINDS has under that name, and returns `folder`."""
     geometry = KINDS[kind] if isinstance(kind, str) else kind
     rng = np.random.default_rng(seed)
     tensors = DrafterLayout(geometry, rng).tensors()
     folder.mkdir(parents=True, exist_ok=True)
-    write_tensors(folder / "model.safetensors", tensors, rng)
+    write_tensors(folder / "model.safetensors", tensors, rng, hollow)
     (folder / "config.json").write_text(json.dumps(config_json(geometry)))
     return folder
 

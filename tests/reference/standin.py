@@ -54,9 +54,9 @@ def write(kind: str | Geometry, folder: Path, seed: int = 0, hollow: bool = Fals
     return folder
 
 
-def write_tensors(path: Path, tensors: list[Tensor], rng: np.random.Generator) -> None:
+def write_tensors(path: Path, tensors: list[Tensor], rng: np.random.Generator, hollow: bool = False) -> None:
     """As one safetensors file."""
-    _write_file(path, *_shard(tensors, _pools(tensors, rng)))
+    _write_file(path, *_shard(tensors, None if hollow else _pools(tensors, rng)))
 
 
 def split_into_shards(layout: Layout, count: int) -> dict[str, list[Tensor]]:

@@ -1,9 +1,11 @@
-// Concurrent = solo, drafted = plain and resumed = fresh, whatever the limits, arrivals, cancels and evictions.
+// Concurrent = solo, drafted = plain and resumed = fresh, whatever the limits, arrivals, cancels, evictions
+// and pictures.
 #include <gtest/gtest.h>
 
 #include <deque>
 
 #include "core/drafting/adaptive_drafter.h"
+#include "core/error.h"
 #include "tests/core/lanes/rig.h"
 #include "tests/core/support/dice.h"
 
@@ -75,8 +77,22 @@ void draw_request(Client& client, Dice& dice, uint32_t context, uint64_t seed) {
   };
 }
 
+// One of two pictures, in a usual place, so that prompts of equal tokens differ by their rows alone.
+void add_picture(core::Request& request, Dice& dice) {
+  const uint32_t position = dice.between(0, 1);
+  if (position + 1 >= request.prompt.size()) return;
+  const uint32_t count = std::min<uint32_t>(dice.one_in(2) ? 5 : 20, request.prompt.size() - 1 - position);
+  const uint32_t picture = dice.between(0, 1);
+  const auto values = std::make_shared<std::vector<uint16_t>>();
+  for (uint32_t row = 0; row < count; ++row) values->push_back(picture + row % 3);
+  request.rows.push_back({position, count, 1, {values, values->data()}, std::to_string(picture)});
+}
+
 std::pair<FinishReason, std::vector<int32_t>> expected(const Client& client, uint32_t context) {
-  const core::Request& request = client.request;
+  core::Request request = client.request;
+  for (const core::RowRun& run : request.rows) {
+    std::copy_n(run.values.get(), run.count, request.prompt.begin() + run.position);
+  }
   std::vector<int32_t> reply;
   for (const int32_t token : solo_reply(request, request.max_tokens.value_or(context - request.prompt.size()))) {
     reply.push_back(token);
@@ -103,6 +119,7 @@ void run_traffic(uint64_t seed, Coverage& coverage) {
   while (clients.size() < 24) {
     Client& client = clients.emplace_back();
     draw_request(client, dice, rig->config.context, clients.size());
+    if (rig->model.lookahead == 0 && dice.one_in(2)) add_picture(client.request, dice);
     if (oracle != nullptr) oracle->learn(client.request);
     rig->add(client.request);
     for (uint32_t steps = dice.between(0, 5); steps > 0; --steps) rig->step();
@@ -150,6 +167,14 @@ TEST(RandomTraffic, EveryReplyEqualsItsSoloRun) {
   EXPECT_GT(coverage.cancels, 200U);
   EXPECT_GT(coverage.accepted, 200U);
   EXPECT_GT(coverage.rejected, 200U);
+}
+
+TEST(Rows, APromptMayNotEndInOne) {
+  core::Request request = make_request(8, 1);
+  request.rows.push_back({4, 4, 1, nullptr, "picture"});
+  EXPECT_THROW(core::check_request(request, 1000, 100), core::InputError);
+  request.rows.back().count = 3;
+  EXPECT_NO_THROW(core::check_request(request, 1000, 100));
 }
 
 }  // namespace

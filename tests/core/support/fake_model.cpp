@@ -186,7 +186,12 @@ tf_status FakeModel::prompt(const tf_piece& piece, tf_error* error) {
   if (const tf_status status = enter({"prompt", piece.lane, piece.rows}, error)) return status;
   Lane& lane = lanes_.at(piece.lane);
   expect(!lane.had_window, "no piece follows a window");
-  append(lane, {piece.tokens, piece.rows}, false);
+  // An embedding is one value: the token that it reads as.
+  std::vector<int32_t> tokens(piece.tokens, piece.tokens + piece.rows);
+  for (uint32_t row = 0; piece.embeddings != nullptr && row < piece.rows; ++row) {
+    if (piece.embeddings[row] != nullptr) tokens[row] = *piece.embeddings[row];
+  }
+  append(lane, tokens, false);
   if (lookahead > 0) lane.read_ahead = piece.tokens[piece.rows];
   return TF_OK;
 }

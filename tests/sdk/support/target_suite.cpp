@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "tests/sdk/support/rig.h"
 
@@ -17,6 +19,32 @@ TEST_P(TargetSuite, LogitsDependOnTheFirstToken) {
   const Logits before = rig.run_plainly(stream);
   stream.prompt[0] = (stream.prompt[0] + 1) % static_cast<int32_t>(rig.vocab());
   EXPECT_NE(rig.run_plainly(stream), before);
+}
+
+TEST_P(TargetSuite, ATokensOwnRowAsAnEmbeddingChangesNoBit) {
+  Rig rig(GetParam(), 1);
+  const Matrix& table = rig.engine.model().embeddings;
+  ASSERT_EQ(table.format, Format::kBF16);
+  Stream stream = rig.new_stream(GetParam().prompt_tokens, 1);
+  const Logits plain = rig.run_plainly(stream);
+
+  std::vector<uint16_t> values(stream.prompt.size() * table.cols);
+  std::vector<const uint16_t*> embeddings(stream.prompt.size());
+  for (size_t row = 0; row < stream.prompt.size(); ++row) {
+    if (row % 300 == 7 || row % 300 == 8 || row % 300 == 10) continue;
+    const size_t bytes = table.cols * sizeof(uint16_t);
+    embeddings[row] = &values[row * table.cols];
+    std::memcpy(&values[row * table.cols], table.data + std::exchange(stream.prompt[row], 0) * bytes, bytes);
+  }
+  for (const uint32_t longest : {9U, rig.engine.plan().max_piece_rows}) {
+    rig.engine.open_lane(0);
+    for (uint32_t first = 0; first < stream.prompt.size(); first += longest) {
+      const uint32_t rows = std::min<size_t>(longest, stream.prompt.size() - first);
+      rig.engine.prompt({TF_PIECE_SIZE, 0, rows, &stream.prompt[first], &embeddings[first]});
+    }
+    EXPECT_TRUE(same_bits(run_round(rig.engine, {{0, stream.reply}})[0], plain, rig.vocab())) << longest;
+    rig.engine.close_lane(0);
+  }
 }
 
 TEST_P(TargetSuite, PieceCutsChangeNoBit) {
