@@ -31,7 +31,7 @@ CASES = {
     "long chat": (CHAT, {"messages": [{"role": "user", "content": "7" * 20_000}]}, str(TOY.context), TOO_LONG),
     "long reply": (COMPLETIONS, {"prompt": [5], "max_tokens": TOY.context}, str(TOY.context), TOO_LONG),
     "logprobs": (COMPLETIONS, {"prompt": "a", "logprobs": 0}, "'logprobs'", UNSUPPORTED),
-    "picture": (CHAT, {"messages": [PICTURE]}, "image_url", UNSUPPORTED),
+    "picture": (CHAT, {"messages": [PICTURE]}, "the data URL is empty", None),
 }
 
 
