@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 # The distribution's packages: which are needed, which are missing, and installing those.
 #
-# A need is PACKAGE=KIND:NAME. It is met when the command, header or Python module is there, however it was
-# installed, so that a system without apt gets through once it has everything.
+# A need is PACKAGE=KIND:NAME. It is met when the command, header, Python module or Clang library is there,
+# however it was installed, so that a system without apt gets through once it has everything.
 
 os_field() { sed -n "s/^$1=\"\?\([^\"]*\)\"\?$/\1/p" "${TF_OS_RELEASE:-/etc/os-release}" 2>/dev/null || true; }
 
@@ -33,7 +33,7 @@ build_needs() {
 }
 
 test_needs() {
-  echo ccache=command:ccache curl=command:curl make=command:make \
+  echo ccache=command:ccache curl=command:curl ffmpeg=command:ffmpeg make=command:make \
     git=command:git python3-venv=python:ensurepip \
     libgtest-dev=header:gtest/gtest.h libgmock-dev=header:gmock/gmock.h
 }
@@ -43,12 +43,15 @@ lint_needs() { echo clang-format-14=command:clang-format-14 clang-tidy=command:c
 
 package_needs() { echo dpkg-dev=command:dpkg-shlibdeps file=command:file; }
 
+fuzz_needs() { echo clang-14=command:clang++-14 libclang-rt-14-dev=clang:libclang_rt.fuzzer; }
+
 cross_needs() { echo g++-aarch64-linux-gnu=command:aarch64-linux-gnu-g++ qemu-user=command:qemu-aarch64; }
 
 is_met() {
   local package=${1%%=*} name=${1#*:}
   case ${1#*=} in
     command:*) has "$name" ;;
+    clang:*) has clang++-14 && [[ -f $(clang++-14 "-print-file-name=$name-$(uname -m).a") ]] ;;
     python:*) python3 -c "import $name" 2>/dev/null ;;
     header:*)
       if has g++; then
