@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,15 @@ def nvcc_of_build() -> str | None:
     return compiler[1] if compiler and "TF_CUDA:BOOL=ON" in settings else None
 
 
+def keep_off_the_hub(offline: bool) -> None:
+    os.environ["HF_HUB_OFFLINE"] = str(int(offline))
+    # The library reads the variable only as it is imported.
+    if constants := sys.modules.get("huggingface_hub.constants"):
+        vars(constants)["HF_HUB_OFFLINE"] = offline
+
+
 def pytest_runtest_setup(item: pytest.Item) -> None:
+    keep_off_the_hub(item.get_closest_marker("hub") is None)
     if item.get_closest_marker("gpu") and (reason := why_no_cuda()):
         pytest.skip(reason)
     if item.get_closest_marker("nvcc") and nvcc_of_build() is None:

@@ -54,6 +54,11 @@ std::string gguf_model_name(const fs::path& part) {
   return name ? name->model : part.stem().string();
 }
 
+bool is_gguf_model(const fs::path& part) {
+  const std::string name = gguf_model_name(part);
+  return name.find("mmproj") == std::string::npos && !name.starts_with("imatrix") && !name.ends_with(".imatrix");
+}
+
 std::vector<fs::path> list_gguf_parts(const fs::path& part) {
   const std::optional<PartName> name = parse_part_name(part);
   if (!name) return {part};

@@ -16,6 +16,10 @@ bool is_gguf_file(const std::filesystem::path& file);
 // Any part's name, less its number and extension.
 std::string gguf_model_name(const std::filesystem::path& part);
 
+// By convention a vision projector has "mmproj" in its name, and an importance matrix "imatrix" at its start or as an
+// extension.
+bool is_gguf_model(const std::filesystem::path& part);
+
 // All parts in order, given any one, or the only file. Throws InputError naming a part that is missing.
 std::vector<std::filesystem::path> list_gguf_parts(const std::filesystem::path& part);
 

@@ -53,15 +53,11 @@ std::string folder_name(const fs::path& folder) {
   return repository;
 }
 
-// A part of the folder's one model. By convention a vision projector has "mmproj" in its name, and an importance matrix
-// "imatrix" at its start or as an extension.
+// A part of the folder's one model.
 fs::path only_gguf_model(const fs::path& folder, const std::vector<fs::path>& files) {
   std::map<std::string, fs::path> models;
   for (const fs::path& file : files) {
-    const std::string name = gguf_model_name(file);
-    if (name.find("mmproj") == std::string::npos && !name.starts_with("imatrix") && !name.ends_with(".imatrix")) {
-      models.emplace(name, file);
-    }
+    if (is_gguf_model(file)) models.emplace(gguf_model_name(file), file);
   }
   if (models.empty()) throw InputError(fmt::format("{} has no .safetensors files and no GGUF model", folder.string()));
   if (models.size() == 1) return models.begin()->second;

@@ -12,7 +12,7 @@
 #include <cstdlib>
 #include <system_error>
 
-#include "core/media/ascii.h"
+#include "core/util/ascii.h"
 
 namespace tf::core {
 namespace {

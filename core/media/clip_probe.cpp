@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/media/ascii.h"
+#include "core/util/ascii.h"
 
 namespace tf::core {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "core/error.h"
-#include "core/media/ascii.h"
+#include "core/util/ascii.h"
 
 namespace tf::core {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/media/ascii.h"
 #include "core/media/format.h"
+#include "core/util/ascii.h"
 #include "core/util/bytes.h"
 
 namespace tf::core {

@@ -1,6 +1,6 @@
 #include "core/media/format.h"
 
-#include "core/media/ascii.h"
+#include "core/util/ascii.h"
 
 namespace tf::core {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "core/media/ascii.h"
 #include "core/media/data_url.h"
 #include "core/media/format.h"
+#include "core/util/ascii.h"
 
 namespace tf::core {
 namespace {

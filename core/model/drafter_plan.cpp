@@ -4,9 +4,10 @@
 
 #include "abi/draft.h"
 #include "core/checkpoint/checkpoint.h"
+#include "core/hub/cache.h"
+#include "core/hub/hub_id.h"
 #include "core/lanes/generator.h"
 #include "core/log.h"
-#include "core/model/hub_cache.h"
 #include "core/model/report_collector.h"
 #include "core/util/abi_error.h"
 #include "core/util/files.h"
@@ -19,12 +20,12 @@ namespace fs = std::filesystem;
 constexpr const char* kOwnDrafter = "the checkpoint's own";
 
 std::string how_to_get(const std::string& hub_id) {
-  return fmt::format("is not in the Hugging Face cache; get it with `hf download {}`", hub_id);
+  return fmt::format("is not in the Hugging Face cache; get it with `tf-host pull {}`", hub_id);
 }
 
 fs::path locate(const std::string& given) {
   if (has_entry(given)) return given;
-  if (!is_hub_id(given)) throw InputError("there is no such folder");
+  if (!parse_hub_id(given)) throw InputError("there is no such folder");
   if (std::optional<fs::path> cached = find_in_hub_cache(given)) return *cached;
   throw InputError("there is no such folder, and it " + how_to_get(given));
 }

@@ -8,7 +8,11 @@ namespace tf::host {
 // Each throws with a message fit for the user.
 void serve(core::PluginRegistry& registry, const Options& options);
 void chat(const core::PluginRegistry& registry, const Options& options);
+void pull(const core::PluginRegistry& registry, const Options& options);
 void print_plugins(const core::PluginRegistry& registry, const Options& options);
 void print_plan(const core::PluginRegistry& registry, const Options& options);
+
+// Puts paths in place of the hub ids of models and drafters, downloading what is missing unless only a plan is wanted.
+void resolve_hub_ids(const core::PluginRegistry& registry, Options& options);
 
 }  // namespace tf::host

@@ -10,8 +10,9 @@
 namespace tf::host {
 namespace {
 
-void run(const Options& options) {
+void run(Options options) {
   core::PluginRegistry registry(options.plugin_folders);
+  resolve_hub_ids(registry, options);
   switch (options.command) {
     case Command::kServe:
       return serve(registry, options);
@@ -19,6 +20,8 @@ void run(const Options& options) {
       return new_plugin(options.home, options.new_folder);
     case Command::kPlugins:
       return print_plugins(registry, options);
+    case Command::kPull:
+      return pull(registry, options);
     case Command::kPlan:
       return print_plan(registry, options);
     case Command::kChat:

@@ -75,7 +75,7 @@ void add_url_flags(CLI::App& app, Flags& flags) {
 
 void add_model_flags(CLI::App& app, Flags& flags) {
   add_plugin_flag(app, flags);
-  add(app, "--model", "DIR", flags.models, "A checkpoint (default: the bundled model)")->check(not_empty());
+  add(app, "--model", "PATH|HUB_ID", flags.models, "A checkpoint (default: the bundled model)")->check(not_empty());
   add(app, "--engine", "PLUGIN", flags.model.engine, "The plugin to use, when several could serve");
   add(app, "--target", "auto|cpu|cuda", flags.model.target, "Where to run (default: auto)")
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
@@ -200,6 +200,12 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   add_plugin_flag(plugins, flags);
   plugins.add_flag("--json", options.json, "Print JSON");
 
+  CLI::App& pull = *app.add_subcommand("pull", "Download a model and its drafter from the Hugging Face hub");
+  add_plugin_flag(pull, flags);
+  pull.add_option("HUB_ID", flags.models, "OWNER/NAME, or OWNER/NAME:QUANT for a GGUF")->required()->expected(1);
+  pull.add_flag_callback(
+      "--no-drafts", [&flags] { flags.model.drafts.enabled = false; }, "Leave the drafter out");
+
   CLI::App& plan = *app.add_subcommand("plan", "Show how a model would be served, without loading it");
   add_model_flags(plan, flags);
   add_parallel_flag(plan, flags);
@@ -227,6 +233,7 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     if (plugins.parsed()) options.command = Command::kPlugins;
+    if (pull.parsed()) options.command = Command::kPull;
     if (plan.parsed()) options.command = Command::kPlan;
     if (chat.parsed()) options.command = Command::kChat;
     if (create.parsed()) options.command = Command::kNew;

@@ -13,7 +13,7 @@
 
 namespace tf::host {
 
-enum class Command : uint8_t { kServe, kPlugins, kPlan, kChat, kVerify, kNew };
+enum class Command : uint8_t { kServe, kPlugins, kPull, kPlan, kChat, kVerify, kNew };
 
 struct Options {
   Command command = Command::kServe;

@@ -22,6 +22,7 @@ library_needs() {
     libpcre2-dev=header:pcre2.h \
     libpng-dev=header:png.h \
     libspdlog-dev=header:spdlog/spdlog.h \
+    libssl-dev=header:openssl/evp.h \
     libutf8proc-dev=header:utf8proc.h \
     libuv1-dev=header:uv.h \
     libwebp-dev=header:webp/demux.h \

@@ -55,7 +55,7 @@ class DrafterTest : public ModelTest {
 TEST_F(DrafterTest, TheCompanionBeatsTheCheckpointsOwnOnceItIsInTheHubCache) {
   folder.write("tiny/config.json", R"({"is": "fake drafts companion"})");
   EXPECT_EQ(loaded_drafter(), "the checkpoint's own");
-  EXPECT_THAT(log.text(), HasSubstr("hf download maker/helper"));
+  EXPECT_THAT(log.text(), HasSubstr("tf-host pull maker/helper"));
   write_drafter("hub/models--maker--helper/snapshots/abc", "drafts");
   EXPECT_EQ(loaded_drafter(), "maker/helper");
   EXPECT_THAT(plan_model(registry, options).report.formats,
@@ -76,7 +76,7 @@ TEST_F(DrafterTest, ADefaultOneThatFailsIsLoggedAndANamedOneIsAnError) {
     EXPECT_THAT(load_error(), HasSubstr(reason));
   }
   options.drafts.name = "maker/absent";
-  EXPECT_THAT(load_error(), HasSubstr("hf download maker/absent"));
+  EXPECT_THAT(load_error(), HasSubstr("tf-host pull maker/absent"));
 }
 
 TEST_F(ModelTest, ThePlanHoldsThePluginsReport) {

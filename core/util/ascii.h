@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
 #include <string_view>
 
 namespace tf::core {
@@ -12,10 +13,15 @@ inline std::string_view trim_ascii(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kAsciiSpace) + 1);
 }
 
+inline std::string lower_ascii(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+  return lower;
+}
+
 // `prefix` is in lower case.
 inline bool starts_with_any_case(std::string_view text, std::string_view prefix) {
-  const auto same = [](char wanted, char c) { return wanted == (c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c); };
-  return text.size() >= prefix.size() && std::equal(prefix.begin(), prefix.end(), text.begin(), same);
+  return lower_ascii(text.substr(0, prefix.size())) == prefix;
 }
 
 // Removes from `text` what comes before the next separator, and that separator, and returns the former.

@@ -1,0 +1,84 @@
+#include "core/hub/cache.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "core/error.h"
+#include "core/hub/hub_id.h"
+#include "core/hub/settings.h"
+#include "core/util/ascii.h"
+#include "core/util/files.h"
+
+namespace tf::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+// To be renamed to `path`, so that no reader sees it half made.
+fs::path draft_of(const fs::path& path) {
+  fs::create_directories(path.parent_path());
+  fs::path draft = path.parent_path() / fmt::format(".{}.{}.tmp", path.filename().string(), getpid());
+  fs::remove(draft);
+  return draft;
+}
+
+}  // namespace
+
+CachedRepository::CachedRepository(const std::string& repository) {
+  const std::optional<fs::path> cache = hub_cache_folder();
+  if (!cache) throw InputError("there is no place for the Hugging Face cache: set HF_HOME");
+  const size_t slash = repository.find('/');
+  folder_ = fs::absolute(*cache) / ("models--" + repository.substr(0, slash) + "--" + repository.substr(slash + 1));
+}
+
+fs::path CachedRepository::lock(const std::string& etag) const {
+  return folder_.parent_path() / ".locks" / folder_.filename() / (etag + ".lock");
+}
+
+std::optional<std::string> CachedRepository::main_commit() const {
+  const fs::path reference = folder_ / "refs" / "main";
+  if (!has_entry(reference)) return std::nullopt;
+  std::string commit(trim_ascii(read_file(reference)));
+  if (!is_plain_name(commit) || !is_folder(snapshot(commit))) return std::nullopt;
+  return commit;
+}
+
+std::vector<std::string> CachedRepository::files(const std::string& commit) const {
+  std::vector<std::string> names;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(snapshot(commit))) {
+    if (entry.is_regular_file()) names.push_back(entry.path().lexically_relative(snapshot(commit)));
+  }
+  return names;
+}
+
+void CachedRepository::create_folders() const {
+  fs::create_directories(blob({}));
+  fs::create_directories(lock({}).parent_path());
+}
+
+void CachedRepository::link(const std::string& commit, const std::string& file, const std::string& etag) const {
+  const fs::path path = snapshot(commit) / file;
+  const fs::path draft = draft_of(path);
+  fs::create_symlink(blob(etag).lexically_relative(path.parent_path()), draft);
+  fs::rename(draft, path);
+}
+
+void CachedRepository::set_main_commit(const std::string& commit) const {
+  if (main_commit() == commit) return;
+  const fs::path reference = folder_ / "refs" / "main";
+  const fs::path draft = draft_of(reference);
+  // huggingface_hub would take a newline for part of the commit.
+  if (!(std::ofstream(draft) << commit << std::flush)) throw InputError("cannot write " + draft.string());
+  fs::rename(draft, reference);
+}
+
+std::optional<fs::path> find_in_hub_cache(const std::string& repository) {
+  if (!hub_cache_folder() || !parse_hub_id(repository)) return std::nullopt;
+  const CachedRepository cached(repository);
+  if (!is_folder(cached.snapshot({}))) return std::nullopt;
+  return cached.folder();
+}
+
+}  // namespace tf::core

@@ -1,0 +1,121 @@
+#include "core/hub/download.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <numeric>
+
+#include "core/hub/blob.h"
+#include "core/hub/settings.h"
+#include "core/log.h"
+#include "core/util/bytes.h"
+
+namespace tf::core {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+constexpr size_t kConnections = 4;
+
+// Calls `job` with each number below `count`, and `on_wait` a few times a second. The first failure is thrown once
+// the running jobs have ended, which `failed` asks them to do.
+void run_jobs(size_t count, const std::function<void(size_t, const std::atomic<bool>& failed)>& job,
+              const std::function<void()>& on_wait) {
+  std::atomic<size_t> next = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;
+  const auto work = [&] {
+    try {
+      for (size_t i = next++; i < count && !failed; i = next++) job(i, failed);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  };
+  std::vector<std::future<void>> workers(std::min(count, kConnections));
+  for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
+  for (const std::future<void>& worker : workers) {
+    while (worker.wait_for(250ms) == std::future_status::timeout) on_wait();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+// One line that is redrawn on a terminal, or else a line in the log now and then.
+class Progress {
+ public:
+  Progress(std::string title, uint64_t done, uint64_t total) : title_(std::move(title)), first_(done), total_(total) {}
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() {
+    if (drawn_) std::fputs("\r\033[K", stderr);
+  }
+
+  void show(uint64_t done) {
+    const Clock::time_point now = Clock::now();
+    const bool on_terminal = isatty(STDERR_FILENO) != 0;
+    if (!hub_shows_progress() || (!on_terminal && now - logged_ < 10s)) return;
+    logged_ = now;
+    const double seconds = std::chrono::duration<double>(now - started_).count();
+    const auto speed = static_cast<uint64_t>(static_cast<double>(done - std::min(done, first_)) / seconds);
+    const std::string state = fmt::format("{}%, {} of {}, {}/s", 100 * done / std::max<uint64_t>(total_, 1),
+                                          format_bytes(done), format_bytes(total_), format_bytes(speed));
+    if (!on_terminal) return log_info("{}: {}", title_, state);
+    fmt::print(stderr, "\033[K{}\r", state);
+    drawn_ = true;
+  }
+
+ private:
+  std::string title_;
+  uint64_t first_;
+  uint64_t total_;
+  Clock::time_point started_ = Clock::now();
+  Clock::time_point logged_ = started_;
+  bool drawn_ = false;
+};
+
+void check_room(const CachedRepository& cache, uint64_t bytes) {
+  const fs::space_info space = fs::space(cache.folder());
+  // Some network file systems report no size at all.
+  if (space.capacity == 0 || bytes <= space.available) return;
+  throw InputError(fmt::format("it needs {}, and {} has {} free; HF_HOME moves the cache", format_bytes(bytes),
+                               cache.folder().parent_path().string(), format_bytes(space.available)));
+}
+
+}  // namespace
+
+void download_files(const HubClient& hub, const CachedRepository& cache, const std::string& commit,
+                    std::vector<std::string> names, const std::string& title) {
+  std::erase_if(names, [&](const std::string& name) { return fs::exists(cache.snapshot(commit) / name); });
+  if (names.empty()) return;
+  std::vector<HubFile> files(names.size());
+  run_jobs(
+      files.size(), [&](size_t i, const auto&) { keep_trying([&] { files[i] = hub.describe(commit, names[i]); }); },
+      [] {});
+
+  std::vector<std::atomic<uint64_t>> held(files.size());
+  const auto done = [&] { return std::accumulate(held.begin(), held.end(), uint64_t{0}); };
+  uint64_t total = 0;
+  for (size_t i = 0; i < files.size(); ++i) {
+    held[i] = bytes_cached(cache, files[i]);
+    total += files[i].bytes;
+  }
+  cache.create_folders();
+  check_room(cache, total - done());
+  log_info("downloading {} of {} into {}", format_bytes(total - done()), title, cache.folder().parent_path().string());
+
+  Progress progress(title, done(), total);
+  const auto download = [&](size_t i, const std::atomic<bool>& failed) {
+    download_blob(hub, cache, commit, files[i], [&](uint64_t bytes) {
+      if (failed) throw InputError("another file failed");
+      held[i] = bytes;
+    });
+  };
+  run_jobs(files.size(), download, [&] { progress.show(done()); });
+  // Only now, so that an interrupted download leaves nothing that passes for a model.
+  for (const HubFile& file : files) cache.link(commit, file.name, file.etag);
+}
+
+}  // namespace tf::core

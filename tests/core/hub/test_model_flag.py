@@ -1,0 +1,75 @@
+"""Hub ids given to --model and --drafter."""
+
+import json
+import os
+import subprocess
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+ID = "maker/demo"
+QUESTION = ["--target", "cpu", "Hello! Who are you?"]
+
+
+def files_of(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_model_and_a_drafter_are_downloaded_and_answer(hub, bundled_model):
+    hub.publish(ID, files_of(bundled_model))
+    drafter = hub.publish("maker/drafter", files_of(bundled_model.with_name("demo-drafter")))
+    flags = ["--model", ID, "--drafter", "maker/drafter"]
+    assert "tf-host pull maker/demo" in hub.refusal("plan", *flags)
+    assert "unset HF_HUB_OFFLINE" in hub.refusal("chat", *flags, *QUESTION, HF_HUB_OFFLINE="1")
+    assert not hub.site.seen
+
+    assert "demo model" in hub.run("chat", *flags, *QUESTION)
+    assert (drafter / "model.safetensors").exists()
+    plan = json.loads(hub.run("plan", "--json", "--target", "cpu", *flags))
+    assert (plan["name"], plan["drafter"]["name"]) == (ID, "maker/drafter")
+
+
+def test_a_cached_model_is_completed_but_not_updated_and_needs_no_hub(hub, bundled_model):
+    snapshot = hub.publish(ID, files_of(bundled_model))
+    hub.pull(ID)
+    (snapshot / "tokenizer.json").unlink()
+    newer = hub.publish(ID, {"model.safetensors": b"newer"})
+    assert "demo model" in hub.run("chat", "--model", ID, *QUESTION)
+    assert not newer.exists()
+
+    hub.intercept = lambda exchange: True  # hangs up
+    assert "demo model" in hub.run("chat", "--model", ID, *QUESTION)
+    assert "as it is in the cache" in hub.log
+
+
+@pytest.mark.parametrize("path", ["mine/dmeo", "models/dmeo", "./maker/demo", "maker/demo/", "maker/demo.gguf", "demo"])
+def test_a_mistyped_path_is_not_looked_for_on_the_hub(hub, path):
+    (hub.folder / "mine").mkdir()
+    assert f"the model {path} does not exist" in hub.refusal("chat", "--model", path, *QUESTION)
+    assert not hub.site.seen
+
+
+def test_the_companion_comes_along(hub, build_dir):
+    (hub.folder / "plugins").mkdir()
+    (hub.folder / "plugins" / "faker.so").symlink_to(build_dir / "tests" / "fakes" / "fake_good.so")
+    flags = ["--plugin", "plugins"]
+    weights = safetensors.numpy.save({"wide.0": np.zeros(2, np.float32)})
+    hub.publish(ID, {"config.json": b'{"is": "fake companion"}', "model.safetensors": weights})
+    hub.pull(ID, *flags)
+    assert "going on without the drafter made for this model: cannot get maker/helper" in hub.log
+
+    companion = hub.publish("maker/helper", {"config.json": b'{"is": "drafts"}', "model.safetensors": weights})
+    hub.pull(ID, *flags, "--no-drafts")
+    assert not companion.exists()
+    hub.pull(ID, *flags)
+    plan = json.loads(hub.run("plan", "--json", "--target", "cpu", "--model", ID, *flags))
+    assert plan["drafter"]["name"] == "maker/helper"
+
+
+@pytest.mark.hub
+def test_a_published_model(build_dir, tmp_path):
+    model = ["--plugin", build_dir / "examples", "--model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--target", "cpu"]
+    question = ["--temperature", "0", "--max-tokens", "12", "What is the capital of France?"]
+    command = [build_dir / "bin" / "tf-host", "chat", *model, *question]
+    assert "Paris" in subprocess.check_output(command, env=os.environ | {"HF_HUB_CACHE": str(tmp_path)}, text=True)
