@@ -34,7 +34,7 @@ __device__ inline void wgmma_wait() {
 template <int kCount>
 __device__ inline void pin(float (&values)[kCount]) {
 #pragma unroll
-  for (float& value : values) asm volatile("" : "+f"(value)::"memory");
+  for (int i = 0; i < kCount; ++i) asm volatile("" : "+f"(values[i])::"memory");
 }
 template <int kCount>
 __device__ inline void pin(uint32_t (&values)[kCount]) {
