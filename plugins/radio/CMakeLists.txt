@@ -8,7 +8,6 @@ tf_add_plugin(radio SOURCES
   ops/attention/cpu.cpp ops/glue/cpu.cpp ops/layer_norm/cpu.cpp ops/position/cpu.cpp ops/resize/cpu.cpp)
 target_link_libraries(radio PRIVATE fmt::fmt PkgConfig::hwy Threads::Threads)
 
-if(TF_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)
+if(TF_CUDA)
   add_subdirectory(cuda)
-  target_compile_definitions(radio PRIVATE TF_RADIO_CUDA)
 endif()

@@ -34,7 +34,7 @@ const Target& find_target(const tf_target* target) {
   const char* given = checked(target, TF_TARGET_SIZE, "target").name;
   const std::string_view name = given != nullptr ? given : "";
   if (name == "cpu") return cpu_target();
-#ifdef TF_RADIO_CUDA
+#ifdef TF_WITH_CUDA
   if (name == "cuda") return cuda_target();
 #endif
   throw sdk::Error(TF_UNSUPPORTED, fmt::format("this build of the plugin has no target \"{}\"", name));

@@ -3,6 +3,7 @@
 #include <cublasLt.h>
 #include <dlfcn.h>
 
+#include <cstdlib>
 #include <optional>
 #include <string>
 
@@ -110,7 +111,10 @@ Blas::Plan& Blas::plan_for(const Matmul& product) {
   return *(plans_[key] = std::move(plan));
 }
 
-bool Blas::takes(const Matmul& product) { return plan_for(product).kernel.has_value(); }
+bool Blas::takes(const Matmul& product) {
+  static const bool no_bias = std::getenv("TF_NO_BIAS_EPILOGUE") != nullptr;
+  return !(no_bias && product.bias != nullptr) && plan_for(product).kernel.has_value();
+}
 
 void Blas::run(const Queue& queue, const Matmul& product) {
   Plan& plan = plan_for(product);

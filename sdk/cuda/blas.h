@@ -52,7 +52,8 @@ class Blas {
   explicit Blas(const tf_device& device);
   ~Blas();
 
-  // Whether the library has a kernel for it; it may have one only without the bias.
+  // Whether the library has a kernel for it; it may have one only without the bias. To test what a caller does then,
+  // set TF_NO_BIAS_EPILOGUE.
   bool takes(const Matmul& product);
   // Throws Error(TF_UNSUPPORTED) if it has none.
   void run(const Queue& queue, const Matmul& product);
