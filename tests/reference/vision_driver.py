@@ -1,6 +1,7 @@
 """Calls a plugin's tf.vision/1 through ctypes, on the host's own checkpoint reader and device."""
 
 import ctypes as c
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -112,6 +113,7 @@ class Result:
     rows: np.ndarray = field(default_factory=lambda: np.empty(0))  # float32: the projected rows, or the features
     summary: np.ndarray = field(default_factory=lambda: np.empty(0))
     steps: int = 0
+    step_seconds: list[float] = field(default_factory=list)  # the first has `begin` too
 
     def listener(self) -> Any:
         return _Layout(
@@ -171,10 +173,13 @@ class Vision:
             result.summary = np.full(self.plan.summary_width, np.nan, np.float32)
             output = _Output(summary=result.summary.ctypes.data, features=result.rows.ctypes.data)
         lent, done = media.abi(), _u32()
+        times = [time.perf_counter()]
         self._ask("begin", self._instance, c.byref(lent), c.byref(output))
         while not done.value and result.steps != abandon_after:
             self._ask("step", self._instance, c.byref(done))
             result.steps += 1
+            times.append(time.perf_counter())
+        result.step_seconds = np.diff(times).tolist()
         if self.plan.features & ROWS:
             result.rows = (rows.astype(np.uint32) << 16).view(np.float32)
         return result

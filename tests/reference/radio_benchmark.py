@@ -1,0 +1,112 @@
+"""Times the RADIO plugin on the GPU, and transformers' RadioModel in bf16 on the same stand-in.
+
+PYTHONPATH=tests python tests/reference/radio_benchmark.py BUILD_DIR [FOLDER]
+
+The plugin's time runs from a picture's bytes in host memory to the projector's rows in host memory. PyTorch's is that
+of the tower alone, with the pixels already on the card. Each is a median.
+"""
+
+import argparse
+import functools
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from reference import radio_standin
+from reference.radio_layout import PATCH
+from reference.radio_oracle import Oracle, pixels
+from reference.vision_driver import Media, Vision, picture
+
+SIZES = [(2048, 1664), (512, 512)]
+PEERS = {
+    "flash": "transformers, flash attention",
+    "cudnn": "transformers, cuDNN attention",
+    "graphed": "the same in a CUDA graph",
+    "compiled": "the same compiled, in a CUDA graph",
+}
+WARM_UPS, REPEATS = 2, 7
+
+
+def report(size: tuple[int, int], what: str, seconds: list[float], note: str = "") -> None:
+    timed = [1000 * each for each in seconds[WARM_UPS:]]
+    spread = f"{min(timed):.2f} to {max(timed):.2f}"
+    print(f"{size[0]}x{size[1]}  {what:36} {statistics.median(timed):7.2f} ms ({spread}){note}", flush=True)
+
+
+def print_kernels(run: Callable[[], Any]) -> None:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        run()
+    for row in sorted(profile.key_averages(), key=lambda row: -row.device_time_total):
+        if row.device_time_total:
+            name = row.key.replace("tf::radio::cuda::", "").replace("(anonymous namespace)::", "")
+            print(f"    {row.device_time_total / 1000:8.3f} ms {row.count:4} x {row.device_time:8.1f} us  {name[:80]}")
+
+
+def time_plugin(vision: Vision, size: tuple[int, int]) -> None:
+    media = Media([picture(*size)])
+    passes = [vision.encode(media).step_seconds for _ in range(WARM_UPS + REPEATS)]
+    note = (
+        f"; {len(passes[-1])} steps of up to {1000 * max(passes[-1]):.1f} ms; first pass {1000 * sum(passes[0]):.0f} ms"
+    )
+    report(size, f"tf-host, {vision.kernels['vision attention']}", [sum(steps) for steps in passes], note)
+
+
+def graphed(run: Callable[[], Any]) -> Callable[[], Any]:
+    for _ in range(WARM_UPS):
+        run()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        run()
+    return graph.replay
+
+
+def seconds_of(run: Callable[[], Any]) -> float:
+    torch.cuda.synchronize()
+    started = time.perf_counter()
+    run()
+    torch.cuda.synchronize()
+    return time.perf_counter() - started
+
+
+def time_peer(model: Any, size: tuple[int, int], peer: str) -> None:
+    values = pixels(picture(*size), (size[0] // PATCH, size[1] // PATCH), bicubic=True).to("cuda", torch.bfloat16)
+    forward = torch.compile(model, dynamic=False) if peer == "compiled" else model
+    with torch.no_grad(), sdpa_kernel(SDPBackend.FLASH_ATTENTION if peer == "flash" else SDPBackend.CUDNN_ATTENTION):
+        run = (lambda: forward(values)) if peer in ("flash", "cudnn") else graphed(lambda: forward(values))
+        report(size, PEERS[peer], [seconds_of(run) for _ in range(WARM_UPS + REPEATS)])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("build_dir", type=Path)
+    parser.add_argument("folder", type=Path, nargs="?", help="the stand-in, which is written unless it is there")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="`compiled` takes minutes")
+    parser.add_argument("--profile", action="store_true", help="each kernel's time, from its launch on")
+    arguments = parser.parse_args()
+
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        folder = arguments.folder or Path(scratch) / "radio"
+        if not folder.exists():
+            radio_standin.write("super-tower", folder)
+        print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
+        with Vision(arguments.build_dir, folder, "cuda") as vision:
+            for size in SIZES:
+                time_plugin(vision, size)
+            model = Oracle(folder, torch.bfloat16, "cuda").model if arguments.peers else None
+            for peer in arguments.peers:
+                for size in SIZES:
+                    time_peer(model, size, peer)
+            # Last, since the profiler slows every launch after it.
+            for size in SIZES if arguments.profile else []:
+                print(f"Kernels at {size[0]}x{size[1]}:")
+                print_kernels(functools.partial(vision.encode, Media([picture(*size)])))
+
+
+if __name__ == "__main__":
+    main()
