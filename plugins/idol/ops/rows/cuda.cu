@@ -1,0 +1,62 @@
+#include "plugins/idol/ops/kernel.cuh"
+#include "plugins/idol/ops/rows/cuda.h"
+#include "plugins/idol/ops/rows/formula.h"
+
+namespace tf::idol::cuda {
+namespace {
+
+constexpr uint32_t kThreads = 128;
+
+template <Flaw kFlaw>
+__device__ float clamped(float log_variance) {
+  constexpr float kLeast = formula::kLeastLogVariance;
+  constexpr float kMost = formula::kMostLogVariance;
+  if (kFlaw == Flaw::kClampDropsNan) return fminf(fmaxf(log_variance, kLeast), kMost);
+  return log_variance < kLeast ? kLeast : log_variance > kMost ? kMost : log_variance;
+}
+
+template <Flaw kFlaw>
+__device__ float row_value(const ConditionRows& op, uint32_t row, uint32_t k) {
+  const uint32_t patch = op.patch;
+  const uint32_t across = op.cells_across / patch;
+  const uint32_t dy = kFlaw == Flaw::kSwapsPatch ? k % patch : k / patch % patch;
+  const uint32_t dx = kFlaw == Flaw::kSwapsPatch ? k / patch % patch : k % patch;
+  const size_t cell = size_t{row / across * patch + dy} * op.cells_across + row % across * patch + dx;
+  const uint32_t channel = k / (patch * patch);
+  const float* moments = op.moments + 2 * cell * op.channels + channel;
+  float latent = moments[0];
+  if (op.noise != nullptr) {
+    latent = fmaf(expf(clamped<kFlaw>(moments[op.channels]) / 2), op.noise[cell * op.channels + channel], latent);
+  }
+  return (latent - op.mean[k]) / op.deviation[k];
+}
+
+template <Flaw kFlaw>
+__device__ void write_row(const ConditionRows& op) {
+  wait_for_inputs();
+  const uint32_t row = blockIdx.x;
+  for (uint32_t k = threadIdx.x; k < op.row_width(); k += kThreads) {
+    op.rows[size_t{row} * op.row_width() + k] = row < op.zero_rows ? 0 : row_value<kFlaw>(op, row - op.zero_rows, k);
+  }
+}
+
+__global__ void __launch_bounds__(kThreads) condition_rows(ConditionRows op) { write_row<Flaw::kNone>(op); }
+
+template <Flaw kFlaw>
+__global__ void __launch_bounds__(kThreads) planted_rows(ConditionRows op) {
+  write_row<kFlaw>(op);
+}
+
+}  // namespace
+
+void run(const Queue& queue, const ConditionRows& op) {
+  launch<condition_rows, kThreads>(queue, op.zero_rows + op.patches, op);
+}
+
+void run_planted(const Queue& queue, const ConditionRows& op, Flaw flaw) {
+  const uint32_t rows = op.zero_rows + op.patches;
+  if (flaw == Flaw::kSwapsPatch) return launch<planted_rows<Flaw::kSwapsPatch>, kThreads>(queue, rows, op);
+  launch<planted_rows<Flaw::kClampDropsNan>, kThreads>(queue, rows, op);
+}
+
+}  // namespace tf::idol::cuda

@@ -1,0 +1,76 @@
+#include "plugins/idol/ops/cuda_contract.h"
+
+#include "plugins/idol/ops/rows/cuda.h"
+#include "plugins/idol/ops/rows/formula.h"
+
+namespace tf::idol::cuda {
+namespace {
+
+using sdk::contract::gamma;
+
+constexpr uint32_t kZeroRows = 5;
+
+// rows and n: patches down and across; k: the latent's channels; variant: a patch's side.
+void condition_rows(Trial& trial, bool samples, Flaw flaw) {
+  const uint32_t patch = trial.shape().variant;
+  const uint32_t channels = trial.shape().k;
+  const uint32_t patches = trial.shape().rows * trial.shape().n;
+  const uint32_t cells = patches * patch * patch;
+  Table means = trial.random("means", cells, channels, -3, 3);
+  Table log_variances = trial.random("log variances", cells, channels, -36, 26);  // past both ends of the clamp
+  const Table noise = trial.random("noise", cells, channels, -3, 3);
+  const Table statistics = trial.random("mean and deviation", 2, channels * patch * patch, 0.5F, 2);
+  trial.plant(samples ? log_variances : means);
+  std::vector<float> moments;
+  for (uint32_t cell = 0; cell < cells; ++cell) {
+    for (const Table* half : {&means, &log_variances})
+      moments.insert(moments.end(), (*half)[cell].begin(), (*half)[cell].end());
+  }
+
+  const uint32_t zero_rows = samples ? kZeroRows : 0;
+  const Tensor rows = trial.output(zero_rows + patches, statistics.width);
+  const float* held = trial.input(statistics.values);
+  const ConditionRows op{.moments = trial.input(moments),
+                         .noise = samples ? trial.input(noise.values) : nullptr,
+                         .cells_across = trial.shape().n * patch,
+                         .channels = channels,
+                         .patch = patch,
+                         .mean = held,
+                         .deviation = held + statistics.width,
+                         .zero_rows = zero_rows,
+                         .patches = patches,
+                         .rows = rows.as<float>()};
+  trial.run([&] { flaw != Flaw::kNone ? run_planted(queue(trial), op, flaw) : run(queue(trial), op); });
+
+  trial.check(rows, {.precision = {.ops = 1}}, [&](uint32_t row, uint32_t k) -> Expected {
+    if (row < zero_rows) return {};
+    const auto [cell, channel] = formula::latent_place(row - zero_rows, k, op.cells_across, patch);
+    const double mean = means[cell][channel];
+    const double latent = samples ? formula::sampled(mean, log_variances[cell][channel], noise[cell][channel]) : mean;
+    // expf is within 2 ulp, and the FMA rounds.
+    const double error = samples ? gamma(4) * std::fabs(latent - mean) + gamma(1) * std::fabs(latent) : 0;
+    return {formula::row_value(latent, statistics[0][k], statistics[1][k]), 0, error / statistics[1][k]};
+  });
+}
+
+void add_cases(Cases& cases) {
+  const auto body = [](bool samples, Flaw flaw) { return [=](Trial& trial) { condition_rows(trial, samples, flaw); }; };
+  Case entry{.name = "condition_rows",
+             .body = body(true, Flaw::kNone),
+             .kernels = {"condition_rows"},
+             .served = {{64, 64, 32, 2}, {6, 10, 4, 1}, {3, 2, 16, 1}, {1, 1, 36, 2}},
+             .small = {{3, 5, 32, 2}},
+             .tiles = {.k = {32}}};
+  cases.add(Where::kCuda, entry);
+  add_control(cases, entry, "swaps_dy_dx", Gate::kShapes, body(true, Flaw::kSwapsPatch));
+  add_control(cases, entry, "clamp_drops_nan", Gate::kNonFinite, body(true, Flaw::kClampDropsNan));
+
+  entry.name = "condition_rows_mean";
+  entry.body = body(false, Flaw::kNone);
+  cases.add(Where::kCuda, entry);
+}
+
+const sdk::contract::Register kCases(add_cases);
+
+}  // namespace
+}  // namespace tf::idol::cuda
