@@ -192,5 +192,12 @@ TEST(Coverage, AKernelNeedsACaseThatDeclaresAndLaunchesIt) {
   EXPECT_EQ(named(Coverage(cases, image, false).findings(false), TF_VERDICT_UNCOVERED), Names{"product<A, 2>"});
 }
 
+TEST(Coverage, AHopperOnlyKernelNeedsALaunchOnlyWhereItMayRun) {
+  const std::vector<Case> cases = {{.kernels = {"hopper_product"}, .where = Where::kCuda}};
+  const Coverage coverage(cases, {"hopper_product"}, true);
+  EXPECT_TRUE(is(coverage.findings(true, true).front().outcome, TF_VERDICT_FAIL, "launched it"));
+  EXPECT_TRUE(is(coverage.findings(true, false).front().outcome, TF_VERDICT_PASS));
+}
+
 }  // namespace
 }  // namespace tf::sdk::contract
