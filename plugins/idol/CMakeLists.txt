@@ -1,3 +1,7 @@
+cmake_minimum_required(VERSION 3.25)
+project(idol LANGUAGES C CXX)
+find_package(tf-host REQUIRED)
+
 tf_add_plugin(idol SOURCES plugin.cpp vae.cpp)
 target_link_libraries(idol PRIVATE fmt::fmt PkgConfig::hwy)
 
