@@ -47,7 +47,7 @@ void add_cases(Cases& cases) {
              .kernels = {"gelu_gate_rows"},
              .served = {{.rows = 128, .n = 11008}, {.rows = 2048, .n = 1536}},
              .small = {{.rows = 9, .n = 515}},
-             .tiles = {.n = {512}},
+             .tiles = {.n = {128}},
              .invariance = Invariance::kRound});
 }
 
