@@ -104,7 +104,12 @@ void add_tower(ModelPlan& plan, const PluginRegistry& registry, const ModelOptio
     if (plan.tower_bytes() > budget_bytes) {
       throw InputError(fmt::format("it needs {} of memory", format_bytes(plan.tower_bytes())));
     }
-    plan.fit = fit_memory(plan.needs, options.capacity, budget_bytes - plan.tower_bytes());
+    const MemoryFit blind =
+        std::exchange(plan.fit, fit_memory(plan.needs, options.capacity, budget_bytes - plan.tower_bytes()));
+    if (plan.fit.context < blind.context / 2) {
+      log_warning("the vision tower takes {}, most of the context's room; --no-vision leaves it to the context",
+                  format_bytes(plan.tower_bytes()));
+    }
   } catch (const std::runtime_error& error) {  // the plugin's, or the fit's
     drop_tower(plan,
                fmt::format("the vision tower of plugin {} cannot be used: {}", plugin->info().name, error.what()));

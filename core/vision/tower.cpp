@@ -17,25 +17,55 @@ bool can_follow(const TowerPlan& next, const TowerPlan& old) {
 
 }  // namespace
 
+// A GPU loads each kernel at its first launch, which the first request should not wait for.
+Tower::Tower(const TowerPlan& plan, std::optional<uint64_t> budget_bytes) : jobs_(plan, budget_bytes) {
+  if (plan.target.is_cuda()) jobs_.run([](TowerInstance& instance) { instance.warm_up(); });
+}
+
+std::string Tower::fault() const {
+  const std::lock_guard lock(fault_mutex_);
+  return fault_;
+}
+
+void Tower::set_fault(std::string fault) {
+  const std::lock_guard lock(fault_mutex_);
+  fault_ = std::move(fault);
+}
+
+void Tower::throw_if_lost() const {
+  if (const std::string lost = fault(); !lost.empty()) throw PluginError(TF_DEVICE_FAULT, lost);
+}
+
+template <typename Job>
+auto Tower::run(const Job& job) {
+  auto result = jobs_.run([&](TowerInstance& instance) {
+    throw_if_lost();
+    try {
+      return job(instance);
+    } catch (const PluginError& error) {
+      if (error.status() == TF_DEVICE_FAULT) set_fault(std::string("device fault in the tower: ") + error.what());
+      throw;
+    }
+  });
+  ++runs_;
+  return result;
+}
+
 std::string Tower::id() const {
   return jobs_.look([](const TowerInstance& instance) { return instance.id(); });
 }
 
 Measure Tower::measure(const tf_media& media) const {
+  throw_if_lost();
   return jobs_.look([&](const TowerInstance& instance) { return instance.measure(media); });
 }
 
 Encoding Tower::encode(const tf_media& media, const IsCancelled& is_cancelled) {
-  Encoding encoding = jobs_.run([&](TowerInstance& instance) { return instance.encode(media, is_cancelled); });
-  ++runs_;
-  return encoding;
+  return run([&](TowerInstance& instance) { return instance.encode(media, is_cancelled); });
 }
 
 Embedding Tower::embed(const tf_media& media, bool with_features, const IsCancelled& is_cancelled) {
-  Embedding embedding =
-      jobs_.run([&](TowerInstance& instance) { return instance.embed(media, with_features, is_cancelled); });
-  ++runs_;
-  return embedding;
+  return run([&](TowerInstance& instance) { return instance.embed(media, with_features, is_cancelled); });
 }
 
 Duty Tower::duty() const {
@@ -47,7 +77,9 @@ SwapOutcome Tower::swap_to(std::shared_ptr<const Plugin> plugin) {
   const TowerPlan old = plan();
   const TowerPlan next = plan_tower(std::move(plugin), old.checkpoint, old.target);
   if (!can_follow(next, old)) throw InputError("its tower has other widths or markers, or fewer features");
-  return jobs_.replace(next);
+  const SwapOutcome outcome = jobs_.replace(next);
+  set_fault({});
+  return outcome;
 }
 
 }  // namespace tf::core

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -15,12 +16,14 @@ namespace tf::core {
 class Tower final : public Swappable {
  public:
   // Returns when the weights are loaded. Throws what TowerInstance does.
-  Tower(const TowerPlan& plan, std::optional<uint64_t> budget_bytes) : jobs_(plan, budget_bytes) {}
+  Tower(const TowerPlan& plan, std::optional<uint64_t> budget_bytes);
 
   // These do not wait for a job.
   TowerPlan plan() const { return jobs_.plan(); }
   std::string id() const;
   Measure measure(const tf_media& media) const;
+  // Empty unless a job has lost the device. Every later one then fails, without reaching the plugin.
+  std::string fault() const;
   uint64_t runs() const { return runs_; }
 
   // These wait for their job. `is_cancelled` is asked on the tower's thread, before each step.
@@ -32,8 +35,15 @@ class Tower final : public Swappable {
   SwapOutcome swap_to(std::shared_ptr<const Plugin> plugin) override;
 
  private:
+  void throw_if_lost() const;
+  void set_fault(std::string fault);
+  template <typename Job>
+  auto run(const Job& job);
+
   JobRunner<TowerInstance, TowerPlan> jobs_;
   std::atomic<uint64_t> runs_ = 0;
+  mutable std::mutex fault_mutex_;
+  std::string fault_;
 };
 
 }  // namespace tf::core

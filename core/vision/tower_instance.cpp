@@ -9,6 +9,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "core/lanes/generator.h"
 #include "core/util/abi_error.h"
+#include "core/vision/media.h"
 
 namespace tf::core {
 namespace {
@@ -86,7 +87,7 @@ void TowerInstance::warm_up() {
   constexpr uint32_t kSide = 64;
   const std::vector<uint8_t> pixels(size_t{kSide} * kSide * 3);
   const uint8_t* frame = pixels.data();
-  const tf_media media{TF_MEDIA_SIZE, TF_MEDIA_IMAGE, kSide, kSide, 1, 0, &frame, nullptr, 0, 0};
+  const tf_media media = image_media({kSide, kSide}, 0, &frame);
   try {
     if (plan_.has(TF_VISION_ROWS)) encode(media, {});
     if (plan_.has(TF_VISION_EMBEDDING)) embed(media, false, {});

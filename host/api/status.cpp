@@ -23,6 +23,11 @@ json::object model_entry(const std::string& name, int64_t created, const core::P
           {"capabilities", std::move(capabilities)}};
 }
 
+void add_tower_health(const core::Tower& tower, json::object& health) {
+  health.emplace("counters", json::object()).first->value().as_object()["tower_runs"] = tower.runs();
+  if (const std::string fault = tower.fault(); !fault.empty()) health["error"] = fault;
+}
+
 }  // namespace
 
 json::object describe_plugin(const core::PluginInfo& info) {
@@ -73,10 +78,9 @@ json::object describe_model(const core::ImageEmbedder& model, int64_t created) {
 
 json::object describe_health(const core::ImageEmbedder& model) {
   const core::TowerPlan plan = model.tower().plan();
-  return {{"id", model.name()},
-          {"target", plan.target.name},
-          {"device_bytes", plan.device_bytes()},
-          {"counters", json::object{{"tower_runs", model.tower().runs()}}}};
+  json::object health{{"id", model.name()}, {"target", plan.target.name}, {"device_bytes", plan.device_bytes()}};
+  add_tower_health(model.tower(), health);
+  return health;
 }
 
 json::object describe_health(const Generator& generator) {
@@ -107,11 +111,11 @@ json::object describe_health(const Generator& generator) {
   for (const auto& [name, value] : counts) counters[name] = value;
   counters["round_seconds"] = status.round_seconds;
   counters["drafter_seconds"] = status.drafter_seconds;
-  if (const core::Sight* sight = model.sight()) {
-    counters["tower_runs"] = sight->tower.runs();
-    counters["row_cache_bytes"] = sight->cache.bytes();
-  }
   for (const auto& [name, value] : status.counters) counters[name] = value;
+  if (const core::Sight* sight = model.sight()) {
+    counters["row_cache_bytes"] = sight->cache.bytes();
+    add_tower_health(sight->tower, health);
+  }
   if (!status.fault.empty()) health["error"] = status.fault;
   return health;
 }

@@ -5,11 +5,15 @@
 #include <utility>
 
 #include "core/chat/chat_template.h"
+#include "core/error.h"
 #include "core/text/tokenizer.h"
 #include "host/generation/chat_prefixes.h"
 
 namespace tf::host {
 namespace {
+
+// As much as a chat template may write.
+constexpr size_t kMaxRawBytes = size_t{64} << 20;
 
 std::string_view skip_newlines(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of('\n'), text.size()));
@@ -45,6 +49,8 @@ void apply_defaults(const core::LanguageModel& model, const Defaults& defaults, 
 EncodedPrompt encode_prompt(const core::LanguageModel& model, Prompt prompt) {
   if (auto* tokens = std::get_if<std::vector<int32_t>>(&prompt)) return {std::move(*tokens)};
   if (const auto* raw = std::get_if<RawText>(&prompt)) {
+    if (raw->text.size() > kMaxRawBytes)
+      throw core::InputError("the prompt is larger than 64 MiB", "context_length_exceeded");
     return {model.tokenizer().encode(raw->text,
                                      raw->add_special_tokens ? core::Framing::kPostProcessor : core::Framing::kNone)};
   }
