@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "core/lanes/row_runs.h"
+#include "core/lanes/steering.h"
 
 namespace tf::core {
 
@@ -63,6 +64,10 @@ struct Request {
   std::vector<int32_t> prompt;
   RowRuns rows;  // within the prompt
   Sampling sampling;
+  Penalties penalties;
+  std::vector<LogitBias> logit_bias;   // each token at most once
+  std::shared_ptr<const Guide> guide;  // optional
+  uint32_t top_logprobs = 0;
   std::optional<uint32_t> max_tokens;  // by default, all that is left of the context
   bool ignore_eos = false;
   bool allow_drafts = true;
@@ -75,6 +80,11 @@ struct Request {
   std::function<bool(int32_t token, bool is_eos)> on_token;
   // Optional, and slow: the logits that each token of the reply is drawn from, just before its on_token.
   std::function<void(std::span<const float>)> on_logits;
+  // Optional. For each token of the reply, just before its on_token.
+  std::function<void(Logprobs)> on_logprobs;
+  // Optional. For each token of the prompt but the first, before any on_token. The prompt then goes through windows
+  // first, and may have no rows. max_tokens may be 0.
+  std::function<void(Logprobs)> on_prompt_logprobs;
   // Exactly once, last, when the lane is free again. The request is then destroyed, on the model thread.
   std::function<void(const Finish&)> on_finish;
   // Optional. It may be called after on_finish, when the model is idle, to have that prompt's state ready.

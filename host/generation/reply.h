@@ -13,6 +13,9 @@ struct Delta {
   std::string reasoning;
   std::string content;
   std::vector<int32_t> tokens;
+  std::vector<core::Logprobs> logprobs = {};  // if asked for, one for each of the tokens
+  // If asked for, in the first delta: one for each token of the prompt but its first.
+  std::vector<core::Logprobs> prompt_logprobs = {};
 };
 
 // A finished reply: its deltas joined, and how it went.
@@ -21,6 +24,8 @@ struct Reply {
   std::string content;
   uint32_t reasoning_tokens = 0;  // the marks included
   core::Finish finish;
+  std::vector<core::Logprobs> logprobs = {};
+  std::vector<core::Logprobs> prompt_logprobs = {};
 };
 
 }  // namespace tf::host

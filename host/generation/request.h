@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/lanes/steering.h"
 #include "core/vision/media.h"
 #include "host/generation/defaults.h"
 
@@ -38,10 +39,32 @@ inline bool has_media(const Prompt& prompt) {
   return chat != nullptr && !chat->media.empty();
 }
 
+// How tool calls bear on the tokens that may be drawn.
+struct CallSteering {
+  // The token that begins a call, such as "<tool_call>"; empty if no tool is offered. It also ends the reasoning, and
+  // an answer that begins with it is free of the schema.
+  std::string opener;
+  bool forbidden = false;  // the opener is never drawn
+  // Unless empty, the answer starts with one of these texts, in which added tokens are recognised, and is then free.
+  std::vector<std::string> forced_starts;
+};
+
+// Generator::prepare checks all of it.
+struct Steering {
+  core::Penalties penalties;
+  std::vector<core::LogitBias> logit_bias;
+  std::optional<uint32_t> logprobs;  // asks for Delta::logprobs, with this many alternatives each
+  bool prompt_logprobs = false;      // asks for Delta::prompt_logprobs, with as many; max_tokens may then be 0
+  std::optional<boost::json::value> json_schema;  // for the answer; {"type": "object"} is JSON mode
+  std::optional<uint32_t> thinking_budget;        // after this many tokens the reasoning is closed
+  CallSteering calls;
+};
+
 // What every dialect's request becomes.
 struct Request {
   Prompt prompt;
   SamplingWish sampling;
+  Steering steering;
   std::optional<uint64_t> seed;
   std::optional<uint32_t> max_tokens;
   std::vector<std::string> stop;  // none empty
