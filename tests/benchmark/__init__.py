@@ -1,0 +1,1 @@
+"""The sections of scripts/benchmark, and what merges their results into docs/benchmarks.md."""
