@@ -45,7 +45,8 @@ Block bind_block(Binder& weights, const std::string& name, bool module_paths, co
   block.norm1 = bind_norm(weights, name + ".norm1", width);
   if (module_paths) {
     for (const char* part : {"query", "key", "value"}) {
-      block.qkv.push_back(bind_linear(weights, name + ".attention.attention." + part, width, width, geometry.qkv_bias));
+      const std::string module = fmt::format("{}.attention.attention.{}", name, part);
+      block.qkv.push_back(bind_linear(weights, module, width, width, geometry.qkv_bias));
     }
   } else {
     block.qkv.push_back(bind_linear(weights, name + ".attn.qkv", uint64_t{3} * width, width, geometry.qkv_bias));

@@ -20,7 +20,7 @@ uint32_t covering_patches(uint32_t pixels, uint32_t patch_side) {
 uint32_t lowered_to_even(uint32_t side) { return std::max(2U, side - side % 2); }
 
 uint32_t made_even(uint32_t side, uint32_t other, uint64_t budget) {
-  return side % 2 != 0 && uint64_t{side + 1} * other <= budget ? side + 1 : lowered_to_even(side);
+  return side % 2 != 0 && (uint64_t{side} + 1) * other <= budget ? side + 1 : lowered_to_even(side);
 }
 
 // Takes `step` off whichever side is long for the picture's shape until the grid fits. The budget is at least step^2.

@@ -39,7 +39,7 @@ logging.disable_progress_bar()
 
 def tower_tensors(folder: Path) -> dict[str, torch.Tensor]:
     """By NVIDIA's names, less any `vision_model.`."""
-    tensors = {}
+    tensors: dict[str, torch.Tensor] = {}
     for file in folder.glob("*.safetensors"):
         tensors |= {name.removeprefix("vision_model."): values for name, values in load_file(file).items()}
     return {name: values for name, values in tensors.items() if not name.startswith("language_model.")}

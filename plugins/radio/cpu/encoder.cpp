@@ -8,6 +8,7 @@
 #include "plugins/radio/ops/layer_norm/cpu.h"
 #include "plugins/radio/ops/position/cpu.h"
 #include "plugins/radio/ops/resize/cpu.h"
+#include "plugins/radio/ops/shuffle/formula.h"
 #include "sdk/formats/floats.h"
 #include "sdk/ops/activation/cpu.h"
 #include "sdk/ops/rms_norm/cpu.h"
@@ -187,12 +188,11 @@ void CpuEncoder::project(size_t first, size_t count) {
   const Projector& projector = *tower_.projector;
   const Rows joined = shaped(workspace_.inputs, count, projector.up.cols);
   const Rows patches = patch_rows();
-  const size_t across = pass_.grid.width;
   for (size_t row = 0; row < count; ++row) {
-    // Patches side by side are adjacent rows, so each line of the 2 x 2 is one copy.
-    const size_t top_left = (first + row) / (across / 2) * 2 * across + (first + row) % (across / 2) * 2;
-    float* second_half = std::copy_n(patches[top_left].data(), 2 * patches.width, joined[row].data());
-    std::copy_n(patches[top_left + across].data(), 2 * patches.width, second_half);
+    for (uint32_t part = 0; part < kPatchesPerRow; ++part) {
+      const uint32_t patch = formula::shuffled_patch(pass_.grid.width, first + row, part);
+      std::ranges::copy(patches[patch], &joined[row][part * patches.width]);
+    }
     sdk::cpu::rms_norm(joined[row], floats(projector.gain), Projector::kEpsilon, joined[row]);
   }
   const Rows inner = shaped(workspace_.inner, count, projector.up.rows);
