@@ -8,9 +8,11 @@ of the tower alone, with the pixels already on the card. Each is a median.
 
 import argparse
 import functools
+import re
 import statistics
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -40,12 +42,19 @@ def report(size: tuple[int, int], what: str, seconds: list[float], note: str = "
 
 
 def print_kernels(run: Callable[[], Any]) -> None:
+    """A kernel may start early and wait, so its time counts from the end of the one before."""
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         run()
-    for row in sorted(profile.key_averages(), key=lambda row: -row.device_time_total):
-        if row.device_time_total:
-            name = row.key.replace("tf::radio::cuda::", "").replace("(anonymous namespace)::", "")
-            print(f"    {row.device_time_total / 1000:8.3f} ms {row.count:4} x {row.device_time:8.1f} us  {name[:80]}")
+    events = [event for event in profile.events() if event.device_type == torch.autograd.DeviceType.CUDA]
+    events.sort(key=lambda event: event.time_range.end)
+    times, last_end = defaultdict(list), events[0].time_range.start
+    for event in events:
+        start = max(event.time_range.start, last_end)
+        times["idle"].append(start - last_end)
+        last_end = event.time_range.end
+        times[re.sub(r"tf::radio::cuda::|\(anonymous namespace\)::", "", event.name)].append(last_end - start)
+    for name, each in sorted(times.items(), key=lambda item: -sum(item[1])):
+        print(f"    {sum(each) / 1000:8.3f} ms {len(each):4} x {statistics.mean(each):8.1f} us  {name[:80]}")
 
 
 def time_plugin(vision: Vision, size: tuple[int, int]) -> None:
@@ -87,7 +96,7 @@ def main() -> None:
     parser.add_argument("build_dir", type=Path)
     parser.add_argument("folder", type=Path, nargs="?", help="the stand-in, which is written unless it is there")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="`compiled` takes minutes")
-    parser.add_argument("--profile", action="store_true", help="each kernel's time, from its launch on")
+    parser.add_argument("--profile", action="store_true", help="each kernel's time")
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:

@@ -15,7 +15,7 @@ from transformers import AttentionInterface, RadioConfig, RadioModel, logging
 from reference.radio_layout import PATCH, PIXEL_MEAN, PIXEL_STD
 
 _FINAL_NORM = "vision_projector.vision_final_layernorm"
-_QUERIES_AT_ONCE = 2048
+_QUERIES_AT_ONCE = 512
 
 
 def pixels(frame: np.ndarray, grid: tuple[int, int], bicubic: bool) -> torch.Tensor:

@@ -105,16 +105,18 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("--target", default="cuda")
     parser.add_argument("--context", type=int, default=180_000)
-    parser.add_argument("--images", type=int, default=50)
-    parser.add_argument("--frames", type=int, default=256)
+    parser.add_argument("--images", type=int, default=50, help="in one chat; 0 leaves it out")
+    parser.add_argument("--frames", type=int, default=256, help="of the clip; 0 leaves it out")
     parser.add_argument("--shrink", type=int, default=1, help="divide every side by this, for a toy model")
     arguments = parser.parse_args()
 
     flags = ["--model", arguments.model, "--target", arguments.target, "--context", arguments.context, "--parallel", 2]
     with Server(arguments.build_dir, *flags) as server:
         first_token(server, arguments.shrink)
-        stream_beside_clip(server, arguments.shrink, arguments.frames)
-        many_images(server, arguments.shrink, arguments.images)
+        if arguments.frames:
+            stream_beside_clip(server, arguments.shrink, arguments.frames)
+        if arguments.images:
+            many_images(server, arguments.shrink, arguments.images)
 
 
 if __name__ == "__main__":
