@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "core/media/confinement.h"
 #include "core/util/ascii.h"
 
 namespace tf::core {
@@ -148,7 +149,10 @@ ChildEnd run_child(const std::vector<std::string>& command, const Descriptor& in
   Pipe output = open_pipe();
   Pipe errors = open_pipe();
   fcntl(output.ours.get(), F_SETPIPE_SZ, kPipeBytes);  // only faster, so it may fail
-  Process process(limited(command, limits), {input.get(), output.theirs.get(), errors.theirs.get()});
+  std::optional<Process> process;
+  start_confined(command.front(), [&] {
+    process.emplace(limited(command, limits), std::array{input.get(), output.theirs.get(), errors.theirs.get()});
+  });
   output.theirs = Descriptor();
   errors.theirs = Descriptor();
 
@@ -159,7 +163,7 @@ ChildEnd run_child(const std::vector<std::string>& command, const Descriptor& in
     throw_if_cancelled(is_cancelled);
     const bool closed = streams[0].fd < 0 && streams[1].fd < 0;
     if (closed) {
-      if (const std::optional<ChildEnd::Kind> kind = process.end()) return {*kind, said};
+      if (const std::optional<ChildEnd::Kind> kind = process->end()) return {*kind, said};
     }
     if (poll(streams.data(), streams.size(), closed ? 1 : kPollMilliseconds) <= 0) continue;
     if (const std::string_view bytes = read_ready(streams[0], buffer); !bytes.empty()) on_output(bytes);

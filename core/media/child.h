@@ -32,8 +32,8 @@ struct ChildEnd {
   std::string errors;  // the start of its standard error
 };
 
-// Runs `command` with `input` as its standard input, none of our other descriptors or secrets, and no way to write to
-// a file. Whatever happens, the child is gone when this returns or throws.
+// Runs `command` with `input` as its standard input, none of our other descriptors or secrets, and no file to open
+// but programs and libraries. Whatever happens, the child is gone when this returns or throws.
 ChildEnd run_child(const std::vector<std::string>& command, const Descriptor& input, const ChildLimits& limits,
                    const std::function<void(std::string_view)>& on_output, const IsCancelled& is_cancelled);
 

@@ -1,10 +1,13 @@
 """Clips made by ffmpeg, in which each frame shows its own number."""
 
 import base64
+import ctypes
 import io
 import os
 import struct
 import subprocess
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -190,17 +193,35 @@ def with_ffprobe(folder, script):
 
 
 def test_what_the_child_is_given(media, encode, tmp_path):
-    script = 'echo $(ls /proc/self/fd) data $(ulimit -d) file $(ulimit -f) token "$HF_TOKEN". >&2; exit 1'
+    descriptors = """sh -c 'for n in $(seq 0 99); do [ -e /proc/self/fd/$n ] && echo $n; done'"""
+    script = f'echo $({descriptors}) data $(ulimit -d) file $(ulimit -f) token "$HF_TOKEN". >&2; exit 1'
     with encode("mp4").open() as inheritable:
         command = [media.program, "clip"]
         options = {"env": with_ffprobe(tmp_path, script), "pass_fds": [inheritable.fileno()]}
         done = subprocess.run(command, input=url_of(encode("mp4")), capture_output=True, **options)
-    # Descriptor 3 is the listing's own.
-    assert done.stderr.decode().endswith(f": 0 1 2 3 data {4 << 20} file 0 token .\n")
+    assert done.stderr.decode().endswith(f": 0 1 2 data {4 << 20} file 0 token .\n")
+
+
+def has_landlock():
+    create_ruleset, ask_for_version = 444, 1
+    return ctypes.CDLL(None).syscall(create_ruleset, None, ctypes.c_size_t(0), ask_for_version) > 0
+
+
+@pytest.mark.skipif(not has_landlock(), reason="the kernel has no Landlock")
+def test_the_child_opens_the_clip_and_no_other_file(media, encode, tmp_path):
+    (tmp_path / "notes").write_text("private")
+    tries = f"cat {tmp_path}/notes; touch {tmp_path}/new; rm {tmp_path}/notes; wc -c /proc/self/fd/0"
+    env = with_ffprobe(tmp_path, f"echo $(exec 2>&-; {tries}) >&2; exit 1")
+    said = media.refusal("clip", url_of(encode("mp4")), env=env)
+    assert said.endswith(f": {encode('mp4').stat().st_size} /proc/self/fd/0\n")
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["ffprobe", "notes"]
 
 
 @pytest.mark.parametrize(("option", "cause"), [("timeout_ms", "longer than 0.5 s"), ("cancel_ms", "cancelled")])
 def test_a_child_that_hangs_is_ended(media, encode, tmp_path, option, cause):
-    env = with_ffprobe(tmp_path, f"ln -s /proc/$$ {tmp_path}/child; exec sleep 100")
+    seconds = f"100.{os.getpid()}"
+    env = with_ffprobe(tmp_path, f"exec sleep {seconds}")
     assert cause in media.refusal("clip", url_of(encode("mp4")), env=env, **{option: 500})
-    assert not (tmp_path / "child").exists()
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            assert (process / "cmdline").read_bytes() != f"sleep\0{seconds}\0".encode()
