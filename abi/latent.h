@@ -14,6 +14,9 @@
 
 #define TF_LATENT "tf.latent/1"
 
+/* For tf_plan_report.property: a recipe that takes a picture as it is and samples with noise. Checks use it. */
+#define TF_PROPERTY_SAMPLING_RECIPE "latent.sampling_recipe"
+
 enum { TF_LATENT_ENCODE = 1, TF_LATENT_DECODE = 2 };
 
 enum {

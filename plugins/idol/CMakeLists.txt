@@ -2,7 +2,9 @@ cmake_minimum_required(VERSION 3.25)
 project(idol LANGUAGES C CXX)
 find_package(tf-host REQUIRED)
 
-tf_add_plugin(idol SOURCES plugin.cpp vae.cpp)
+tf_add_plugin(idol SOURCES
+  cpu/memory.cpp cpu/target.cpp describe.cpp instance.cpp names.cpp ops/conv/cpu.cpp plugin.cpp prepare/bitmap.cpp
+  prepare/cut_out.cpp prepare/recipe.cpp vae.cpp)
 target_link_libraries(idol PRIVATE fmt::fmt PkgConfig::hwy)
 
 if(TF_CUDA AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cuda/CMakeLists.txt)

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+namespace tf::idol::cpu {
+
+// In place, of scale * scores. The denominator is summed in float64.
+template <typename T>
+void softmax(std::span<T> scores, T scale) {
+  // Weights that small count for nothing, and subnormal ones would slow the product that follows a hundredfold.
+  constexpr T kLeastExponent = -64;
+  const T most = std::ranges::max(scores);
+  double sum = 0;
+  for (T& score : scores) {
+    const T exponent = scale * (score - most);
+    sum += score = exponent < kLeastExponent ? 0 : std::exp(exponent);
+  }
+  const auto share = static_cast<T>(1 / sum);
+  for (T& score : scores) score *= share;
+}
+
+}  // namespace tf::idol::cpu
