@@ -68,7 +68,7 @@ fs::path only_gguf_model(const fs::path& folder, const std::vector<fs::path>& fi
       fmt::format("{} holds several GGUF models; name the file to load: {}", folder.string(), fmt::join(names, ", ")));
 }
 
-// In transformers' order of preference, then whatever is there.
+// In transformers' and diffusers' order of preference, then whatever is there.
 void find_weights(CheckpointLocation& location) {
   const std::vector<fs::path> entries = list_folder(location.folder);
   const auto ending_in = [&](std::string_view suffix) {
@@ -78,7 +78,8 @@ void find_weights(CheckpointLocation& location) {
     return found;
   };
   for (const std::string_view suffix :
-       {"/model.safetensors", "/model.safetensors.index.json", ".safetensors.index.json", ".safetensors"}) {
+       {"/model.safetensors", "/model.safetensors.index.json", "/diffusion_pytorch_model.safetensors",
+        ".safetensors.index.json", ".safetensors"}) {
     std::vector<fs::path> found = ending_in(suffix);
     if (found.empty()) continue;
     if (suffix.ends_with(".json")) {
@@ -111,6 +112,8 @@ CheckpointLocation locate_checkpoint(const fs::path& given) {
   }
   location.folder = location.path;
   location.name = folder_name(location.folder);
+  // Of a diffusers pipeline, this is the one part that can be served.
+  if (is_folder(location.path / "vae") && !has_entry(location.path / "config.json")) location.folder /= "vae";
   find_weights(location);
   return location;
 }

@@ -60,6 +60,15 @@ std::string_view header_text(std::string_view bytes, const std::string& file) {
   return bytes.substr(kLengthBytes, length);
 }
 
+std::map<std::string, std::string> texts_of(const json::value& value) {
+  std::map<std::string, std::string> texts;
+  if (!value.is_object()) return texts;
+  for (const json::key_value_pair& item : value.get_object()) {
+    if (item.value().is_string()) texts[item.key_c_str()] = item.value().get_string().c_str();
+  }
+  return texts;
+}
+
 struct HeaderEntry {
   StoredTensor tensor;
   uint64_t begin = 0;
@@ -111,7 +120,10 @@ SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(path
   const json::object entries = parse_json_object(header, "the header of " + file);
   tensors_.reserve(entries.size());
   for (const json::key_value_pair& item : entries) {
-    if (item.key() == "__metadata__") continue;
+    if (item.key() == "__metadata__") {
+      metadata_ = texts_of(item.value());
+      continue;
+    }
     HeaderEntry entry = read_entry(item, file);
     if (entry.end > data.size()) {
       throw InputError(fmt::format("{} is truncated: it has {} bytes of data, but tensor {} ends at byte {}", file,
@@ -120,6 +132,11 @@ SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(path
     entry.tensor.data = data.substr(entry.begin, entry.end - entry.begin);
     tensors_.push_back(std::move(entry.tensor));
   }
+}
+
+std::optional<std::string> SafetensorsFile::metadata(const std::string& key) const {
+  const auto found = metadata_.find(key);
+  return found == metadata_.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace tf::core

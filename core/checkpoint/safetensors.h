@@ -1,6 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "core/checkpoint/stored_tensor.h"
@@ -15,10 +18,12 @@ class SafetensorsFile {
   explicit SafetensorsFile(const std::filesystem::path& path);
 
   const std::vector<StoredTensor>& tensors() const { return tensors_; }
+  std::optional<std::string> metadata(const std::string& key) const;
 
  private:
   MappedFile file_;
   std::vector<StoredTensor> tensors_;
+  std::map<std::string, std::string> metadata_;
 };
 
 }  // namespace tf::core

@@ -40,17 +40,17 @@ void ask_plugin_or_fall_to_cpu(ModelPlan& plan, const ModelOptions& options) {
   }
 }
 
-void warn_of_unclaimed(const ModelPlan& plan) {
+}  // namespace
+
+void warn_of_unclaimed(const PlanReport& report, const Plugin& plugin) {
   constexpr ptrdiff_t kShown = 3;
-  const std::vector<std::string>& names = plan.report.unclaimed_tensors;
+  const std::vector<std::string>& names = report.unclaimed_tensors;
   if (names.empty()) return;
   log_warning("ignoring {} {} that plugin {} does not know: {}{}", names.size(),
-              names.size() == 1 ? "tensor" : "tensors", plan.plugin->info().name,
+              names.size() == 1 ? "tensor" : "tensors", plugin.info().name,
               fmt::join(names.begin(), names.begin() + std::min(kShown, std::ssize(names)), ", "),
               std::ssize(names) > kShown ? ", ..." : "");
 }
-
-}  // namespace
 
 void ask_plugin(ModelPlan& plan) {
   if (const auto why = missing_image(*plan.plugin, plan.target.compute_capability))
@@ -107,7 +107,7 @@ ModelPlan plan_model(const PluginRegistry& registry, const ModelOptions& options
   plan.fit = fit_memory(plan.needs, options.capacity, budget_bytes);
   add_tower(plan, registry, options, budget_bytes);
   add_drafter(plan, options, budget_bytes - plan.tower_bytes());
-  warn_of_unclaimed(plan);
+  warn_of_unclaimed(plan.report, *plan.plugin);
   return plan;
 }
 

@@ -12,6 +12,7 @@
 #include "abi/vision.h"
 #include "core/device/target.h"
 #include "core/error.h"
+#include "core/latent/options.h"
 #include "core/loader/registry.h"
 #include "core/memory/fit.h"
 #include "core/vision/options.h"
@@ -52,6 +53,7 @@ struct ModelOptions {
   DraftOptions drafts;
   CacheOptions cache;
   VisionOptions vision;
+  LatentOptions latent;
 };
 
 struct FormatUse {
@@ -129,6 +131,8 @@ struct ModelPlan {
     return InputError("plugin " + plugin->info().name + " cannot load " + path.string() + ": " + reason);
   }
 };
+
+void warn_of_unclaimed(const PlanReport& report, const Plugin& plugin);
 
 // Throws InputError if a limit is 0.
 void check_limits(const tf_generate_plan& needs, const Plugin& plugin);

@@ -3,24 +3,14 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
-#include <mutex>
 #include <utility>
 
 #include "core/checkpoint/checkpoint.h"
-#include "core/lanes/generator.h"
-#include "core/util/abi_error.h"
+#include "core/model/plugin_call.h"
 #include "core/vision/media.h"
 
 namespace tf::core {
 namespace {
-
-template <typename Function, typename... Args>
-void call(Function function, Args... args) {
-  AbiError error;
-  const tf_status status = function(args..., error.get());
-  if (status == TF_BAD_ARGUMENT) throw InputError(error.text());
-  if (status != TF_OK) throw PluginError(status, error.text());
-}
 
 // The host's end of a tf_vision_layout.
 tf_vision_layout writer_into(Layout& layout) {
@@ -48,7 +38,7 @@ TowerInstance::TowerInstance(TowerPlan plan, std::optional<uint64_t> budget_byte
                       plan_.target.compute_capability)),
       table_(*static_cast<const tf_vision*>(plan_.plugin->capability(TF_VISION))),
       lease_(Device::open(plan_.target, budget_bytes), plan_.target, plan_.checkpoint->id()) {
-  call(table_.create, &plan_.checkpoint->abi(), &lease_.abi(), &instance_);
+  call_plugin(table_.create, &plan_.checkpoint->abi(), &lease_.abi(), &instance_);
 }
 
 TowerInstance::~TowerInstance() { table_.destroy(instance_); }
@@ -58,7 +48,7 @@ Measure TowerInstance::measure(const tf_media& media) const {
   const tf_vision_layout writer = writer_into(layout);
   tf_vision_measure measure{};
   measure.size = TF_VISION_MEASURE_SIZE;
-  call(table_.measure, instance_, &media, plan_.has(TF_VISION_ROWS) ? &writer : nullptr, &measure);
+  call_plugin(table_.measure, instance_, &media, plan_.has(TF_VISION_ROWS) ? &writer : nullptr, &measure);
   if (plan_.has(TF_VISION_ROWS)) check_rows(layout, measure.rows);
   return {measure.rows, measure.grid_width, measure.grid_height, std::move(layout)};
 }
@@ -96,13 +86,7 @@ void TowerInstance::warm_up() {
 }
 
 void TowerInstance::run(const tf_media& media, const tf_vision_output& output, const IsCancelled& is_cancelled) {
-  throw_if_cancelled(is_cancelled);
-  call(table_.begin, instance_, &media, &output);
-  for (uint32_t done = 0; done == 0;) {
-    throw_if_cancelled(is_cancelled);
-    const std::lock_guard turn(lease_.turns());
-    call(table_.step, instance_, &done);
-  }
+  run_in_turns(table_, instance_, media, output, lease_.turns(), is_cancelled);
 }
 
 }  // namespace tf::core

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/latent/model.h"
 #include "core/vision/image_embedder.h"
 #include "core/vision/sight.h"
 #include "host/generation/generator.h"
@@ -81,6 +82,26 @@ json::object describe_health(const core::ImageEmbedder& model) {
   json::object health{{"id", model.name()}, {"target", plan.target.name}, {"device_bytes", plan.device_bytes()}};
   add_tower_health(model.tower(), health);
   return health;
+}
+
+json::object describe_model(const core::LatentModel& model, int64_t created) {
+  const core::LatentPlan plan = model.plan();
+  json::object entry = model_entry(model.name(), created, *plan.plugin, json::array(1, "latent"));
+  entry["family"] = plan.family();
+  entry["precision"] = plan.precision();
+  entry["row_width"] = plan.needs.row_width;
+  entry["max_pixels"] = plan.config.max_pixels;
+  return entry;
+}
+
+json::object describe_health(const core::LatentModel& model) {
+  const core::LatentPlan plan = model.plan();
+  return {{"id", model.name()},
+          {"target", plan.target.name},
+          {"device_bytes", plan.device_bytes()},
+          {"counters",
+           json::object{
+               {"encodes", model.encodes()}, {"decodes", model.decodes()}, {"step_seconds", model.steps().seconds}}}};
 }
 
 json::object describe_health(const Generator& generator) {

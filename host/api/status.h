@@ -13,9 +13,11 @@ boost::json::object describe_plugins(const core::PluginRegistry& registry);
 // An entry of /v1/models.
 boost::json::object describe_model(const Generator& generator, int64_t created);
 boost::json::object describe_model(const core::ImageEmbedder& model, int64_t created);
+boost::json::object describe_model(const core::LatentModel& model, int64_t created);
 // An entry of /health. It has an `error` if the model can serve no more.
 boost::json::object describe_health(const Generator& generator);
 boost::json::object describe_health(const core::ImageEmbedder& model);
+boost::json::object describe_health(const core::LatentModel& model);
 // Null without one.
 boost::json::value describe_drafter(const core::ModelPlan& plan);
 

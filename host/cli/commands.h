@@ -9,6 +9,10 @@ namespace tf::host {
 void serve(core::PluginRegistry& registry, const Options& options);
 void chat(const core::PluginRegistry& registry, const Options& options);
 void pull(const core::PluginRegistry& registry, const Options& options);
+void encode(const core::PluginRegistry& registry, const Options& options);
+void decode(const core::PluginRegistry& registry, const Options& options);
+// False if the report shows a fault.
+bool verify_latent(const core::PluginRegistry& registry, const Options& options);
 void print_plugins(const core::PluginRegistry& registry, const Options& options);
 void print_plan(const core::PluginRegistry& registry, const Options& options);
 

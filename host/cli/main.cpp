@@ -5,10 +5,18 @@
 #include "core/swap/trial.h"
 #include "host/cli/commands.h"
 #include "host/cli/new_plugin.h"
+#include "host/served_models/served_models.h"
 #include "host/verify/verify.h"
 
 namespace tf::host {
 namespace {
+
+bool verify_any(const core::PluginRegistry& registry, const Options& options) {
+  const core::ModelOptions& model = options.models.front();
+  if (kind_of(registry, model) == ModelKind::kLatent) return verify_latent(registry, options);
+  if (!options.latent.input.empty()) throw std::runtime_error("--picture is for verifying a VAE");
+  return verify(registry, model, stdout);
+}
 
 void run(Options options) {
   core::PluginRegistry registry(options.plugin_folders);
@@ -26,8 +34,12 @@ void run(Options options) {
       return print_plan(registry, options);
     case Command::kChat:
       return chat(registry, options);
+    case Command::kEncode:
+      return encode(registry, options);
+    case Command::kDecode:
+      return decode(registry, options);
     case Command::kVerify:
-      if (!verify(registry, options.models.front(), stdout)) throw std::runtime_error("the report shows faults");
+      if (!verify_any(registry, options)) throw std::runtime_error("the report shows faults");
       return;
   }
 }

@@ -5,6 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <limits>
 
+#include "abi/latent.h"
 #include "core/util/bytes.h"
 
 namespace tf::host {
@@ -21,6 +22,7 @@ struct Flags {
   std::vector<std::string> models;
   std::vector<std::string> names;
   std::string chat_template;
+  std::string precision;
   std::optional<double> memory_gib;
   std::optional<double> cache_gib;
   std::string cache_folder;
@@ -73,12 +75,16 @@ void add_url_flags(CLI::App& app, Flags& flags) {
       ->needs(urls);
 }
 
-void add_model_flags(CLI::App& app, Flags& flags) {
+void add_checkpoint_flags(CLI::App& app, Flags& flags) {
   add_plugin_flag(app, flags);
   add(app, "--model", "PATH|HUB_ID", flags.models, "A checkpoint (default: the bundled model)")->check(not_empty());
   add(app, "--engine", "PLUGIN", flags.model.engine, "The plugin to use, when several could serve");
   add(app, "--target", "auto|cpu|cuda", flags.model.target, "Where to run (default: auto)")
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
+}
+
+void add_model_flags(CLI::App& app, Flags& flags) {
+  add_checkpoint_flags(app, flags);
   add(app, "--context", "N", flags.model.capacity.context, "Tokens of prompt and reply (default: the most that fit)")
       ->check(between(1, kMaxCount));
   core::DraftOptions& drafts = flags.model.drafts;
@@ -124,8 +130,68 @@ void add_reply_flags(CLI::App& app, Flags& flags, Defaults& defaults) {
       "--no-thinking", [&defaults] { defaults.thinking = false; }, "Answer at once");
 }
 
+void add_max_pixels_flag(CLI::App& app, Flags& flags) {
+  add(app, "--max-pixels", "N", flags.model.latent.max_pixels,
+      "A VAE's largest picture (default: 1048576, or 1024x1024)")
+      ->check(between(core::kLeastLatentPixels, kMaxCount));
+}
+
+void add_vae_flags(CLI::App& app, Flags& flags) {
+  add(app, "--precision", "fp32|split", flags.precision, "Of a VAE; split uses a GPU's tensor cores (default: fp32)")
+      ->check(CLI::IsMember({"fp32", "split"}));
+  add_max_pixels_flag(app, flags);
+}
+
+void add_recipe_flags(CLI::App& app, LatentFlags& latent) {
+  CLI::Option* recipe =
+      add(app, "--recipe", "NAME", latent.recipe, "How the picture is prepared and the rows are laid out")
+          ->check(not_empty());
+  app.add_flag_callback(
+         "--idol", [&latent] { latent.recipe = "idol"; }, "Idol's condition rows, of a cut-out: --recipe idol")
+      ->excludes(recipe);
+}
+
+void add_sampling_flags(CLI::App& app, LatentFlags& latent) {
+  CLI::Option* noise =
+      add(app, "--noise", "FILE", latent.noise, "Safetensors with the `noise` to sample with")->check(not_empty());
+  add(app, "--seed", "N", latent.seed, "Draw that noise from a seed (default: 42)")
+      ->check(between(0, 0x1p63))
+      ->excludes(noise);
+}
+
+// What encode and decode share.
+void add_job_flags(CLI::App& app, Flags& flags, LatentFlags& latent) {
+  add_checkpoint_flags(app, flags);
+  add_vae_flags(app, flags);
+  add_recipe_flags(app, latent);
+  add(app, "-o,--output", "FILE", latent.output, "Where to write the result")->required()->check(not_empty());
+  add(app, "--repeat", "N", latent.repeat, "For measuring: do it N times")->check(between(1, kMaxCount));
+}
+
+void add_latent_commands(CLI::App& app, Flags& flags, Options& options) {
+  LatentFlags& latent = options.latent;
+  CLI::App& encode = *app.add_subcommand("encode", "Turn a picture into a VAE's latent rows, as safetensors");
+  encode.add_option("PICTURE", latent.input, "PNG, JPEG or WebP")->required();
+  add_job_flags(encode, flags, latent);
+  add_sampling_flags(encode, latent);
+  add(encode, "--save-prepared", "FILE", latent.prepared, "Also write the picture that the VAE saw, as a PNG")
+      ->check(not_empty());
+  encode.add_flag("--stages", latent.stages, "Also store the encoder's intermediate values");
+  encode.callback([&options] { options.command = Command::kEncode; });
+
+  CLI::App& decode = *app.add_subcommand("decode", "Turn latent rows back into a picture, as a PNG");
+  decode.add_option("ROWS", latent.input, "What encode wrote, or any safetensors with `rows`")->required();
+  add_job_flags(decode, flags, latent);
+  CLI::Option* width = add(decode, "--width", "N", latent.width, "Of the picture (default: as the file says)");
+  CLI::Option* height = add(decode, "--height", "N", latent.height, "Likewise");
+  width->check(between(1, kMaxCount))->needs(height);
+  height->check(between(1, kMaxCount))->needs(width);
+  decode.callback([&options] { options.command = Command::kDecode; });
+}
+
 void add_serve_flags(CLI::App& app, Flags& flags, Options& options) {
   add_model_flags(app, flags);
+  add_vae_flags(app, flags);
   add_parallel_flag(app, flags);
   add(app, "--name", "NAME", flags.names, "The id to serve a model under; one for each --model")->check(not_empty());
   add(app, "--host", "HOST", options.host, "The address to listen on (default: 127.0.0.1)");
@@ -169,6 +235,7 @@ void resolve(Flags flags, Options& options) {
     throw CLI::ValidationError("--name", "give one for each --model, or none");
   }
   flags.names.resize(flags.models.size());
+  flags.model.latent.precision = flags.precision == "split" ? TF_PRECISION_SPLIT : TF_PRECISION_FP32;
   flags.model.chat_template = flags.chat_template;
   flags.model.memory_bytes = to_bytes(flags.memory_gib);
   if (!flags.model.drafts.name.empty()) flags.model.drafts.choice = core::DrafterChoice::kNamed;
@@ -209,6 +276,7 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   CLI::App& plan = *app.add_subcommand("plan", "Show how a model would be served, without loading it");
   add_model_flags(plan, flags);
   add_parallel_flag(plan, flags);
+  add_vae_flags(plan, flags);
   add(plan, "--memory-gib", "G", flags.memory_gib, "Plan for this much memory")->check(between(0, 1e6));
   plan.add_flag("--json", options.json, "Print JSON");
 
@@ -224,6 +292,13 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
       *app.add_subcommand("verify", "Check a model on this machine, and print a report to paste into a bug");
   add_model_flags(verify, flags);
   add_parallel_flag(verify, flags);
+  add(verify, "--picture", "FILE", options.latent.input, "Check a VAE on this, not on a small picture of its own")
+      ->check(not_empty());
+  add_max_pixels_flag(verify, flags);
+  add_recipe_flags(verify, options.latent);
+  for (const char* flag : {"--recipe", "--idol", "--max-pixels"}) verify.get_option(flag)->needs("--picture");
+
+  add_latent_commands(app, flags, options);
 
   CLI::App& create = *app.add_subcommand("new", "Write the project of a new plugin");
   create.add_option("NAME", options.new_folder, "The folder to make, which names the plugin")

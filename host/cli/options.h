@@ -13,7 +13,21 @@
 
 namespace tf::host {
 
-enum class Command : uint8_t { kServe, kPlugins, kPull, kPlan, kChat, kVerify, kNew };
+enum class Command : uint8_t { kServe, kPlugins, kPull, kPlan, kChat, kVerify, kEncode, kDecode, kNew };
+
+// For encode and decode, and for verifying a VAE. A path that was not given is empty.
+struct LatentFlags {
+  std::string input;
+  std::string output;
+  std::string recipe;
+  std::string noise;
+  std::optional<uint64_t> seed;
+  std::string prepared;
+  bool stages = false;
+  uint32_t width = 0;
+  uint32_t height = 0;
+  uint32_t repeat = 1;
+};
 
 struct Options {
   Command command = Command::kServe;
@@ -34,6 +48,7 @@ struct Options {
   std::optional<std::string> prompt;
   std::vector<std::string> images;  // files for a chat's first turn
   std::vector<std::string> videos;
+  LatentFlags latent;
 };
 
 // The options, or the status to exit with once help or a usage error has been printed.

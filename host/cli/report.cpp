@@ -4,6 +4,7 @@
 
 #include "core/checkpoint/checkpoint.h"
 #include "core/kernels/records_json.h"
+#include "core/latent/plan.h"
 #include "core/model/tower_plan.h"
 #include "core/util/bytes.h"
 #include "host/api/json_text.h"
@@ -35,7 +36,9 @@ json::object joined(json::object first, const json::object& second) {
   return first;
 }
 
-json::object tower_as_json(const core::TowerPlan& plan) {
+// For a tower or a VAE, as is print_fixed_plan.
+template <typename Plan>
+json::object fixed_plan_as_json(const Plan& plan) {
   return joined({{"plugin", plan.plugin->info().name},
                  {"target", plan.target.name},
                  {"memory",
@@ -55,7 +58,7 @@ json::object plan_as_json(const core::ModelPlan& plan) {
                  {"plugin", plan.plugin->info().name},
                  {"target", plan.target.name},
                  {"drafter", describe_drafter(plan)},
-                 {"tower", plan.tower ? json::value(tower_as_json(*plan.tower)) : json::value()},
+                 {"tower", plan.tower ? json::value(fixed_plan_as_json(*plan.tower)) : json::value()},
                  {"files", plan.file_count},
                  {"tensors", plan.tensor_count},
                  {"tensor_bytes", plan.tensor_bytes},
@@ -126,20 +129,42 @@ void print_language_plan(const core::ModelPlan& plan, bool as_json) {
   print_memory(plan.fit, plan.tower_bytes());
 }
 
-void print_embedder_plan(const core::TowerPlan& plan, bool as_json) {
-  const std::string& name = plan.checkpoint->name();
-  if (as_json) {
-    const json::object head{{"name", name}, {"kind", "image_embedder"}, {"dimensions", plan.needs.summary_width}};
-    return fmt::print("{}\n", to_json_text(joined(head, tower_as_json(plan))));
-  }
-  fmt::print("Model   {} (image embeddings of {} values, plugin {})\n", name, plan.needs.summary_width,
-             plan.plugin->info().name);
+template <typename Plan>
+void print_fixed_plan(const Plan& plan) {
   fmt::print("Target  {}: {}\n", plan.target.name, plan.target.description);
   print_report(plan.report, "");
   fmt::print("\nMemory\n");
   print_bytes("weights", plan.needs.weight_bytes);
   print_bytes("workspace", plan.needs.workspace_bytes);
   print_bytes("total", plan.device_bytes());
+}
+
+void print_embedder_plan(const core::TowerPlan& plan, bool as_json) {
+  const std::string& name = plan.checkpoint->name();
+  if (as_json) {
+    const json::object head{{"name", name}, {"kind", "image_embedder"}, {"dimensions", plan.needs.summary_width}};
+    return fmt::print("{}\n", to_json_text(joined(head, fixed_plan_as_json(plan))));
+  }
+  fmt::print("Model   {} (image embeddings of {} values, plugin {})\n", name, plan.needs.summary_width,
+             plan.plugin->info().name);
+  print_fixed_plan(plan);
+}
+
+void print_latent_plan(const core::LatentPlan& plan, bool as_json) {
+  if (as_json) {
+    const json::object head{{"name", plan.name},
+                            {"kind", "vae"},
+                            {"family", plan.family()},
+                            {"precision", plan.precision()},
+                            {"row_width", plan.needs.row_width},
+                            {"patch_pixels", plan.needs.patch_pixels},
+                            {"max_pixels", plan.config.max_pixels}};
+    return fmt::print("{}\n", to_json_text(joined(head, fixed_plan_as_json(plan))));
+  }
+  fmt::print("Model   {} ({}, plugin {})\n", plan.name, plan.family(), plan.plugin->info().name);
+  fmt::print("Rows    {0} values for each {1}x{1} pixels, in precision {2}; pictures of up to {3} pixels\n",
+             plan.needs.row_width, plan.needs.patch_pixels, plan.precision(), plan.config.max_pixels);
+  print_fixed_plan(plan);
 }
 
 }  // namespace
@@ -159,6 +184,8 @@ void print_plan(const core::PluginRegistry& registry, const Options& options) {
   switch (kind_of(registry, model)) {
     case ModelKind::kLanguage:
       return print_language_plan(core::plan_model(registry, model), options.json);
+    case ModelKind::kLatent:
+      return print_latent_plan(core::plan_latent(registry, model), options.json);
     case ModelKind::kImageEmbedder:
       return print_embedder_plan(core::plan_embedder(registry, model), options.json);
   }

@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "core/checkpoint/checkpoint.h"
+#include "core/latent/model.h"
 #include "core/vision/image_embedder.h"
 #include "host/generation/generator.h"
 
@@ -22,6 +23,7 @@ struct Kind {
 constexpr Kind kKinds[] = {
     {TF_GENERATE, "a language model", "/v1/chat/completions"},
     {TF_VISION, "an image-embedding model", "/v1/embeddings"},
+    {TF_LATENT, "a VAE", "/v1/images/encode"},
 };
 static_assert(std::size(kKinds) == std::variant_size_v<ServedModel>);
 
@@ -29,6 +31,8 @@ ServedModel load(const core::PluginRegistry& registry, const core::ModelOptions&
   switch (kind_of(registry, options)) {
     case ModelKind::kImageEmbedder:
       return std::make_shared<core::ImageEmbedder>(registry, options);
+    case ModelKind::kLatent:
+      return std::make_shared<core::LatentModel>(registry, options);
     case ModelKind::kLanguage:
       break;
   }
@@ -61,8 +65,15 @@ ModelKind kind_of(const core::PluginRegistry& registry, const core::ModelOptions
 
 ServedModels::ServedModels(const core::PluginRegistry& registry, const std::vector<core::ModelOptions>& models,
                            const Defaults& defaults) {
-  for (const core::ModelOptions& options : models) {
-    const std::string name = name_of(models_.emplace_back(load(registry, options, defaults)));
+  models_.resize(models.size());
+  for (const bool languages : {false, true}) {
+    for (size_t i = 0; i < models.size(); ++i) {
+      const bool is_language = kind_of(registry, models[i]) == ModelKind::kLanguage;
+      if (is_language == languages) models_[i] = load(registry, models[i], defaults);
+    }
+  }
+  for (const ServedModel& model : models_) {
+    const std::string name = name_of(model);
     if (std::ranges::count(models_, name, name_of) > 1) {
       throw core::InputError(fmt::format("two models are named \"{}\"; give each its own --name", name));
     }

@@ -14,7 +14,8 @@
 
 namespace tf::core {
 class ImageEmbedder;
-}
+class LatentModel;
+}  // namespace tf::core
 
 namespace tf::host {
 
@@ -24,8 +25,9 @@ class Generator;
 constexpr char kModelNotFound[] = "model_not_found";
 
 // Both in one order, which is also that in which a checkpoint is tried for each kind.
-enum class ModelKind : uint8_t { kLanguage, kImageEmbedder };
-using ServedModel = std::variant<std::shared_ptr<Generator>, std::shared_ptr<core::ImageEmbedder>>;
+enum class ModelKind : uint8_t { kLanguage, kImageEmbedder, kLatent };
+using ServedModel =
+    std::variant<std::shared_ptr<Generator>, std::shared_ptr<core::ImageEmbedder>, std::shared_ptr<core::LatentModel>>;
 
 // By the capability that a plugin serves for the checkpoint. With none it is kLanguage, whose plan gives the reasons.
 ModelKind kind_of(const core::PluginRegistry& registry, const core::ModelOptions& options);
@@ -33,11 +35,11 @@ ModelKind kind_of(const core::PluginRegistry& registry, const core::ModelOptions
 // Every loaded model. The list never changes, so any thread may use it.
 class ServedModels {
  public:
-  // Loads each in turn. Throws InputError.
+  // Language models load last, since they take what memory is left. Throws InputError.
   ServedModels(const core::PluginRegistry& registry, const std::vector<core::ModelOptions>& models,
                const Defaults& defaults);
 
-  // Calls `visitor` with a reference to each model, in the order of loading.
+  // Calls `visitor` with a reference to each model, in the order given.
   template <typename Visitor>
   void for_each(Visitor visitor) const {
     for (const ServedModel& model : models_) std::visit([&](const auto& held) { visitor(*held); }, model);

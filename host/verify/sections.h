@@ -10,6 +10,8 @@
 
 namespace tf::host::verification {
 
+void describe_machine(Report& report, const core::Target& target, const core::Plugin& plugin);
+void describe_weights(Report& report, const core::PlanReport& plan);
 void describe_setup(Report& report, const core::ModelPlan& plan);
 void describe_loaded(Report& report, const core::ModelPlan& plan);
 void check_answers(Report& report, core::LanguageModel& model);

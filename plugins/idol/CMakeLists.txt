@@ -3,7 +3,7 @@ project(idol LANGUAGES C CXX)
 find_package(tf-host REQUIRED)
 
 tf_add_plugin(idol SOURCES
-  cpu/memory.cpp cpu/target.cpp describe.cpp instance.cpp names.cpp ops/conv/cpu.cpp plugin.cpp prepare/bitmap.cpp
+  cpu/contract.cpp cpu/memory.cpp cpu/target.cpp describe.cpp instance.cpp names.cpp ops/conv/cpu.cpp plugin.cpp prepare/bitmap.cpp
   prepare/cut_out.cpp prepare/recipe.cpp vae.cpp)
 target_link_libraries(idol PRIVATE fmt::fmt PkgConfig::hwy)
 

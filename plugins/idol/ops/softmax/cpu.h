@@ -6,11 +6,12 @@
 
 namespace tf::idol::cpu {
 
+// Smaller weights count for nothing, and subnormal ones would slow the product that follows.
+inline constexpr double kLeastExponent = -64;
+
 // In place, of scale * scores. The denominator is summed in float64.
 template <typename T>
 void softmax(std::span<T> scores, T scale) {
-  // Weights that small count for nothing, and subnormal ones would slow the product that follows a hundredfold.
-  constexpr T kLeastExponent = -64;
   const T most = std::ranges::max(scores);
   double sum = 0;
   for (T& score : scores) {

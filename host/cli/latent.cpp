@@ -1,0 +1,89 @@
+#include <algorithm>
+
+#include "core/latent/model.h"
+#include "core/latent/rows_file.h"
+#include "core/log.h"
+#include "core/util/files.h"
+#include "core/util/pending_file.h"
+#include "host/cli/commands.h"
+#include "host/verify/latent_gate.h"
+
+namespace tf::host {
+namespace {
+
+uint64_t pixels_of(core::PictureSize size) { return uint64_t{size.width} * size.height; }
+
+core::EncodeJob read_job(const LatentFlags& flags) {
+  core::EncodeJob job{{}, flags.recipe, {}, flags.seed, flags.stages};
+  const std::string file = core::read_file(flags.input);
+  try {
+    job.picture = core::decode_picture(file, core::picture_options_for(flags.recipe));
+  } catch (const core::InputError& error) {
+    throw core::InputError(fmt::format("{}: {}", flags.input, error.what()));
+  }
+  if (!flags.noise.empty()) job.noise = core::read_noise_file(flags.noise);
+  return job;
+}
+
+// Returns the last result.
+template <typename Job>
+auto repeated(const core::LatentModel& model, uint32_t times, const Job& job) {
+  for (uint32_t run = 1;; ++run) {
+    const core::CallTotals before = model.steps();
+    auto result = job();
+    const core::CallTotals after = model.steps();
+    core::log_info("run {}: {:.2f} ms in {} steps", run, 1e3 * (after.seconds - before.seconds),
+                   after.calls - before.calls);
+    if (run >= times) return result;
+  }
+}
+
+}  // namespace
+
+void encode(const core::PluginRegistry& registry, const Options& options) {
+  const LatentFlags& flags = options.latent;
+  const core::PendingFile output(flags.output);
+  std::optional<core::PendingFile> prepared;
+  if (!flags.prepared.empty()) prepared.emplace(flags.prepared);
+  const core::EncodeJob job = read_job(flags);
+
+  core::ModelOptions wish = options.models.front();
+  wish.latent.decodes = false;
+  if (job.recipe.empty()) {  // which never enlarges a picture
+    wish.latent.max_pixels = std::min(wish.latent.max_pixels.value_or(core::kUsualLatentPixels),
+                                      std::max(pixels_of(job.picture.size), core::kLeastLatentPixels));
+  }
+  core::LatentModel model(registry, wish);
+  const core::Encoded encoded = repeated(model, flags.repeat, [&] { return model.encode(job); });
+  if (prepared) prepared->write(core::encode_png(encoded.prepared));
+  output.write(core::rows_file(encoded, model.plan()));
+  const auto& [size, recipe, rows] = encoded.latent;
+  core::log_info("wrote {}: rows [{}, {}] of a {}x{} picture", flags.output, rows.shape[0], rows.shape[1], size.width,
+                 size.height);
+}
+
+void decode(const core::PluginRegistry& registry, const Options& options) {
+  const LatentFlags& flags = options.latent;
+  const core::PendingFile output(flags.output);
+  core::Latent latent = core::read_rows_file(flags.input);
+  if (flags.width != 0) latent.size = {flags.width, flags.height};
+  if (!flags.recipe.empty()) latent.recipe = flags.recipe;
+  if (latent.size.width == 0) {
+    throw core::InputError(flags.input + " does not say what size its picture has; give --width and --height");
+  }
+
+  core::ModelOptions wish = options.models.front();
+  wish.latent.encodes = false;
+  if (!wish.latent.max_pixels) wish.latent.max_pixels = std::max(pixels_of(latent.size), core::kLeastLatentPixels);
+  core::LatentModel model(registry, wish);
+  output.write(core::encode_png(repeated(model, flags.repeat, [&] { return model.decode(latent); })));
+  core::log_info("wrote {}: a PNG of {}x{}", flags.output, latent.size.width, latent.size.height);
+}
+
+bool verify_latent(const core::PluginRegistry& registry, const Options& options) {
+  std::optional<core::EncodeJob> job;
+  if (!options.latent.input.empty()) job = read_job(options.latent);
+  return run_latent_gate(registry, options.models.front(), std::move(job), stdout);
+}
+
+}  // namespace tf::host

@@ -1,0 +1,169 @@
+#include "host/verify/latent_gate.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <span>
+
+#include "core/latent/model.h"
+#include "host/verify/sections.h"
+
+namespace tf::host {
+namespace {
+
+using verification::Report;
+
+constexpr core::PictureSize kOwnPictureSize{256, 192};
+constexpr int kRepeats = 5;
+// The gate allows this many times the distance of a run in bf16.
+constexpr double kAllowance = 2;
+
+// Slopes, hard edges and grain.
+core::Picture own_picture() {
+  const auto [width, height] = kOwnPictureSize;
+  core::Picture picture{kOwnPictureSize, 3, {}};
+  std::minstd_rand grain;
+  for (uint32_t y = 0; y < height; ++y) {
+    for (uint32_t x = 0; x < width; ++x) {
+      for (const uint32_t level : {224 * x / width, 224 * y / height, (x / 40 + y / 56) % 2 * 192}) {
+        picture.pixels.push_back(static_cast<uint8_t>(level + grain() % 32));
+      }
+    }
+  }
+  return picture;
+}
+
+// Either is NaN if a value is not finite.
+struct Distance {
+  double worst_row = 0;  // the largest error of a row, as a share of that row's length
+  double cosine = 0;     // 1 - cos, over all values
+};
+
+Distance distance(const core::FloatTensor& got, const core::FloatTensor& ruler, size_t first_row) {
+  if (got.shape != ruler.shape) throw std::runtime_error("the target's result has another shape than the CPU's");
+  const size_t width = ruler.shape.back();
+  Distance distance;
+  double got_squares = 0;
+  double ruler_squares = 0;
+  double error_squares = 0;
+  for (size_t first = first_row * width; first < ruler.values.size(); first += width) {
+    double length = 0;
+    double error = 0;
+    for (size_t i = first; i < first + width; ++i) {
+      const double value = got.values[i];
+      const double wanted = ruler.values[i];
+      got_squares += value * value;
+      length += wanted * wanted;
+      error += (value - wanted) * (value - wanted);
+    }
+    distance.worst_row = std::max(distance.worst_row, std::sqrt(error / std::max(length, 1e-30)));
+    ruler_squares += length;
+    error_squares += error;
+  }
+  // By the law of cosines, which does not cancel as 1 - cos would.
+  const double gap = std::sqrt(got_squares) - std::sqrt(ruler_squares);
+  distance.cosine = (error_squares - gap * gap) / (2 * std::sqrt(got_squares * ruler_squares));
+  if (!std::isfinite(distance.cosine)) distance.worst_row = distance.cosine;
+  return distance;
+}
+
+struct Yardsticks {
+  core::Encoded ruler;
+  core::Picture decoded;  // from the ruler's rows
+  Distance bf16;
+};
+
+Yardsticks measure_yardsticks(const core::PluginRegistry& registry, core::ModelOptions options,
+                              const core::EncodeJob& job) {
+  options.target = "cpu";
+  options.latent.precision = TF_PRECISION_FLOAT64;
+  Yardsticks yardsticks;
+  std::optional<core::LatentModel> model;
+  yardsticks.ruler = model.emplace(registry, options).encode(job);
+  yardsticks.decoded = model->decode(yardsticks.ruler.latent);
+  options.latent.precision = TF_PRECISION_BF16;
+  const core::Encoded rounded = model.emplace(registry, options).encode(job);
+  yardsticks.bf16 = distance(rounded.latent.rows, yardsticks.ruler.latent.rows, rounded.leading_rows);
+  return yardsticks;
+}
+
+void check_encoder(Report& report, core::LatentModel& model, core::EncodeJob job, const Yardsticks& yardsticks) {
+  const core::Encoded& ruler = yardsticks.ruler;
+  const core::Encoded encoded = model.encode(job);
+  for (size_t i = 0; i < std::min(encoded.stages.size(), ruler.stages.size()); ++i) {
+    const double error = distance(encoded.stages[i].second, ruler.stages[i].second, 0).worst_row;
+    report.note("stage " + encoded.stages[i].first, fmt::format("{:.2e} at the worst pixel", error));
+  }
+  const core::FloatTensor& rows = encoded.latent.rows;
+  const Distance ours = distance(rows, ruler.latent.rows, ruler.leading_rows);
+  const auto gate = [&](const char* label, double found, double in_bf16) {
+    report.check(label, found <= kAllowance * in_bf16,
+                 fmt::format("{:.2e}, limit {:.2e}", found, kAllowance * in_bf16));
+  };
+  gate("worst row", ours.worst_row, yardsticks.bf16.worst_row);
+  gate("1 - cos", ours.cosine, yardsticks.bf16.cosine);
+  if (ruler.leading_rows != 0) {
+    const std::span leading(rows.values.data(), ruler.leading_rows * rows.shape.back());
+    report.check("leading rows", std::ranges::all_of(leading, [](float value) { return value == 0; }),
+                 fmt::format("{} must be zero", ruler.leading_rows));
+  }
+
+  job.keeps_stages = false;
+  const double seconds_before = model.steps().seconds;
+  int equal = 0;
+  for (int run = 0; run < kRepeats; ++run) {
+    equal += core::bytes_of(model.encode(job).latent.rows.values) == core::bytes_of(rows.values) ? 1 : 0;
+  }
+  report.check("repeats", equal == kRepeats, fmt::format("{} of {} have the same bytes", equal, kRepeats));
+  report.note("encode", fmt::format("{:.1f} ms", 1e3 * (model.steps().seconds - seconds_before) / kRepeats));
+}
+
+void check_decoder(Report& report, core::LatentModel& model, const Yardsticks& yardsticks) {
+  const std::vector<uint8_t> pixels = model.decode(yardsticks.ruler.latent).pixels;
+  int worst = 0;
+  for (size_t i = 0; i < pixels.size(); ++i)
+    worst = std::max(worst, std::abs(pixels[i] - yardsticks.decoded.pixels.at(i)));
+  report.check("decoder", worst <= 1, fmt::format("off by at most {} of 255, limit 1", worst));
+}
+
+}  // namespace
+
+bool run_latent_gate(const core::PluginRegistry& registry, core::ModelOptions options,
+                     std::optional<core::EncodeJob> job, std::FILE* out) {
+  if (!job) options.latent.max_pixels = uint64_t{kOwnPictureSize.width} * kOwnPictureSize.height;
+  const core::LatentPlan plan = core::plan_latent(registry, options);
+  if (!job) job = {own_picture(), plan.report.property(TF_PROPERTY_SAMPLING_RECIPE), {}, {}};
+  job->keeps_stages = true;
+
+  Report report(out);
+  report.section("tf-host verify", [&] {
+    verification::describe_machine(report, plan.target, *plan.plugin);
+    report.note("model", fmt::format("{} ({})", plan.name, plan.family()));
+    verification::describe_weights(report, plan.report);
+  });
+  std::optional<Yardsticks> yardsticks;
+  report.section("Yardsticks, on the CPU", [&] {
+    yardsticks = measure_yardsticks(registry, options, *job);
+    const core::PictureSize size = yardsticks->decoded.size;
+    report.note("float64", fmt::format("a picture of {}x{}", size.width, size.height));
+    report.note("bf16",
+                fmt::format("worst row {:.2e}, 1 - cos {:.2e}", yardsticks->bf16.worst_row, yardsticks->bf16.cosine));
+  });
+  for (const uint32_t precision : {TF_PRECISION_FP32, TF_PRECISION_SPLIT}) {
+    if (!yardsticks) break;
+    report.section(fmt::format("Precision {} against float64", core::precision_name(precision)), [&] {
+      options.latent.precision = precision;
+      core::LatentModel model(registry, options);
+      if (model.plan().needs.precision != precision) {
+        return report.untested("gate", fmt::format("this target uses {} in its place", model.plan().precision()));
+      }
+      check_encoder(report, model, *job, *yardsticks);
+      check_decoder(report, model, *yardsticks);
+    });
+  }
+  return report.conclude();
+}
+
+}  // namespace tf::host
