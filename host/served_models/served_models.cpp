@@ -47,6 +47,10 @@ void add_seats(core::ImageEmbedder& embedder, const std::string& engine, std::ve
   seats.push_back({embedder.name(), engine, &embedder.tower()});
 }
 
+void add_seats(core::LatentModel& vae, const std::string& engine, std::vector<core::Seat>& seats) {
+  seats.push_back({vae.name(), engine, &vae});
+}
+
 std::string name_of(const ServedModel& model) {
   return std::visit([](const auto& held) { return std::string(held->name()); }, model);
 }
@@ -72,12 +76,12 @@ ServedModels::ServedModels(const core::PluginRegistry& registry, const std::vect
       if (is_language == languages) models_[i] = load(registry, models[i], defaults);
     }
   }
-  for (const ServedModel& model : models_) {
-    const std::string name = name_of(model);
+  for (size_t i = 0; i < models.size(); ++i) {
+    const std::string name = name_of(models_[i]);
     if (std::ranges::count(models_, name, name_of) > 1) {
       throw core::InputError(fmt::format("two models are named \"{}\"; give each its own --name", name));
     }
-    std::visit([&](const auto& held) { add_seats(*held, options.engine, seats_); }, models_.back());
+    std::visit([&](const auto& held) { add_seats(*held, models[i].engine, seats_); }, models_[i]);
   }
 }
 
