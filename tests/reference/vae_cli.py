@@ -30,7 +30,7 @@ class VaeCli:
         return "picture.png"
 
     def save_tensor(self, name: str, values: np.ndarray) -> str:
-        save_file({name: values}, self.folder / f"given-{name}.safetensors")
+        save_file({name: np.ascontiguousarray(values)}, self.folder / f"given-{name}.safetensors")
         return f"given-{name}.safetensors"
 
     def load_picture(self, name: str) -> np.ndarray:

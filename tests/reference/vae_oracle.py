@@ -19,7 +19,7 @@ class Oracle:
 
     def __init__(self, folder: Path, dtype: torch.dtype = torch.float64, device: str = "cpu") -> None:
         kind = getattr(diffusers, diffusers.AutoencoderKL.load_config(folder)["_class_name"])
-        model, loading = kind.from_pretrained(folder, output_loading_info=True)
+        model, loading = kind.from_pretrained(folder, low_cpu_mem_usage=False, output_loading_info=True)
         assert not any(loading.values()), loading
         self.model = torch.nn.Module.to(torch.nn.Module.to(model, device, torch.bfloat16), dtype)
         self.dtype, self.device = dtype, device
