@@ -7,7 +7,8 @@
 
 namespace tf::core {
 
-LatentModel::LatentModel(const PluginRegistry& registry, const ModelOptions& options) {
+LatentModel::LatentModel(const PluginRegistry& registry, const ModelOptions& options)
+    : fetching_(options.vision.fetching) {
   const LatentPlan plan = plan_latent(registry, options);
   name_ = plan.name;
   log_info("loading {} ({}) with plugin {}", name_, plan.family(), plan.plugin->info().name);

@@ -17,6 +17,7 @@ class LatentModel final : public Swappable {
   LatentModel(const PluginRegistry& registry, const ModelOptions& options);
 
   const std::string& name() const { return name_; }
+  const std::optional<FetchOptions>& fetching() const { return fetching_; }
   LatentPlan plan() const { return jobs_->plan(); }
   uint64_t encodes() const { return encodes_; }
   uint64_t decodes() const { return decodes_; }
@@ -36,6 +37,7 @@ class LatentModel final : public Swappable {
   auto run(std::atomic<uint64_t>& count, const Job& job);
 
   std::string name_;
+  std::optional<FetchOptions> fetching_;
   std::unique_ptr<JobRunner<LatentInstance, LatentPlan>> jobs_;
   std::atomic<uint64_t> encodes_ = 0;
   std::atomic<uint64_t> decodes_ = 0;

@@ -13,6 +13,7 @@
 #include "core/util/sha256.h"
 #include "host/api/embeddings.h"
 #include "host/api/json_text.h"
+#include "host/api/latents.h"
 #include "host/api/openai_reply.h"
 #include "host/api/relay.h"
 #include "host/api/status.h"
@@ -106,6 +107,8 @@ void Api::route(const Exchange& exchange) {
       {"POST", "/v1/chat/completions", &Api::chat_completion},
       {"POST", "/v1/completions", &Api::completion},
       {"POST", "/v1/embeddings", &Api::embeddings},
+      {"POST", "/v1/images/encode", &Api::latents<answer_encode>},
+      {"POST", "/v1/images/decode", &Api::latents<answer_decode>},
       {"POST", "/tokenize", &Api::tokenize},
       {"POST", "/v1/tokenize", &Api::tokenize},
       {"POST", "/detokenize", &Api::detokenize},
@@ -157,6 +160,15 @@ void Api::embeddings(const Exchange& exchange) {
   const auto& model = model_for<core::ImageEmbedder>(Field(body));
   in_background(exchange, [&model, exchange, call = read_embeddings(Field(body))](const auto& is_cancelled) {
     exchange->send({.body = answer_embeddings(model, call, is_cancelled)});
+  });
+}
+
+template <auto kAnswer>
+void Api::latents(const Exchange& exchange) {
+  const auto body = std::make_shared<const json::value>(parse_body(*exchange));
+  auto& model = model_for<core::LatentModel>(Field(*body));
+  in_background(exchange, [&model, exchange, body](const auto& is_cancelled) {
+    send_json(*exchange, kAnswer(model, Field(*body), is_cancelled));
   });
 }
 

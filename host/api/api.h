@@ -46,6 +46,8 @@ class Api final : public http::Handler {
   void chat_completion(const Exchange& exchange) { answer(exchange, read_chat_completion); }
   void completion(const Exchange& exchange) { answer(exchange, read_completion); }
   void embeddings(const Exchange& exchange);
+  template <auto kAnswer>
+  void latents(const Exchange& exchange);
   void tokenize(const Exchange& exchange);
   void detokenize(const Exchange& exchange);
   void models(const Exchange& exchange);
