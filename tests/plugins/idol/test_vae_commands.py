@@ -118,7 +118,9 @@ def test_a_sibling_makes_no_rows_for_idol(cli):
 )
 def test_wrong_rows(cli, speck_vae, shape, metadata, message):
     usual = {"tf_latent_version": "1", "width": "64", "height": "64"}
-    save_file({"rows": np.zeros(shape, np.float32)}, cli.folder / "rows", None if metadata is None else usual | metadata)
+    save_file(
+        {"rows": np.zeros(shape, np.float32)}, cli.folder / "rows", None if metadata is None else usual | metadata
+    )
     assert message in refusal(cli, "decode", "--model", speck_vae, "rows")
 
 
@@ -126,9 +128,13 @@ def test_an_output_that_cannot_be_written(cli, speck_vae):
     arguments = ["encode", "--model", str(speck_vae), cli.save_picture(scene(64, 64)), "-o"]
     assert "cannot write absent/rows: No such file" in cli.run(*arguments, "absent/rows").stderr
 
+    room = 8 << 20  # less than the stages take
+    if (cli.build_dir / "plugins" / "idol.so").stat().st_size > room:
+        pytest.skip("the plugin's private copy would not fit either")
+
     def fill_the_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 24, 1 << 24))  # room for the plugins' private copies
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
     cli.save_picture(scene(1024, 1024))
     command = [cli.build_dir / "bin" / "tf-host", *arguments, "rows", "--stages"]
@@ -151,7 +157,9 @@ def test_plan_of_a_pipeline_folder(cli, toy_vae, target):
 
 def test_split_on_the_cpu_says_that_it_is_fp32(cli, speck_vae):
     flags = ["-o", "rows", "--target", "cpu", "--precision", "split"]
-    assert "using precision fp32" in cli.succeed("encode", "--model", speck_vae, cli.save_picture(scene(64, 64)), *flags)
+    assert "using precision fp32" in cli.succeed(
+        "encode", "--model", speck_vae, cli.save_picture(scene(64, 64)), *flags
+    )
 
 
 def test_verify_runs_the_gate(cli, toy_vae, speck_vae, target):
