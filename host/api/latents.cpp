@@ -1,5 +1,7 @@
 #include "host/api/latents.h"
 
+#include <fmt/core.h>
+
 #include <ctime>
 #include <limits>
 #include <memory>
