@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,6 @@ class Oracle:
         self.model = torch.nn.Module.to(torch.nn.Module.to(model, device, torch.bfloat16), dtype)
         self.dtype, self.device = dtype, device
         self.stages: dict[str, np.ndarray] = {}  # of the last encoding
-        for level, block in enumerate(model.encoder.down_blocks):
-            block.register_forward_hook(partial(self._keep, f"down.{level}"))
-        model.encoder.mid_block.register_forward_hook(partial(self._keep, "mid"))
 
         config = model.config
         self.patch = 2 if hasattr(model, "bn") else 1
@@ -46,7 +44,14 @@ class Oracle:
     def encode(self, pixels: np.ndarray, noise: np.ndarray | None = None) -> np.ndarray:
         """With noise, Idol's rows: a sample after five zero rows. Without, the mean alone."""
         picture = self._batch(pixels.astype(np.float32) / np.float32(255))
-        posterior: DiagonalGaussianDistribution = self.model.encode(2 * picture - 1).latent_dist
+        encoder = self.model.encoder
+        blocks = {f"down.{level}": block for level, block in enumerate(encoder.down_blocks)} | {
+            "mid": encoder.mid_block
+        }
+        with ExitStack() as hooks:
+            for stage, block in blocks.items():
+                hooks.enter_context(block.register_forward_hook(partial(self._keep, stage)))
+            posterior: DiagonalGaussianDistribution = self.model.encode(2 * picture - 1).latent_dist
         self._keep("moments", None, None, posterior.parameters)
         latent = posterior.mean if noise is None else posterior.mean + posterior.std * self._batch(noise)
         patches = torch.nn.functional.pixel_unshuffle(latent, self.patch)[0].flatten(1).T
