@@ -1,0 +1,128 @@
+"""Lanes go on in a new build, in each of the three ways, and nothing of the old one is left."""
+
+import ctypes
+import shutil
+from pathlib import Path
+
+import pytest
+
+from reference import swapping
+from reference.server import Server
+
+MODELS = Path(__file__).resolve().parents[3]
+FAMILIES = {"nemotron_bolt": MODELS / "models/demo", "nemotron_super": MODELS / "tests/models/toy-super"}
+
+
+def swap_live_lanes(server, builds, way, least_lanes):
+    """There and back, until that many lanes have crossed."""
+    lanes = 0
+    for _ in range(50):
+        for edits in swapping.EDITS_FOR_WAY[way], []:
+            builds.publish(*edits)
+            outcome = swapping.swap(server)
+            assert (outcome["way"], outcome["unloaded_first"]) == (way, False)
+            assert outcome["pause_ms"] > 0
+            lanes += outcome["lanes"]
+        if lanes >= least_lanes:
+            return
+    raise AssertionError(f"only {lanes} lanes were live")
+
+
+@pytest.fixture(scope="module", params=FAMILIES)
+def served(request, build_dir, target, tmp_path_factory):
+    builds = swapping.Builds(build_dir / "plugins" / f"{request.param}.so", tmp_path_factory.mktemp("builds"))
+    builds.publish()
+    flags = ["--model", FAMILIES[request.param], "--target", target, "--context", 512, "--parallel", 4]
+    with Server(build_dir, "--plugin", builds.path.parent, *flags, "--draft-depth", 3) as server:
+        assert server.health()["drafter"] is not None
+        yield server, builds
+
+
+@pytest.mark.parametrize("way", ["snapshot", "replay"])
+def test_replies_equal_their_unswapped_runs(served, streams, way):
+    server, builds = served
+    with streams(server):
+        swap_live_lanes(server, builds, way, least_lanes=6)
+
+
+def test_in_place_even_the_drafts_are_the_same(served, streams):
+    server, builds = served
+    with streams(server, observe=lambda reply: (reply["tokens"], reply["speculative"])):
+        swap_live_lanes(server, builds, "in_place", least_lanes=12)
+    assert server.health()["counters"]["accepted"] > 0
+
+
+def test_two_models_of_one_checkpoint_keep_their_own_lanes(build_dir, toy, target, streams, tmp_path):
+    builds = swapping.Builds(build_dir / "plugins/nemotron_bolt.so", tmp_path)
+    models = ["--model", toy, "--name", "a", "--model", toy, "--name", "b"]
+    flags = ["--plugin", tmp_path, "--target", target, "--context", 512, "--parallel", 2]
+    with Server(build_dir, *models, *flags) as server, streams(server, 2, model="a"), streams(server, 3, model="b"):
+        builds.publish()
+        swaps = swapping.reload(server)["swaps"]
+    assert [(swap["model"], swap["way"]) for swap in swaps] == [("a", "in_place"), ("b", "in_place")]
+
+
+@pytest.mark.gpu
+def test_no_weight_is_read_again(build_dir, bundled_model, streams, tmp_path):
+    model = shutil.copytree(bundled_model, tmp_path / "demo")
+    drafter = shutil.copytree(bundled_model.with_name("demo-drafter"), tmp_path / "demo-drafter")
+    builds = swapping.Builds(build_dir / "plugins/nemotron_bolt.so", tmp_path / "plugins")
+    flags = ["--model", model, "--target", "cuda", "--context", 512, "--draft-depth", 3]
+    with (
+        Server(build_dir, "--plugin", builds.path.parent, *flags) as server,
+        streams(server, observe=lambda reply: (reply["tokens"], reply["speculative"])),
+    ):
+        for path in [*model.glob("*.safetensors"), *drafter.glob("*.safetensors")]:
+            with path.open("r+b") as file:
+                data_start = file.seek(8 + int.from_bytes(file.read(8), "little"))
+                file.write(bytes(path.stat().st_size - data_start))
+        builds.publish()
+        assert swapping.swap(server)["reused_bytes"] > 0
+
+
+def free_device_bytes():
+    driver = ctypes.CDLL("libcuda.so.1")
+    context, free, total = ctypes.c_void_p(), ctypes.c_size_t(), ctypes.c_size_t()
+    assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+    assert driver.cuCtxSetCurrent(context) == 0
+    assert driver.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total)) == 0
+    return free.value
+
+
+@pytest.mark.parametrize(
+    ("on", "swaps"),
+    [("cpu", 6), pytest.param("cpu", 200, marks=pytest.mark.slow), pytest.param("cuda", 20, marks=pytest.mark.gpu)],
+)
+def test_nothing_grows_over_many_swaps(build_dir, streams, tmp_path, on, swaps):
+    builds = swapping.Builds(build_dir / "plugins/nemotron_bolt.so", tmp_path)
+    builds.publish()
+    # From each to the next, lanes go by snapshot, in place, by replay, in place and by replay.
+    layout, both = swapping.EDITS_FOR_WAY["snapshot"], swapping.EDITS_FOR_WAY["replay"]
+    cycle = [layout, layout, both, both, []]
+    ways = []
+
+    def usage_after(count):
+        with streams(server, 8):
+            for _ in range(count):
+                builds.publish(*cycle[len(ways) % len(cycle)])
+                ways.append(swapping.swap(server))
+        server.wait_until(lambda health: health["lanes_busy"] == 0)
+        # Requests' sockets close a moment after their replies.
+        readings = [swapping.usage(server) for _ in range(20) if server.health()]
+        return {key: min(reading[key] for reading in readings) for key in readings[0]} | {
+            "device_free": free_device_bytes() if on == "cuda" else 0
+        }
+
+    flags = ["--target", on, "--context", 512, "--parallel", 8, "--prompt-cache-gib", 0.01]
+    with Server(build_dir, "--plugin", tmp_path, *flags) as server:
+        before = usage_after(len(cycle) if swaps > 6 else 3)
+        after = usage_after(swaps if swaps > 6 else 3)
+    print(before, after, f"{sum(way['lanes'] for way in ways)} lanes crossed in {len(ways)} swaps")
+    assert {way["way"] for way in ways} == set(swapping.EDITS_FOR_WAY)
+    assert sum(way["lanes"] for way in ways) > len(ways)
+    assert [after[key] for key in ("threads", "builds_mapped")] == [before["threads"], before["builds_mapped"]]
+    assert abs(after["descriptors"] - before["descriptors"]) <= 1  # the socket of the last look at /health
+    # Either limit is under a twentieth of what one leaked workspace a swap would come to.
+    assert before["device_free"] - after["device_free"] <= 8 << 20
+    if swaps > 6:
+        assert after["resident_kib"] - before["resident_kib"] <= 16 << 10
