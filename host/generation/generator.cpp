@@ -25,8 +25,9 @@ void apply(const SamplingWish& wish, core::Sampling& sampling) {
 }
 
 std::optional<ReasoningMarks> find_marks(const core::LanguageModel& model) {
-  const auto open = model.tokenizer().find_token(model.plan().report.property(TF_PROPERTY_REASONING_OPEN));
-  const auto close = model.tokenizer().find_token(model.plan().report.property(TF_PROPERTY_REASONING_CLOSE));
+  const core::PlanReport report = model.plan().report;
+  const auto open = model.tokenizer().find_token(report.property(TF_PROPERTY_REASONING_OPEN));
+  const auto close = model.tokenizer().find_token(report.property(TF_PROPERTY_REASONING_CLOSE));
   if (!open || !close) return std::nullopt;
   return ReasoningMarks{*open, *close};
 }
@@ -70,7 +71,7 @@ class Progress {
 }  // namespace
 
 Generator::Generator(const core::PluginRegistry& registry, const core::ModelOptions& options, const Defaults& defaults)
-    : model_(registry, options), defaults_(defaults), marks_(find_marks(model_)) {}
+    : model_(registry, options), defaults_(defaults) {}
 
 std::vector<int32_t> Generator::tokenize(Prompt prompt, const core::IsCancelled& is_cancelled) const {
   apply_defaults(model_, defaults_, prompt);
@@ -112,7 +113,7 @@ Job Generator::prepare(Request request, const core::IsCancelled& is_cancelled) c
   if (!lane.rows.empty()) model_.check(lane);
   if (prompt.chat) lane.shared = prompt.chat->shared();
 
-  ReplyParser parser(model_.tokenizer(), prompt.chat ? marks_ : std::nullopt, lane.prompt, request.stop);
+  ReplyParser parser(model_.tokenizer(), prompt.chat ? find_marks(model_) : std::nullopt, lane.prompt, request.stop);
   return {std::move(lane), std::move(parser), std::move(prompt.chat)};
 }
 

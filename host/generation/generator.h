@@ -49,7 +49,6 @@ class Generator {
 
   core::LanguageModel model_;
   Defaults defaults_;
-  std::optional<ReasoningMarks> marks_;
 };
 
 }  // namespace tf::host

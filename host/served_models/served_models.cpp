@@ -8,6 +8,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "core/latent/model.h"
 #include "core/vision/image_embedder.h"
+#include "core/vision/sight.h"
 #include "host/generation/generator.h"
 
 namespace tf::host {
@@ -41,6 +42,8 @@ ServedModel load(const core::PluginRegistry& registry, const core::ModelOptions&
 
 void add_seats(Generator& generator, const std::string& engine, std::vector<core::Seat>& seats) {
   seats.push_back({generator.name(), engine, &generator.model()});
+  // --engine names the language model's plugin.
+  if (core::Sight* sight = generator.model().sight()) seats.push_back({generator.name(), "", &sight->tower});
 }
 
 void add_seats(core::ImageEmbedder& embedder, const std::string& engine, std::vector<core::Seat>& seats) {
