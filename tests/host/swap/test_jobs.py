@@ -1,11 +1,14 @@
-"""Towers change their build with calls in flight."""
+"""Towers and VAEs change their build with calls in flight."""
 
 import functools
+from pathlib import Path
 
 import pytest
 
-from reference import media_parts, radio_standin, swapping
+from reference import media_parts, radio_standin, swapping, vae_standin
 from reference.server import Server
+
+TOY_SUPER = Path(__file__).resolve().parents[2] / "models/toy-super"
 
 
 def embed(server, seed):
@@ -13,10 +16,15 @@ def embed(server, seed):
     return reply["data"][0]["embedding"]
 
 
+def round_trip(server, seed):
+    rows = server.post("/v1/images/encode", image=media_parts.data_url(media_parts.picture(seed, 64, 64)))
+    return rows, server.post("/v1/images/decode", **rows)["data"]
+
+
 def look(server, seed):
     """With a video, whose rows a lane must keep for a replay."""
     parts = media_parts.image(media_parts.picture(seed)), media_parts.frames(seed, 2), "What is this?"
-    fields = {"max_tokens": 30, "seed": seed, "ignore_eos": True, "return_token_ids": True}
+    fields = {"model": "toy", "max_tokens": 30, "seed": seed, "ignore_eos": True, "return_token_ids": True}
     return server.post("/v1/chat/completions", messages=[media_parts.user(*parts)], **fields)["choices"][0]["token_ids"]
 
 
@@ -57,3 +65,26 @@ def test_embeddings_go_on_through_failure_and_success(quirky, embedder, target, 
         assert "a quirk of the build" in swapping.reload(server)["error"]
         builds.publish()
         assert swapping.swap(server)["unloaded_first"] == (old == "hog")
+
+
+def test_all_four_plugins_at_once(build_dir, toy, target, streams, tmp_path):
+    vae = vae_standin.write(vae_standin.SPECK, vae_standin.draw(vae_standin.SPECK), tmp_path / "vae")
+    ways = {"idol": "between_jobs", "nemotron_bolt": "in_place", "nemotron_super": "in_place", "radio": "between_jobs"}
+    builds = [swapping.Builds(build_dir / f"plugins/{name}.so", tmp_path / "plugins") for name in ways]
+    flags = ["--model", toy, "--model", TOY_SUPER, "--model", vae, "--target", target, "--context", 4096]
+    with (
+        Server(build_dir, "--plugin", tmp_path / "plugins", *flags, "--parallel", 3) as server,
+        calls(server, look),
+        calls(server, round_trip),
+        streams(server, 2, model="toy-super"),
+    ):
+        for _ in range(2):
+            for build in builds:
+                build.publish()
+            changes = server.post("/v1/plugins/reload")["changes"]
+            assert [(change["status"], change.get("unmapped")) for change in changes] == [("swapped", True)] * 4, (
+                changes
+            )
+            assert {change["name"]: {swap["way"] for swap in change["swaps"]} for change in changes} == {
+                name: {way} for name, way in ways.items()
+            }

@@ -14,10 +14,12 @@ import threading
 import time
 from pathlib import Path
 
-from reference import swapping
+from benchmark.results import Section
+from reference import lilicorr_standin, standin, swapping
 from reference.server import Json, Server
 
 LIMIT_MS = 500
+WAYS = {"in_place": "In place", "snapshot": "By snapshot", "replay": "By replay"}
 
 
 def read_stream(server: Server, seed: int, prompt_tokens: int, times: list[float], stopping: threading.Event) -> None:
@@ -83,23 +85,38 @@ def measure(server: Server, builds: swapping.Builds, options: argparse.Namespace
     return rows
 
 
+def record(section: Section, rows: list[Json]) -> None:
+    for way, title in WAYS.items():
+        if taken := [row for row in rows if row["way"] == way]:
+            section.cell("swap", title, "Longest gap", f"{max(row['gap_ms'] for row in taken):.0f} ms")
+            section.cell("swap", title, "Pause", f"{max(row['pause_ms'] for row in taken):.1f} ms")
+            section.cell("swap", title, "Whole reload", f"{max(row['reload_s'] for row in taken):.1f} s")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to tf-host.")
-    parser.add_argument("--build", type=Path, required=True, help="the build folder")
+    parser.add_argument("build", type=Path, help="the build folder")
+    parser.add_argument("--model", type=Path, help="by default a full-size Bolt stand-in with a drafter is written")
+    parser.add_argument("--target", default="cuda")
     parser.add_argument("--plugin-name", default="nemotron_bolt")
     parser.add_argument("--streams", type=int, default=4)
     parser.add_argument("--prompt-tokens", type=int, default=1024)
     parser.add_argument("--swaps", type=int, default=5, help="how many in place")
     options, flags = parser.parse_known_args()
-    with tempfile.TemporaryDirectory() as folder:
-        builds = swapping.Builds(options.build / "plugins" / f"{options.plugin_name}.so", Path(folder))
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        folder = Path(scratch)
+        if options.model is None:
+            options.model = standin.write("full", folder / "bolt")
+            flags += ["--drafter", str(lilicorr_standin.write("bolt", folder / "drafter")), "--context", "32768"]
+        builds = swapping.Builds(options.build / "plugins" / f"{options.plugin_name}.so", folder / "plugins")
         builds.publish()
-        with Server(options.build, "--plugin", folder, "--parallel", options.streams, *flags) as server:
-            on_gpu = server.health()["target"] == "cuda"
+        flags += ["--model", options.model, "--target", options.target, "--parallel", options.streams]
+        with Server(options.build, "--plugin", builds.path.parent, *flags) as server:
             rows = measure(server, builds, options)
     worst = max(row["gap_ms"] for row in rows if row["way"] == "in_place")
-    reloaded = on_gpu and any(row["loaded_weights"] or row["reused_bytes"] == 0 for row in rows)
-    print(f"longest gap in place: {worst:.1f} ms, of {LIMIT_MS} allowed; weights loaded again: {reloaded}")
+    reloaded = options.target == "cuda" and any(row["loaded_weights"] or row["reused_bytes"] == 0 for row in rows)
+    print(f"longest gap in place: {worst:.1f} ms, of {LIMIT_MS} allowed; weights loaded again: {reloaded}", flush=True)
+    record(Section("swap", options.build, options.target), rows)
     return int(worst >= LIMIT_MS or reloaded or any(row["lanes"] != options.streams for row in rows))
 
 
