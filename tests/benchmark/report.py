@@ -13,7 +13,7 @@ Json = dict[str, Any]
 Table = dict[str, dict[str, str]]  # by row, then by column
 
 # The order of columns and bars. Other sections follow by name.
-FIRST_SECTIONS = ["bolt", "super", "llama-cpp"]
+FIRST_SECTIONS = ["bolt", "super", "llama"]
 CEILINGS = {"read_gbs": "Read, GB/s", "bf16_tflops": "bf16 GEMM, TFLOP/s", "fp32_tflops": "fp32 GEMM, TFLOP/s"}
 
 

@@ -25,7 +25,7 @@ class Section:
     """On CUDA it starts by measuring the card's ceilings. Each figure is printed and saved as it comes."""
 
     def __init__(self, name: str, build_dir: Path, target: str = "cuda") -> None:
-        self.ceilings = ceilings.measure(build_dir) if target == "cuda" else {"device": _processor()}
+        self.ceilings: dict[str, Any] = ceilings.measure(build_dir) if target == "cuda" else {"device": _processor()}
         self._path = results_folder(build_dir) / f"{name}.json"
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._cells: list[dict[str, str]] = []
@@ -33,7 +33,7 @@ class Section:
         self._save(f"{name}: {self.ceilings}")
 
     def cell(self, table: str, row: str, column: str, text: str) -> None:
-        """For the page's `<!-- table TABLE -->`, which several sections may share. Rows and columns keep their order."""
+        """For the page's `<!-- table TABLE -->`, which sections may share. Rows and columns keep their order."""
         self._cells.append({"table": table, "row": row, "column": column, "text": text})
         self._save(f"{row} [{column}]: {text}")
 

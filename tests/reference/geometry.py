@@ -211,6 +211,24 @@ _AS_SUPER: dict[str, Any] = {"puzzle": False, "pack": SUPER_PACK, "mtp": True, "
 FIVE_BLOCK_SUPER = replace(FIVE_BLOCK, pattern="M*EM*", experts=((512, 2688),), **_AS_SUPER)
 FULL_SUPER = replace(FULL, experts=((512, 2688),) * 40, shards=88, **_AS_SUPER)
 
+NANO_4B = replace(
+    FULL,
+    pattern="M-M-M-MM-M-M*-M-M*-M-M-M*-M-M-MM*-MMM-M-M-",
+    experts=(),
+    shards=2,
+    omni=False,
+    puzzle=False,
+    pattern_string=True,
+    quantized=False,
+    tower=None,
+    hidden=3136,
+    mamba_heads=96,
+    mamba_head_dim=80,
+    heads=40,
+    kv_heads=8,
+    mlp_width=12544,
+)
+
 KINDS = {
     "toy": TOY,
     "toy-bare": TOY_BARE,

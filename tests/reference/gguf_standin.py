@@ -2,12 +2,10 @@
 
 import collections
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import gguf
 import numpy as np
 from safetensors.numpy import save_file
 
@@ -23,14 +21,6 @@ KINDS = {
     "super": replace(TOY_SUPER, experts=((24, 256),) * 3, top_k=6),
     "lightning": replace(TOY_LIGHTNING, experts=((16, 160),) * 3, hidden=320, shared_width=448, mtp=False),
     "dense": replace(TOY_NANO, hidden=448, mamba_heads=16, mlp_width=768),
-}
-
-_MTP_NAMES = {
-    "0.enorm.weight": "nextn.enorm.weight",
-    "0.hnorm.weight": "nextn.hnorm.weight",
-    "0.eh_proj.weight": "nextn.eh_proj.weight",
-    "1.norm.weight": "post_attention_norm.weight",
-    "1.final_layernorm.weight": "nextn.shared_head_norm.weight",
 }
 
 
@@ -50,10 +40,10 @@ def write(geometry: Geometry, folder: Path, types: Sequence[str] = gguf_blocks.T
     weights = {name: values.numpy() for name, values in read_weights(twin, "cpu", prefixes=("",)).items()}
     uses: collections.Counter[str] = collections.Counter()
     tensors = {}
-    for name, sources in _sources(list(weights), geometry).items():
+    for name, sources in gguf_writer.tensor_sources(list(weights), geometry).items():
         values = np.stack([weights[source] for source in sources]) if "_exps" in name else weights[sources[0]]
         if values.ndim == 1 or "conv1d" in name or "gate_inp" in name:
-            tensors[name] = gguf_blocks.plain(_as_converted(name, values, geometry))
+            tensors[name] = gguf_blocks.plain(gguf_writer.as_converted(name, values, geometry))
             continue
         fitting = [each for each in types if values.shape[-1] % gguf_blocks.block_size(each)[0] == 0]
         takes_a_scale = "token_embd" not in name and "latent" not in name  # in llama.cpp
@@ -72,30 +62,3 @@ def write(geometry: Geometry, folder: Path, types: Sequence[str] = gguf_blocks.T
     metadata["tokenizer.chat_template"] = standin.CHAT_TEMPLATE.read_text()
     (file,) = gguf_writer.write(folder / "stand-in.gguf", metadata, tensors)
     return Pair(geometry, file, twin, metadata, tensors)
-
-
-def _sources(names: list[str], geometry: Geometry) -> dict[str, list[str]]:
-    """The tensors that go into each GGUF tensor. The package's own table gives the names, but for the MTP head's."""
-    extra = len(geometry.pattern)
-    table = gguf.get_tensor_name_map(gguf.MODEL_ARCH["NEMOTRON_H_MOE" if geometry.experts else "NEMOTRON_H"], extra + 1)
-    sources: dict[str, list[str]] = {}
-    for name in sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(4), name)):
-        if own := _MTP_NAMES.get(name.removeprefix("mtp.layers.")):
-            sources[f"blk.{extra}.{own}"] = [name]
-            continue
-        key = re.sub(r"^mtp\.layers\.\d", f"backbone.layers.{extra}", name)
-        key = re.sub(r"backbone(\.layers\.\d+)\.mixer\.experts\.\d+", r"model\1.mlp.experts", key)
-        converted = table.get_name(re.sub("_bias$", ".bias", key), try_suffixes=(".weight", ".bias"))
-        assert converted, name
-        sources.setdefault(converted, []).append(name)
-    return sources
-
-
-def _as_converted(name: str, values: np.ndarray, geometry: Geometry) -> np.ndarray:
-    if name.endswith("ssm_a"):
-        return -np.exp(values)[:, None]
-    if name.endswith("ssm_d"):
-        return values[:, None]
-    if name.endswith("ssm_norm.weight"):
-        return values.reshape(geometry.mamba_groups, -1)
-    return values[:, 0] if name.endswith("ssm_conv1d.weight") else values

@@ -1,15 +1,25 @@
 """Writes GGUF files with the `gguf` package, with the keys that llama.cpp's converter gives a Nemotron-H."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import gguf
+import numpy as np
 
 from reference.geometry import Geometry
 from reference.gguf_blocks import Stored
 
 Json = dict[str, Any]
+
+_MTP_NAMES = {
+    "0.enorm.weight": "nextn.enorm.weight",
+    "0.hnorm.weight": "nextn.hnorm.weight",
+    "0.eh_proj.weight": "nextn.eh_proj.weight",
+    "1.norm.weight": "post_attention_norm.weight",
+    "1.final_layernorm.weight": "nextn.shared_head_norm.weight",
+}
 
 
 def model_metadata(g: Geometry) -> Json:
@@ -71,9 +81,36 @@ def tokenizer_metadata(tokenizer: Json) -> Json:
     }
 
 
-def write(path: Path, metadata: Json, tensors: Mapping[str, Stored], tensors_per_part: int = 0) -> list[Path]:
-    """Leaves out keys whose value is None. Returns the parts."""
-    writer = gguf.GGUFWriter(path, metadata["general.architecture"], split_max_tensors=tensors_per_part)
+def tensor_sources(names: list[str], geometry: Geometry) -> dict[str, list[str]]:
+    """The tensors that go into each GGUF tensor. The package's own table gives the names, but for the MTP head's."""
+    extra = len(geometry.pattern)
+    table = gguf.get_tensor_name_map(gguf.MODEL_ARCH["NEMOTRON_H_MOE" if geometry.experts else "NEMOTRON_H"], extra + 1)
+    sources: dict[str, list[str]] = {}
+    for name in sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(4), name)):
+        if own := _MTP_NAMES.get(name.removeprefix("mtp.layers.")):
+            sources[f"blk.{extra}.{own}"] = [name]
+            continue
+        key = re.sub(r"^mtp\.layers\.\d", f"backbone.layers.{extra}", name)
+        key = re.sub(r"backbone(\.layers\.\d+)\.mixer\.experts\.\d+", r"model\1.mlp.experts", key)
+        converted = table.get_name(re.sub("_bias$", ".bias", key), try_suffixes=(".weight", ".bias"))
+        assert converted, name
+        sources.setdefault(converted, []).append(name)
+    return sources
+
+
+def as_converted(name: str, values: np.ndarray, geometry: Geometry) -> np.ndarray:
+    if name.endswith("ssm_a"):
+        return -np.exp(values)[:, None]
+    if name.endswith("ssm_d"):
+        return values[:, None]
+    if name.endswith("ssm_norm.weight"):
+        return values.reshape(geometry.mamba_groups, -1)
+    return values[:, 0] if name.endswith("ssm_conv1d.weight") else values
+
+
+def begin(path: Path, metadata: Json, **splitting: int) -> gguf.GGUFWriter:
+    """Leaves out keys whose value is None."""
+    writer = gguf.GGUFWriter(path, metadata["general.architecture"], **splitting)
     for key, value in metadata.items():
         if key == "general.alignment":
             writer.add_custom_alignment(value)
@@ -82,6 +119,12 @@ def write(path: Path, metadata: Json, tensors: Mapping[str, Stored], tensors_per
             writer.add_key_value(
                 key, value, gguf.GGUFValueType.UINT32 if unsigned else gguf.GGUFValueType.get_type(value)
             )
+    return writer
+
+
+def write(path: Path, metadata: Json, tensors: Mapping[str, Stored], tensors_per_part: int = 0) -> list[Path]:
+    """Returns the parts."""
+    writer = begin(path, metadata, split_max_tensors=tensors_per_part)
     for name, stored in tensors.items():
         writer.add_tensor(name, stored.data, raw_dtype=gguf.GGMLQuantizationType[stored.type])
         if stored.scale is not None:

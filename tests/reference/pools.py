@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -67,6 +68,19 @@ def _e4m3_scales(rng: np.random.Generator, count: int, _rms: float) -> np.ndarra
     return rng.integers(E4M3_SCALE_CODES.start, E4M3_SCALE_CODES.stop, count, dtype=np.uint8)
 
 
+def _gguf_nvfp4(rng: np.random.Generator, count: int, rms: float) -> np.ndarray:
+    return np.hstack((_e4m3_scales(rng, 4 * count, rms).reshape(-1, 4), rng.integers(0, 256, (count, 32), np.uint8)))
+
+
+def _like_normal(ggml_type: str, rng: np.random.Generator, count: int, rms: float) -> np.ndarray:
+    """A few thousand blocks in random order, since the `gguf` package is slow to tell their RMS."""
+    from reference import gguf_blocks  # the safetensors stand-ins must not need that package
+
+    values, size = gguf_blocks.block_size(ggml_type)
+    blocks = gguf_blocks.like(np.full((64, 64 * values), rms, np.float32), ggml_type, rng).data.reshape(-1, size)
+    return blocks[rng.integers(0, len(blocks), count)]
+
+
 # Bytes in a block, and what draws blocks.
 _ENCODINGS: dict[str, tuple[int, Callable[[np.random.Generator, int, float], np.ndarray]]] = {
     "Q8_0": (34, _q8_0),
@@ -76,6 +90,10 @@ _ENCODINGS: dict[str, tuple[int, Callable[[np.random.Generator, int, float], np.
     "FP8": (1, _fp8),
     "E2M1": (1, _e2m1_pairs),
     "E4M3": (1, _e4m3_scales),
+    "GGUF_NVFP4": (36, _gguf_nvfp4),
+    "Q5_0": (22, partial(_like_normal, "Q5_0")),
+    "Q4_K": (144, partial(_like_normal, "Q4_K")),
+    "Q6_K": (210, partial(_like_normal, "Q6_K")),
 }
 
 

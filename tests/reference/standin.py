@@ -34,14 +34,14 @@ def write(kind: str | Geometry, folder: Path, seed: int = 0, hollow: bool = Fals
     geometry = KINDS[kind] if isinstance(kind, str) else kind
     rng = np.random.default_rng(seed)
     layout = Layout(geometry, rng)
-    pools = None if hollow else _pools(layout.tensors(), rng)
+    pools = None if hollow else pools_for(layout.tensors(), rng)
     shards = split_into_shards(layout, geometry.shards)
 
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(CHAT_TEMPLATE, folder / CHAT_TEMPLATE.name)
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         largest_first = sorted(shards, key=lambda name: -sum(tensor.nbytes for tensor in shards[name]))
-        jobs = [threads.submit(_write_file, folder / name, *_shard(shards[name], pools)) for name in largest_first]
+        jobs = [threads.submit(write_file, folder / name, *_shard(shards[name], pools)) for name in largest_first]
         for name, content in json_files(geometry, layout.formats, layout.plain).items():
             (folder / name).write_text(json.dumps(content))
         for job in jobs:
@@ -56,7 +56,7 @@ def write(kind: str | Geometry, folder: Path, seed: int = 0, hollow: bool = Fals
 
 def write_tensors(path: Path, tensors: list[Tensor], rng: np.random.Generator, hollow: bool = False) -> None:
     """As one safetensors file."""
-    _write_file(path, *_shard(tensors, None if hollow else _pools(tensors, rng)))
+    write_file(path, *_shard(tensors, None if hollow else pools_for(tensors, rng)))
 
 
 def split_into_shards(layout: Layout, count: int) -> dict[str, list[Tensor]]:
@@ -68,7 +68,7 @@ def split_into_shards(layout: Layout, count: int) -> dict[str, list[Tensor]]:
     }
 
 
-def _pools(tensors: list[Tensor], rng: np.random.Generator) -> Pools:
+def pools_for(tensors: list[Tensor], rng: np.random.Generator) -> Pools:
     return Pools((part for tensor in tensors for part in tensor.parts if isinstance(part, Stretch)), rng)
 
 
@@ -90,7 +90,7 @@ def _shard(tensors: list[Tensor], pools: Pools | None) -> tuple[list[memoryview]
     return [memoryview(struct.pack("<Q", len(text)) + text), *slices], 8 + len(text) + offset
 
 
-def _write_file(path: Path, slices: list[memoryview], size: int) -> None:
+def write_file(path: Path, slices: list[memoryview], size: int) -> None:
     """Many slices a call, so that threads seldom wait for the interpreter's lock."""
     most = os.sysconf("SC_IOV_MAX")
     with path.open("wb", buffering=0) as file:

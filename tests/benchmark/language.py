@@ -1,0 +1,60 @@
+"""What the sections of the language models share: their sizes, their flags and their servers."""
+
+import argparse
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmark.traffic import Client
+from reference.server import Server
+
+STREAMS = 16
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """In tokens. The figures' titles give the full sizes."""
+
+    target: str = "cuda"
+    one_stream: int = 192  # timed in a reply, alone
+    many_streams: int = 96  # and beside others
+    drafted: int = 32
+    k: int = 1024  # what a thousand is, in a prompt's length
+
+
+TOY_SIZES = Sizes("cpu", one_stream=32, many_streams=16, drafted=8, k=4)
+
+
+def parser_for(section: str, description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=f"scripts/benchmark {section}", description=description)
+    parser.add_argument("build_dir", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("folder", type=Path, nargs="?", help="the stand-in, which is written unless it is there")
+    parser.add_argument("--toy", action="store_true", help="try the script out, with a toy model on the CPU target")
+    return parser
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """In memory, unless TMPDIR says where."""
+    with tempfile.TemporaryDirectory(dir=os.environ.get("TMPDIR", "/dev/shm")) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def timed(what: str) -> Iterator[None]:
+    started = time.perf_counter()
+    yield
+    print(f"  ({what}: {time.perf_counter() - started:.1f} s)", flush=True)
+
+
+@contextmanager
+def serve(build_dir: Path, vocab: int, *flags: object, portable: bool = False) -> Iterator[Client]:
+    environment = {name: value for name, value in os.environ.items() if name != "TF_PORTABLE_KERNELS"}
+    if portable:
+        environment["TF_PORTABLE_KERNELS"] = "1"
+    with Server(build_dir, "--no-vision", *flags, env=environment) as server:
+        yield Client(server, vocab)

@@ -1,0 +1,154 @@
+"""Times a running tf-host from a client's side, and reads its counters while all the streams are decoding."""
+
+import random
+import statistics
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any, cast
+
+from reference.server import TIMEOUT, Json, Server
+from reference.vocabulary import FIRST_WORD
+
+SAMPLINGS: dict[str, Json] = {"greedy": {"temperature": 0}, "top-p": {"temperature": 1, "top_k": -1, "top_p": 0.95}}
+SHORT_PROMPT = 32
+WARM_UP_TOKENS = 3
+# Replies are cut off by disconnecting, so that none ends while the clock runs. This is the room that they need.
+REPLY_ROOM = 2048
+
+
+class _Reply(threading.Thread):
+    """A streamed reply, read until it is stopped."""
+
+    def __init__(self, server: Server, **fields: object) -> None:
+        super().__init__(daemon=True)
+        self.arrivals: list[float] = []  # of each token
+        self.sent_at = time.perf_counter()
+        self.stopping = False
+        self._events = server.stream("/v1/completions", ignore_eos=True, return_token_ids=True, **fields)
+        self._wanted = 0
+        self._news = threading.Condition()
+        self._end: Exception | None = None
+        self.start()
+
+    def run(self) -> None:
+        end: Exception = RuntimeError("a reply ended before it was measured")
+        try:
+            with closing(cast(Any, self._events)):
+                for event in self._events:
+                    if "error" in event:
+                        raise RuntimeError(event["error"])
+                    if self.stopping:
+                        break
+                    self._note(len(event["choices"][0].get("token_ids") or ()))
+        except Exception as error:
+            end = error
+        with self._news:
+            self._end = end
+            self._news.notify()
+
+    def _note(self, tokens: int) -> None:
+        with self._news:
+            self.arrivals += [time.perf_counter()] * tokens
+            if len(self.arrivals) >= self._wanted:
+                self._news.notify()
+
+    def wait_for(self, more_tokens: int) -> None:
+        with self._news:
+            self._wanted = len(self.arrivals) + more_tokens
+            self._news.wait_for(lambda: self._end or len(self.arrivals) >= self._wanted, TIMEOUT)
+            if len(self.arrivals) < self._wanted:
+                raise self._end or TimeoutError("a reply stopped coming")
+
+    def rate(self, begin: float, end: float) -> float:
+        inside = [at for at in self.arrivals if begin <= at <= end]
+        return (len(inside) - inside.count(inside[0])) / (inside[-1] - inside[0])
+
+
+@dataclass(frozen=True)
+class Decoding:
+    tokens_per_second: float  # of all the streams
+    prompt_seconds: float  # to the first stream's first token
+    steady: dict[str, float]  # the counters' growth while all the streams were under way
+    whole: dict[str, float]  # and from idle to idle, since the plugin's are seldom read in between
+
+    def per_round(self, total: str) -> float:
+        return self.steady[total] / self.steady["round_count"]
+
+    @property
+    def rounds_per_second(self) -> float:
+        return self.tokens_per_second / self.per_round("generated_tokens")
+
+    @property
+    def host_share(self) -> float:
+        """Of the time from one round to the next, what is not spent inside the plugin."""
+        return 1 - (self.per_round("round_seconds") + self.per_round("drafter_seconds")) * self.rounds_per_second
+
+
+def _growth(before: dict[str, float], after: dict[str, float]) -> dict[str, float]:
+    return {name: total - before[name] for name, total in after.items()}
+
+
+class Client:
+    """Every prompt is fresh random tokens, since a shared one would flatter a mixture of experts."""
+
+    def __init__(self, server: Server, vocab: int) -> None:
+        self.server = server
+        self._words = range(FIRST_WORD, vocab)
+        self._random = random.Random(0)
+
+    def _prompt(self, length: int) -> list[int]:
+        return self._random.choices(self._words, k=length)
+
+    def _counters(self) -> dict[str, float]:
+        health = self.server.health()
+        return {**health["counters"], "generated_tokens": health["generated_tokens"]}
+
+    @contextmanager
+    def _decoding(self, streams: int, sampling: str, prompt_tokens: int) -> Iterator[list[_Reply]]:
+        fields = {"max_tokens": REPLY_ROOM - SHORT_PROMPT, **SAMPLINGS[sampling]}
+        replies = [_Reply(self.server, prompt=self._prompt(prompt_tokens), seed=i, **fields) for i in range(streams)]
+        try:
+            for reply in replies:
+                if not reply.arrivals:
+                    reply.wait_for(1)
+            replies[-1].wait_for(WARM_UP_TOKENS)
+            yield replies
+        finally:
+            for reply in replies:
+                reply.stopping = True
+            for reply in replies:
+                reply.join(TIMEOUT)
+        self.server.wait_until(lambda health: health["lanes_busy"] == 0)
+
+    def decode(
+        self, streams: int, tokens: int, sampling: str = "greedy", prompt_tokens: int = SHORT_PROMPT
+    ) -> Decoding:
+        idle = self._counters()
+        with self._decoding(streams, sampling, prompt_tokens) as replies:
+            before, begin = self._counters(), time.perf_counter()
+            replies[0].wait_for(tokens)
+            end, after = time.perf_counter(), self._counters()
+        rate = sum(reply.rate(begin, end) for reply in replies)
+        wait = replies[0].arrivals[0] - replies[0].sent_at
+        return Decoding(rate, wait, _growth(before, after), _growth(idle, self._counters()))
+
+    def prompt_rate(self, length: int, repeats: int = 1) -> float:
+        def seconds(prompt: list[int]) -> float:
+            started = time.perf_counter()
+            self.server.post("/v1/completions", prompt=prompt, max_tokens=1, temperature=0)
+            return time.perf_counter() - started
+
+        return length / statistics.median(seconds(self._prompt(length)) for _ in range(repeats))
+
+    def longest_stall(self, streams: int, length: int) -> float:
+        """The longest that any of the streams waits for a token while another request's prompt is read."""
+        with self._decoding(streams, "greedy", SHORT_PROMPT) as replies:
+            begin = time.perf_counter()
+            self.prompt_rate(length)
+            for reply in replies:
+                reply.wait_for(1)
+        times = (reply.arrivals for reply in replies)
+        return max(each[i] - each[i - 1] for each in times for i in range(1, len(each)) if each[i] > begin)
