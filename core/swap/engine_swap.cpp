@@ -52,12 +52,12 @@ class EngineSwap {
       old_traits_.emplace(generator);
       old_identity_ = state_identity(generator, from_);
     });
+    outcome_.lanes = static_cast<uint32_t>(stage.batcher->running().size());
     if (outcome_.unloaded_first) {
       unload_then_move(stage);
     } else if (!move_in_place(stage)) {
       move_beside(stage);
     }
-    outcome_.lanes = static_cast<uint32_t>(stage.batcher->running().size());
     take_stage(stage);
     stage.thread->call([&] { refit(stage); });
   }
