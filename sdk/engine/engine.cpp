@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "sdk/engine/refusal.h"
+#include "sdk/ops/draw/steer.h"
 
 namespace tf::sdk {
 namespace {
@@ -32,6 +33,26 @@ void check_sampling(const tf_sampling& sampling) {
   }
   if (!(sampling.top_p >= 0 && sampling.top_p <= 1)) refuse_call("top_p must be from 0 to 1, not {}", sampling.top_p);
   if (!(sampling.min_p >= 0 && sampling.min_p <= 1)) refuse_call("min_p must be from 0 to 1, not {}", sampling.min_p);
+}
+
+void check_steering(const tf_steering& steering, uint32_t vocab) {
+  if (steering.count > vocab) refuse_call("a row's steering lists {} tokens, of {}", steering.count, vocab);
+  if (steering.count > 0 &&
+      (steering.tokens == nullptr || steering.penalties == nullptr || steering.biases == nullptr)) {
+    refuse_call("a row's steering has a null list");
+  }
+  for (uint32_t i = 0; i < steering.count; ++i) {
+    const int32_t token = steering.tokens[i];
+    if (token < 0 || std::cmp_greater_equal(token, vocab)) refuse_call("steered token id {} is out of range", token);
+    if (!std::isfinite(steering.penalties[i]) || steering.penalties[i] <= 0 || !std::isfinite(steering.biases[i])) {
+      refuse_call("token {} needs a penalty above 0 and a finite bias, not {} and {}", token, steering.penalties[i],
+                  steering.biases[i]);
+    }
+  }
+  for (uint32_t id = 0; id < vocab; id += steering.mask[id / 32] == 0 ? 32 : 1) {
+    if (allows(steering, id)) return;
+  }
+  refuse_call("a row's mask allows no token");
 }
 
 }  // namespace
@@ -184,6 +205,11 @@ void Engine::check_window(const tf_window* window) const {
   if (!plan_.draws) return;
   if (window->drawn == nullptr) refuse_call("the window has no room for its drawn tokens");
   check_sampling(checked(window->sampling, TF_SIZE_THROUGH(tf_sampling, seed), "window's sampling"));
+  for (uint32_t row = 0; row < window->rows; ++row) {
+    if (const tf_steering* steering = steering_of(*window, row)) {
+      check_steering(checked(steering, TF_SIZE_THROUGH(tf_steering, mask), "steering"), model_.vocab());
+    }
+  }
 }
 
 void Engine::check_proposal(const tf_proposal* proposal) const {

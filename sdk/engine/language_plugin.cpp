@@ -75,20 +75,21 @@ uint32_t make_plan(const tf_checkpoint* checkpoint, DrafterSource drafter, const
     report->kernel(report, role.c_str(), kernel.c_str());
   });
   for (const Property& property : the_family->properties) report->property(report, property.key, property.value);
-  const tf_generate_plan made{.size = TF_GENERATE_PLAN_SIZE,
-                              .features = TF_GENERATE_EMBEDDINGS | (needs.draws ? uint32_t{TF_GENERATE_DRAWS} : 0),
-                              .vocab_size = model.vocab(),
-                              .max_context = model.max_context,
-                              .max_lanes = kMaxLanes,
-                              .max_round_rows = kMaxRoundRows,
-                              .max_window_rows = kMaxWindowRows,
-                              .max_piece_rows = needs.max_piece_rows,
-                              .page_tokens = kPageTokens,
-                              .weight_bytes = needs.weight_bytes,
-                              .workspace_bytes = needs.workspace_bytes,
-                              .lane_bytes = needs.lane_bytes,
-                              .token_bytes = needs.token_bytes,
-                              .embedding_width = model.hidden()};
+  const tf_generate_plan made{
+      .size = TF_GENERATE_PLAN_SIZE,
+      .features = TF_GENERATE_EMBEDDINGS | (needs.draws ? uint32_t{TF_GENERATE_DRAWS | TF_GENERATE_STEERS} : 0),
+      .vocab_size = model.vocab(),
+      .max_context = model.max_context,
+      .max_lanes = kMaxLanes,
+      .max_round_rows = kMaxRoundRows,
+      .max_window_rows = kMaxWindowRows,
+      .max_piece_rows = needs.max_piece_rows,
+      .page_tokens = kPageTokens,
+      .weight_bytes = needs.weight_bytes,
+      .workspace_bytes = needs.workspace_bytes,
+      .lane_bytes = needs.lane_bytes,
+      .token_bytes = needs.token_bytes,
+      .embedding_width = model.hidden()};
   write_known_fields(*out, made);
   return model.max_draft_depth();
 }

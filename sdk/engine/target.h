@@ -31,6 +31,11 @@ struct Run {
   std::span<const uint16_t* const> embeddings{};  // empty, or as a piece's tf_piece::embeddings
 };
 
+// Null for a plain row. An older host's windows have no such field.
+inline const tf_steering* steering_of(const tf_window& window, size_t row) {
+  return TF_HAS(&window, tf_window, steering) && window.steering != nullptr ? window.steering[row] : nullptr;
+}
+
 // A lane that has read pieces alone, up to `position`.
 struct Prefix {
   uint32_t lane = 0;
@@ -69,7 +74,7 @@ class Executor {
 };
 
 struct TargetPlan {
-  bool draws = false;  // fills tf_window::drawn; otherwise it only returns logits
+  bool draws = false;  // fills tf_window::drawn and obeys its steering; otherwise it only returns logits
   uint32_t max_piece_rows = 0;
   uint64_t weight_bytes = 0;
   uint64_t workspace_bytes = 0;

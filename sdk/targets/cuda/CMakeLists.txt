@@ -1,7 +1,7 @@
 set(ops ${PROJECT_SOURCE_DIR}/sdk/ops)
 target_sources(tf_sdk PRIVATE
   builder.cpp corrector.cpp graph.cpp lilicorr.cpp lowering.cpp mixers.cpp mtp.cpp proposer.cpp target.cpp transfer.cpp
-  upload.cpp
+  steerer.cpp upload.cpp
   ${PROJECT_SOURCE_DIR}/sdk/formats/repack.cu
   ${ops}/activation/cuda.cu ${ops}/attention/cuda.cu ${ops}/combine/cuda.cu ${ops}/draw/cuda.cu ${ops}/embed/cuda.cu
   ${ops}/gated_norm/cuda.cu ${ops}/linear/cuda.cpp ${ops}/linear/sliced.cu ${ops}/linear/tiled.cu

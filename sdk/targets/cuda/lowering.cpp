@@ -30,7 +30,9 @@ void lower_head(Builder& build) {
   const Operand input = build.normed(model.head.norm);
   build.head = tied ? build.embeddings : build.pack(projection);
   build.multiply("lm_head", storing(build.head, input, build.program.logits));
-  build.add("draw", Draw{build.program.logits, build.program.drawn});
+  auto* groups = build.memory.workspace.take<GroupSummary>(size_t{kMaxRoundRows} * kDrawGroups);
+  build.program.draw = {build.program.logits, groups, build.program.drawn};
+  build.add("draw", build.program.draw);
   build.chosen("draw", "draw_tokens");
   build.program.head = build.finish();
 }

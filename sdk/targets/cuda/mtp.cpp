@@ -79,7 +79,7 @@ void lower_step(Builder& build, const Mtp& mtp, const Attention& attention, cons
   build.add("remember", Remember{normed.output, trail});
   build.multiply("lm_head", storing(build.head, normed.operand, program.logits));
   build.trace("logits", program.logits);
-  build.add("draw", Draw{program.logits, tokens_of(program.batch), 0});
+  build.add("draw", Draw{program.logits, program.draw.groups, tokens_of(program.batch), 0});
   program.propose = build.finish();
 }
 

@@ -11,6 +11,7 @@
 #include "sdk/cuda/launch.h"
 #include "sdk/cuda/layout.h"
 #include "sdk/engine/target.h"
+#include "sdk/ops/draw/cuda.h"
 
 namespace tf::sdk::cuda {
 
@@ -126,6 +127,7 @@ struct Program {
   uint32_t pages_per_lane = 0;
   Rows residual;
   Rows logits;
+  Draw draw;  // a round's
   // Adjacent, to come back in one copy.
   int32_t* drawn = nullptr;              // [kMaxRoundRows]
   uint64_t* distinct_experts = nullptr;  // [blocks], and one more for a drafter to count in

@@ -14,6 +14,7 @@
 #include "sdk/targets/cuda/graph.h"
 #include "sdk/targets/cuda/program.h"
 #include "sdk/targets/cuda/proposer.h"
+#include "sdk/targets/cuda/steerer.h"
 #include "sdk/targets/cuda/transfer.h"
 #include "sdk/targets/cuda/upload.h"
 
@@ -86,6 +87,7 @@ class CudaExecutor final : public Executor {
     given_rows_ = DeviceBuffer(device, size_t{kMaxPieceRows} * model.hidden() * sizeof(float), TF_MEMORY_PINNED);
     results_ = DeviceBuffer(device, kMaxRoundRows * sizeof(int32_t) + model.blocks.size() * sizeof(uint64_t),
                             TF_MEMORY_PINNED);
+    steerer_ = Steerer(device, model.vocab());
     std::fill_n(results_.as<std::byte>(), results_.bytes(), std::byte{});
     check(cudaMemsetAsync(workspace_.data(), 0, workspace_.bytes(), main_.stream), "clearing the workspace");
     const Queue side{static_cast<cudaStream_t>(device.stream(&device, 1)), main_.overlap};
@@ -114,21 +116,26 @@ class CudaExecutor final : public Executor {
     } else {
       graphs_.lower_bound(batch.rows)->second.launch(main_.stream);
     }
-    check(cudaMemcpyAsync(results_.data(), program_.drawn, results_.bytes(), cudaMemcpyDeviceToHost, main_.stream),
-          "fetching tokens");
+    fetch_results();
   }
 
+  // Logits are fetched before steering changes them. If none are wanted, it is packed while the round still runs.
   void collect() override {
-    wait(main_.stream, "running a round");
     const Rows& logits = program_.logits;
     uint32_t row = 0;
     for (const Run& run : windows_) {
       const auto rows = static_cast<uint32_t>(run.tokens.size());
-      if (run.window->drawn != nullptr) std::copy_n(results_.as<int32_t>() + row, rows, run.window->drawn);
       if (run.window->logits != nullptr) {
         fetch_rows(logits.row(row), logits.stride(), logits.width, rows, run.window->logits, main_.stream);
       }
       row += rows;
+    }
+    if (steerer_.redraw(windows_, program_, {main_.stream})) fetch_results();
+    wait(main_.stream, "running a round");
+    const int32_t* drawn = results_.as<int32_t>();
+    for (const Run& run : windows_) {
+      if (run.window->drawn != nullptr) std::copy_n(drawn, run.tokens.size(), run.window->drawn);
+      drawn += run.tokens.size();
     }
   }
 
@@ -193,6 +200,11 @@ class CudaExecutor final : public Executor {
           "sending a batch");
   }
 
+  void fetch_results() const {
+    check(cudaMemcpyAsync(results_.data(), program_.drawn, results_.bytes(), cudaMemcpyDeviceToHost, main_.stream),
+          "fetching tokens");
+  }
+
   void run_blocks(const Pass& pass, std::span<const uint16_t* const> embeddings = {}) const {
     run_launches(program_.embedding, pass, main_, trace_);
     send_given_rows(program_, embeddings, given_rows_.as<float>(), main_.stream);
@@ -210,6 +222,7 @@ class CudaExecutor final : public Executor {
   DeviceBuffer given_rows_;  // pinned
   DeviceBuffer results_;     // pinned: Program::drawn, then Program::distinct_experts
   Program program_;
+  Steerer steerer_;
   std::map<uint32_t, Graph> graphs_;
   std::unique_ptr<Proposer> proposer_;
   std::span<const Run> windows_;

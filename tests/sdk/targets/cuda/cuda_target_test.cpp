@@ -4,8 +4,10 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <numeric>
 
 #include "sdk/cuda/launch.h"
+#include "sdk/ops/draw/cpu.h"
 #include "tests/sdk/support/errors.h"
 #include "tests/sdk/support/rig.h"
 
@@ -158,6 +160,46 @@ TEST(CudaDrafters, FollowTheCpuStageByStage) {
     for (const ModelShape& shape : {ModelShape{}, awkward_cuda_shape()}) {
       SCOPED_TRACE(testing::Message() << name_of(kind) << ", hidden " << shape.hidden);
       compare_stages(shape, kind);
+    }
+  }
+}
+
+// Lists of all tokens on every row overflow the staging buffer many times.
+TEST(CudaSteering, ChangesTheDrawsOfItsRowsAndNoLogit) {
+  const auto card = open_cuda(1);
+  if (!card) GTEST_SKIP() << "no CUDA device";
+  RandomWeights random(5);
+  const ModelShape shape;
+  Engine engine(random_model(random, shape), cuda_target(), card->abi(), generate_config(1, 256, 256));
+  const Tokens tokens = random.tokens(kMaxWindowRows, shape.vocab);
+  engine.open_lane(0);
+  const Logits plain = run_round(engine, {{0, tokens}})[0];
+
+  Tokens all(shape.vocab);
+  std::iota(all.begin(), all.end(), 0);
+  const std::vector<float> penalties(shape.vocab, 1.5F);
+  const std::vector<float> biases = random.floats(shape.vocab);
+  const std::vector<uint32_t> mask((shape.vocab + 31) / 32, 0x01010102);
+  const tf_steering listed{TF_STEERING_SIZE, shape.vocab, all.data(), penalties.data(), biases.data(), nullptr};
+  const tf_steering masked{TF_STEERING_SIZE, 0, nullptr, nullptr, nullptr, mask.data()};
+  std::vector<const tf_steering*> steering;
+  for (uint32_t row = 0; row < tokens.size(); ++row) {
+    steering.push_back(row % 3 == 0 ? &listed : row % 3 == 1 ? &masked : nullptr);
+  }
+  const tf_sampling greedy{TF_SAMPLING_SIZE, 0, 0, 1, 0, 0};
+  Logits logits(plain.size());
+  for (float* wanted : {logits.data(), static_cast<float*>(nullptr)}) {
+    Tokens drawn(tokens.size());
+    const tf_window window{TF_WINDOW_SIZE, 0,      kMaxWindowRows, tokens.data(), &greedy,
+                           drawn.data(),   wanted, steering.data()};
+    engine.close_lane(0);
+    engine.open_lane(0);
+    engine.submit(std::array{&window});
+    engine.collect();
+    EXPECT_EQ(logits, plain);
+    for (uint32_t row = 0; row < tokens.size(); ++row) {
+      const auto own = std::span(plain).subspan(size_t{row} * shape.vocab, shape.vocab);
+      EXPECT_EQ(drawn[row], cpu::draw(own, greedy, row + 1, steering[row])) << "row " << row;
     }
   }
 }
