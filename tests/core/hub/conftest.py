@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -29,10 +30,15 @@ class Hub:
         self.blobs = {}
         self.intercept = lambda exchange: False
 
-    def connect(self, site, storage):
+    def connect(self, site, storage, trap):
         self.site, self.storage = site, storage
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "HUGGING"))}
-        self.env |= {"HF_ENDPOINT": site.url + "/", "HF_HOME": str(self.cache.parent), "no_proxy": "*"}
+        theirs = ("HF_", "HUGGING", "TRANSFORMERS_")
+        self.env = {
+            k: v for k, v in os.environ.items() if not k.startswith(theirs) and not k.lower().endswith("_proxy")
+        }
+        self.env |= {"HF_ENDPOINT": site.url + "/", "HF_HOME": str(self.cache.parent)}
+        # Whatever is meant for any other host lands in the trap, and fails the test.
+        self.env |= {"http_proxy": trap, "https_proxy": trap, "no_proxy": "127.0.0.1,127.0.0.2"}
 
     def publish(self, repository, files):
         commit = hashlib.sha1(repr(files).encode()).hexdigest()
@@ -91,6 +97,11 @@ class Hub:
         assert process.returncode == 1, log
         return log
 
+    def their_client(self, script):
+        """Runs Python with huggingface_hub as `hf`, in a process of its own: it reads its variables on import."""
+        opening = f"import huggingface_hub as hf\nassert hf.constants.ENDPOINT == {self.site.url!r}\n"
+        return subprocess.check_output([sys.executable, "-c", opening + script], env=self.env, text=True, timeout=120)
+
     def pull(self, *words, **env):
         return Path(self.run("pull", *words, **env).strip())
 
@@ -98,6 +109,12 @@ class Hub:
 @pytest.fixture
 def hub(build_dir, tmp_path):
     hub = Hub(build_dir, tmp_path)
-    with mock_server(hub.answer) as site, mock_server(hub.answer, "127.0.0.2") as storage:
-        hub.connect(site, storage)
+    with (
+        mock_server(hub.answer) as site,
+        mock_server(hub.answer, "127.0.0.2") as storage,
+        mock_server(lambda exchange: exchange.reply(403)) as trap,
+    ):
+        hub.connect(site, storage, trap.url)
+        hub.strays = trap.seen
         yield hub
+        assert [exchange.path for exchange in hub.strays] == []

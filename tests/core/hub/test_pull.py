@@ -2,11 +2,8 @@
 
 import json
 import random
-import subprocess
-import sys
 from pathlib import Path
 
-import huggingface_hub
 import pytest
 from filelock import FileLock
 
@@ -49,22 +46,30 @@ def test_huggingface_hub_reads_our_cache(hub):
     snapshot = hub.publish(ID, FILES)
     assert hub.pull(ID) == snapshot
     assert contents(snapshot) == FILES
-    assert Path(huggingface_hub.snapshot_download(ID, cache_dir=hub.cache, local_files_only=True)) == snapshot
-    scan = huggingface_hub.scan_cache_dir(hub.cache)
-    assert not scan.warnings
-    assert [(repo.repo_id, repo.nb_files, list(repo.refs)) for repo in scan.repos] == [(ID, 3, ["main"])]
+    seen = hub.their_client(
+        f"print(hf.snapshot_download({ID!r}, local_files_only=True))\n"
+        "scan = hf.scan_cache_dir()\n"
+        "print(scan.warnings, [(repo.repo_id, repo.nb_files, list(repo.refs)) for repo in scan.repos])"
+    )
+    assert seen.splitlines() == [str(snapshot), f"[] {[(ID, 3, ['main'])]}"]
     assert (snapshot / "model.safetensors").readlink() == Path("../../blobs", hub.blob(ID, "model.safetensors").name)
 
 
 def test_we_read_theirs(hub):
     snapshot = hub.publish(ID, FILES)
-    # In a process of its own, since the library reads its variables once.
-    script = f"import huggingface_hub as h\nfor f in ['config.json', 'model.safetensors']: h.hf_hub_download('{ID}', f)"
-    subprocess.run([sys.executable, "-c", script], env=hub.env, check=True)
+    hub.their_client(f"for file in ['config.json', 'model.safetensors']: hf.hf_hub_download({ID!r}, file)")
     hub.storage.seen.clear()
     assert hub.pull(ID, HF_HUB_OFFLINE="1") == hub.pull(ID) == snapshot
     assert contents(snapshot) == FILES
     assert not hub.storage.seen
+
+
+def test_neither_client_can_get_past_the_mocks(hub):
+    elsewhere = "https://elsewhere.invalid"
+    assert "connection to the hub failed" in hub.refusal("pull", ID, HF_ENDPOINT=elsewhere)
+    hub.their_client(f"import contextlib\nwith contextlib.suppress(Exception): hf.get_session().get({elsewhere!r})")
+    assert [exchange.path for exchange in hub.strays] == ["elsewhere.invalid:443"] * 2
+    hub.strays.clear()
 
 
 QUANTS = "m-Q4_K.gguf m-Q4_K_M.gguf m-UD-Q4_K_M.gguf m-BF16.gguf m.f16.gguf mmproj-F16.gguf config.json"
