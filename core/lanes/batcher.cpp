@@ -51,6 +51,7 @@ bool Batcher::has_chores() const {
 
 // The reader's own save must not have to allocate either, since a request may arrive meanwhile.
 void Batcher::do_chore() {
+  if (heat_.is_closed()) return HeatGate::pause();
   if (idle_reader_ && idle_reader_->has_work() && !cache_->wants_memory(PromptCache::kSavesAhead - 1)) {
     idle_reader_->step();
   } else {
@@ -178,7 +179,7 @@ void Batcher::read_prompts() {
   for (const auto& stream : running_) {
     if (stream->prompt_rows_left() > 0 && !stream->awaits_disk && !stream->ended) chosen_.push_back(stream.get());
   }
-  if (chosen_.empty()) return;
+  if (chosen_.empty() || hold_for_heat()) return;
   uint32_t budget = generator_.plan().max_piece_rows;
   if (chosen_.size() < running_.size()) budget = std::min(budget, kPromptRowsWhileDecoding);
   if (shortest_first_) {
@@ -192,6 +193,18 @@ void Batcher::read_prompts() {
     read_rows(*stream, rows);
     budget -= rows;
   }
+}
+
+// Only the chosen prompts wait; replies under way go on.
+bool Batcher::hold_for_heat() {
+  const bool is_hot = heat_.is_closed();
+  const auto now = Stream::Clock::now();
+  for (Stream* stream : chosen_) {
+    stream->finish.heat_wait_seconds += std::chrono::duration<double>(now - stream->held_at.value_or(now)).count();
+    stream->held_at = is_hot ? std::optional(now) : std::nullopt;
+  }
+  if (is_hot && chosen_.size() == running_.size()) HeatGate::pause();
+  return is_hot;
 }
 
 // In one piece, unless marks cut it.

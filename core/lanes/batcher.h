@@ -10,6 +10,7 @@
 
 #include "core/cache/prompt_cache.h"
 #include "core/lanes/generator.h"
+#include "core/lanes/heat_gate.h"
 #include "core/lanes/idle_reader.h"
 #include "core/lanes/page_pool.h"
 #include "core/lanes/round.h"
@@ -62,6 +63,7 @@ class Batcher {
   void resume_prompts();
   void resume(Stream& stream);
   void read_prompts();
+  bool hold_for_heat();
   void read_rows(Stream& stream, uint32_t rows);
   bool uses_cache(const Stream& stream) const { return cache_ != nullptr && stream.request.use_cache; }
   void decode(bool plain);
@@ -73,6 +75,7 @@ class Batcher {
   Generator& generator_;
   PromptCache* cache_;
   std::optional<IdleReader> idle_reader_;
+  HeatGate heat_;
   PagePool pool_;
   RoundRunner round_;
   std::vector<uint32_t> free_lanes_;

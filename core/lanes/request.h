@@ -44,6 +44,7 @@ struct Finish {
   double time_to_first_token = 0;  // from Request::arrival
   double prefill_seconds = 0;      // from getting a lane to the first token
   double decode_seconds = 0;       // from the first token to the last
+  double heat_wait_seconds = 0;    // of prefill_seconds, those at the heat gate
   uint32_t rounds = 0;
   uint32_t drafted = 0;
   uint32_t accepted = 0;

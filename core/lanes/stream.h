@@ -66,6 +66,7 @@ struct Stream {
   Finish finish;
   Clock::time_point admitted_at;
   Clock::time_point first_token_at;
+  std::optional<Clock::time_point> held_at;  // when the heat gate was last found closed
 };
 
 }  // namespace tf::core

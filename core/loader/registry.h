@@ -17,7 +17,8 @@ using PluginList = std::vector<std::shared_ptr<const Plugin>>;
 std::shared_ptr<const Plugin> choose_plugin(const PluginList& plugins, const tf_checkpoint& checkpoint,
                                             const char* capability, const std::string& engine);
 
-// The plugins of some folders. Once it serves, it is the reloader's, and other threads may call only `infos`.
+// The plugins of some folders. Once it serves, it is the reloader's, and other threads may call only `infos` and
+// `for_each`.
 class PluginRegistry {
  public:
   // Loads each folder's *.so files (a file may stand for a folder). One that cannot be loaded is named in the log and
@@ -28,6 +29,12 @@ class PluginRegistry {
   // In the order of their folders, then by name.
   const PluginList& plugins() const { return plugins_; }
   std::vector<PluginInfo> infos() const;
+  // No plugin is unloaded meanwhile, so `visit` must be quick.
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    const std::lock_guard lock(mutex_);
+    for (const auto& plugin : plugins_) visit(*plugin);
+  }
   void set_plugins(PluginList plugins);
 
   std::shared_ptr<const Plugin> choose(const tf_checkpoint& checkpoint, const char* capability,

@@ -1,7 +1,5 @@
 #include "host/api/api.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <atomic>
 #include <ctime>
@@ -10,7 +8,6 @@
 
 #include "core/error.h"
 #include "core/log.h"
-#include "core/util/sha256.h"
 #include "host/api/embeddings.h"
 #include "host/api/json_text.h"
 #include "host/api/latents.h"
@@ -61,24 +58,10 @@ void guarded(http::Exchange& exchange, const Route& route) {
   }
 }
 
-std::string_view bearer_token(const http::Request& request) {
-  constexpr std::string_view kScheme = "Bearer ";
-  const auto header = request.headers.find("authorization");
-  if (header == request.headers.end() || strncasecmp(header->second.c_str(), kScheme.data(), kScheme.size()) != 0) {
-    return {};
-  }
-  return std::string_view(header->second).substr(kScheme.size());
-}
-
 }  // namespace
 
-Api::Api(const core::PluginRegistry& registry, core::Reloader& reloader, const ServedModels& models,
-         const std::string& api_key)
-    : registry_(registry),
-      reloader_(reloader),
-      models_(models),
-      key_digest_(api_key.empty() ? "" : core::sha256_hex(api_key)),
-      started_(std::time(nullptr)) {}
+Api::Api(const core::PluginRegistry& registry, core::Reloader& reloader, const ServedModels& models)
+    : registry_(registry), reloader_(reloader), models_(models), started_(std::time(nullptr)) {}
 
 void Api::handle(const Exchange& exchange) {
   guarded(*exchange, [&] { route(exchange); });
@@ -94,8 +77,6 @@ void Api::in_background(const Exchange& exchange, SlowAnswer work) {
 void Api::in_background_if(bool is_slow, const Exchange& exchange, SlowAnswer work) {
   is_slow ? in_background(exchange, std::move(work)) : work({});
 }
-
-http::Response Api::refusal(const http::StatusError& error) const { return openai_error(error.status(), error.what()); }
 
 void Api::route(const Exchange& exchange) {
   struct Route {
@@ -120,12 +101,6 @@ void Api::route(const Exchange& exchange) {
   };
 
   const http::Request& request = exchange->request();
-  if (request.path != "/health" && !is_authorized(request)) {
-    http::Response response =
-        openai_error(401, "a valid API key is required, as 'Authorization: Bearer KEY'", "invalid_api_key");
-    response.extra_headers = "WWW-Authenticate: Bearer\r\n";
-    return exchange->send(response);
-  }
   const Route* found = std::ranges::find(kRoutes, request.path, &Route::path);
   if (found == std::end(kRoutes)) return exchange->send(openai_error(404, "there is no route " + request.path));
   if (found->method != (request.method == "HEAD" ? "GET" : request.method)) {
@@ -135,11 +110,6 @@ void Api::route(const Exchange& exchange) {
     return exchange->send(response);
   }
   (this->*found->serve)(exchange);
-}
-
-// Digests are compared, so that the time taken says nothing of the key.
-bool Api::is_authorized(const http::Request& request) const {
-  return key_digest_.empty() || core::sha256_hex(bearer_token(request)) == key_digest_;
 }
 
 void Api::answer(const Exchange& exchange, OpenAiCall (*read)(const Field& body)) {

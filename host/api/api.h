@@ -11,20 +11,18 @@
 #include "host/api/openai_request.h"
 #include "host/api/reload.h"
 #include "host/api/slow_work.h"
-#include "host/http/handler.h"
+#include "host/http/exchange.h"
 #include "host/served_models/served_models.h"
 
 namespace tf::host {
 
 // The REST routes.
-class Api final : public http::Handler {
+class Api {
  public:
-  // With an empty key, none is asked for.
-  Api(const core::PluginRegistry& registry, core::Reloader& reloader, const ServedModels& models,
-      const std::string& api_key);
+  Api(const core::PluginRegistry& registry, core::Reloader& reloader, const ServedModels& models);
 
-  void handle(const std::shared_ptr<http::Exchange>& exchange) override;
-  http::Response refusal(const http::StatusError& error) const override;
+  // As http::Handler's.
+  void handle(const std::shared_ptr<http::Exchange>& exchange);
 
  private:
   using Exchange = std::shared_ptr<http::Exchange>;
@@ -35,7 +33,6 @@ class Api final : public http::Handler {
   // Runs `work` off the worker pool. What it throws is sent as from any route, and a disconnect cancels it.
   void in_background(const Exchange& exchange, SlowAnswer work);
   void in_background_if(bool is_slow, const Exchange& exchange, SlowAnswer work);
-  bool is_authorized(const http::Request& request) const;
   template <typename Model>
   Model& model_for(const Field& body) const {
     const Field name = body["model"];
@@ -58,7 +55,6 @@ class Api final : public http::Handler {
   const core::PluginRegistry& registry_;
   core::Reloader& reloader_;
   const ServedModels& models_;
-  std::string key_digest_;
   int64_t started_;
   SlowWork slow_work_;
 };

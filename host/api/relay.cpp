@@ -1,13 +1,14 @@
 #include "host/api/relay.h"
 
-#include <utility>
+#include <fmt/core.h>
 
-#include "core/log.h"
+#include <utility>
 
 namespace tf::host {
 
 void relay(Generator& generator, Job job, bool stream, const std::shared_ptr<ReplyWriter>& writer,
            const std::shared_ptr<http::Exchange>& exchange) {
+  exchange->note(fmt::format("model={} seed={}", generator.name(), job.lane.sampling.seed));
   ReplyCallbacks callbacks;
   if (stream) {
     exchange->open_events();
@@ -17,8 +18,7 @@ void relay(Generator& generator, Job job, bool stream, const std::shared_ptr<Rep
     };
   }
   callbacks.on_done = [writer, exchange, stream](Reply reply) {
-    core::log_debug("{}: {} prompt tokens, {} generated", exchange->request().path, reply.finish.prompt_tokens,
-                    reply.finish.tokens.size());
+    exchange->note(summarize(reply.finish));
     if (reply.finish.reason == core::FinishReason::kCancelled) return;
     exchange->post([writer, exchange, stream, reply = std::move(reply)] {
       if (stream) {

@@ -189,6 +189,26 @@ void add_latent_commands(CLI::App& app, Flags& flags, Options& options) {
   decode.callback([&options] { options.command = Command::kDecode; });
 }
 
+void add_access_flags(CLI::App& app, GateOptions& gate) {
+  add(app, "--api-key", "KEY", gate.api_keys, "Require this key, or another that is given; repeatable")
+      ->check(not_empty());
+  add(app, "--api-key-file", "FILE", gate.api_key_file, "The same, one key a line")->check(not_empty());
+  app.add_flag("--metrics-open", gate.metrics_open, "Serve /metrics without a key");
+  add(app, "--cors", "ORIGIN", gate.origins, "Let this origin's web pages call the server; repeatable")->delimiter(',');
+  add(app, "--allow-host", "NAME", gate.hosts, "Answer to this DNS name too; repeatable")->delimiter(',');
+}
+
+void add_limit_flags(CLI::App& app, Options& options) {
+  http::Limits& limits = options.limits;
+  add(app, "--max-queue", "N", options.gate.max_queue, "Requests that may wait for a lane (default: 512)")
+      ->check(between(0, 1e6));
+  add(app, "--max-connections", "N", limits.connections, "Open at once (default: 1024)")->check(between(1, 1e6));
+  add(app, "--idle-seconds", "S", limits.idle_seconds, "How long a client may keep the server waiting (default: 120)")
+      ->check(between(0.1, 1e6));
+  add(app, "--drain-seconds", "S", limits.drain_seconds, "How long requests may go on after SIGTERM (default: 300)")
+      ->check(between(0, 1e6));
+}
+
 void add_serve_flags(CLI::App& app, Flags& flags, Options& options) {
   add_model_flags(app, flags);
   add_vae_flags(app, flags);
@@ -198,7 +218,8 @@ void add_serve_flags(CLI::App& app, Flags& flags, Options& options) {
   add(app, "--port", "N", options.port, "0 picks a free one (default: 8080)")->check(between(0, 65535));
   add(app, "--socket", "PATH", options.socket, "A Unix socket, in place of TCP unless --host or --port is given")
       ->check(not_empty());
-  add(app, "--api-key", "KEY", options.api_key, "Require this bearer token")->check(not_empty());
+  add_access_flags(app, options.gate);
+  add_limit_flags(app, options);
   app.add_flag("--watch", options.reload.watch, "Swap in a plugin's new build as soon as its files change");
   add(app, "--trial-seconds", "S", options.reload.trial_seconds, "How long a new build may take to load (default: 20)")
       ->check(between(0.01, 86400));

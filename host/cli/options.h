@@ -9,7 +9,9 @@
 
 #include "core/model/plan.h"
 #include "core/swap/options.h"
+#include "host/gate/options.h"
 #include "host/generation/defaults.h"
+#include "host/http/limits.h"
 
 namespace tf::host {
 
@@ -40,7 +42,8 @@ struct Options {
   std::string host = "127.0.0.1";
   uint16_t port = 8080;
   std::string socket;
-  std::string api_key;
+  GateOptions gate;
+  http::Limits limits;
   core::ReloadOptions reload;
 
   std::string new_folder;

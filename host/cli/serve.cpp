@@ -1,27 +1,37 @@
 #include <csignal>
 #include <memory>
+#include <utility>
 #include <vector>
 
+#include "core/lanes/heat_gate.h"
 #include "core/log.h"
 #include "host/api/api.h"
 #include "host/cli/commands.h"
+#include "host/gate/gate.h"
 #include "host/http/server.h"
 
 namespace tf::host {
 
 void serve(core::PluginRegistry& registry, const Options& options) {
   std::signal(SIGHUP, SIG_IGN);  // until there is something to reload
+  // Settings that can be wrong come before the long load.
+  core::heat_limits_from_environment();
+  GateOptions gate_options = options.gate;
+  gate_options.hosts.push_back(options.host);
+  Access access(gate_options);
   std::vector<std::unique_ptr<http::Listener>> listeners;
   if (options.tcp) listeners.push_back(http::Listener::tcp(options.host, options.port));
   if (!options.socket.empty()) listeners.push_back(http::Listener::unix_socket(options.socket));
+  if (!access.has_keys() && !listeners.front()->is_local()) {
+    core::log_warning("{} is open to other machines, and anyone there can use it: set --api-key",
+                      listeners.front()->url());
+  }
 
   const ServedModels models(registry, options.models, options.defaults);
   core::Reloader reloader(registry, models.seats(), options.reload);
-  Api api(registry, reloader, models, options.api_key);
-  const auto announce = [&listeners] {
-    for (const auto& listener : listeners) core::log_info("listening on {}", listener->url());
-  };
-  http::serve(listeners, api, announce, [&reloader] { reloader.request(); });
+  Api api(registry, reloader, models);
+  Gate gate(api, models, registry, std::move(access), options.gate.max_queue);
+  http::serve(std::move(listeners), options.limits, gate, [&reloader] { reloader.request(); });
   core::log_info("stopping");
 }
 

@@ -120,7 +120,10 @@ Job Generator::prepare(Request request, const core::IsCancelled& is_cancelled) c
 core::Ticket Generator::start(Job job, ReplyCallbacks callbacks) {
   const auto progress = std::make_shared<Progress>(std::move(job.parser), std::move(callbacks));
   job.lane.on_token = [progress](int32_t token, bool is_eos) { return progress->add(token, is_eos); };
-  job.lane.on_finish = [progress](const core::Finish& finish) { progress->finish(finish); };
+  job.lane.on_finish = [this, progress](const core::Finish& finish) {
+    stats_.add(finish);
+    progress->finish(finish);
+  };
   job.lane.next_prompt = [progress, chat = job.chat](std::span<const int32_t> tokens) {
     return progress->next_prompt(tokens, chat.get());
   };

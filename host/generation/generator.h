@@ -8,6 +8,7 @@
 #include "core/model/language_model.h"
 #include "host/generation/reply.h"
 #include "host/generation/reply_parser.h"
+#include "host/generation/reply_stats.h"
 #include "host/generation/request.h"
 
 namespace tf::host {
@@ -35,6 +36,7 @@ class Generator {
   const std::string& name() const { return model_.name(); }
   const core::LanguageModel& model() const { return model_; }
   core::LanguageModel& model() { return model_; }
+  const ReplyStats& stats() const { return stats_; }
 
   // These take time in proportion to the prompt, and throw InputError. With media they wait, for a download, a decoder
   // or the tower, until they are done or cancelled. `tokenize` leaves the tower alone.
@@ -47,6 +49,7 @@ class Generator {
   // Checked.
   core::Request lane_request(const Request& request, std::vector<int32_t> tokens) const;
 
+  ReplyStats stats_;  // before the model, whose end finishes requests
   core::LanguageModel model_;
   Defaults defaults_;
 };

@@ -1,2 +1,2 @@
 add_library(tf_http STATIC connection.cpp exchange.cpp listener.cpp mailbox.cpp request_reader.cpp server.cpp)
-target_link_libraries(tf_http PUBLIC tf_abi Threads::Threads PRIVATE PkgConfig::uv Boost::headers)
+target_link_libraries(tf_http PUBLIC tf_abi Threads::Threads PRIVATE tf_util PkgConfig::uv Boost::headers)

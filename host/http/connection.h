@@ -4,10 +4,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "host/http/handler.h"
+#include "host/http/listener.h"
 #include "host/http/request_reader.h"
+#include "host/http/site.h"
 
 namespace tf::http {
 
@@ -15,39 +17,61 @@ namespace tf::http {
 // loop's thread only.
 class Connection {
  public:
-  static void accept(uv_stream_t* listener, Handler& handler, std::shared_ptr<Mailbox> mailbox);
+  static void adopt(Site& site, Arrival arrival);
 
   void write(std::string bytes);
+  // Written whenever the current answer has been silent for a while.
+  void set_keep_alive(std::string bytes) { keep_alive_ = std::move(bytes); }
   void end_response(bool keep_alive);
 
+  // A few times a second: sends a keep-alive, or gives up on the client.
+  void tick();
+  // Whether closing it now would lose a request or an answer.
+  bool is_busy() const;
   void close();
-  void close_if_idle();
 
  private:
   enum class State : uint8_t { kReading, kAnswering, kLeaving, kClosed };
 
-  Connection(Handler& handler, std::shared_ptr<Mailbox> mailbox);
+  Connection(Site& site, Peer peer);
 
+  void set_listening(bool listening);
   void on_read(ssize_t count, const char* bytes);
-  void on_written(int status);
   void read_request();
+  void await_body();
+  std::optional<Response> screen(Request& head);
+  void refuse(Request head, const Response& response);
   std::shared_ptr<Exchange> begin_exchange(Request request);
   void dispatch(std::shared_ptr<Exchange> exchange);
+
+  void flush();
+  void on_written(int status);
   void leave();
   void tell_exchange_of_disconnect();
-  void extend_deadline();
+  uint64_t now() const { return uv_now(site_.loop); }
 
+  Site& site_;
+  const Peer peer_;
+  const bool is_surplus_;
   uv_any_handle socket_{};
   uv_shutdown_t shutdown_{};
   std::shared_ptr<Connection> self_;
-  Handler& handler_;
-  const std::shared_ptr<Mailbox> mailbox_;
-  RequestReader reader_;
-  std::weak_ptr<Exchange> exchange_;
   State state_ = State::kReading;
-  uint64_t deadline_ = 0;  // in the loop's milliseconds; not kept to while answering
-  size_t writes_in_flight_ = 0;
+  uint64_t progress_at_ = now();  // in the loop's milliseconds
+
+  RequestReader reader_;
+  HeldBytes held_;
+  bool is_listening_ = false;
+  bool is_screened_ = false;
+  bool is_fresh_ = true;  // no request has come yet
   bool input_ended_ = false;
+  std::weak_ptr<Exchange> exchange_;
+
+  std::string backlog_;  // waits for the write in flight
+  std::string keep_alive_;
+  size_t writes_in_flight_ = 0;
+  uint64_t flushed_at_ = 0;
+  size_t unsent_at_tick_ = 0;
   bool output_ended_ = false;
 };
 

@@ -8,42 +8,47 @@
 #include "host/http/request_reader.h"
 
 namespace tf::http {
-namespace {
 
-std::string as_chunk(const std::string& bytes) {
-  char digits[16];
-  char* end = std::to_chars(std::begin(digits), std::end(digits), bytes.size(), 16).ptr;
-  return std::string(digits, end) + "\r\n" + bytes + "\r\n";
-}
-
-}  // namespace
-
-Exchange::Exchange(Request request, std::weak_ptr<Connection> connection, std::shared_ptr<Mailbox> mailbox)
-    : request_(std::move(request)), connection_(std::move(connection)), mailbox_(std::move(mailbox)) {}
+Exchange::Exchange(Request request, std::weak_ptr<Connection> connection, std::shared_ptr<Mailbox> mailbox,
+                   HeldBytes::Total body_bytes)
+    : request_(std::move(request)),
+      held_(std::move(body_bytes), request_.body.size()),
+      connection_(std::move(connection)),
+      mailbox_(std::move(mailbox)) {}
 
 Exchange::~Exchange() {
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - arrival_;
+  if (end_hook_) end_hook_(request_, {status_, answered_, taken.count(), std::move(notes_)});
   if (!answered_) write({}, Then::kClose);
 }
 
 void Exchange::send(const Response& response) {
-  std::string bytes = head(response.status, response.content_type) + response.extra_headers +
-                      "Content-Length: " + std::to_string(response.body.size()) + "\r\n\r\n";
+  std::string bytes = head(response.status, response.content_type) + response.extra_headers;
+  if (response.status == 429 || response.status == 503) bytes += "Retry-After: 1\r\n";
+  bytes += "Content-Length: " + std::to_string(response.body.size()) + "\r\n\r\n";
   if (request_.method != "HEAD") bytes += response.body;
   write(std::move(bytes), ending());
 }
 
-void Exchange::open_events() {
-  write(head(200, "text/event-stream; charset=utf-8") + "Cache-Control: no-cache\r\n" +
+void Exchange::open_events(const std::string& keep_alive) {
+  // Without the second header nginx holds events back.
+  write(head(200, "text/event-stream; charset=utf-8") + "Cache-Control: no-cache\r\nX-Accel-Buffering: no\r\n" +
             (request_.takes_chunks ? "Transfer-Encoding: chunked\r\n\r\n" : "\r\n"),
         Then::kMore);
+  post([weak = connection_, bytes = framed(keep_alive)]() mutable {
+    if (const auto connection = weak.lock()) connection->set_keep_alive(std::move(bytes));
+  });
 }
 
 void Exchange::send_event(std::string_view data) {
-  const std::string event = std::string("data: ").append(data).append("\n\n");
-  write(request_.takes_chunks ? as_chunk(event) : event, Then::kMore);
+  write(framed(std::string("data: ").append(data).append("\n\n")), Then::kMore);
 }
 
-void Exchange::close_events() { write(request_.takes_chunks ? as_chunk({}) : "", ending()); }
+void Exchange::send_event(std::string_view name, std::string_view data) {
+  write(framed(std::string("event: ").append(name).append("\ndata: ").append(data).append("\n\n")), Then::kMore);
+}
+
+void Exchange::close_events() { write(framed({}), ending()); }
 
 void Exchange::post(std::function<void()> task) { mailbox_->post(std::move(task)); }
 
@@ -65,10 +70,23 @@ void Exchange::disconnect() {
   if (hook) hook();
 }
 
-std::string Exchange::head(int status, std::string_view content_type) const {
+void Exchange::note(std::string_view text) {
+  const std::lock_guard lock(mutex_);
+  notes_.append(" ").append(text);
+}
+
+std::string Exchange::head(int status, std::string_view content_type) {
+  status_ = status;
   return "HTTP/1.1 " + std::to_string(status) + " " + reason_phrase(status) +
          "\r\nContent-Type: " + std::string(content_type) +
-         (request_.keep_alive ? "\r\n" : "\r\nConnection: close\r\n");
+         (request_.keep_alive ? "\r\n" : "\r\nConnection: close\r\n") + headers_;
+}
+
+std::string Exchange::framed(std::string bytes) const {
+  if (!request_.takes_chunks) return bytes;
+  char digits[16];
+  char* end = std::to_chars(std::begin(digits), std::end(digits), bytes.size(), 16).ptr;
+  return std::string(digits, end) + "\r\n" + bytes + "\r\n";
 }
 
 void Exchange::write(std::string bytes, Then then) {

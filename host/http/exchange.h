@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -8,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "host/http/held_bytes.h"
 #include "host/http/request.h"
 
 namespace tf::http {
@@ -22,21 +24,35 @@ struct Response {
   std::string extra_headers = {};  // whole lines, each ended by CRLF
 };
 
+// How an exchange went.
+struct Outcome {
+  int status = 0;  // 0 if none was sent
+  bool is_whole = false;
+  double seconds = 0;
+  std::string notes;  // each after a space
+};
+
 // One request and the way back to its sender. The answer is either `send`, or `open_events`, any number of
 // `send_event` and `close_events`; these may come from any thread, one at a time, and never block. Dropping an
 // exchange that is not fully answered closes its connection.
 class Exchange {
  public:
-  Exchange(Request request, std::weak_ptr<Connection> connection, std::shared_ptr<Mailbox> mailbox);
+  using EndHook = std::function<void(const Request&, const Outcome&)>;
+
+  Exchange(Request request, std::weak_ptr<Connection> connection, std::shared_ptr<Mailbox> mailbox,
+           HeldBytes::Total body_bytes);
   ~Exchange();
 
   const Request& request() const { return request_; }
   std::chrono::steady_clock::time_point arrival() const { return arrival_; }
+  bool is_answered() const { return answered_; }
 
   void send(const Response& response);
 
-  void open_events();
+  // `keep_alive` is sent whenever the stream has been silent for some seconds.
+  void open_events(const std::string& keep_alive = ": keep-alive\n\n");
   void send_event(std::string_view data);  // one line
+  void send_event(std::string_view name, std::string_view data);
   void close_events();
 
   // Runs a short task on the loop's thread.
@@ -45,24 +61,38 @@ class Exchange {
   // Calls `hook` once the client has gone, at once if it already has.
   void on_disconnect(std::function<void()> hook);
 
+  // For the outcome, from any thread.
+  void note(std::string_view text);
+
+  // Both only before the request is handled. The hook runs as the exchange is destroyed, on any thread, and perhaps
+  // after the server has ended.
+  void add_headers(std::string_view lines) { headers_ += lines; }
+  void on_end(EndHook hook) { end_hook_ = std::move(hook); }
+
  private:
   friend class Connection;
   enum class Then : uint8_t { kMore, kNextRequest, kClose };
 
   void disconnect();
-  std::string head(int status, std::string_view content_type) const;
+  std::string head(int status, std::string_view content_type);
+  std::string framed(std::string bytes) const;
   void write(std::string bytes, Then then);
   Then ending() const { return request_.keep_alive ? Then::kNextRequest : Then::kClose; }
 
   const Request request_;
+  const HeldBytes held_;
   const std::chrono::steady_clock::time_point arrival_ = std::chrono::steady_clock::now();
   const std::weak_ptr<Connection> connection_;
   const std::shared_ptr<Mailbox> mailbox_;
-  bool answered_ = false;
+  std::string headers_;
+  EndHook end_hook_;
+  int status_ = 0;
+  std::atomic<bool> answered_ = false;
 
-  std::mutex mutex_;  // guards the two below
+  std::mutex mutex_;  // guards all below
   bool disconnected_ = false;
   std::function<void()> disconnect_hook_;
+  std::string notes_;
 };
 
 }  // namespace tf::http

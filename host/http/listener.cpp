@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <stdexcept>
 #include <system_error>
+#include <utility>
 
 namespace tf::http {
 namespace {
@@ -18,6 +19,31 @@ std::runtime_error cannot_listen(const std::string& where, const std::string& wh
 }
 
 std::string describe(int error) { return std::generic_category().message(error); }
+
+struct Address {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+
+  static Address of_socket(int descriptor) {
+    Address address;
+    getsockname(descriptor, address.generic(), &address.size);
+    return address;
+  }
+
+  sockaddr* generic() { return reinterpret_cast<sockaddr*>(&storage); }
+
+  // Host and port, in digits.
+  std::pair<std::string, std::string> text() {
+    char host[NI_MAXHOST] = "";
+    char port[NI_MAXSERV] = "";
+    getnameinfo(generic(), size, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+    return {host, port};
+  }
+};
+
+bool is_loopback(const std::string& host) {
+  return host == "::1" || host.starts_with("127.") || host.starts_with("::ffff:127.");
+}
 
 }  // namespace
 
@@ -83,15 +109,20 @@ std::unique_ptr<Listener> Listener::unix_socket(const std::string& path) {
 
 std::string Listener::url() const {
   if (!is_tcp()) return "unix:" + path_;
-  sockaddr_storage address{};
-  socklen_t size = sizeof address;
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  char host[NI_MAXHOST] = "";
-  char port[NI_MAXSERV] = "";
-  getsockname(descriptor_, generic, &size);
-  getnameinfo(generic, size, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
-  const bool bracket = address.ss_family == AF_INET6;
-  return std::string(bracket ? "http://[" : "http://") + host + (bracket ? "]:" : ":") + port;
+  const auto [host, port] = Address::of_socket(descriptor_).text();
+  const bool bracket = host.find(':') != std::string::npos;
+  return (bracket ? "http://[" : "http://") + host + (bracket ? "]:" : ":") + port;
+}
+
+bool Listener::is_local() const { return !is_tcp() || is_loopback(Address::of_socket(descriptor_).text().first); }
+
+Arrival Listener::accept() const {
+  Address address;
+  const int descriptor = accept4(descriptor_, address.generic(), &address.size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+  if (descriptor < 0) return {};
+  if (!is_tcp()) return {descriptor, {"unix", true}};
+  const std::string host = address.text().first;
+  return {descriptor, {host, is_loopback(host)}};
 }
 
 }  // namespace tf::http

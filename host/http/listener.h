@@ -4,7 +4,15 @@
 #include <memory>
 #include <string>
 
+#include "host/http/request.h"
+
 namespace tf::http {
+
+// A new connection. Its descriptor is the taker's to close.
+struct Arrival {
+  int descriptor = -1;  // or -1, and errno says why
+  Peer peer;
+};
 
 // A listening socket. It is opened before the models load, so that a taken address fails at once; early clients
 // wait in its backlog. The factories throw with the cause.
@@ -23,6 +31,11 @@ class Listener {
   bool is_tcp() const { return path_.empty(); }
   // "http://127.0.0.1:8080" or "unix:PATH".
   std::string url() const;
+  // Whether only this machine can reach it.
+  bool is_local() const;
+
+  // Does not wait.
+  Arrival accept() const;
 
  private:
   explicit Listener(int family);

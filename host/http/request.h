@@ -1,18 +1,34 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace tf::http {
 
+struct Peer {
+  std::string address;  // "unix" on a Unix socket
+  bool is_local = false;
+
+  bool is_tcp() const { return address != "unix"; }
+};
+
 struct Request {
   std::string method;
-  std::string path;                            // without its query
-  std::map<std::string, std::string> headers;  // names in lower case
+  std::string path;                                         // without its query
+  std::map<std::string, std::string, std::less<>> headers;  // names in lower case
   std::string body;
   bool keep_alive = false;
   bool takes_chunks = true;  // false for HTTP/1.0
+  Peer peer = {};
+
+  // Empty when absent.
+  std::string_view header(std::string_view name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? std::string_view() : found->second;
+  }
 };
 
 // A request that is refused with this status.

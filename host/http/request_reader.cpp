@@ -4,14 +4,23 @@
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/status.hpp>
 #include <boost/beast/http/string_body.hpp>
-#include <cctype>
+#include <stdexcept>
 #include <utility>
+
+#include "core/util/ascii.h"
 
 namespace tf::http {
 namespace {
 
 namespace beast = boost::beast;
-using Message = beast::http::request<beast::http::string_body>;
+
+// Takes memory as the bytes come, and not when their number is announced.
+struct Body : beast::http::string_body {
+  struct reader : beast::http::string_body::reader {  // NOLINT(readability-identifier-naming): Beast's name
+    using beast::http::string_body::reader::reader;
+    static void init(const boost::optional<uint64_t>&, beast::error_code& error) { error = {}; }
+  };
+};
 
 StatusError refusal(const beast::error_code& error) {
   if (error == beast::http::error::body_limit) {
@@ -23,39 +32,32 @@ StatusError refusal(const beast::error_code& error) {
   return {400, "malformed HTTP request: " + error.message()};
 }
 
-Request to_request(Message message) {
-  Request request;
-  request.method = std::string(message.method_string());
-  request.path = std::string(message.target().substr(0, message.target().find('?')));
-  for (const auto& field : message) {
-    std::string name(field.name_string());
-    std::ranges::transform(name, name.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-    request.headers[name] = std::string(field.value());
-  }
-  request.body = std::move(message.body());
-  request.takes_chunks = message.version() >= 11;
-  request.keep_alive = request.takes_chunks && message.keep_alive();
-  return request;
-}
-
 }  // namespace
 
-struct RequestReader::Parser : beast::http::request_parser<beast::http::string_body> {
+struct RequestReader::Parser : beast::http::request_parser<Body> {
   Parser() {
     header_limit(kMaxHeaderBytes);
     body_limit(kMaxBodyBytes);
   }
-  bool continued = false;
+
+  size_t feed(std::string_view bytes, beast::error_code& error) {
+    try {
+      return put(boost::asio::const_buffer(bytes.data(), bytes.size()), error);
+    } catch (const std::length_error&) {  // a trailer of 64 KiB
+      throw refusal(beast::http::error::header_limit);
+    }
+  }
 };
 
 RequestReader::RequestReader() : parser_(std::make_unique<Parser>()) {}
 RequestReader::~RequestReader() = default;
 
 std::optional<Request> RequestReader::next() {
-  size_t used = 0;
+  // Some clients send an empty line after a body.
+  size_t used = parser_->got_some() ? 0 : std::min(input_.find_first_not_of("\r\n"), input_.size());
   while (used < input_.size() && !parser_->is_done()) {
     beast::error_code error;
-    used += parser_->put(boost::asio::const_buffer(input_.data() + used, input_.size() - used), error);
+    used += parser_->feed(std::string_view(input_).substr(used), error);
     if (error == beast::http::error::need_more) break;
     if (error) throw refusal(error);
   }
@@ -65,12 +67,35 @@ std::optional<Request> RequestReader::next() {
     if (input_.size() > kMaxHeaderBytes) throw refusal(beast::http::error::header_limit);
     return std::nullopt;
   }
-  return to_request(std::exchange(parser_, std::make_unique<Parser>())->release());
+  Request request = head();
+  request.body = std::move(parser_->get().body());
+  parser_ = std::make_unique<Parser>();
+  return request;
 }
 
-bool RequestReader::take_continue() {
-  if (!parser_->is_header_done() || std::exchange(parser_->continued, true)) return false;
-  return beast::iequals(parser_->get()[beast::http::field::expect], "100-continue");
+bool RequestReader::has_begun() const { return !input_.empty() || parser_->got_some(); }
+
+bool RequestReader::has_head() const { return parser_->is_header_done(); }
+
+Request RequestReader::head() const {
+  const auto& message = parser_->get();
+  Request request;
+  if (message.target().empty()) return request;
+  request.method = std::string(message.method_string());
+  request.path = std::string(message.target().substr(0, message.target().find('?')));
+  for (const auto& field : message) {
+    request.headers[core::lower_ascii(field.name_string())] = std::string(field.value());
+  }
+  request.takes_chunks = message.version() >= 11;
+  request.keep_alive = request.takes_chunks && message.keep_alive();
+  return request;
+}
+
+size_t RequestReader::body_bytes() const { return parser_->get().body().size(); }
+
+void RequestReader::clear() {
+  input_ = {};
+  parser_ = std::make_unique<Parser>();
 }
 
 std::string reason_phrase(int status) {

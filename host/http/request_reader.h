@@ -6,12 +6,10 @@
 #include <string>
 #include <string_view>
 
+#include "host/http/limits.h"
 #include "host/http/request.h"
 
 namespace tf::http {
-
-inline constexpr size_t kMaxHeaderBytes = size_t{64} << 10;
-inline constexpr size_t kMaxBodyBytes = size_t{512} << 20;
 
 // Cuts the bytes of one connection into requests.
 class RequestReader {
@@ -25,8 +23,14 @@ class RequestReader {
   // The next request, if it is all here. Throws StatusError, after which the reader is of no more use.
   std::optional<Request> next();
 
-  // True once for a request whose sender awaits "100 Continue" before it sends the body.
-  bool take_continue();
+  // Of the request that `next` could not yet give, or has refused.
+  bool has_begun() const;
+  bool has_head() const;
+  Request head() const;
+  size_t body_bytes() const;
+
+  // Frees all that it holds.
+  void clear();
 
  private:
   struct Parser;

@@ -35,7 +35,7 @@ build_needs() {
 
 test_needs() {
   echo ccache=command:ccache curl=command:curl ffmpeg=command:ffmpeg make=command:make \
-    git=command:git python3-venv=python:ensurepip \
+    git=command:git haproxy=daemon:haproxy python3-venv=python:ensurepip \
     libgtest-dev=header:gtest/gtest.h libgmock-dev=header:gmock/gmock.h
 }
 
@@ -46,12 +46,15 @@ package_needs() { echo dpkg-dev=command:dpkg-shlibdeps file=command:file; }
 
 fuzz_needs() { echo clang-14=command:clang++-14 libclang-rt-14-dev=clang:libclang_rt.fuzzer; }
 
+browser_needs() { echo chromium=command:chromium chromium-driver=command:chromedriver; }
+
 cross_needs() { echo g++-aarch64-linux-gnu=command:aarch64-linux-gnu-g++ qemu-user=command:qemu-aarch64; }
 
 is_met() {
   local package=${1%%=*} name=${1#*:}
   case ${1#*=} in
     command:*) has "$name" ;;
+    daemon:*) PATH=$PATH:/usr/sbin has "$name" ;;
     clang:*) has clang++-14 && [[ -f $(clang++-14 "-print-file-name=$name-$(uname -m).a") ]] ;;
     python:*) python3 -c "import $name" 2>/dev/null ;;
     header:*)

@@ -2,7 +2,7 @@
 # The parts of scripts/test that build and run things. Each runs in a subshell, in ROOT, and stops at its first failure.
 
 SKIPPED=77
-QUICK="not hub and not slow and not package"
+QUICK="not hub and not slow and not package and not browser and not soak"
 CPU_TESTS="not gpu and not nvcc and $QUICK"
 
 skip() {
@@ -77,6 +77,17 @@ part_slow() {
   ensure_templates
   run_pytest "$folder" "hub or slow"
 }
+
+# test_product MARKER [PYTEST_OPTION]...
+test_product() {
+  configure build-cpu
+  build_product build-cpu
+  TF_BUILD_DIR=$ROOT/build-cpu venv_python -m pytest -q -m "$@"
+}
+
+part_browser() { test_product browser tests/host/page; }
+
+part_soak() { test_product soak -s tests/soak; }
 
 # test_sanitized FOLDER FLAGS
 test_sanitized() {

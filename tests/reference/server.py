@@ -5,6 +5,7 @@ from __future__ import annotations
 import http.client
 import json
 import re
+import signal
 import socket
 import subprocess
 import threading
@@ -19,49 +20,9 @@ Json = dict[str, Any]
 TIMEOUT = 300.0
 
 
-class Server:
-    """`with Server(build_dir, "--model", folder) as server:` serves on a free port for the length of the block."""
-
-    def __init__(self, build_dir: Path, *flags: object, env: dict[str, str] | None = None) -> None:
-        self.command = [str(Path(build_dir) / "bin" / "tf-host"), *map(str, flags)]
-        if not {"--port", "--socket"} & set(self.command):
-            self.command += ["--port", "0"]
-        self.url = ""  # "http://127.0.0.1:PORT" or "unix:PATH"
-        self.log = ""
-        self._env = env
-        self._settled = threading.Event()
-
-    def __enter__(self) -> Server:
-        self.process = subprocess.Popen(
-            self.command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace", env=self._env
-        )
-        self._reader = threading.Thread(target=self._read_log, daemon=True)
-        self._reader.start()
-        self._settled.wait(TIMEOUT)
-        if not self.url:
-            self.process.kill()
-            raise RuntimeError(f"tf-host did not start (status {self.process.wait()}):\n{self.log}")
-        return self
-
-    def __exit__(self, error_type: object, *_: object) -> None:
-        self.process.terminate()
-        try:
-            status = self.process.wait(60)
-        finally:
-            self.process.kill()
-        self._reader.join()
-        if status != 0 and error_type is None:
-            raise RuntimeError(f"tf-host ended with status {status}:\n{self.log}")
-
-    def _read_log(self) -> None:
-        assert self.process.stdout is not None
-        with self.process.stdout as lines:
-            for line in lines:
-                self.log += line
-                if not self.url and (found := re.search(r"listening on (\S+)", line)):
-                    self.url = found[1]
-                    self._settled.set()
-        self._settled.set()
+class Client:
+    def __init__(self, url: str) -> None:
+        self.url = url  # "http://127.0.0.1:PORT" or "unix:PATH"
 
     def connect(self) -> socket.socket:
         if self.url.startswith("unix:"):
@@ -122,3 +83,49 @@ class Server:
         while not condition(health := self.health()):
             assert time.monotonic() < deadline, health
             time.sleep(0.005)
+
+
+class Server(Client):
+    """`with Server(build_dir, "--model", folder) as server:` serves on a free port for the length of the block."""
+
+    def __init__(self, build_dir: Path, *flags: object, env: dict[str, str] | None = None, status: int = 0) -> None:
+        super().__init__("")
+        self.command = [str(Path(build_dir) / "bin" / "tf-host"), *map(str, flags)]
+        if not {"--port", "--socket"} & set(self.command):
+            self.command += ["--port", "0"]
+        self.log = ""
+        self._env = env
+        self._status = status  # that it must end with
+        self._settled = threading.Event()
+
+    def __enter__(self) -> Server:
+        self.process = subprocess.Popen(
+            self.command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace", env=self._env
+        )
+        self._reader = threading.Thread(target=self._read_log, daemon=True)
+        self._reader.start()
+        self._settled.wait(TIMEOUT)
+        if not self.url:
+            self.process.kill()
+            raise RuntimeError(f"tf-host did not start (status {self.process.wait()}):\n{self.log}")
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        self.process.send_signal(signal.SIGINT)
+        try:
+            status = self.process.wait(60)
+        finally:
+            self.process.kill()
+        self._reader.join()
+        if status != self._status and error_type is None:
+            raise RuntimeError(f"tf-host ended with status {status}:\n{self.log}")
+
+    def _read_log(self) -> None:
+        assert self.process.stdout is not None
+        with self.process.stdout as lines:
+            for line in lines:
+                self.log += line
+                if not self.url and (found := re.search(r"listening on (\S+)", line)):
+                    self.url = found[1]
+                    self._settled.set()
+        self._settled.set()

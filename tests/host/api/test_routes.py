@@ -91,15 +91,6 @@ def test_two_models_are_told_apart_by_name(build_dir, toy):
         assert "one, two" in reply["error"]["message"]
 
 
-def test_an_api_key_guards_all_but_health(build_dir, toy):
-    with Server(build_dir, "--model", toy, "--target", "cpu", "--api-key", "sesame") as server:
-        for headers in ({}, {"Authorization": "Bearer sesam"}, {"Authorization": "sesame"}):
-            status, reply = server.request("POST", "/v1/completions", {"prompt": "a"}, headers)
-            assert (status, reply["error"]["code"]) == (401, "invalid_api_key")
-        assert server.request("GET", "/v1/models", headers={"Authorization": "Bearer sesame"})[0] == 200
-        assert server.request("GET", "/health")[0] == 200
-
-
 def test_a_chat_template_from_the_command_line(build_dir, toy, tmp_path):
     template = tmp_path / "terse.jinja"
     template.write_text("{{ raise_exception('one turn only') if messages[1:] }}<s>{{ messages[0].content }}{{ sign }}")

@@ -50,6 +50,7 @@ TEST(RequestReader, RefusesWhatIsMalformedOrTooLarge) {
   EXPECT_EQ(refusal_of(chunked + "7fffffff\r\n"), 413);
   EXPECT_EQ(refusal_of(start + "X: " + std::string(kMaxHeaderBytes, 'x')), 431);
   EXPECT_EQ(refusal_of(chunked + "1;" + std::string(kMaxHeaderBytes, 'x')), 431);
+  EXPECT_EQ(refusal_of(chunked + "0\r\nX: " + std::string(kMaxHeaderBytes, 'x') + "\r\n\r\n"), 431);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@ import stat
 
 import pytest
 
+from reference.operation import read_to_end
 from reference.server import Server
 
 BODY = json.dumps({"prompt": "ab", "max_tokens": 3, "ignore_eos": True}).encode()
@@ -18,11 +19,6 @@ def read_response(sock):
     response = http.client.HTTPResponse(sock)
     response.begin()
     return response.status, json.loads(response.read())
-
-
-def read_to_end(sock):
-    with sock.makefile("rb") as stream:
-        return stream.read()
 
 
 def test_one_connection_serves_plain_chunked_and_refused_requests(server):
@@ -44,12 +40,25 @@ def test_pipelined_requests_are_answered_in_order(server):
     assert answers.index(b"text_completion") < answers.index(b"max_model_len")
 
 
-def test_expect_continue(server):
+@pytest.mark.parametrize("content_type", [None, "application/x-www-form-urlencoded", "Application/JSON; charset=UTF-8"])
+@pytest.mark.parametrize("chunked", [False, True])
+@pytest.mark.parametrize("expect", [False, True])
+def test_every_way_to_send_a_body_gives_the_same_reply(server, content_type, chunked, expect):
+    fields = {"prompt": "é😀", "seed": 1, "max_tokens": 3}
+    body = json.dumps(fields, ensure_ascii=False).encode()
+    head = POST + (b"transfer-encoding: Chunked\r\n" if chunked else b"content-length:%d \r\n" % len(body))
+    head += b"Content-Type: %s\r\n" % content_type.encode() if content_type else b""
+    head += b"Expect: 100-Continue\r\n" if expect else b""
+    if chunked:
+        body = b"".join(b"1;a=b\r\n%c\r\n" % byte for byte in body) + b"0\r\nA-Trailer: c\r\n\r\n"
+    expected = server.post("/v1/completions", **fields)["tensorfold"]["token_sha256"]
     with server.connect() as sock:
-        sock.sendall(POST + b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(BODY))
-        assert sock.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
-        sock.sendall(BODY)
-        assert read_response(sock)[0] == 200
+        for _ in range(2):
+            sock.sendall(head + b"\r\n")
+            if expect:
+                assert sock.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+            sock.sendall(body + b"\r\n")  # as some clients end a body
+            assert read_response(sock)[1]["tensorfold"]["token_sha256"] == expected
 
 
 def test_a_client_that_ends_its_output_still_gets_a_quick_answer(server):
@@ -74,10 +83,12 @@ def test_http_1_0_gets_a_stream_without_chunks(server):
         (b"not http\r\n\r\n", 400, "malformed HTTP"),
         (POST + b"X: " + b"x" * 70_000 + b"\r\n\r\n", 431, "headers are larger"),
         (POST + b"Content-Length: 600000000\r\n\r\n" + b" " * 4_000_000, 413, "body is larger"),
+        (POST + b"Content-Encoding: gzip\r\nContent-Length: 1\r\n\r\nx", 415, "must not be compressed"),
+        (POST + b"Content-Length: 200\r\n\r\n" + b"[" * 200, 400, "too deep"),
         (b"GET /nowhere HTTP/1.1\r\n\r\n", 404, "/nowhere"),
         (b"GET /v1/completions HTTP/1.1\r\n\r\n", 405, "takes POST"),
     ],
-    ids=["junk", "headers", "body", "route", "method"],
+    ids=["junk", "headers", "body", "gzip", "depth", "route", "method"],
 )
 def test_a_refusal_has_openais_shape(server, sent, status, cause):
     with server.connect() as sock:
@@ -129,13 +140,12 @@ def test_ipv6(build_dir, toy):
         assert server.health()["id"] == "toy"
 
 
-@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_a_busy_server_cleanly(build_dir, toy, target, signal_number):
+def test_an_interrupt_ends_a_busy_server_cleanly(build_dir, toy, target):
     with Server(build_dir, "--model", toy, "--target", target, "--parallel", 1) as server:
         endless = {"prompt": "a", "ignore_eos": True}
         clients = [server.send("POST", "/v1/completions", {**endless, "stream": stream}) for stream in (True, False)]
         server.wait_until(lambda model: model["queued"] == 1)
-        server.process.send_signal(signal_number)
+        server.process.send_signal(signal.SIGINT)
         assert server.process.wait(60) == 0
         for client in clients:
             client.close()

@@ -15,7 +15,7 @@
 namespace {
 
 const tf_plugin* inner = nullptr;
-std::string_view when;  // "drafted", "resumed", "concurrent", or "always" for a NaN
+std::string_view when;  // "drafted", "resumed", "concurrent", "always" for a NaN, or "lost" for a device fault
 uint32_t vocab = 0;
 std::set<uint32_t> resumed_lanes;
 std::vector<const tf_window*> in_flight;
@@ -51,7 +51,7 @@ tf_generate wrap_generate() {
   table.collect = [](tf_instance* instance, tf_error* error) {
     const tf_status status = inner_generate().collect(instance, error);
     for (const tf_window* window : in_flight) spoil(*window);
-    return status;
+    return when == "lost" ? tf_status{TF_DEVICE_FAULT} : status;
   };
   return table;
 }

@@ -1,0 +1,30 @@
+// The page's scripts are joined into one module. Strings only ever become text nodes, never markup.
+
+const $ = (id) => document.getElementById(id);
+
+function element(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+const count = (number) => Math.round(number).toLocaleString("en");
+const percent = (part, whole) => `${Math.round((100 * part) / (whole || 1))}%`;
+
+function bytes(number) {
+  const power = Math.min(3, Math.floor(Math.log2(number || 1) / 10));
+  return `${(number / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB"][power]}`;
+}
+
+// Of Markdown: code blocks, code and bold. A block that is still open runs to the end.
+function formatted(text) {
+  return text.split(/\n?^```[^\n`]*$\n?/m).flatMap((part, index) =>
+    index % 2
+      ? element("pre", {}, part)
+      : part.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*)/).map((piece, place) => {
+          if (place % 2 === 0) return piece;
+          return piece[0] === "`" ? element("code", {}, piece.slice(1, -1)) : element("b", {}, piece.slice(2, -2));
+        }),
+  );
+}
+

@@ -1,0 +1,32 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from reference.server import Server
+
+
+@pytest.fixture
+def serve(build_dir):
+    """`serve(*flags)` starts a server on one core, where its CPU time is its work and not its threads' waiting."""
+    with ExitStack() as stack:
+
+        def start(*flags):
+            cores = os.sched_getaffinity(0)
+            os.sched_setaffinity(0, {max(cores)})
+            try:
+                server = stack.enter_context(Server(build_dir, "--target", "cpu", *flags))
+            finally:
+                os.sched_setaffinity(0, cores)
+            folder = f"/proc/{server.process.pid}"
+
+            def status(field):
+                with open(f"{folder}/status") as lines:
+                    return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))
+
+            server.mib = lambda field: status(field) / 1024
+            server.threads = lambda: status("Threads")
+            server.descriptors = lambda: len(os.listdir(f"{folder}/fd"))
+            return server
+
+        yield start

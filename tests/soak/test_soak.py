@@ -1,0 +1,180 @@
+"""64 clients that ask, dawdle and vanish, while the plugin is swapped under them. TF_SOAK_SECONDS sets for how long."""
+
+import http.client
+import json
+import os
+import random
+import socket
+import statistics
+import struct
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import pytest
+
+from reference.media_parts import image, picture, user
+from reference.operation import CHAT, eventually, post_bytes, read_answer
+
+pytestmark = pytest.mark.soak
+
+CLIENTS = 64
+LANES = 8
+SECONDS = float(os.environ.get("TF_SOAK_SECONDS", "600"))
+SWAP_SECONDS = 10
+
+
+@dataclass
+class Case:
+    path: str
+    body: dict
+    tokens: list  # of the request alone, with no drafts and no cache
+
+    def request(self, **fields):
+        return post_bytes(self.path, self.body | fields)
+
+
+def bodies(dice):
+    words = ["red", "seven", "What", "is", "12", "+", "naïve", "😀", "\n", "weather", "Oslo", "?"]
+    for number in range(48):
+        text = " ".join(dice.choices(words, k=dice.choice([3, 3, 20, 80])))
+        system = {"role": "system", "content": f"You are helper {number % 3}. " * 20}
+        body = {"seed": number, "temperature": dice.choice([0, 1, 1.5]), "max_tokens": dice.choice([1, 8, 24, 64])}
+        body |= {"ignore_eos": number % 2 == 0, "return_token_ids": True}
+        if number % 4 == 0:
+            yield "/v1/completions", body | {"prompt": text}
+        else:
+            pictures = [image(picture(number))] if number % 7 == 0 else []
+            yield CHAT, body | {"messages": [system, user(*pictures, text)]}
+
+
+def streamed_tokens(sock, pause=0.0):
+    with http.client.HTTPResponse(sock) as response:
+        response.begin()
+        assert response.status == 200, response.read()
+        for line in response:
+            if line == b"data: [DONE]\n":
+                return
+            if line.startswith(b"data: "):
+                yield from json.loads(line.removeprefix(b"data: "))["choices"][0].get("token_ids") or []
+                time.sleep(pause)
+    raise AssertionError("the stream ended without [DONE]")
+
+
+def whole(sock, case, dice):
+    for _ in range(dice.choice([1, 2])):
+        sock.sendall(case.request())
+        assert json.loads(read_answer(sock)[1])["choices"][0]["token_ids"] == case.tokens
+
+
+def stream(sock, case, dice):
+    sock.sendall(case.request(stream=True))
+    assert list(streamed_tokens(sock)) == case.tokens
+
+
+def read_slowly(sock, case, dice):
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    sock.sendall(case.request(stream=True))
+    time.sleep(dice.uniform(0, 5))
+    assert list(streamed_tokens(sock, pause=0.05)) == case.tokens
+
+
+def write_slowly(sock, case, dice):
+    request = case.request(stream=True)
+    step = len(request) // 20
+    for at in range(0, len(request), step):
+        sock.sendall(request[at : at + step])
+        time.sleep(0.05)
+    assert list(streamed_tokens(sock)) == case.tokens
+
+
+def leave_in_the_request(sock, case, dice):
+    request = case.request()
+    sock.sendall(request[: dice.choice([0, 20, len(request) - 1])])
+
+
+def leave_while_waiting(sock, case, dice):
+    """While it is prepared, in the queue, or in its prompt."""
+    sock.sendall(case.request(stream=dice.random() < 0.5, max_tokens=4000, ignore_eos=True))
+    time.sleep(dice.choice([0, 0.002, 0.02, 0.2]))
+    if dice.random() < 0.3:
+        sock.shutdown(socket.SHUT_WR)
+
+
+def leave_in_the_reply(sock, case, dice):
+    sock.sendall(case.request(stream=True, max_tokens=4000))
+    wanted = case.tokens[: dice.randint(1, len(case.tokens))]
+    assert [token for _, token in zip(wanted, streamed_tokens(sock), strict=False)] == wanted
+
+
+def send_junk(sock, case, dice):
+    sock.sendall(dice.choice([post_bytes(case.path, b'{"messages": ['), b"\x16\x03\x01 junk\r\n\r\n"]))
+    assert read_answer(sock)[0].status == 400
+
+
+WAYS = [
+    whole,
+    stream,
+    read_slowly,
+    write_slowly,
+    leave_in_the_request,
+    leave_while_waiting,
+    leave_in_the_reply,
+    send_junk,
+]
+
+
+def run_client(server, cases, number, ending):
+    dice, done = random.Random(number), Counter()
+    try:
+        while not ending.wait(dice.uniform(0, 1)):
+            way = dice.choice(WAYS)
+            with server.connect() as sock:
+                way(sock, dice.choice(cases), dice)
+                if dice.random() < 0.5:  # a reset in place of a goodbye
+                    sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            done[way.__name__] += 1
+    finally:
+        ending.set()
+    return done
+
+
+def test_soak(serve, build_dir, bundled_model, tmp_path):
+    alone = serve("--no-drafts", "--prompt-cache-gib", 0, "--parallel", 1)
+    cases = [Case(p, body, alone.post(p, **body)["choices"][0]["token_ids"]) for p, body in bodies(random.Random(0))]
+
+    plugin, build = tmp_path / "nemotron_bolt.so", (build_dir / "plugins" / "nemotron_bolt.so").read_bytes()
+    plugin.write_bytes(build)
+    # The cache is small, so that it is soon full and evicting.
+    flags = ["--plugin", tmp_path, "--parallel", LANES, "--prompt-cache-gib", 0.02, "--trial-seconds", 200]
+    server = serve(*flags, "--drafter", bundled_model.with_name("demo-drafter"))
+    descriptors = server.descriptors()
+    ending, memory, moved_lanes = threading.Event(), [], []
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        clients = [pool.submit(run_client, server, cases, number, ending) for number in range(CLIENTS)]
+        ends_at = time.monotonic() + SECONDS
+        try:
+            while time.monotonic() < ends_at and not ending.wait(SWAP_SECONDS):
+                memory.append(server.mib("RssAnon"))
+                plugin.write_bytes(build + b"%d" % len(memory))
+                (change,) = server.post("/v1/plugins/reload")["changes"]
+                assert change["unmapped"], change
+                moved_lanes.append(change["swaps"][0]["lanes"])
+        finally:
+            ending.set()
+        done = sum((client.result() for client in clients), Counter())
+
+    server.wait_until(lambda model: model["lanes_busy"] == model["queued"] == 0)
+    eventually(lambda: server.descriptors() <= descriptors)
+    health = server.health()
+    quarter = max(1, len(memory) // 4)
+    early, late = statistics.median(memory[quarter : 2 * quarter]), statistics.median(memory[-quarter:])
+    print(f"\n{done.total()} visits: {dict(done)}\n{health['generated_tokens']} tokens; {health['counters']}")
+    print(f"{len(moved_lanes)} swaps moved {sum(moved_lanes)} lanes; MiB: {' '.join(f'{mib:.0f}' for mib in memory)}")
+    print(f"second quarter {early:.1f} MiB, last quarter {late:.1f} MiB")
+    assert len(done) == len(WAYS)
+    assert sum(moved_lanes) > 0
+    assert " error: " not in server.log
+    assert late < 1.05 * early
