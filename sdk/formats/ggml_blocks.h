@@ -1,5 +1,5 @@
-// ggml's 4-, 5- and 6-bit blocks: how each one decodes. The loops have fixed lengths and no branches,
-// so that the compiler vectorizes them for the instruction set of whichever kernel inlines them.
+// ggml's 4-, 5- and 6-bit blocks: how each one decodes, value by value.
+// The readers of the products' kernels are held to these loops.
 #pragma once
 
 #include <array>

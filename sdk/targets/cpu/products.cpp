@@ -13,10 +13,16 @@ void multiply(ThreadPool& pool, std::span<const Product> products) {
   for (const Product& product : products) rows += product.x.count;
   const size_t panel_cost = kLinearPanelRows * shape.cols * (rows / products.size() + 1);
 
-  pool.for_each(products.size() * panels, panel_cost, [&](size_t task) {
-    const Product& product = products[task / panels];
-    const size_t first = task % panels * kLinearPanelRows;
-    linear(*product.weight, {first, std::min<size_t>(first + kLinearPanelRows, shape.rows)}, product.x, product.y);
+  pool.split(products.size() * panels, panel_cost, [&](Range tasks) {
+    // Neighbouring panels of a product go in one call, which reads its activations once for them all.
+    for (size_t task = tasks.begin; task < tasks.end;) {
+      const Product& product = products[task / panels];
+      const size_t first = task % panels;
+      const size_t count = std::min(panels - first, tasks.end - task);
+      const size_t end = std::min<size_t>((first + count) * kLinearPanelRows, shape.rows);
+      linear(*product.weight, {first * kLinearPanelRows, end}, product.x, product.y);
+      task += count;
+    }
   });
 }
 

@@ -78,19 +78,29 @@ TEST_P(CpuSimd, Linear) {
   }
 }
 
+// One row, a few and many each take a path of their own.
 TEST_P(CpuSimd, LinearBitsIgnoreTheRowCountAndTheSplit) {
-  const Matrix weight = random_.matrix(Format::kBF16, 23, 1101);
-  std::vector<float> x = random_.floats(8 * 1101);
-  const std::vector<float> whole = product(weight, x);
-  for (size_t rows = 1; rows < 8; ++rows) {
-    std::vector<float> y(whole.size());
-    for (const auto& [first, count] : {std::pair<size_t, size_t>(0, rows), {rows, 8 - rows}}) {
-      for (const cpu::Range outputs : {cpu::Range{0, rows}, {rows, 23}}) {
-        cpu::linear(weight, outputs, {&x[first * 1101], count, 1101, 1101}, {&y[first * 23], count, 23, 23});
+  constexpr size_t kRows = 70;
+  constexpr size_t kOutputs = 23;
+  const auto check = [&](Format format, uint32_t cols) {
+    const Matrix weight = random_.matrix(format, kOutputs, cols);
+    std::vector<float> x = random_.floats(kRows * cols);
+    const std::vector<float> whole = product(weight, x);
+    for (const size_t rows : {1, 2, 4, 5}) {
+      std::vector<float> y(whole.size());
+      for (size_t first = 0; first < kRows; first += rows) {
+        const size_t count = std::min(rows, kRows - first);
+        const size_t cut = first % kOutputs;
+        for (const cpu::Range outputs : {cpu::Range{0, cut}, {cut, kOutputs}}) {
+          cpu::linear(weight, outputs, {&x[first * cols], count, cols, cols},
+                      {&y[first * kOutputs], count, kOutputs, kOutputs});
+        }
       }
+      EXPECT_EQ(y, whole) << format_name(format) << " " << cols << " " << rows;
     }
-    EXPECT_EQ(y, whole) << rows;
-  }
+  };
+  for (const Format format : kAllFormats) check(format, 1280);
+  check(Format::kBF16, 1101);
 }
 
 TEST_P(CpuSimd, MambaScan) {
