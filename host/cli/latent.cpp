@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 
 #include "core/latent/model.h"
 #include "core/latent/rows_file.h"
@@ -12,6 +13,18 @@ namespace tf::host {
 namespace {
 
 uint64_t pixels_of(core::PictureSize size) { return uint64_t{size.width} * size.height; }
+
+// A slip of the hand must not cost the picture, or the weights.
+core::PendingFile output_file(const std::string& path, const Options& options) {
+  for (const std::filesystem::path& input : std::initializer_list<std::filesystem::path>{
+           options.latent.input, options.latent.noise, options.models.front().path}) {
+    std::error_code absent;
+    if (std::filesystem::is_regular_file(path, absent) && std::filesystem::equivalent(path, input, absent)) {
+      throw core::InputError(fmt::format("cannot write {}: it is also an input", path));
+    }
+  }
+  return core::PendingFile(path);
+}
 
 core::EncodeJob read_job(const LatentFlags& flags) {
   core::EncodeJob job{{}, flags.recipe, {}, flags.seed, flags.stages};
@@ -42,9 +55,9 @@ auto repeated(const core::LatentModel& model, uint32_t times, const Job& job) {
 
 void encode(const core::PluginRegistry& registry, const Options& options) {
   const LatentFlags& flags = options.latent;
-  const core::PendingFile output(flags.output);
+  const core::PendingFile output = output_file(flags.output, options);
   std::optional<core::PendingFile> prepared;
-  if (!flags.prepared.empty()) prepared.emplace(flags.prepared);
+  if (!flags.prepared.empty()) prepared = output_file(flags.prepared, options);
   const core::EncodeJob job = read_job(flags);
 
   core::ModelOptions wish = options.models.front();
@@ -64,7 +77,7 @@ void encode(const core::PluginRegistry& registry, const Options& options) {
 
 void decode(const core::PluginRegistry& registry, const Options& options) {
   const LatentFlags& flags = options.latent;
-  const core::PendingFile output(flags.output);
+  const core::PendingFile output = output_file(flags.output, options);
   core::Latent latent = core::read_rows_file(flags.input);
   if (flags.width != 0) latent.size = {flags.width, flags.height};
   if (!flags.recipe.empty()) latent.recipe = flags.recipe;

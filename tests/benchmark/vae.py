@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,15 +30,18 @@ WARM_RUNS = 2
 class Peer(NamedTuple):
     title: str
     dtype: torch.dtype
+    tuned: bool = False  # cuDNN times its algorithms and keeps the best
     compiled: bool = False
 
 
-PEERS = {
-    "fp32": Peer("PyTorch, fp32", torch.float32),
-    "bf16": Peer("PyTorch, bf16", torch.bfloat16),
-    "compiled": Peer("PyTorch, bf16, compiled with channels last", torch.bfloat16, compiled=True),
-}
-PEER_OF_PRECISION = {"fp32": "fp32", "split": "bf16"}
+PEERS = {"fp32": Peer("PyTorch, fp32", torch.float32), "split": Peer("PyTorch, bf16", torch.bfloat16)}
+# These take long to start, so they only encode 1024x1024.
+TUNED_PEERS = [
+    Peer("PyTorch, fp32, cuDNN autotuned", torch.float32, tuned=True),
+    Peer("PyTorch, bf16, cuDNN autotuned", torch.bfloat16, tuned=True),
+    Peer("PyTorch, bf16, compiled, channels last", torch.bfloat16, compiled=True),
+]
+HEADLINE = ("encode", 1024)
 
 
 class Timing(NamedTuple):
@@ -67,6 +71,7 @@ def time_ours(cli: VaeCli, arguments: list[object], runs: int) -> Timing:
 @torch.no_grad()
 def time_peer(folder: Path, peer: Peer, direction: str, side: int, runs: int) -> Timing:
     """The network alone, its input already on the card. The peak is what tensors take."""
+    torch.backends.cudnn.benchmark = peer.tuned
     model = Oracle(folder, peer.dtype, "cuda").model
     shape = (3, side, side) if direction == "encode" else (model.config.latent_channels, side // 8, side // 8)
     values = 2 * torch.rand(1, *shape, device="cuda", dtype=peer.dtype) - 1
@@ -90,8 +95,18 @@ def time_peer(folder: Path, peer: Peer, direction: str, side: int, runs: int) ->
     return Timing(statistics.median(times[WARM_RUNS:]), torch.cuda.max_memory_allocated() / GIB)
 
 
+def column_of(direction: str, side: int) -> str:
+    return f"{direction.title()} {side}x{side}"
+
+
+def measure_peer(section: Section, flags: argparse.Namespace, peer: Peer, direction: str, side: int) -> Timing:
+    with ThreadPoolExecutor(1) as fresh:  # a thread remembers cuDNN's choices
+        timing = fresh.submit(time_peer, flags.model, peer, direction, side, flags.runs).result()
+    section.cell("vae", peer.title, column_of(direction, side), str(timing))
+    return timing
+
+
 def measure(section: Section, cli: VaeCli, flags: argparse.Namespace, direction: str, side: int) -> None:
-    column = f"{direction.title()} {side}x{side}"
     pixels = scene(side, side)
     oracle = Oracle(flags.model, torch.float32, "cuda")
     rows = oracle.encode(pixels)
@@ -103,24 +118,17 @@ def measure(section: Section, cli: VaeCli, flags: argparse.Namespace, direction:
     del oracle
     job += ["--model", flags.model, "--max-pixels", side * side, "-o", "result"]
 
-    ours = {}
-    for precision in PEER_OF_PRECISION:
-        ours[precision] = time_ours(cli, [direction, *job, "--precision", precision], flags.runs)
-        section.cell("vae", f"tf-host, {precision}", column, str(ours[precision]))
+    for precision, peer in PEERS.items():
+        ours = time_ours(cli, [direction, *job, "--precision", precision], flags.runs)
+        section.cell("vae", f"tf-host, {precision}", column_of(direction, side), str(ours))
         if direction == "encode":
             error = f"{distance(load_file(cli.folder / 'result')['rows'], rows).worst_row:.1e} in the worst row"
         else:
             error = f"at most {np.abs(cli.load_picture('result').astype(int) - pixels).max()} of 255"
         print(f"    from PyTorch's fp32 result: {error}")
-
-    theirs = {}
-    for name in flags.peers:
-        theirs[name] = time_peer(flags.model, PEERS[name], direction, side, flags.runs)
-        section.cell("vae", PEERS[name].title, column, str(theirs[name]))
-    for precision, name in PEER_OF_PRECISION.items():
-        if (direction, side) == ("encode", 1024) and name in theirs:
-            times = ours[precision].milliseconds, theirs[name].milliseconds
-            section.compare(f"VAE encode, {precision}", *times, "ms", PEERS[name].title)
+        theirs = measure_peer(section, flags, peer, direction, side)
+        if (direction, side) == HEADLINE:
+            section.compare(f"VAE encode, {precision}", ours.milliseconds, theirs.milliseconds, "ms", peer.title)
 
 
 def main() -> None:
@@ -129,14 +137,12 @@ def main() -> None:
     parser.add_argument("model", type=Path, nargs="?", help="a VAE in diffusers' layout; by default a stand-in")
     parser.add_argument("--sides", type=int, nargs="+", default=[1024, 2048])
     parser.add_argument("--directions", nargs="+", choices=["encode", "decode"], default=["encode", "decode"])
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEER_OF_PRECISION.values()))
     parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--tuned", action="store_true", help="let cuDNN time its algorithms and keep the best")
+    parser.add_argument("--quick", action="store_true", help="leave out the autotuned and the compiled PyTorch")
     flags = parser.parse_args()
 
     section = Section("vae", flags.build)
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.benchmark = flags.tuned
     with tempfile.TemporaryDirectory() as folder:
         flags.model = (flags.model or Path(folder) / "vae").resolve()
         if not flags.model.exists():
@@ -144,6 +150,8 @@ def main() -> None:
         for side in flags.sides:
             for direction in flags.directions:
                 measure(section, VaeCli(flags.build.resolve(), Path(folder)), flags, direction, side)
+        for peer in [] if flags.quick else TUNED_PEERS:
+            measure_peer(section, flags, peer, *HEADLINE)
 
 
 if __name__ == "__main__":

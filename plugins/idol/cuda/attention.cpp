@@ -13,8 +13,8 @@ using sdk::cuda::Element;
 using sdk::cuda::MatmulShape;
 
 constexpr uint32_t kSliceQueries = 4096;
-// Tensor cores truncate, so the large terms' sum is rounded into the result after this many keys.
-constexpr uint32_t kChainKeys = 4096;
+// A sum over all keys would swallow its many small terms, so it is added to the result after this many.
+constexpr uint32_t kChainKeys = 2048;
 constexpr Place kScores{Region::kHidden};
 
 struct Slice {
@@ -63,6 +63,21 @@ void project(Builder& builder, const Conv& conv, const Value& x, Place to, bool 
   });
 }
 
+// out = weights * values, whose transpose is given.
+void mix(const Machine& m, const Slice& slice, const float* weights, const float* values, float* out) {
+  for (uint32_t key = 0; key < slice.keys; key += kChainKeys) {
+    const MatmulShape shape{.rows = slice.queries,
+                            .n = slice.channels,
+                            .k = std::min(kChainKeys, slice.keys - key),
+                            .in = Element::kF32,
+                            .out = Element::kF32,
+                            .x_stride = slice.stride(),
+                            .w_stride = slice.keys};
+    m.blas.run(m.queue,
+               {.shape = shape, .x = weights + key, .w = values + key, .y = out, .addend = key == 0 ? nullptr : out});
+  }
+}
+
 Value attend_fp32(Builder& builder, const Attention& attention, const Value& x, Place spare) {
   const Value normed = builder.prepare(x, &attention.norm, Apply::kNorm, Form::kFloats, spare);
   const Place queries = spare + x.bytes();
@@ -81,11 +96,8 @@ Value attend_fp32(Builder& builder, const Attention& attention, const Value& x, 
                  {slice.scoring(Element::kF32, slice.channels), m.at(queries) + first, m.at(keys), m.at(kScores)});
       run(m.queue, slice.softmax(m));
     });
-    builder.add(fma_cost(slice.multiply_adds()), [=](const Machine& m) {
-      MatmulShape shape{slice.queries, slice.channels, slice.keys, Element::kF32, Element::kF32};
-      shape.x_stride = slice.stride();
-      m.blas.run(m.queue, {shape, m.at(kScores), m.at(values), m.at(mixed.place) + first});
-    });
+    builder.add(fma_cost(slice.multiply_adds()),
+                [=](const Machine& m) { mix(m, slice, m.at(kScores), m.at(values), m.at(mixed.place) + first); });
   }
   project(builder, attention.out, mixed, queries, false, x.place);
   return {x.place, x.shape};

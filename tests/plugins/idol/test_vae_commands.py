@@ -124,6 +124,11 @@ def test_wrong_rows(cli, speck_vae, shape, metadata, message):
     assert message in refusal(cli, "decode", "--model", speck_vae, "rows")
 
 
+def test_an_output_never_replaces_an_input(cli, speck_vae):
+    assert "out: it is also an input" in refusal(cli, "encode", "--model", speck_vae, "./out")
+    assert "out: it is also an input" in refusal(cli, "decode", "--model", speck_vae, "out")
+
+
 def test_an_output_that_cannot_be_written(cli, speck_vae):
     arguments = ["encode", "--model", str(speck_vae), cli.save_picture(scene(64, 64)), "-o"]
     assert "cannot write absent/rows: No such file" in cli.run(*arguments, "absent/rows").stderr

@@ -9,7 +9,7 @@ namespace tf::idol::cuda {
 
 // A thread sums kPixels adjacent pixels of kOutputs channels, and kOutputLanes threads share those pixels.
 template <uint32_t kSide, uint32_t kStride, uint32_t kPixels, uint32_t kOutputs, uint32_t kOutputLanes,
-          bool kPicture = false, Flaw kFlaw = Flaw::kNone, int kOrder = 0>
+          bool kPicture = false, Flaw kFlaw = Flaw::kNone>
 struct FmaTile {
   static constexpr uint32_t kTile = 16;
   static constexpr uint32_t kTileOutputs = kOutputs * kOutputLanes;
@@ -78,34 +78,14 @@ struct FmaTile {
   __device__ static void multiply(const float* row, const float* taps, Sums& sums) {
     float in[divide_up((kPixels - 1) * kStride + kSide, 4) * 4];
     load(row, 4, in);
-    if constexpr (kOrder >= 4) {
-      float weights[kSide][kOutputs];
-#pragma unroll
-      for (uint32_t dx = 0; dx < kSide; ++dx) load(taps + dx * kTileOutputs, 4 * kOutputLanes, weights[dx]);
-#pragma unroll
-      for (uint32_t i = 0; i < (kPixels - 1) * kStride + kSide; ++i) {
-#pragma unroll
-        for (uint32_t dx = 0; dx < kSide; ++dx) {
-          if (i < dx || (i - dx) % kStride != 0 || (i - dx) / kStride >= kPixels) continue;
-#pragma unroll
-          for (uint32_t o = 0; o < kOutputs; ++o) {
-            float& sum = sums[(i - dx) / kStride][o];
-            sum = fmaf(in[i], weights[dx][o], sum);
-          }
-        }
-      }
-      return;
-    }
 #pragma unroll
     for (uint32_t dx = 0; dx < kSide; ++dx) {
       float weights[kOutputs];
       load(taps + dx * kTileOutputs, 4 * kOutputLanes, weights);
 #pragma unroll
       for (uint32_t i = 0; i < kPixels * kOutputs; ++i) {
-        uint32_t p = kOrder & 1 ? i % kPixels : i / kOutputs;
-        uint32_t o = kOrder & 1 ? i / kPixels : i % kOutputs;
-        if (kOrder == 2 && p % 2) o = kOutputs - 1 - o;
-        if (kOrder == 3 && o % 2) p = kPixels - 1 - p;
+        const uint32_t p = i / kOutputs;
+        const uint32_t o = i % kOutputs;
         const float value = half_if<kFlaw == Flaw::kHalfInput>(in[p * kStride + dx]);
         sums[p][o] = half_if<kFlaw == Flaw::kHalfSums>(fmaf(value, weights[o], sums[p][o]));
       }
@@ -175,7 +155,7 @@ struct FmaTile {
       const Stage& stage = shared.stages[(turn - 2) % kStages];
 #pragma unroll 1
       for (uint32_t channel = 0; channel < (kPicture ? op.shape.inputs : kChannels); ++channel) {
-#pragma unroll(kOrder == 5 ? 1 : 3)
+#pragma unroll
         for (uint32_t dy = 0; dy < kSide; ++dy) {
           multiply(stage.planes[channel] + (row * kStride + dy) * kPitch + column * kStride,
                    stage.weights + (channel * kSide + dy) * kSide * kTileOutputs + 4 * lane, sums);

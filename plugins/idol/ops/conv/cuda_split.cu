@@ -78,8 +78,8 @@ __global__ void __launch_bounds__(kSplitThreads, 2)
 }
 
 // Two blocks share an SM, so that one multiplies while the other starts or stores.
-template <typename Tile, int kBlocks = 2, int kHack = 0, int kLag = 1>
-__global__ void __launch_bounds__(kSplitThreads, kBlocks)
+template <typename Tile>
+__global__ void __launch_bounds__(kSplitThreads, 2)
     hopper_split_conv(const __grid_constant__ SplitConv op, uint32_t first_row) {
 #if TF_HOPPER_CODE
   const Tile tile(op, first_row);
@@ -87,7 +87,7 @@ __global__ void __launch_bounds__(kSplitThreads, kBlocks)
 #pragma unroll
   for (uint32_t i = 0; i < 4 * Tile::kRows; ++i) sums[i] = 0;  // `= {}` would leave them in memory
   wait_for_inputs();
-  constexpr uint32_t kAhead = Tile::kStages - 1 - kLag;
+  constexpr uint32_t kAhead = Tile::kStages - 2;  // two stages are being multiplied
   for (uint32_t step = 0; step < kAhead; ++step) tile.fetch(step);
   sdk::cuda::pin(sums);
   uint32_t step = 0;
@@ -95,18 +95,17 @@ __global__ void __launch_bounds__(kSplitThreads, kBlocks)
   do {
     wait_for_copies<kAhead - 1>();
     sdk::cuda::publish_shared_stores();
-    sdk::cuda::wgmma_wait<kLag>();
+    sdk::cuda::wgmma_wait<1>();
     __syncthreads();
-    tile.fetch(kHack == 2 ? tile.steps : step + kAhead);
+    tile.fetch(step + kAhead);
     const typename Tile::Stage& stage = Tile::stage(step);
     const uint64_t weights = describe(stage.weights[0][0], kBlockOutputs, 8);
-    const uint64_t halo = kHack == 1 ? describe(stage.halo[0], 256, 8)
-                                     : describe(stage.halo[0], Tile::kPlane, Tile::slot(Tile::kStride, 0));
+    const uint64_t halo = describe(stage.halo[0], Tile::kPlane, Tile::slot(Tile::kStride, 0));
     sdk::cuda::wgmma_begin();
 #pragma unroll
     for (uint32_t tap = 0; tap < Tile::kSide * Tile::kSide; ++tap) {
       sdk::cuda::wgmma(sums, weights + tap * 2 * kBlockOutputs,
-                       halo + (kHack == 1 ? 8 * tap : Tile::slot(tap / Tile::kSide, tap % Tile::kSide)));
+                       halo + Tile::slot(tap / Tile::kSide, tap % Tile::kSide));
     }
     sdk::cuda::wgmma_commit();
   } while (++step < tile.steps);

@@ -54,7 +54,7 @@ void add_cases(Cases& cases) {
   Case entry{.name = "softmax_rows",
              .body = [](Trial& trial) { softmax(trial, false, false); },
              .kernels = {"softmax_rows"},
-             .served = {{8, 0, 16384}, {256, 0, 16384}, {16, 0, 65536}, {4096, 0, 4}},
+             .served = {{8, 0, 16384}, {256, 0, 16384}, {3, 0, 16391}, {16, 0, 65536}, {4096, 0, 4}},
              .small = {{5, 0, 2052}, {2, 0, 7}},
              .tiles = {.k = {4 * kSoftmaxThreads}},
              .accum = Type::kF32};
