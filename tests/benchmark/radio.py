@@ -1,13 +1,12 @@
 """Times the RADIO plugin on the GPU, and transformers' RadioModel in bf16 on the same stand-in.
 
-PYTHONPATH=tests python tests/reference/radio_benchmark.py BUILD_DIR [FOLDER]
-
 The plugin's time runs from a picture's bytes in host memory to the projector's rows in host memory. PyTorch's is that
 of the tower alone, with the pixels already on the card. Each is a median.
 """
 
 import argparse
 import functools
+import os
 import re
 import statistics
 import tempfile
@@ -16,10 +15,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from benchmark.results import Section
 from reference import radio_standin
 from reference.radio_layout import PATCH
 from reference.radio_oracle import Oracle, pixels
@@ -32,13 +33,15 @@ PEERS = {
     "graphed": "the same in a CUDA graph",
     "compiled": "the same compiled, in a CUDA graph",
 }
-WARM_UPS, REPEATS = 2, 7
+WARM_UPS, REPEATS = 3, 9
+
+Size = tuple[int, int]
 
 
-def report(size: tuple[int, int], what: str, seconds: list[float], note: str = "") -> None:
-    timed = [1000 * each for each in seconds[WARM_UPS:]]
-    spread = f"{min(timed):.2f} to {max(timed):.2f}"
-    print(f"{size[0]}x{size[1]}  {what:36} {statistics.median(timed):7.2f} ms ({spread}){note}", flush=True)
+def report(section: Section, size: Size, what: str, seconds: list[float]) -> float:
+    milliseconds = 1000 * statistics.median(seconds[WARM_UPS:])
+    section.cell("radio", what, f"{size[0]}x{size[1]}, ms", f"{milliseconds:.{1 if milliseconds > 10 else 2}f}")
+    return milliseconds
 
 
 def print_kernels(run: Callable[[], Any]) -> None:
@@ -57,13 +60,9 @@ def print_kernels(run: Callable[[], Any]) -> None:
         print(f"    {sum(each) / 1000:8.3f} ms {len(each):4} x {statistics.mean(each):8.1f} us  {name[:80]}")
 
 
-def time_plugin(vision: Vision, size: tuple[int, int]) -> None:
+def time_plugin(vision: Vision, size: Size) -> list[float]:
     media = Media([picture(*size)])
-    passes = [vision.encode(media).step_seconds for _ in range(WARM_UPS + REPEATS)]
-    note = (
-        f"; {len(passes[-1])} steps of up to {1000 * max(passes[-1]):.1f} ms; first pass {1000 * sum(passes[0]):.0f} ms"
-    )
-    report(size, f"tf-host, {vision.kernels['vision attention']}", [sum(steps) for steps in passes], note)
+    return [sum(vision.encode(media).step_seconds) for _ in range(WARM_UPS + REPEATS)]
 
 
 def graphed(run: Callable[[], Any]) -> Callable[[], Any]:
@@ -83,17 +82,32 @@ def seconds_of(run: Callable[[], Any]) -> float:
     return time.perf_counter() - started
 
 
-def time_peer(model: Any, size: tuple[int, int], peer: str) -> None:
+def time_peer(model: Any, size: Size, peer: str) -> list[float]:
     values = pixels(picture(*size), (size[0] // PATCH, size[1] // PATCH), bicubic=True).to("cuda", torch.bfloat16)
     forward = torch.compile(model, dynamic=False) if peer == "compiled" else model
     with torch.no_grad(), sdpa_kernel(SDPBackend.FLASH_ATTENTION if peer == "flash" else SDPBackend.CUDNN_ATTENTION):
         run = (lambda: forward(values)) if peer in ("flash", "cudnn") else graphed(lambda: forward(values))
-        report(size, PEERS[peer], [seconds_of(run) for _ in range(WARM_UPS + REPEATS)])
+        return [seconds_of(run) for _ in range(WARM_UPS + REPEATS)]
+
+
+def measure(build_dir: Path, folder: Path, peers: list[str]) -> None:
+    section = Section("radio", build_dir)
+    with Vision(build_dir, folder, "cuda") as vision:
+        ours = {size: report(section, size, "tf-host", time_plugin(vision, size)) for size in SIZES}
+    with mock.patch.dict(os.environ, TF_PORTABLE_KERNELS="1"), Vision(build_dir, folder, "cuda") as vision:
+        for size in SIZES:
+            report(section, size, "tf-host, `TF_PORTABLE_KERNELS=1`", time_plugin(vision, size))
+    if not peers:
+        return
+    model = Oracle(folder, torch.bfloat16, "cuda").model
+    for size in SIZES:
+        best = min(report(section, size, PEERS[peer], time_peer(model, size, peer)) for peer in peers)
+        section.compare(f"RADIO at {size[0]}x{size[1]}", ours[size], best, "ms", "PyTorch at its best")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("build_dir", type=Path)
+    parser = argparse.ArgumentParser(prog="scripts/benchmark radio", description=__doc__)
+    parser.add_argument("build_dir", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("folder", type=Path, nargs="?", help="the stand-in, which is written unless it is there")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="`compiled` takes minutes")
     parser.add_argument("--profile", action="store_true", help="each kernel's time")
@@ -103,18 +117,14 @@ def main() -> None:
         folder = arguments.folder or Path(scratch) / "radio"
         if not folder.exists():
             radio_standin.write("super-tower", folder)
-        print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-        with Vision(arguments.build_dir, folder, "cuda") as vision:
-            for size in SIZES:
-                time_plugin(vision, size)
-            model = Oracle(folder, torch.bfloat16, "cuda").model if arguments.peers else None
-            for peer in arguments.peers:
+        measure(arguments.build_dir, folder, arguments.peers)
+        # Last, since the profiler slows every launch after it.
+        if arguments.profile:
+            with Vision(arguments.build_dir, folder, "cuda") as vision:
                 for size in SIZES:
-                    time_peer(model, size, peer)
-            # Last, since the profiler slows every launch after it.
-            for size in SIZES if arguments.profile else []:
-                print(f"Kernels at {size[0]}x{size[1]}:")
-                print_kernels(functools.partial(vision.encode, Media([picture(*size)])))
+                    time_plugin(vision, size)
+                    print(f"Kernels at {size[0]}x{size[1]}:")
+                    print_kernels(functools.partial(vision.encode, Media([picture(*size)])))
 
 
 if __name__ == "__main__":

@@ -1,21 +1,25 @@
-"""Measures sight through a server: the first token for a large image, a chat of many, and a stream beside a long clip.
-
-PYTHONPATH=tests python tests/tools/sight_benchmark.py BUILD_DIR MODEL
-"""
+"""Sight through a server: the first token for a large image, a chat of many, and a stream beside a long clip."""
 
 import argparse
 import itertools
 import json
 import statistics
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+from benchmark.results import Section
+from reference import standin
 from reference.media_parts import Json, frames, image, picture, user
 from reference.server import Server
 
 CHAT = "/v1/chat/completions"
+
+
+def report(section: Section, what: str, text: str) -> None:
+    section.cell("sight", what, "Measured", text)
 
 
 def ask(server: Server, messages: list[Json], max_tokens: int = 1) -> tuple[Json, float]:
@@ -32,37 +36,31 @@ def tower_runs(server: Server) -> int:
     return int(server.health()["counters"]["tower_runs"])
 
 
-def first_token(server: Server, shrink: int) -> None:
+def first_token(section: Section, server: Server, shrink: int) -> None:
     size = 2048 // shrink, 1664 // shrink
     runs = [ask(server, [user(image(picture(seed, *size, "JPEG")), "What is this?")]) for seed in range(4)]
     seconds = [elapsed for _, elapsed in runs]
     reading = statistics.median(reply["tensorfold"]["prefill_seconds"] for reply, _ in runs[1:])
-    print(
-        f"one {size[0]}x{size[1]} image, {runs[0][0]['usage']['prompt_tokens']} tokens: first token after "
-        f"{statistics.median(seconds[1:]):.3f} s, of which the language model {reading:.3f} s "
-        f"(median of 3; {seconds[0]:.3f} s for the server's first request)"
-    )
+    what = f"First token for one {size[0]}x{size[1]} JPEG, {runs[0][0]['usage']['prompt_tokens']:,} tokens"
+    report(section, what, f"{statistics.median(seconds[1:]):.2f} s")
+    report(section, "of which the language model", f"{reading:.2f} s")
+    report(section, "as the server's first request", f"{seconds[0]:.2f} s")
 
 
-def many_images(server: Server, shrink: int, count: int) -> None:
+def many_images(section: Section, server: Server, shrink: int, count: int) -> None:
     size = 2560 // shrink, 1920 // shrink
     with ThreadPoolExecutor() as threads:
         files = list(threads.map(lambda seed: picture(100 + seed, *size, "JPEG"), range(count)))
     messages = [user(*map(image, files), "Compare these.")]
-    for turn in ("first", "next"):
-        before = tower_runs(server)
-        reply, seconds = ask(server, messages, 16)
-        usage = reply["usage"]
-        print(
-            f"{count} images of {size[0]}x{size[1]} ({sum(map(len, files)) / 1e6:.0f} MB), {turn} turn: "
-            f"{usage['prompt_tokens']} tokens, {usage['prompt_tokens_details']['cached_tokens']} cached, "
-            f"{tower_runs(server) - before} tower runs, first token after "
-            f"{reply['tensorfold']['time_to_first_token']:.2f} s, done after {seconds:.2f} s"
-        )
-        messages += [{"role": "assistant", "content": "They differ."}, user("How?")]
+    before = tower_runs(server)
+    reply, seconds = ask(server, messages, 16)
+    what = f"A reply of 16 tokens to {count} JPEGs of {size[0]}x{size[1]}, {reply['usage']['prompt_tokens']:,} tokens"
+    report(section, what, f"{seconds:.1f} s")
+    reply, seconds = ask(server, [*messages, {"role": "assistant", "content": "They differ."}, user("How?")], 16)
+    report(section, f"its next turn ({tower_runs(server) - before} tower runs in all)", f"{seconds:.2f} s")
 
 
-def stream_beside_clip(server: Server, shrink: int, count: int) -> None:
+def stream_beside_clip(section: Section, server: Server, shrink: int, count: int) -> None:
     clip = frames(7, count, 1280 // shrink, 720 // shrink)
     body = json.dumps({"messages": [user(clip, "What happens?")], "max_tokens": 1}).encode()
     fields = {"prompt": [1, 100, 200], "ignore_eos": True, "draft": False, "return_token_ids": True}
@@ -90,19 +88,20 @@ def stream_beside_clip(server: Server, shrink: int, count: int) -> None:
         started, encoded, answered = watcher.result()
     if times[-1] < answered:
         print("the stream reached the end of its context before the clip was answered")
-    phases = [("alone", 0, started), (f"{count} frames are encoded", started, encoded), ("read", encoded, answered)]
-    for name, begin, end in phases:
+    phases = {
+        "Median / longest gap between a stream's tokens": (0, started),
+        f"while {count} frames of 1280x720 are decoded and encoded ({encoded - started:.1f} s)": (started, encoded),
+        f"while their rows are read ({answered - encoded:.1f} s)": (encoded, answered),
+    }
+    for what, (begin, end) in phases.items():
         if gaps := [1000 * (b - a) for a, b in itertools.pairwise(times) if begin < b <= end]:
-            print(
-                f"another stream, {name}: {len(gaps)} tokens in {sum(gaps) / 1000:.2f} s, "
-                f"median gap {statistics.median(gaps):.1f} ms, longest {max(gaps):.1f} ms"
-            )
+            report(section, what, f"{statistics.median(gaps):.1f} / {max(gaps):.0f} ms")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Measures images and video through tf-host.")
-    parser.add_argument("build_dir", type=Path)
-    parser.add_argument("model", type=Path)
+    parser = argparse.ArgumentParser(prog="scripts/benchmark sight", description=__doc__)
+    parser.add_argument("build_dir", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("model", type=Path, nargs="?", help="Bolt's stand-in, which is written unless it is there")
     parser.add_argument("--target", default="cuda")
     parser.add_argument("--context", type=int, default=180_000)
     parser.add_argument("--images", type=int, default=50, help="in one chat; 0 leaves it out")
@@ -110,13 +109,18 @@ def main() -> None:
     parser.add_argument("--shrink", type=int, default=1, help="divide every side by this, for a toy model")
     arguments = parser.parse_args()
 
-    flags = ["--model", arguments.model, "--target", arguments.target, "--context", arguments.context, "--parallel", 2]
-    with Server(arguments.build_dir, *flags) as server:
-        first_token(server, arguments.shrink)
-        if arguments.frames:
-            stream_beside_clip(server, arguments.shrink, arguments.frames)
-        if arguments.images:
-            many_images(server, arguments.shrink, arguments.images)
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        model = arguments.model or Path(scratch) / "bolt"
+        if not model.exists():
+            standin.write("full", model)
+        section = Section("sight", arguments.build_dir, arguments.target)
+        flags = ["--model", model, "--target", arguments.target, "--context", arguments.context, "--parallel", 2]
+        with Server(arguments.build_dir, *flags) as server:
+            first_token(section, server, arguments.shrink)
+            if arguments.frames:
+                stream_beside_clip(section, server, arguments.shrink, arguments.frames)
+            if arguments.images:
+                many_images(section, server, arguments.shrink, arguments.images)
 
 
 if __name__ == "__main__":
