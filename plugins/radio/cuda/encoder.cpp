@@ -5,10 +5,13 @@
 #include <chrono>
 #include <cstring>
 #include <deque>
+#include <map>
+#include <utility>
 
 #include "plugins/radio/cuda/layers.h"
 #include "plugins/radio/ops/resize/cuda.h"
 #include "sdk/formats/floats.h"
+#include "sdk/targets/cuda/graph.h"
 
 namespace tf::radio::cuda {
 namespace {
@@ -19,6 +22,8 @@ constexpr std::chrono::duration<double> kStepTime{0.010};
 constexpr double kFirstStepWork = 1e12;  // multiply-adds
 constexpr double kHostByteWork = 3e4;    // what a card does while the host copies a byte
 constexpr size_t kFetchValues = size_t{8} << 20;
+constexpr uint32_t kMostGraphRows = 1400;  // a tubelet, or a small picture
+constexpr size_t kGraphBlocks = 8;
 
 static_assert(size_t{kMaxSourceSide} * kChannels <= Staging::kPieceBytes);
 
@@ -114,12 +119,41 @@ class CudaEncoder final : public Encoder {
   void add_tower() {
     const double count = rows();
     add(count * size_of(weights_.embedder), [this] { layers_.embed(pass_.grid, pass_.frames.size() > 1); });
-    for (const Weights::Block& block : weights_.blocks) {
-      add(count * (size_of(block.qkv) + size_of(block.projection) + 2 * count * tower_.width),
-          [this, &block] { layers_.attend(block, rows()); });
-      add(count * (size_of(block.up) + size_of(block.down)), [this, &block] { layers_.feed_forward(block, rows()); });
+    const bool repeated = std::exchange(last_rows_, rows()) == rows();
+    if (repeated && rows() <= kMostGraphRows && rows() != graph_rows_ && !std::getenv("TF_X_NO_GRAPH")) {
+      graph_rows_ = rows();
+      graphs_.clear();
     }
+    rows() == graph_rows_ ? add_block_graphs() : add_blocks();
     add(count * tower_.width, [this] { result_ = layers_.features(rows()); });
+  }
+
+  double attention_work(const Weights::Block& block) const {
+    return rows() * (size_of(block.qkv) + size_of(block.projection) + 2.0 * rows() * tower_.width);
+  }
+  double mlp_work(const Weights::Block& block) const { return rows() * (size_of(block.up) + size_of(block.down)); }
+
+  void add_blocks() {
+    for (const Weights::Block& block : weights_.blocks) {
+      add(attention_work(block), [this, &block] { layers_.attend(block, rows()); });
+      add(mlp_work(block), [this, &block] { layers_.feed_forward(block, rows()); });
+    }
+  }
+
+  // The same launches, with shorter gaps between them.
+  void add_block_graphs() {
+    const std::span<const Weights::Block> all = weights_.blocks;
+    for (size_t first = 0; first < all.size(); first += kGraphBlocks) {
+      const auto blocks = all.subspan(first, std::min(kGraphBlocks, all.size() - first));
+      const auto queue_blocks = [=, this] {
+        for (const Weights::Block& block : blocks) {
+          layers_.attend(block, rows());
+          layers_.feed_forward(block, rows());
+        }
+      };
+      add(static_cast<double>(blocks.size()) * (attention_work(blocks[0]) + mlp_work(blocks[0])),
+          [=, this] { graphs_.try_emplace(first, queue_.stream, queue_blocks).first->second.launch(queue_.stream); });
+    }
   }
 
   void add_projector() {
@@ -163,6 +197,9 @@ class CudaEncoder final : public Encoder {
   Weights weights_;
   const Workspace space_;
   Layers layers_;
+  std::map<size_t, sdk::cuda::Graph> graphs_;  // by first block, for the latest small size that came twice running
+  uint32_t graph_rows_ = 0;
+  uint32_t last_rows_ = 0;
   Drain drain_;
 
   Pass pass_;

@@ -22,24 +22,27 @@ void record(std::span<const Launch* const> launches, const Pass& pass, const Que
 
 }  // namespace
 
-Graph::Graph(std::span<const Launch* const> launches, const Pass& pass, const Queue& main, const Queue& side) {
-  check(cudaStreamBeginCapture(main.stream, cudaStreamCaptureModeThreadLocal), "starting a graph");
+Graph::Graph(std::span<const Launch* const> launches, const Pass& pass, const Queue& main, const Queue& side)
+    : Graph(main.stream, [&] { record(launches, pass, main, side); }) {}
+
+Graph::Graph(cudaStream_t stream, const std::function<void()>& queue_work) {
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "starting a graph");
   cudaGraph_t recorded = nullptr;
   try {
-    record(launches, pass, main, side);
+    queue_work();
   } catch (...) {
-    if (cudaStreamEndCapture(main.stream, &recorded) == cudaSuccess) cudaGraphDestroy(recorded);
+    if (cudaStreamEndCapture(stream, &recorded) == cudaSuccess) cudaGraphDestroy(recorded);
     throw;
   }
-  check(cudaStreamEndCapture(main.stream, &recorded), "recording a graph");
+  check(cudaStreamEndCapture(stream, &recorded), "recording a graph");
   cudaGraphExec_t graph = nullptr;
   const cudaError_t result = cudaGraphInstantiate(&graph, recorded, 0);
   cudaGraphDestroy(recorded);
   check(result, "building a graph");
   graph_.reset(graph);
-  check(cudaGraphUpload(graph, main.stream), "uploading a graph");
+  check(cudaGraphUpload(graph, stream), "uploading a graph");
 }
 
-void Graph::launch(cudaStream_t stream) const { check(cudaGraphLaunch(graph_.get(), stream), "launching a round"); }
+void Graph::launch(cudaStream_t stream) const { check(cudaGraphLaunch(graph_.get(), stream), "launching a graph"); }
 
 }  // namespace tf::sdk::cuda

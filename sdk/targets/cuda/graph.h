@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <type_traits>
@@ -13,6 +14,8 @@ class Graph {
  public:
   // The launches' two branches are recorded through `main` and `side`; every side launch must be joined by the end.
   Graph(std::span<const Launch* const> launches, const Pass& pass, const Queue& main, const Queue& side);
+  // Records what `queue_work` puts on the stream.
+  Graph(cudaStream_t stream, const std::function<void()>& queue_work);
 
   void launch(cudaStream_t stream) const;
 

@@ -22,6 +22,16 @@ def test_rows_depend_on_no_earlier_job(vision):
     assert np.array_equal(vision.encode(media).rows, first.rows)
 
 
+def test_a_size_that_comes_again_changes_no_row(vision):
+    # CUDA launches a size's first pass kernel by kernel, records the second as graphs, and replays those.
+    one, other, wider = (Media([picture(width, 130, seed)]) for seed, width in enumerate([200, 200, 330]))
+    first = vision.encode(one).rows
+    for between in ([other], [wider], [wider, wider]):
+        for media in between:
+            vision.encode(media)
+        assert np.array_equal(vision.encode(one).rows, first)
+
+
 def test_rows_do_not_depend_on_the_number_of_threads(build_dir, tower):
     media, results = Media([picture(1500, 900)], max_rows=70), []
     for threads in (1, 3):

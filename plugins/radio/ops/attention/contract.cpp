@@ -127,7 +127,8 @@ void add_kernel_cases(Cases& cases, const Kernel& kernel) {
                .served = {{260, 2 * dim, 260, dim},
                           {kSquarePassRows, 16 * dim, kSquarePassRows, dim},
                           {kLargestPassRows, (dim == 80 ? 16 : 2) * dim, kLargestPassRows, dim}},
-               .small = {{200, 2 * dim, 500, dim}, {11, dim, 11, dim}},
+               // Only thousands of keys make sums that half precision gets wrong in every order.
+               .small = {{200, 2 * dim, 500, dim}, {11, dim, 11, dim}, {4, dim, 4100, dim}},
                .tiles = {.rows = {kernel.block_queries}, .k = {kernel.tile_keys}},
                .accum = Type::kF32};
     if (dim == 64) entry.served.push_back({74, 4 * 16, 74, 16});

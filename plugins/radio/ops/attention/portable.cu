@@ -33,6 +33,18 @@ struct Tile {
   }
 };
 
+// The warp's queries from `first_row` on, as a product's left side.
+template <int kSteps>
+__device__ inline void load_queries(uint32_t (&query)[kSteps][4], const Attend& op, uint32_t head, uint32_t first_row) {
+#pragma unroll
+  for (int i = 0; i < 4 * kSteps; ++i) {
+    const uint32_t row = first_row + threadIdx.x % 32 / 4 + i % 2 * 8;
+    const uint32_t column = i / 2 * 8 + threadIdx.x % 4 * 2;
+    const uint16_t* pair = op.qkv + (size_t{row} * 3 * op.heads + head) * op.head_width + column;
+    query[i / 4][i % 4] = row < op.queries && column < op.head_width ? *reinterpret_cast<const uint32_t*>(pair) : 0;
+  }
+}
+
 // Sixteen more terms for sixteen columns, from column 16 * `pair` on.
 template <int kCount>
 __device__ inline void multiply(float (&sums)[kCount], int pair, const uint32_t (&a)[4], const uint4& b) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plugins/radio/ops/attention/cuda.h"
+#include "plugins/radio/ops/exp2.cuh"
 #include "sdk/cuda/kernel.cuh"
 
 namespace tf::radio::cuda {
@@ -10,23 +11,6 @@ namespace tf::radio::cuda {
 using namespace sdk::cuda;
 
 __device__ constexpr int side_of(int i) { return i / 2 % 2; }
-
-__device__ inline float fast_exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
-// The warp's queries from `first_row` on, as a product's left side.
-template <int kSteps>
-__device__ inline void load_queries(uint32_t (&query)[kSteps][4], const Attend& op, uint32_t head, uint32_t first_row) {
-#pragma unroll
-  for (int i = 0; i < 4 * kSteps; ++i) {
-    const uint32_t row = first_row + threadIdx.x % 32 / 4 + i % 2 * 8;
-    const uint32_t column = i / 2 * 8 + threadIdx.x % 4 * 2;
-    const uint16_t* pair = op.qkv + (size_t{row} * 3 * op.heads + head) * op.head_width + column;
-    query[i / 4][i % 4] = row < op.queries && column < op.head_width ? *reinterpret_cast<const uint32_t*>(pair) : 0;
-  }
-}
 
 template <int kScores>
 __device__ inline void hide_keys_from(float (&scores)[kScores], uint32_t first_hidden) {

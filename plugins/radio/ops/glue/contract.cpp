@@ -29,7 +29,8 @@ class Ending {
   }
 
   // A GELU is x / 2 times 1 + f, where f is within 2 ulp, under 1, and moves by less than the 5 roundings of its
-  // argument; two more are the sum's and the product's. With a residual, the activation is rounded before the sum.
+  // argument; two more are the sum's and the product's. The erf form has less: 2 for its fit, 4 for the
+  // exponential and 1 for the difference. With a residual, the activation is rounded before the sum.
   template <typename Input>
   void check(const Input& input) const {
     const bool gelu = op.activation == Activation::kTanhGelu || op.activation == Activation::kErfGelu;

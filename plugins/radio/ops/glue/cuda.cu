@@ -1,6 +1,7 @@
 #include "plugins/radio/ops/glue/cuda.h"
 
 #include "plugins/radio/ops/eight.cuh"
+#include "plugins/radio/ops/exp2.cuh"
 
 namespace tf::radio::cuda {
 namespace {
@@ -8,12 +9,24 @@ namespace {
 constexpr uint32_t kThreads = 256;
 constexpr uint32_t kPointwiseLoads = 4;  // in flight for each thread
 
+// The normal distribution's share below x, in half of erff's instructions. The polynomial is a minimax fit of the
+// tail's logarithm, which leaves the tail within 2^-24 at every bf16 value, and falls to -Inf.
+__device__ inline float normal_below(float x) {
+  constexpr float kTerms[] = {2.13696785e-05F, -0.000107358901F, -0.000308000657F, 0.00725833606F,
+                              -0.0526094176F,  -0.459178537F,    -1.15110767F,     -1};
+  float exponent = -1.23934626e-06F;
+#pragma unroll
+  for (const float term : kTerms) exponent = fmaf(exponent, fabsf(x), term);
+  const float tail = fast_exp2(exponent);
+  return x < 0 ? tail : 1 - tail;
+}
+
 template <Activation kActivation>
 __device__ inline float activate(float x) {
   if constexpr (kActivation == Activation::kTanhGelu) {
     return 0.5F * x * (1 + tanhf(0.7978845608028654F * fmaf(0.044715F * x * x, x, x)));
   } else if constexpr (kActivation == Activation::kErfGelu) {
-    return 0.5F * x * (1 + erff(0.7071067811865476F * x));
+    return __fmul_rn(x, normal_below(x));
   } else if constexpr (kActivation == Activation::kRelu2) {
     return x < 0 ? 0 : x * x;
   } else {

@@ -12,10 +12,6 @@ constexpr uint32_t kLoads = kMostNormWidth / 8 / 32;
 __global__ void __launch_bounds__(kThreads) layer_norm_rows(Normalize op) {
   const uint32_t row = blockIdx.x * (kThreads / 32) + threadIdx.x / 32;
   const uint32_t eights = op.width / 8;
-  release_next_kernel();
-  wait_for_inputs();
-  if (row >= op.rows) return;
-
   const auto each = [&](auto use) {
 #pragma unroll
     for (uint32_t load = 0; load < kLoads; ++load) {
@@ -23,6 +19,16 @@ __global__ void __launch_bounds__(kThreads) layer_norm_rows(Normalize op) {
       if (index < eights) use(load, index);
     }
   };
+  release_next_kernel();
+  if (blockIdx.x == 0) {
+    each([&](uint32_t, uint32_t index) {
+      prefetch_l2(op.gain + 8 * index);
+      prefetch_l2(op.bias + 8 * index);
+    });
+  }
+  wait_for_inputs();
+  if (row >= op.rows) return;
+
   uint4 held[kLoads];
   each([&](uint32_t load, uint32_t index) {
     held[load] = reinterpret_cast<const uint4*>(op.x)[size_t{row} * eights + index];
