@@ -6,6 +6,7 @@ llama-bench, so neither Python nor a server counts against it.
 
 import argparse
 import json
+import math
 import os
 import random
 import statistics
@@ -41,6 +42,8 @@ class Context:
         seconds = time.perf_counter() - started
         if status != 0:
             raise RuntimeError(f"llama_decode returned {status}")
+        if not math.isfinite(llama.llama_get_logits_ith(self._handle, -1)[FIRST_WORD]):
+            raise RuntimeError("the logits are not finite, so its routing and its speed mean nothing")
         return seconds
 
     def decode_rate(self, streams: int, tokens: int) -> float:

@@ -38,6 +38,7 @@ def model_metadata(g: Geometry) -> Json:
         "attention.head_count_kv": [*kv_heads, g.kv_heads] if g.mtp else kv_heads,
         "attention.key_length": g.head_dim,
         "attention.value_length": g.head_dim,
+        "attention.layer_norm_epsilon": 1e-5,
         "attention.layer_norm_rms_epsilon": 1e-5,
         "ssm.conv_kernel": g.conv_kernel,
         "ssm.state_size": g.state_size,

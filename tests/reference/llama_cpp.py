@@ -57,8 +57,8 @@ class LlamaCpp:
         return [int(token) for token in ids.strip("[]\n").split(",")]
 
     def rates(self, model: Path, prompt: int, reply: int, threads: int, repeats: int) -> Rates:
-        """The best of llama-bench's runs."""
-        options = f"-p {prompt} -n {reply} -t {threads} -r {repeats} -fa 1 -o json"
+        """The best of llama-bench's runs. It pages the weights in as it loads them, so it needs no warm-up."""
+        options = f"-p {prompt} -n {reply} -t {threads} -r {repeats} -fa 1 --no-warmup -o json"
         reading, decoding = json.loads(self._run("llama-bench", "-m", model, *options.split()))
         # The programs of this build do not know their version, but their package does.
         packages = self._programs.parent.glob("conda-meta/llama.cpp-*.json")
