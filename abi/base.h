@@ -14,13 +14,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TF_ABI_VERSION 1
+#define TF_ABI_VERSION 1 /* frozen: the headers only gain */
 
 /* Measured to the end of a field, so that tail padding cannot hide a missing one. */
 #define TF_SIZE_THROUGH(type, field) ((uint32_t)(offsetof(type, field) + sizeof(((type*)0)->field)))
 #define TF_HAS(pointer, type, field) ((pointer)->size >= TF_SIZE_THROUGH(type, field))
 
-typedef int32_t tf_status;
+typedef int32_t tf_status; /* one that the caller does not know counts as TF_INTERNAL */
 enum {
   TF_OK = 0,
   TF_NOT_SERVED = 1,     /* the checkpoint is someone else's */
@@ -32,7 +32,7 @@ enum {
   TF_INTERNAL = 7
 };
 
-/* Owned by the caller, so that no message outlives the library that wrote it. Filled when a call is not TF_OK. */
+/* The caller's, and never NULL, so that no message outlives the library that wrote it. Filled unless TF_OK. */
 typedef struct tf_error {
   uint32_t size;
   char message[1020];

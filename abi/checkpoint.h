@@ -20,7 +20,7 @@ typedef struct tf_checkpoint tf_checkpoint;
 struct tf_checkpoint {
   uint32_t size;
   void* host;
-  const char* path;   /* for a plugin that has a loader of its own */
+  const char* path;   /* its folder or file, for a plugin that has a loader of its own */
   const char* format; /* "safetensors" or "gguf" */
   uint64_t tensor_count;
   /* [any] NULL past the end. */

@@ -19,7 +19,7 @@ enum {
 };
 
 typedef struct tf_buffer {
-  uint32_t size;
+  uint32_t size;   /* set by the plugin; `acquire` fills the rest */
   uint32_t filled; /* 1 if an earlier holder filled it; otherwise the contents are undefined */
   void* data;      /* aligned to 256 bytes */
   uint64_t bytes;

@@ -23,7 +23,7 @@
 #define TF_PROPERTY_FAMILY "family"
 #define TF_PROPERTY_REASONING_OPEN "reasoning.open"   /* the token that starts reasoning: "<think>" */
 #define TF_PROPERTY_REASONING_CLOSE "reasoning.close" /* and the one that ends it */
-#define TF_PROPERTY_TOOL_DIALECT "tools.dialect"      /* "xml" */
+#define TF_PROPERTY_TOOL_DIALECT "tools.dialect"      /* "xml" or "json"; without it, tools are refused */
 
 enum {
   TF_GENERATE_DRAWS = 1,      /* the plugin fills tf_window.drawn; without it the host asks for logits and draws */
@@ -113,7 +113,7 @@ typedef struct tf_window {
   const tf_sampling* sampling;
   int32_t* drawn;                     /* out, [rows]; written only under TF_GENERATE_DRAWS */
   float* logits;                      /* out, [rows, vocab_size]; NULL when not wanted */
-  const tf_steering* const* steering; /* NULL, or [rows]; set only under TF_GENERATE_STEERS */
+  const tf_steering* const* steering; /* NULL, or [rows] with NULL for a plain row; under TF_GENERATE_STEERS */
 } tf_window;
 #define TF_WINDOW_SIZE TF_SIZE_THROUGH(tf_window, steering)
 

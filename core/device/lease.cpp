@@ -69,7 +69,9 @@ void* DeviceLease::stream(const tf_device* self, uint32_t index) {
 tf_status DeviceLease::acquire(const tf_device* self, const char* name, const char* layout_id, uint32_t memory,
                                uint64_t bytes, tf_buffer* buffer, tf_error* error) {
   DeviceLease& lease = of(self);
-  if (buffer == nullptr) return refuse(error, TF_BAD_ARGUMENT, "acquire needs a tf_buffer to fill");
+  if (buffer == nullptr || !TF_HAS(buffer, tf_buffer, bytes)) {
+    return refuse(error, TF_BAD_ARGUMENT, "acquire needs a tf_buffer to fill, with its size set");
+  }
   if (memory != TF_MEMORY_DEVICE && memory != TF_MEMORY_PINNED) {
     return refuse(error, TF_BAD_ARGUMENT, fmt::format("memory kind {} is unknown", memory));
   }
@@ -79,7 +81,11 @@ tf_status DeviceLease::acquire(const tf_device* self, const char* name, const ch
                                             : fmt::format("{}\n{}\n{}\n{} {} {}", lease.checkpoint_id_, name,
                                                           layout_id == nullptr ? "" : layout_id, memory, bytes,
                                                           holds_lanes ? lease.lineage_ : 0);
-    *buffer = lease.device_->acquire(key, memory, bytes);
+    const tf_buffer lent = lease.device_->acquire(key, memory, bytes);
+    // Field by field: the struct is the plugin's, which may be of another release.
+    buffer->filled = lent.filled;
+    buffer->data = lent.data;
+    buffer->bytes = lent.bytes;
     lease.held_.insert(buffer->data);
     if (name != nullptr) lease.named_[buffer->data] = {key, memory, bytes, holds_lanes};
     if (buffer->filled != 0 && !holds_lanes) lease.reused_bytes_ += bytes;

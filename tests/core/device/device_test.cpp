@@ -45,6 +45,17 @@ TEST_F(DeviceTest, ANamedBufferIsSharedAndOutlivesItsFirstHolder) {
   EXPECT_EQ(acquire(second, "weights", "v1", 100).filled, 0U);
 }
 
+TEST_F(DeviceTest, ABuffersSizeStaysThePluginsOwn) {
+  const DeviceLease lease(device, target, "checkpoint");
+  for (const uint32_t size : {TF_BUFFER_SIZE + 8, TF_BUFFER_SIZE - 8}) {
+    tf_buffer buffer{size, 0, nullptr, 0};
+    status = lease.abi().acquire(&lease.abi(), nullptr, nullptr, TF_MEMORY_DEVICE, 100, &buffer, error.get());
+    EXPECT_EQ(status, size > TF_BUFFER_SIZE ? TF_OK : TF_BAD_ARGUMENT);
+    EXPECT_EQ(buffer.size, size);
+    EXPECT_EQ(buffer.bytes, size > TF_BUFFER_SIZE ? 100U : 0U);
+  }
+}
+
 TEST_F(DeviceTest, EveryPartOfTheKeyCounts) {
   const DeviceLease lease(device, target, "checkpoint");
   const DeviceLease other(device, target, "another checkpoint");
