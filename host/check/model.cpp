@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "abi/latent.h"
 #include "core/checkpoint/checkpoint.h"
 #include "core/model/load.h"
 #include "core/model/report_collector.h"
@@ -44,7 +45,7 @@ std::string check_struct_sizes(const core::ModelPlan& model) {
   return "an older host's shorter plan and a newer one's longer plan are filled, and no further";
 }
 
-void check_promises(core::Generator& generator, const Channel& channel) {
+void check_promises(core::Generator& generator, const core::ModelPlan& model, const Channel& channel) {
   Promises promises(generator);
   if (!channel.check("plain steps", [&] { return promises.plain_steps_repeat(); })) return;
   channel.check("drafted = plain", [&] { return promises.drafted_equals_plain(); });
@@ -52,20 +53,14 @@ void check_promises(core::Generator& generator, const Channel& channel) {
   channel.check("concurrent = solo", [&] { return promises.concurrent_equals_solo(); });
   channel.check("snapshot", [&] { return promises.snapshot_continues(); });
   channel.check("damaged snapshots", [&] { return promises.damaged_snapshots_are_refused(); });
+  channel.check("snapshot in a reply", [&] { return promises.snapshot_after_windows_continues(); });
+  channel.check("handover", [&] {
+    if (!generator.layout_id()) throw NotApplicable("the plugin does not hand its lanes over");
+    return promises.handover_continues([&] { return core::create_generator(model, generator.lease().lineage()); });
+  });
 }
 
-}  // namespace
-
-void check_with_model(const Options& options, const Channel& channel) {
-  channel.begin("plan");
-  const core::PluginRegistry registry({options.plugin});
-  if (registry.plugins().at(0)->capability(TF_GENERATE) == nullptr) {
-    channel.add({TF_VERDICT_NOT_APPLICABLE, kConformanceGate, "--model", "its checks are for " TF_GENERATE});
-    return;
-  }
-  core::ModelOptions wishes;
-  wishes.path = options.model;
-  wishes.target = options.target;
+void check_language_model(const core::PluginRegistry& registry, core::ModelOptions wishes, const Channel& channel) {
   core::ModelPlan model = core::plan_model(registry, wishes);
   channel.check("struct sizes", [&] { return check_struct_sizes(model); });
 
@@ -76,12 +71,40 @@ void check_with_model(const Options& options, const Channel& channel) {
     return fmt::format("{} on {}{}", model.name, model.target.name, model.drafter ? ", with its drafter" : "");
   });
   if (!created) return;
-  check_promises(*generator, channel);
+  check_promises(*generator, model, channel);
   channel.check("destroy", [&] {
     generator->open_lane(0);
     generator.reset();
     return std::string("with a lane open");
   });
+}
+
+}  // namespace
+
+void check_with_model(const Options& options, const Channel& channel) {
+  channel.begin("plan");
+  const core::PluginRegistry registry({options.plugin});
+  const core::Plugin& plugin = *registry.plugins().at(0);
+  core::ModelOptions wishes;
+  wishes.path = options.model;
+  wishes.target = options.target;
+  const core::Checkpoint checkpoint(wishes.path);
+  std::string refusals;
+  bool checked = false;
+  const auto serves = [&](const char* id) {
+    channel.begin("plan");
+    if (plugin.capability(id) == nullptr) return false;
+    const std::optional<std::string> refusal = plugin.refusal(checkpoint.abi(), id);
+    if (refusal) refusals += fmt::format("\n  {}: {}", id, *refusal);
+    checked = checked || !refusal;
+    return !refusal;
+  };
+  if (serves(TF_GENERATE)) check_language_model(registry, wishes, channel);
+  if (serves(TF_VISION)) check_tower(registry, wishes, channel);
+  if (serves(TF_LATENT)) check_vae(registry, wishes, channel);
+  if (checked) return;
+  if (!refusals.empty()) throw InputError(fmt::format("the plugin does not serve {}:{}", options.model, refusals));
+  channel.add({TF_VERDICT_NOT_APPLICABLE, kConformanceGate, "--model", "the plugin offers no kind of model"});
 }
 
 }  // namespace tf::check

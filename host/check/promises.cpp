@@ -129,4 +129,37 @@ std::string Promises::damaged_snapshots_are_refused() {
   return "short, empty and random ones are refused, and the lane goes on from position 0";
 }
 
+std::string Promises::snapshot_after_windows_continues() {
+  const std::optional<tf_snapshot_info> info = generator_.describe_snapshots();
+  if (!info || info->saves_windows == 0) throw NotApplicable("the plugin saves no lane that has had windows");
+  Stream stream(generator_, 0, 0);
+  stream.read_all();
+  stream.step();
+  std::vector<std::byte> state = stream.save();
+  generator_.close_lane(0);
+  Stream(generator_, 0, 1).read_all();
+  generator_.open_lane(0);
+  stream.restore(stream.position(), state);
+  stream.finish();
+  stream.require_same_rows(plain_[0]);
+  return "a state saved after a window is restored, and goes on";
+}
+
+std::string Promises::handover_continues(const std::function<std::unique_ptr<core::Generator>()>& create_successor) {
+  Stream stream(generator_, last_lane(), 0);
+  stream.read_all();
+  stream.step();
+  // As in a swap, it is created while a lane is open, and the first instance is destroyed under the second.
+  std::unique_ptr<core::Generator> other = create_successor();
+  if (other->lease().lane_buffers() != generator_.lease().lane_buffers()) {
+    throw core::InputError("a second instance of the same config does not ask for the same lane buffers");
+  }
+  other->take_over(generator_.hand_over());
+  generator_.exchange(*other);
+  other.reset();
+  stream.finish();
+  stream.require_same_rows(plain_[0]);
+  return "a lane goes on in a second instance, in the middle of its reply";
+}
+
 }  // namespace tf::check

@@ -1,6 +1,8 @@
-// The three promises of exactness, and snapshots. Each check returns its evidence, or throws what is wrong.
+// The three promises of exactness, and the ways to move a lane. Each check returns its evidence or throws the fault.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -21,6 +23,9 @@ class Promises {
   std::string concurrent_equals_solo();
   std::string snapshot_continues();
   std::string damaged_snapshots_are_refused();
+  std::string snapshot_after_windows_continues();
+  // Leaves the successor's instance in the generator's place.
+  std::string handover_continues(const std::function<std::unique_ptr<core::Generator>()>& create_successor);
 
  private:
   struct Saved {

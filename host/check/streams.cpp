@@ -83,12 +83,14 @@ void Stream::keep() {
   position_ += right_;
 }
 
+void Stream::step() {
+  const tf_window* window = offer(1);
+  generator_.run_round({&window, 1});
+  keep();
+}
+
 void Stream::finish() {
-  while (!ended()) {
-    const tf_window* window = offer(1);
-    generator_.run_round({&window, 1});
-    keep();
-  }
+  while (!ended()) step();
 }
 
 void Stream::require_same_rows(const std::vector<uint64_t>& expected) const {

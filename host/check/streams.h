@@ -33,7 +33,8 @@ class Stream {
   const tf_window* offer(uint32_t right, uint32_t wrong = 0);
   // After its round: keeps the right rows, and notes what they gave.
   void keep();
-  // Plain steps to the end.
+  // One plain step, and as many as reach the end.
+  void step();
   void finish();
 
   // Throws InputError, naming the first row that differs from `expected`'s.

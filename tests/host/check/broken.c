@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "abi/generate.h"
+#include "abi/handover.h"
 #include "abi/kernels.h"
 #include "abi/plugin.h"
 #include "abi/snapshot.h"
@@ -21,6 +22,8 @@ struct tf_instance {
   uint64_t after_row[kLanes][kWindowRows];
   uint32_t rows[kLanes];
 };
+
+static int instances;
 
 static int has(const char* defect) { return strcmp(NAME_OF(DEFECT), defect) == 0; }
 
@@ -49,16 +52,18 @@ static tf_status create(const tf_checkpoint* checkpoint, const tf_device* device
                         tf_instance** instance, tf_error* error) {
   if (has("fails_to_create")) return TF_INTERNAL;
   *instance = calloc(1, sizeof(**instance));
+  ++instances;
   return TF_OK;
 }
 
 static void destroy(tf_instance* instance) {
-  crash_on("crashes_in_destroy");
+  if (--instances == 0) crash_on("crashes_in_destroy");
   free(instance);
 }
 
 static tf_status open_lane(tf_instance* instance, uint32_t lane, tf_error* error) {
   if (!has("keeps_old_state")) instance->state[lane] = 0;
+  instance->rows[lane] = 0;
   return TF_OK;
 }
 
@@ -94,12 +99,16 @@ static tf_status keep(tf_instance* instance, uint32_t lane, uint32_t rows, tf_er
   return TF_OK;
 }
 
-static void describe(tf_instance* instance, tf_snapshot_info* info) { info->format_id = info->numerics_id = "broken"; }
+static void describe(tf_instance* instance, tf_snapshot_info* info) {
+  info->format_id = info->numerics_id = "broken";
+  info->saves_windows = 1;
+}
 
 static uint64_t measure(tf_instance* instance, uint32_t position) { return 3 * sizeof(uint64_t); }
 
 static tf_status save(tf_instance* instance, uint32_t lane, const tf_snapshot_bytes* to, tf_error* error) {
-  const uint64_t words[3] = {kFormat, instance->state[lane], 0};
+  const int misses_window = has("saves_no_window") && instance->rows[lane] > 0;
+  const uint64_t words[3] = {kFormat, instance->state[lane] + misses_window, instance->rows[lane]};
   memcpy(to->blocks[0], words, sizeof(words));
   return TF_OK;
 }
@@ -114,7 +123,19 @@ static tf_status restore(tf_instance* instance, uint32_t lane, uint32_t position
   memcpy(words, from->blocks[0], from->bytes);
   if (has("restores_before_refusing")) instance->state[lane] = words[1];
   if (words[0] != kFormat && !has("takes_corrupt_snapshot")) return TF_BAD_ARGUMENT;
-  if (!has("restores_nothing")) instance->state[lane] = words[1];
+  if (!has("restores_nothing") || words[2] > 0) instance->state[lane] = words[1];
+  return TF_OK;
+}
+
+static const char* layout_id(tf_instance* instance) { return "broken"; }
+
+static tf_status hand_over(tf_instance* instance, tf_books_sink sink, void* user, tf_error* error) {
+  sink(user, instance, sizeof(*instance));
+  return TF_OK;
+}
+
+static tf_status take_over(tf_instance* instance, const void* books, uint64_t bytes, tf_error* error) {
+  if (!has("takes_nothing_over")) memcpy(instance, books, sizeof(*instance));
   return TF_OK;
 }
 
@@ -129,11 +150,13 @@ static tf_status run_contract(const tf_device* device, const tf_contract_options
 static tf_generate generate = {TF_GENERATE_SIZE, plan,   create, destroy, open_lane,
                                close_lane,       prompt, submit, collect, keep};
 static const tf_snapshot snapshot = {TF_SNAPSHOT_SIZE, describe, measure, save, restore};
+static const tf_handover handover = {TF_HANDOVER_SIZE, layout_id, hand_over, take_over};
 static const tf_kernels kernels = {TF_KERNELS_SIZE, record_at, NULL, run_contract};
 
 static const void* capability(const char* id) {
   if (strcmp(id, TF_GENERATE) == 0) return &generate;
   if (strcmp(id, TF_SNAPSHOT) == 0) return has("lacks_listed_table") ? NULL : &snapshot;
+  if (strcmp(id, TF_HANDOVER) == 0) return &handover;
   if (strcmp(id, TF_KERNELS) == 0) return &kernels;
   return has("ignores_revision") && strncmp(id, TF_GENERATE, strlen("tf.generate")) == 0 ? &generate : NULL;
 }
@@ -147,7 +170,7 @@ int EXTRA_EXPORT;
 #endif
 
 const tf_plugin* tf_plugin_entry(const tf_host* host) {
-  static const char* const capabilities[] = {TF_GENERATE, TF_SNAPSHOT, TF_KERNELS, NULL};
+  static const char* const capabilities[] = {TF_GENERATE, TF_SNAPSHOT, TF_HANDOVER, TF_KERNELS, NULL};
   static tf_plugin plugin = {TF_PLUGIN_SIZE, TF_ABI_VERSION, "Broken", capabilities, capability, serves, deinit};
   crash_on("crashes_at_load");
   hang_on("hangs_at_load");

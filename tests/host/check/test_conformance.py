@@ -6,10 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from reference import vae_standin
+
 ROOT = Path(__file__).parents[3]
 LETTERS = ROOT / "sdk/examples/letters"
 PROMISES = {"plain steps", "drafted = plain", "resumed = fresh", "concurrent = solo"}
-SNAPSHOTS = {"snapshot", "damaged snapshots"}
+MOVES = {"snapshot", "damaged snapshots", "snapshot in a reply", "handover"}
+JOBS = {"create", "job = solo", "abandoned job", "destroy"}
 
 # Compiler flags, the one check that fails, and words of its evidence.
 DEFECTS = [
@@ -41,6 +44,8 @@ DEFECTS = [
     ("-DDEFECT=takes_corrupt_snapshot", "damaged snapshots", "random bytes is accepted"),
     ("-DDEFECT=restores_before_refusing", "damaged snapshots", "differ"),
     ("-DDEFECT=crashes_on_short_snapshot", "damaged snapshots", "it crashed"),
+    ("-DDEFECT=saves_no_window", "snapshot in a reply", "differ"),
+    ("-DDEFECT=takes_nothing_over", "handover", "differ"),
     ("-DDEFECT=crashes_in_destroy", "destroy", "it crashed"),
     ("-DDEFECT=crashes_in_kernel", "kernel contract", "it crashed"),
 ]
@@ -63,9 +68,9 @@ def check(build_dir):
     return run
 
 
-def compile_broken(folder, flags):
+def compile_broken(folder, flags, name="broken.c"):
     plugin = folder / "broken.so"
-    source = Path(__file__).with_name("broken.c")
+    source = Path(__file__).with_name(name)
     subprocess.run(["cc", "-shared", "-fPIC", "-I", ROOT, *flags.split(), source, "-o", plugin], check=True)
     return plugin
 
@@ -85,6 +90,20 @@ def test_without_a_defect_every_check_passes(check, tmp_path, defect, flags):
     assert set(verdicts["PASS"]) >= {name for _, name, _ in DEFECTS} - {"kernel contract"}
 
 
+@pytest.mark.parametrize(
+    ("defect", "failures"),
+    [
+        ("none", []),
+        ("keeps_last_job", ["job = solo"]),
+        ("keeps_unfinished_job", ["abandoned job"]),
+        ("crashes_with_job", ["destroy"]),
+    ],
+)
+def test_a_towers_defect_fails_its_check_and_no_other(check, tmp_path, defect, failures):
+    status, verdicts = check(compile_broken(tmp_path, f"-DDEFECT={defect}", "broken_tower.c"), "--model", LETTERS)
+    assert (status, list(verdicts["FAIL"])) == (len(failures), failures)
+
+
 def test_a_file_that_is_no_library_is_a_finding(check, tmp_path):
     (tmp_path / "notes.so").write_text("notes")
     status, verdicts = check(tmp_path / "notes.so")
@@ -94,7 +113,7 @@ def test_a_file_that_is_no_library_is_a_finding(check, tmp_path):
 @pytest.mark.parametrize("name", ["minimal", "wrapped"])
 def test_the_examples_without_snapshots_keep_the_promises(check, build_dir, name):
     status, verdicts = check(build_dir / f"examples/{name}.so", "--model", LETTERS)
-    assert (status, set(verdicts["N/A"])) == (0, SNAPSHOTS)
+    assert (status, set(verdicts["N/A"])) == (0, MOVES)
     assert set(verdicts["PASS"]) >= PROMISES
 
 
@@ -102,4 +121,13 @@ def test_a_plugin_on_the_sdk_keeps_them_all(check, build_dir, bundled_model, tar
     plugin = build_dir / "plugins/nemotron_bolt.so"
     status, verdicts = check(plugin, "--model", bundled_model, "--filter", "rms_norm", target=target)
     assert (status, verdicts["FAIL"]) == (0, {})
-    assert set(verdicts["PASS"]) >= PROMISES | SNAPSHOTS | {"struct sizes"}
+    assert set(verdicts["PASS"]) >= PROMISES | MOVES | {"struct sizes"}
+
+
+@pytest.mark.parametrize("name", ["radio", "idol"])
+def test_the_tower_and_the_vae_keep_their_jobs_apart(check, build_dir, toy, tmp_path, name, target):
+    speck = vae_standin.SPECK
+    model = toy if name == "radio" else vae_standin.write(speck, vae_standin.draw(speck), tmp_path / "vae")
+    status, verdicts = check(build_dir / f"plugins/{name}.so", "--model", model, "--filter", "norm", target=target)
+    assert (status, verdicts["FAIL"]) == (0, {})
+    assert set(verdicts["PASS"]) >= JOBS
