@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "core/checkpoint/checkpoint.h"
+#include "core/latent/plan.h"
 #include "core/model/successor_plan.h"
 #include "core/model/tower_plan.h"
 
@@ -117,6 +118,12 @@ void let_plan(const std::shared_ptr<const Plugin>& plugin, std::span<char* const
     if (plugin->refusal(plan.checkpoint->abi(), duty[0])) return;
     if (capability == TF_GENERATE) ask_plugin(plan);
     if (capability == TF_VISION) plan_tower(plugin, plan.checkpoint, plan.target);
+    if (capability == TF_LATENT) {
+      const tf_latent_config config{TF_LATENT_CONFIG_SIZE, TF_LATENT_ENCODE | TF_LATENT_DECODE, TF_PRECISION_FP32,
+                                    kUsualLatentPixels};
+      LatentPlan latent{"", plan.checkpoint, plugin, plan.target, config};
+      ask_plugin(latent);
+    }
   } catch (const std::runtime_error&) {
     return;
   }

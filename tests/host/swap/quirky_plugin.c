@@ -8,6 +8,7 @@
 
 #include "abi/draft.h"
 #include "abi/handover.h"
+#include "abi/latent.h"
 #include "abi/plugin.h"
 #include "abi/snapshot.h"
 #include "abi/vision.h"
@@ -19,6 +20,7 @@ static tf_draft draft;
 static tf_snapshot snapshot;
 static tf_handover handover;
 static tf_vision vision;
+static tf_latent latent;
 
 #define INNER(type, id) ((const type*)inner->capability(id))
 
@@ -105,12 +107,29 @@ static tf_status step(tf_instance* instance, uint32_t* done, tf_error* error) {
   return INNER(tf_vision, TF_VISION)->step(instance, done, error);
 }
 
+static tf_status plan_vae(const tf_checkpoint* checkpoint, const tf_target* target, const tf_latent_config* config,
+                          const tf_plan_report* report, tf_latent_plan* out, tf_error* error) {
+  if (has("dies-planning.")) abort();
+  return INNER(tf_latent, TF_LATENT)->plan(checkpoint, target, config, report, out, error);
+}
+
+static tf_status create_vae(const tf_checkpoint* checkpoint, const tf_device* device, const tf_latent_config* config,
+                            tf_instance** instance, tf_error* error) {
+  return created(INNER(tf_latent, TF_LATENT)->create(checkpoint, device, config, instance, error), device, error);
+}
+
+static tf_status step_vae(tf_instance* instance, uint32_t* done, tf_error* error) {
+  if (has("fails.")) return refuse(error, TF_INTERNAL);
+  return INNER(tf_latent, TF_LATENT)->step(instance, done, error);
+}
+
 static const void* capability(const char* id) {
   if (inner->capability(id) == NULL) return NULL;
   if (strcmp(id, TF_GENERATE) == 0) return &generate;
   if (strcmp(id, TF_DRAFT) == 0) return &draft;
   if (strcmp(id, TF_SNAPSHOT) == 0) return has("no-snapshots.") ? NULL : &snapshot;
   if (strcmp(id, TF_HANDOVER) == 0) return &handover;
+  if (strcmp(id, TF_LATENT) == 0) return &latent;
   return strcmp(id, TF_VISION) == 0 ? &vision : inner->capability(id);
 }
 
@@ -136,6 +155,13 @@ static void wrap_vision(void) {
   vision.step = step;
 }
 
+static void wrap_latent(void) {
+  latent = *INNER(tf_latent, TF_LATENT);
+  latent.plan = plan_vae;
+  latent.create = create_vae;
+  latent.step = step_vae;
+}
+
 const tf_plugin* tf_plugin_entry(const tf_host* host) {
   static tf_plugin table;
   const char* path = getenv("QUIRKY_PLUGIN");
@@ -146,6 +172,7 @@ const tf_plugin* tf_plugin_entry(const tf_host* host) {
   inner = entry(host);
   if (inner->capability(TF_GENERATE) != NULL) wrap_language();
   if (inner->capability(TF_VISION) != NULL) wrap_vision();
+  if (inner->capability(TF_LATENT) != NULL) wrap_latent();
   table = *inner;
   table.capability = capability;
   if (has("version.")) table.abi_version = 99;

@@ -38,6 +38,12 @@ def embedder(tmp_path_factory):
     return radio_standin.write("toy-radio", tmp_path_factory.mktemp("swap") / "radio")
 
 
+@pytest.fixture(scope="module")
+def vae(tmp_path_factory):
+    speck = vae_standin.SPECK
+    return vae_standin.write(speck, vae_standin.draw(speck), tmp_path_factory.mktemp("swap") / "vae")
+
+
 def test_a_tower_and_the_language_model_that_it_feeds(build_dir, toy, target, tmp_path):
     towers, texts = (swapping.Builds(build_dir / f"plugins/{name}.so", tmp_path) for name in ("radio", "nemotron_bolt"))
     flags = ["--model", toy, "--target", target, "--context", 4096, "--parallel", 3]
@@ -67,8 +73,17 @@ def test_embeddings_go_on_through_failure_and_success(quirky, embedder, target, 
         assert swapping.swap(server)["unloaded_first"] == (old == "hog")
 
 
-def test_all_four_plugins_at_once(build_dir, toy, target, streams, tmp_path):
-    vae = vae_standin.write(vae_standin.SPECK, vae_standin.draw(vae_standin.SPECK), tmp_path / "vae")
+@pytest.mark.parametrize("old", ["", "hog"])
+def test_a_vae_goes_on_through_failure_and_success(quirky, vae, target, old):
+    with quirky("idol", "--model", vae, "--target", target, quirks=old) as (server, builds), calls(server, round_trip):
+        for quirks, words in [("dies-planning", "it crashed in its trial"), ("fails", "a quirk of the build")]:
+            builds.publish(quirks)
+            assert words in swapping.reload(server)["error"]
+        builds.publish()
+        assert swapping.swap(server)["unloaded_first"] == (old == "hog")
+
+
+def test_all_four_plugins_at_once(build_dir, toy, vae, target, streams, tmp_path):
     ways = {"idol": "between_jobs", "nemotron_bolt": "in_place", "nemotron_super": "in_place", "radio": "between_jobs"}
     builds = [swapping.Builds(build_dir / f"plugins/{name}.so", tmp_path / "plugins") for name in ways]
     flags = ["--model", toy, "--model", TOY_SUPER, "--model", vae, "--target", target, "--context", 4096]
