@@ -71,9 +71,13 @@ Rehearsal rehearse(ModelPlan plan) {
 
 WarmBuild load_warm(const ModelPlan& plan, uint64_t lineage) {
   const bool shares_lanes = plan.plugin->capability(TF_HANDOVER) != nullptr;
+  const double began_at = steady_seconds();
   const Rehearsal rehearsal = shares_lanes ? rehearse(plan) : Rehearsal();
+  const double rehearsed_at = steady_seconds();
   std::unique_ptr<Generator> generator = create_generator(plan, shares_lanes ? lineage : 0);
   if (!shares_lanes) exercise(*generator);
+  log_debug("the new build took {:.2f} s to rehearse and {:.2f} s to load", rehearsed_at - began_at,
+            steady_seconds() - rehearsed_at);
   const uint64_t reused_bytes = rehearsal.reused_bytes.value_or(generator->lease().reused_bytes());
   return {std::move(generator), reused_bytes};
 }

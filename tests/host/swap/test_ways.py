@@ -93,7 +93,7 @@ def free_device_bytes():
     ("on", "swaps"),
     [("cpu", 6), pytest.param("cpu", 200, marks=pytest.mark.slow), pytest.param("cuda", 20, marks=pytest.mark.gpu)],
 )
-def test_nothing_grows_over_many_swaps(build_dir, streams, tmp_path, on, swaps):
+def test_nothing_grows_over_many_swaps(build_dir, bundled_model, streams, tmp_path, on, swaps):
     builds = swapping.Builds(build_dir / "plugins/nemotron_bolt.so", tmp_path)
     builds.publish()
     # From each to the next, lanes go by snapshot, in place, by replay, in place and by replay.
@@ -113,7 +113,7 @@ def test_nothing_grows_over_many_swaps(build_dir, streams, tmp_path, on, swaps):
             "device_free": free_device_bytes() if on == "cuda" else 0
         }
 
-    flags = ["--target", on, "--context", 512, "--parallel", 8, "--prompt-cache-gib", 0.01]
+    flags = ["--model", bundled_model, "--target", on, "--context", 512, "--parallel", 8, "--prompt-cache-gib", 0.01]
     with Server(build_dir, "--plugin", tmp_path, *flags) as server:
         before = usage_after(len(cycle) if swaps > 6 else 3)
         after = usage_after(swaps if swaps > 6 else 3)
