@@ -131,3 +131,11 @@ def test_the_encoder_at_1024(cli, full_truth, precision):
 @pytest.mark.parametrize("precision", WORST_ROW_BOUNDS)
 def test_the_decoder_at_1024(cli, full_truth, precision):
     full_truth.check_decoder(cli, "cuda", precision)
+
+
+@pytest.mark.gpu
+def test_the_portable_kernels_at_1024(cli, full_truth, monkeypatch):
+    monkeypatch.setenv("TF_PORTABLE_KERNELS", "1")
+    assert "hopper" not in cli.succeed("plan", "--model", full_truth.folder, "--target", "cuda", "--precision", "split")
+    full_truth.check_encoder(cli, "cuda", "split", repeats=[2])
+    full_truth.check_decoder(cli, "cuda", "split")
