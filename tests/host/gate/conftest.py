@@ -11,10 +11,10 @@ def thermostat(tmp_path):
 
 @pytest.fixture
 def serve(build_dir, thermostat):
-    """`with serve(*flags) as server:` serves the bundled model under the thermostat."""
+    """`serve(*flags)` is a Server of the bundled model under the thermostat, which a cached prompt would pass."""
 
-    def start(*flags, **options):
-        small = ["--target", "cpu", "--context", 2048, "--no-vision"]
+    def start(*flags, cache_gib=0, **options):
+        small = ["--target", "cpu", "--context", 2048, "--no-vision", "--prompt-cache-gib", cache_gib]
         return Server(build_dir, *small, *flags, **{"env": thermostat.env, **options})
 
     return start

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import signal
+import time
 from contextlib import ExitStack, closing
 
 import pytest
@@ -13,7 +14,7 @@ from reference.operation import CHAT, eventually, fetch, metrics, post_bytes, qu
 
 def test_metrics_agree_with_the_replies(serve):
     name = 'a "b"\\\nc'
-    with serve("--name", name, "--parallel", 3) as server:
+    with serve("--name", name, "--parallel", 3, cache_gib=0.1) as server:
         long = question("Hello! " * 100)
         replies = [server.post(CHAT, **body) for body in (long, long, question(max_tokens=200))]
         assert server.request("POST", CHAT, {})[0] == 400
@@ -139,9 +140,9 @@ def test_heat_holds_prompts_between_its_limits_and_changes_no_token(serve, therm
         with closing(server.send("POST", CHAT, question())) as client:
             eventually(lambda: "prompts wait" in server.log)
             thermostat.set(75.5)
-            # A prompt of one token is no piece, so this goes on; and it outlasts several readings.
-            while server.health()["counters"]["round_seconds"] < 0.7:
-                server.post("/v1/completions", prompt=[5], max_tokens=50, ignore_eos=True)
+            time.sleep(0.5)  # several readings
+            # A prompt of one token has no piece to wait with.
+            assert server.post("/v1/completions", prompt=[5], max_tokens=3, ignore_eos=True)
             assert server.health()["lanes_busy"] == 1
             thermostat.set(75)
             assert cool["tensorfold"]["token_sha256"].encode() in client.getresponse().read()

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from reference.operation import CHAT, eventually, metrics, question
+from reference.operation import CHAT, eventually, question
 from reference.server import Client
 
 CONFIG = Path(__file__).parents[3] / "packaging" / "haproxy.cfg"
@@ -31,10 +31,10 @@ def balanced(serve, tmp_path):
     """Gives a client of the proxy, and the replicas, whose replies name them "0" and "1"."""
 
     @contextmanager
-    def start(first_status=0):
+    def start(first_status=0, cache_gib=0):
         with (
-            serve("--name", 0, status=first_status) as first,
-            serve("--name", 1) as second,
+            serve("--name", 0, cache_gib=cache_gib, status=first_status) as first,
+            serve("--name", 1, cache_gib=cache_gib) as second,
             socket.create_server(("127.0.0.1", 0)) as door,
         ):
             config = CONFIG.read_text().replace("bind 127.0.0.1:8080", f"bind fd@{door.fileno()}")
@@ -65,7 +65,7 @@ def user(text, style):
 
 
 def test_a_conversation_stays_on_one_replica_and_hits_its_cache(balanced):
-    with balanced() as (proxy, *_):
+    with balanced(cache_gib=0.1) as (proxy, *_):
         homes = {style: set() for style in range(4)}
         for number, style in itertools.product(range(8), homes):
             messages = [{"role": "system", "content": "Be brief. " * 30}, user(f'"Hi" \\ {number}', style)]
@@ -120,10 +120,7 @@ def test_killing_a_replica_loses_only_its_open_streams_and_a_retry_gives_the_sam
         wholes = [stack.enter_context(closing(proxy.send("POST", CHAT, sampled(n)))) for n in range(12)]
         streams = [stack.enter_context(closing(proxy.send("POST", CHAT, sampled(n, stream=True)))) for n in range(12)]
         opened = [client.getresponse() for client in streams]
-        gauges = [("vllm:num_requests_running",), ("vllm:num_requests_waiting",)]
-        eventually(
-            lambda: sum(metrics(one)[*gauge, str(i)] for i, one in enumerate([first, second]) for gauge in gauges) == 24
-        )
+        eventually(lambda: sum(m["lanes_busy"] + m["queued"] for m in (first.health(), second.health())) == 24)
         first.process.kill()
         first.process.wait()
         thermostat.set(40)
