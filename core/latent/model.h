@@ -19,6 +19,7 @@ class LatentModel final : public Swappable {
   const std::string& name() const { return name_; }
   const std::optional<FetchOptions>& fetching() const { return fetching_; }
   LatentPlan plan() const { return jobs_->plan(); }
+  std::string fault() const { return jobs_->fault(); }
   uint64_t encodes() const { return encodes_; }
   uint64_t decodes() const { return decodes_; }
   // Of all finished jobs.

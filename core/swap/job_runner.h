@@ -35,6 +35,12 @@ class JobRunner {
     return plan_;
   }
 
+  // Empty unless the device is lost, or no build could be loaded. Every job then fails, without reaching the plugin.
+  std::string fault() const {
+    const std::lock_guard lock(mutex_);
+    return fault_;
+  }
+
   // Calls `use` with the instance, on this thread and beside any job.
   template <typename Use>
   auto look(const Use& use) const {
@@ -45,7 +51,16 @@ class JobRunner {
   template <typename Job>
   auto run(const Job& job) const {
     const std::shared_ptr<Worker> worker = borrow();
-    return worker->thread.call([&] { return job(*worker->instance); });
+    return worker->thread.call([&] {
+      if (const std::string lost = fault(); !lost.empty()) throw PluginError(TF_DEVICE_FAULT, lost);
+      try {
+        return job(*worker->instance);
+      } catch (const PluginError& error) {
+        const std::lock_guard lock(mutex_);
+        if (error.status() == TF_DEVICE_FAULT) fault_ = std::string("device fault: ") + error.what();
+        throw;
+      }
+    });
   }
 
   // As Swappable::swap_to. Jobs that were asked for already end on the old build.
@@ -92,7 +107,7 @@ class JobRunner {
   std::shared_ptr<Worker> borrow() const {
     std::unique_lock lock(mutex_);
     opened_.wait(lock, [this] { return loan_ || !fault_.empty(); });
-    return loan_ ? loan_ : throw PluginError(TF_DEVICE_FAULT, fault_);
+    return fault_.empty() ? loan_ : throw PluginError(TF_DEVICE_FAULT, fault_);
   }
 
   // Returns the one that served until now.
@@ -139,7 +154,7 @@ class JobRunner {
   mutable std::condition_variable opened_;
   Plan plan_;
   std::shared_ptr<Worker> loan_;  // of `worker_`; null while no build is loaded
-  std::string fault_;
+  mutable std::string fault_;
 };
 
 }  // namespace tf::core

@@ -22,31 +22,9 @@ Tower::Tower(const TowerPlan& plan, std::optional<uint64_t> budget_bytes) : jobs
   if (plan.target.is_cuda()) jobs_.run([](TowerInstance& instance) { instance.warm_up(); });
 }
 
-std::string Tower::fault() const {
-  const std::lock_guard lock(fault_mutex_);
-  return fault_;
-}
-
-void Tower::set_fault(std::string fault) {
-  const std::lock_guard lock(fault_mutex_);
-  fault_ = std::move(fault);
-}
-
-void Tower::throw_if_lost() const {
-  if (const std::string lost = fault(); !lost.empty()) throw PluginError(TF_DEVICE_FAULT, lost);
-}
-
 template <typename Job>
 auto Tower::run(const Job& job) {
-  auto result = jobs_.run([&](TowerInstance& instance) {
-    throw_if_lost();
-    try {
-      return job(instance);
-    } catch (const PluginError& error) {
-      if (error.status() == TF_DEVICE_FAULT) set_fault(std::string("device fault in the tower: ") + error.what());
-      throw;
-    }
-  });
+  auto result = jobs_.run(job);
   ++runs_;
   return result;
 }
@@ -56,7 +34,6 @@ std::string Tower::id() const {
 }
 
 Measure Tower::measure(const tf_media& media) const {
-  throw_if_lost();
   return jobs_.look([&](const TowerInstance& instance) { return instance.measure(media); });
 }
 
@@ -77,9 +54,7 @@ SwapOutcome Tower::swap_to(std::shared_ptr<const Plugin> plugin) {
   const TowerPlan old = plan();
   const TowerPlan next = plan_tower(std::move(plugin), old.checkpoint, old.target);
   if (!can_follow(next, old)) throw InputError("its tower has other widths or markers, or fewer features");
-  const SwapOutcome outcome = jobs_.replace(next);
-  set_fault({});
-  return outcome;
+  return jobs_.replace(next);
 }
 
 }  // namespace tf::core

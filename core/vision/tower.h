@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
@@ -22,8 +21,7 @@ class Tower final : public Swappable {
   TowerPlan plan() const { return jobs_.plan(); }
   std::string id() const;
   Measure measure(const tf_media& media) const;
-  // Empty unless a job has lost the device. Every later one then fails, without reaching the plugin.
-  std::string fault() const;
+  std::string fault() const { return jobs_.fault(); }
   uint64_t runs() const { return runs_; }
 
   // These wait for their job. `is_cancelled` is asked on the tower's thread, before each step.
@@ -35,15 +33,11 @@ class Tower final : public Swappable {
   SwapOutcome swap_to(std::shared_ptr<const Plugin> plugin) override;
 
  private:
-  void throw_if_lost() const;
-  void set_fault(std::string fault);
   template <typename Job>
   auto run(const Job& job);
 
   JobRunner<TowerInstance, TowerPlan> jobs_;
   std::atomic<uint64_t> runs_ = 0;
-  mutable std::mutex fault_mutex_;
-  std::string fault_;
 };
 
 }  // namespace tf::core

@@ -96,12 +96,14 @@ json::object describe_model(const core::LatentModel& model, int64_t created) {
 
 json::object describe_health(const core::LatentModel& model) {
   const core::LatentPlan plan = model.plan();
-  return {{"id", model.name()},
-          {"target", plan.target.name},
-          {"device_bytes", plan.device_bytes()},
-          {"counters",
-           json::object{
-               {"encodes", model.encodes()}, {"decodes", model.decodes()}, {"step_seconds", model.steps().seconds}}}};
+  json::object health{{"id", model.name()},
+                      {"target", plan.target.name},
+                      {"device_bytes", plan.device_bytes()},
+                      {"counters", json::object{{"encodes", model.encodes()},
+                                                {"decodes", model.decodes()},
+                                                {"step_seconds", model.steps().seconds}}}};
+  if (const std::string fault = model.fault(); !fault.empty()) health["error"] = fault;
+  return health;
 }
 
 json::object describe_health(const Generator& generator) {

@@ -1,3 +1,6 @@
+// Beast asserts that five bytes of a last chunk are there, but needs fewer: a client could abort a debug build.
+#define BOOST_DISABLE_ASSERTS
+
 #include "host/http/request_reader.h"
 
 #include <algorithm>

@@ -25,7 +25,6 @@ def serve(build_dir):
                     return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))
 
             server.mib = lambda field: status(field) / 1024
-            server.threads = lambda: status("Threads")
             server.descriptors = lambda: len(os.listdir(f"{folder}/fd"))
             return server
 

@@ -150,6 +150,7 @@ def test_soak(serve, build_dir, bundled_model, tmp_path):
     # The cache is small, so that it is soon full and evicting.
     flags = ["--plugin", tmp_path, "--parallel", LANES, "--prompt-cache-gib", 0.02, "--trial-seconds", 200]
     server = serve(*flags, "--drafter", bundled_model.with_name("demo-drafter"))
+    server.health()  # libuv keeps a spare descriptor from its first connection on
     descriptors = server.descriptors()
     ending, memory, moved_lanes = threading.Event(), [], []
     with ThreadPoolExecutor(CLIENTS) as pool:

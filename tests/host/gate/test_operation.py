@@ -167,3 +167,12 @@ def test_bad_heat_limits_stop_the_start(tf_host, monkeypatch, high, low, cause):
     done = tf_host("--port", 0)
     assert done.returncode == 1
     assert cause in done.stderr
+
+
+@pytest.mark.nvcc
+def test_kernel_records_are_served_as_the_command_prints_them(serve, tf_host):
+    printed = json.loads(tf_host("plugins", "--json").stdout)["data"]
+    with serve() as server:
+        served = server.get("/v1/plugins/kernels")["data"]
+    assert served == [{key: plugin[key] for key in ("name", "build_id", "kernels")} for plugin in printed]
+    assert any(plugin["kernels"] for plugin in served)

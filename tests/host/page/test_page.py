@@ -29,6 +29,18 @@ const pieces = [...new TextEncoder().encode(text)].map((byte) => Uint8Array.of(b
 const pull = (stream) => (pieces.length ? stream.enqueue(pieces.shift()) : stream.close());
 fetch = async (path, options) => (options?.body ? new Response(new ReadableStream({ pull })) : real(path, options));
 """
+ADD_RECORD = """
+const [record, real] = [arguments[0], fetch];
+fetch = async (path, options) => {
+  const response = await real(path, options);
+  if (path !== "v1/plugins/kernels") return response;
+  const body = await response.json();
+  body.data[0].kernels.unshift(record);
+  return Response.json(body);
+};
+"""
+RECORD = {"name": MARKUP, "architecture": "sm_90a", "registers": 168, "threads": 384, "cluster_blocks": 2}
+RECORD |= {"static_shared_bytes": 1024, "dynamic_shared_bytes": 96 << 10}
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +63,7 @@ def chat(page, server):
 
 def red_circle():
     image, file = Image.new("RGB", (256, 256), "white"), io.BytesIO()
-    ImageDraw.Draw(image).ellipse((48, 48, 208, 208), fill="red")
+    ImageDraw.Draw(image).ellipse((12, 80, 108, 176), fill="red")
     image.save(file, "PNG")
     return base64.b64encode(file.getvalue()).decode()
 
@@ -66,7 +78,7 @@ def test_a_chat_with_thinking_and_a_dropped_image(chat):
     chat.driver.execute_script(DROP, "circle.png", "image/png", red_circle())
     chat.wait(lambda: chat.texts("#attachments img"))
     chat.shoot("attached")
-    assert "red circle" in chat.ask("What is in this picture?")
+    assert chat.ask("What is in this picture?") == "The red shape is on the left."
     assert chat.texts(".reasoning .text")[-1] == ""
     chat.wait(lambda: set(chat.one("#chart-line").get_attribute("points").replace(" ", ",").split(",")[1::2]) != {"20"})
     chat.shoot("chat")
@@ -122,14 +134,14 @@ def test_a_key_is_asked_for_and_plugins_show_their_builds(page, build_dir, tmp_p
         page.wait_for_model()
         assert page.texts(".chip.on") == [f"serves {MARKUP}"]
 
+        # Only a CUDA build has records, so one is added to the answer.
+        page.driver.execute_script(ADD_RECORD, RECORD)
         with open(plugin, "ab") as file:
             file.write(b"another build")
         plugins = server.request("POST", "/v1/plugins/reload", None, key)[1]["data"]
         page.wait(lambda: page.texts(".plugin [title]") == [f"build {one['build_id'][:12]}" for one in plugins])
-        builds = server.request("GET", "/v1/plugins/kernels", None, key)[1]["data"]
-        assert page.texts("td:first-child") == [kernel["name"] for build in builds for kernel in build["kernels"]]
-        for summary in page.driver.find_elements("css selector", ".plugin summary")[:1]:
-            summary.click()
+        page.one(".plugin summary").click()
+        assert page.texts("td")[:6] == [MARKUP, "sm_90a", "168", "384", "97.0 KiB", "2"]
         page.shoot("plugins")
     page.wait(lambda: page.texts("#state") == ["Offline"])
 
