@@ -99,7 +99,8 @@ class Hub:
 
     def their_client(self, script):
         """Runs Python with huggingface_hub as `hf`, in a process of its own: it reads its variables on import."""
-        opening = f"import huggingface_hub as hf\nassert hf.constants.ENDPOINT == {self.site.url!r}\n"
+        opening = "import huggingface_hub as hf, huggingface_hub.constants\n"
+        opening += f"assert hf.constants.ENDPOINT == {self.site.url!r}\n"
         return subprocess.check_output([sys.executable, "-c", opening + script], env=self.env, text=True, timeout=120)
 
     def pull(self, *words, **env):

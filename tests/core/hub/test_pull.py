@@ -65,10 +65,11 @@ def test_we_read_theirs(hub):
 
 
 def test_neither_client_can_get_past_the_mocks(hub):
-    elsewhere = "https://elsewhere.invalid"
-    assert "connection to the hub failed" in hub.refusal("pull", ID, HF_ENDPOINT=elsewhere)
-    hub.their_client(f"import contextlib\nwith contextlib.suppress(Exception): hf.get_session().get({elsewhere!r})")
-    assert [exchange.path for exchange in hub.strays] == ["elsewhere.invalid:443"] * 2
+    with mock_server(hub.answer, "127.0.0.3") as elsewhere:
+        assert "status 403" in hub.refusal("pull", ID, HF_ENDPOINT=elsewhere.url)
+        hub.their_client(f"hf.get_session().get({elsewhere.url!r})")
+    assert not elsewhere.seen
+    assert [exchange.path.startswith(elsewhere.url) for exchange in hub.strays] == [True, True]
     hub.strays.clear()
 
 
