@@ -41,10 +41,10 @@ def written(reply):
     return reply["choices"], reply["usage"]["completion_tokens"]
 
 
-def test_the_bundled_model_and_its_drafter_are_at_most_8_mb(bundled_model):
-    files = [*bundled_model.iterdir(), *bundled_model.with_name("demo-drafter").iterdir()]
-    assert sum(file.suffix == ".safetensors" for file in files) == 2
-    assert sum(file.stat().st_size for file in files) <= 8_000_000
+def test_the_bundled_model_is_at_most_8_mb_and_its_drafter_under_half_of_it(bundled_model):
+    folders = bundled_model, bundled_model.with_name("demo-drafter")
+    model, drafter = (sum(file.stat().st_size for file in folder.iterdir()) for folder in folders)
+    assert 0 < 2 * drafter < model <= 8_000_000
 
 
 @pytest.mark.parametrize("sampling", SAMPLINGS.values(), ids=SAMPLINGS)

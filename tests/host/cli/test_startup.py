@@ -22,6 +22,10 @@ def only_error(result):
     return errors[0]
 
 
+def shipped(build_dir):
+    return sorted(file.stem for file in (build_dir / "plugins").glob("*.so"))
+
+
 def edit_header(folder, name, change):
     """Gives `change` the header of the shard that holds a tensor, and the index's map."""
     index_path = folder / "model.safetensors.index.json"
@@ -153,7 +157,7 @@ def test_files_that_are_no_plugins_are_named_and_skipped(build_dir, toy, tmp_pat
     for name, source in {"future.so": WRONG_ABI, "library.so": "int unrelated;"}.items():
         subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / name], input=source.encode(), check=True)
     with Server(build_dir, "--plugin", tmp_path, "--model", toy, "--target", "cpu") as server:
-        assert [plugin["name"] for plugin in server.get("/v1/plugins")["data"]] == ["nemotron_bolt", "nemotron_super"]
+        assert [plugin["name"] for plugin in server.get("/v1/plugins")["data"]] == shipped(build_dir)
         assert server.post("/v1/completions", prompt="a", max_tokens=1)["usage"]["completion_tokens"] == 1
     assert "junk.so" in server.log
     assert "library.so" in server.log
@@ -163,7 +167,7 @@ def test_files_that_are_no_plugins_are_named_and_skipped(build_dir, toy, tmp_pat
 def test_plugin_adds_to_the_programs_own_folder(build_dir, tf_host, toy, tmp_path):
     shutil.copy(build_dir / "plugins" / "nemotron_bolt.so", tmp_path / "mine.so")
     listed = json.loads(tf_host("plugins", "--plugin", tmp_path, "--json").stdout)["data"]
-    assert [plugin["name"] for plugin in listed] == ["nemotron_bolt", "nemotron_super", "mine"]
+    assert [plugin["name"] for plugin in listed] == [*shipped(build_dir), "mine"]
     assert listed[0]["build_id"] in tf_host("plugins").stdout
 
     plan = ["plan", "--model", toy, "--plugin", tmp_path, "--json"]
