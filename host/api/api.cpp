@@ -9,9 +9,9 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "host/api/embeddings.h"
+#include "host/api/errors.h"
 #include "host/api/json_text.h"
 #include "host/api/latents.h"
-#include "host/api/openai_reply.h"
 #include "host/api/relay.h"
 #include "host/api/status.h"
 
@@ -46,15 +46,17 @@ void send_json(http::Exchange& exchange, json::object body, int status = 200) {
 // Runs a route, and sends what it throws.
 template <typename Route>
 void guarded(http::Exchange& exchange, const Route& route) {
+  const std::string& path = exchange.request().path;
   try {
     route();
   } catch (const core::InputError& error) {
-    exchange.send(openai_error(error.code() == kModelNotFound ? 404 : 400, error.what(), error.code()));
+    exchange.send(
+        error_response(path, error.code() == kModelNotFound ? 404 : 400, word_error(path, error), error.code()));
   } catch (const http::StatusError& error) {
-    exchange.send(openai_error(error.status(), error.what()));
+    exchange.send(error_response(path, error.status(), error.what()));
   } catch (const std::exception& error) {
-    core::log_error("{} failed: {}", exchange.request().path, error.what());
-    exchange.send(openai_error(500, error.what()));
+    core::log_error("{} failed: {}", path, error.what());
+    exchange.send(error_response(path, 500, error.what()));
   }
 }
 
@@ -87,6 +89,10 @@ void Api::route(const Exchange& exchange) {
   static constexpr Route kRoutes[] = {
       {"POST", "/v1/chat/completions", &Api::chat_completion},
       {"POST", "/v1/completions", &Api::completion},
+      {"POST", "/v1/responses", &Api::response},
+      {"POST", "/v1/responses/input_tokens", &Api::response_tokens},
+      {"POST", "/v1/messages", &Api::message},
+      {"POST", "/v1/messages/count_tokens", &Api::message_tokens},
       {"POST", "/v1/embeddings", &Api::embeddings},
       {"POST", "/v1/images/encode", &Api::latents<answer_encode>},
       {"POST", "/v1/images/decode", &Api::latents<answer_decode>},
@@ -102,26 +108,26 @@ void Api::route(const Exchange& exchange) {
 
   const http::Request& request = exchange->request();
   const Route* found = std::ranges::find(kRoutes, request.path, &Route::path);
-  if (found == std::end(kRoutes)) return exchange->send(openai_error(404, "there is no route " + request.path));
+  if (found == std::end(kRoutes)) {
+    return exchange->send(error_response(request.path, 404, "there is no route " + request.path));
+  }
   if (found->method != (request.method == "HEAD" ? "GET" : request.method)) {
-    http::Response response =
-        openai_error(405, fmt::format("{} takes {}, not {}", request.path, found->method, request.method));
+    http::Response response = error_response(
+        request.path, 405, fmt::format("{} takes {}, not {}", request.path, found->method, request.method));
     response.extra_headers = fmt::format("Allow: {}\r\n", found->method);
     return exchange->send(response);
   }
   (this->*found->serve)(exchange);
 }
 
-void Api::answer(const Exchange& exchange, OpenAiCall (*read)(const Field& body)) {
+void Api::answer(const Exchange& exchange, ApiCall (*read)(const Field& body)) {
   const json::value body = parse_body(*exchange);
-  OpenAiCall call = read(Field(body));
+  ApiCall call = read(Field(body));
   call.request.arrival = exchange->arrival();
   Generator& generator = model_for<Generator>(Field(body));
   const bool is_slow = has_media(call.request.prompt);
   in_background_if(is_slow, exchange, [&generator, exchange, call = std::move(call)](const auto& is_cancelled) mutable {
-    Job job = generator.prepare(std::move(call.request), is_cancelled);
-    const auto writer = make_openai_writer(call.style, generator.model().name(), job.lane);
-    relay(generator, std::move(job), call.style.stream, writer, exchange);
+    relay(generator, std::move(call), exchange, is_cancelled);
   });
 }
 
@@ -142,18 +148,41 @@ void Api::latents(const Exchange& exchange) {
   });
 }
 
-void Api::tokenize(const Exchange& exchange) {
-  const json::value body = parse_body(*exchange);
-  const Generator& generator = model_for<Generator>(Field(body));
-  Prompt prompt = read_tokenize(Field(body));
+void Api::with_tokens(const Exchange& exchange, const Field& body, Prompt prompt,
+                      json::object (*reply)(const std::vector<int32_t>& tokens, uint32_t context)) {
+  const Generator& generator = model_for<Generator>(body);
   const bool is_slow = has_media(prompt);
   in_background_if(is_slow, exchange,
-                   [&generator, exchange, prompt = std::move(prompt)](const auto& is_cancelled) mutable {
+                   [&generator, exchange, reply, prompt = std::move(prompt)](const auto& is_cancelled) mutable {
                      const std::vector<int32_t> tokens = generator.tokenize(std::move(prompt), is_cancelled);
-                     send_json(*exchange, {{"count", tokens.size()},
-                                           {"max_model_len", generator.model().context()},
-                                           {"tokens", json::array(tokens.begin(), tokens.end())}});
+                     send_json(*exchange, reply(tokens, generator.model().context()));
                    });
+}
+
+void Api::tokenize(const Exchange& exchange) {
+  const json::value body = parse_body(*exchange);
+  with_tokens(exchange, Field(body), read_tokenize(Field(body)),
+              [](const std::vector<int32_t>& tokens, uint32_t context) {
+                return json::object{{"count", tokens.size()},
+                                    {"max_model_len", context},
+                                    {"tokens", json::array(tokens.begin(), tokens.end())}};
+              });
+}
+
+void Api::response_tokens(const Exchange& exchange) {
+  const json::value body = parse_body(*exchange);
+  with_tokens(exchange, Field(body), read_response(Field(body)).request.prompt,
+              [](const std::vector<int32_t>& tokens, uint32_t /*context*/) {
+                return json::object{{"object", "response.input_tokens"}, {"input_tokens", tokens.size()}};
+              });
+}
+
+void Api::message_tokens(const Exchange& exchange) {
+  const json::value body = parse_body(*exchange);
+  with_tokens(exchange, Field(body), read_anthropic_message(Field(body)).request.prompt,
+              [](const std::vector<int32_t>& tokens, uint32_t /*context*/) {
+                return json::object{{"input_tokens", tokens.size()}};
+              });
 }
 
 void Api::detokenize(const Exchange& exchange) {

@@ -7,9 +7,11 @@
 
 #include "core/loader/registry.h"
 #include "core/media/cancel.h"
+#include "host/api/anthropic.h"
 #include "host/api/fields.h"
 #include "host/api/openai_request.h"
 #include "host/api/reload.h"
+#include "host/api/responses.h"
 #include "host/api/slow_work.h"
 #include "host/http/exchange.h"
 #include "host/served_models/served_models.h"
@@ -38,10 +40,17 @@ class Api {
     const Field name = body["model"];
     return models_.choose<Model>(name.is_string() ? std::optional(name.string()) : std::nullopt);
   }
-  void answer(const Exchange& exchange, OpenAiCall (*read)(const Field& body));
+  void answer(const Exchange& exchange, ApiCall (*read)(const Field& body));
+  // Sends `reply` of the prompt's tokens.
+  void with_tokens(const Exchange& exchange, const Field& body, Prompt prompt,
+                   boost::json::object (*reply)(const std::vector<int32_t>& tokens, uint32_t context));
 
   void chat_completion(const Exchange& exchange) { answer(exchange, read_chat_completion); }
   void completion(const Exchange& exchange) { answer(exchange, read_completion); }
+  void response(const Exchange& exchange) { answer(exchange, read_response); }
+  void message(const Exchange& exchange) { answer(exchange, read_anthropic_message); }
+  void response_tokens(const Exchange& exchange);
+  void message_tokens(const Exchange& exchange);
   void embeddings(const Exchange& exchange);
   template <auto kAnswer>
   void latents(const Exchange& exchange);

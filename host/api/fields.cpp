@@ -1,7 +1,8 @@
 #include "host/api/fields.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -49,6 +50,11 @@ std::vector<Field> Field::elements() const {
   return fields;
 }
 
+std::vector<Field> Field::parts() const {
+  if (value_ != nullptr && !is_string() && !is_array()) refuse("must be a string or an array of parts");
+  return is_string() ? std::vector{*this} : elements();
+}
+
 const json::value& Field::value() const {
   if (value_ == nullptr) refuse("is required");
   return *value_;
@@ -67,6 +73,15 @@ const json::array& Field::array() const {
 std::string Field::string() const {
   if (!value().is_string()) refuse_type("a string");
   return std::string(value_->get_string());
+}
+
+std::string Field::one_of(std::span<const std::string_view> words) const {
+  std::string word = string();
+  if (std::ranges::find(words, word) == words.end()) {
+    refuse(fmt::format(R"(must be {} or {}, not "{}")", fmt::join(words.begin(), words.end() - 1, ", "), words.back(),
+                       word));
+  }
+  return word;
 }
 
 std::vector<int32_t> Field::token_ids() const {

@@ -6,6 +6,7 @@
 
 namespace tf::host {
 
+// Takes a byte-order mark, UTF-16, and half of a surrogate pair, which becomes U+FFFD.
 // Throws InputError, which calls the text `what` and says where it goes wrong.
 boost::json::value parse_json(std::string_view text, std::string_view what);
 

@@ -1,17 +1,27 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "host/api/openai_request.h"
 #include "host/api/reply_writer.h"
+#include "host/api/toolbox.h"
 
 namespace tf::host {
 
-std::shared_ptr<ReplyWriter> make_openai_writer(const OpenAiStyle& style, const std::string& model,
-                                                const core::Request& request);
+// How the caller wants the reply written.
+struct OpenAiStyle {
+  bool is_chat = false;
+  bool include_usage = false;
+  bool return_token_ids = false;
+  bool logprobs = false;
+  uint32_t choices = 1;  // for each prompt
+  // With `echo`, one for each prompt: its text, unless it came as ids.
+  std::vector<std::optional<std::string>> echoes;
+  Toolbox tools;
+};
 
-// An empty code is written as null.
-http::Response openai_error(int status, const std::string& message, const std::string& code = {});
+std::shared_ptr<ReplyWriter> make_openai_writer(Outlet outlet, OpenAiStyle style);
 
 }  // namespace tf::host

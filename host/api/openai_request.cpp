@@ -1,153 +1,161 @@
 #include "host/api/openai_request.h"
 
-#include <limits>
 #include <string>
-#include <string_view>
+#include <utility>
 
-#include "host/api/json_text.h"
-#include "host/api/openai_messages.h"
+#include "host/api/common_fields.h"
+#include "host/api/history.h"
+#include "host/api/openai_reply.h"
 
 namespace tf::host {
 namespace {
 
-constexpr int64_t kMaxCount = std::numeric_limits<int32_t>::max();
-// Stop strings are matched on the model thread.
-constexpr size_t kMaxStops = 64;
-constexpr size_t kMaxStopBytes = 4096;
-
-// A field that would change the reply and is not implemented, with the value, if any, at which it changes nothing.
-struct Unsupported {
-  std::string_view key;
-  std::string_view neutral = {};
-};
+constexpr int64_t kMostChoices = 128;
 
 constexpr Unsupported kUnsupported[] = {
-    {"allowed_token_ids"},
-    {"audio"},
-    {"bad_words", "[]"},
-    {"best_of", "1"},
-    {"chat_template"},
-    {"continue_final_message", "false"},
-    {"documents", "[]"},
-    {"echo", "false"},
-    {"frequency_penalty", "0"},
-    {"function_call", R"("none")"},
-    {"functions", "[]"},
-    {"grammar", R"("")"},
-    {"guided_choice"},
-    {"guided_grammar"},
-    {"guided_json"},
-    {"guided_regex"},
-    {"include_stop_str_in_output", "false"},
-    {"json_schema"},
-    {"logit_bias", "{}"},
-    {"logprobs", "false"},
-    {"min_tokens", "0"},
-    {"modalities", R"(["text"])"},
-    {"n", "1"},
-    {"presence_penalty", "0"},
-    {"prompt_logprobs"},
-    {"reasoning_effort"},
-    {"repeat_penalty", "1"},
-    {"repetition_penalty", "1"},
-    {"response_format", R"({"type":"text"})"},
-    {"skip_special_tokens", "true"},
-    {"stop_token_ids", "[]"},
-    {"structured_outputs"},
-    {"suffix", R"("")"},
-    {"thinking_budget"},
-    {"top_logprobs", "0"},
-    {"truncate_prompt_tokens"},
-    {"typical_p", "1"},
-    {"use_beam_search", "false"},
-    {"web_search_options"},
+    {"audio"},           {"function_call", R"("none")"}, {"functions", "[]"}, {"modalities", R"(["text"])"},
+    {"suffix", R"("")"}, {"web_search_options"},
 };
+constexpr Unsupported kUnsupportedInChat[] = {{"echo", "false"}};
 
-void refuse_unless_neutral(const Field& body, const Unsupported& rule) {
-  const Field field = body[rule.key];
-  if (!field || to_json_text(field.value()) == rule.neutral) return;
-  field.refuse(rule.neutral.empty() ? "is not supported" : "is not supported, except as " + std::string(rule.neutral),
-               "unsupported_parameter");
+// As {"url": ...}, or the URL alone.
+std::string read_url(const Field& field) { return field.is_string() ? field.string() : field["url"].string(); }
+
+void read_part(const Field& part, Turn& turn) {
+  if (part.is_string()) return turn.add_text(part.string());
+  const std::string type = part["type"].string();
+  if (type == "text" || type == "input_text" || type == "output_text") return turn.add_text(part["text"].string());
+  if (type == "refusal") return turn.add_text(part["refusal"].string());
+  if (type == "image_url") return turn.add_media(core::MediaKind::kImage, read_url(part[type]), part);
+  if (type == "video_url") return turn.add_media(core::MediaKind::kVideo, read_url(part[type]), part);
+  if (turn.role != "assistant" || (type != "thinking" && type != "reasoning")) {
+    part.refuse("has type \"" + type + "\"; only text, image_url and video_url are supported", kUnsupportedCode);
+  }
+  turn.reasoning += (part[type] ? part[type] : part["text"]).string();
 }
 
-std::vector<std::string> read_stop(const Field& stop) {
-  if (stop && !stop.is_string() && !stop.is_array()) stop.refuse("must be a string or an array of strings");
-  if (stop.is_array() && stop.array().size() > kMaxStops) {
-    stop.refuse("may hold at most " + std::to_string(kMaxStops) + " strings");
+void read_message(const Field& message, History& history) {
+  Turn& turn = history.add(read_role(message["role"]));
+  for (const Field& part : message["content"].parts()) read_part(part, turn);
+  turn.name = message["name"].string_or("");
+  turn.call_id = message["tool_call_id"].string_or("");
+  for (const char* key : {"reasoning", "reasoning_content"}) {
+    if (std::string text = message[key].string_or(""); !text.empty()) turn.reasoning = std::move(text);
   }
-  std::vector<std::string> stops;
-  for (const Field& entry : stop.is_string() ? std::vector{stop} : stop.elements()) {
-    const std::string& text = stops.emplace_back(entry.string());
-    if (text.empty() || text.size() > kMaxStopBytes) {
-      entry.refuse("must be 1 to " + std::to_string(kMaxStopBytes) + " bytes long");
+  for (const Field& call : message["tool_calls"].elements()) {
+    if (const Field custom = call["custom"]) {
+      turn.add_call(call["id"], custom["name"].string(), Toolbox::custom_arguments(custom["input"].string()));
+    } else {
+      turn.add_call(call["id"], call["function"]["name"].string(), read_arguments(call["function"]["arguments"]));
     }
   }
-  return stops;
 }
 
-// Any 64 bits, signed or not.
-std::optional<uint64_t> read_seed(const Field& seed) {
-  if (seed && seed.value().is_uint64()) return seed.value().get_uint64();
-  return seed.integer(std::numeric_limits<int64_t>::min(), std::numeric_limits<int64_t>::max());
-}
-
-OpenAiCall read_common(const Field& body) {
-  for (const Unsupported& rule : kUnsupported) refuse_unless_neutral(body, rule);
-
-  OpenAiCall call;
-  Request& request = call.request;
-  request.sampling.temperature = body["temperature"].number();
-  request.sampling.top_p = body["top_p"].number();
-  request.sampling.min_p = body["min_p"].number();
-  if (const auto top_k = body["top_k"].integer(-1, kMaxCount)) request.sampling.top_k = *top_k < 0 ? 0 : *top_k;
-  request.seed = read_seed(body["seed"]);
-  for (const char* key : {"max_tokens", "max_completion_tokens"}) {
-    if (const auto limit = body[key].integer(1, kMaxCount)) request.max_tokens = *limit;
+Conversation read_conversation(const Field& body, Toolbox& tools) {
+  Conversation chat = read_template_fields(body);
+  read_effort(body["reasoning_effort"], chat);
+  if (body["reasoning"].is_object()) read_effort(body["reasoning"]["effort"], chat);
+  const Field messages = body["messages"];
+  if (messages.array().empty()) messages.refuse("must not be empty");
+  History history;
+  for (const Field& message : messages.elements()) read_message(message, history);
+  if (const Field goes_on = body["continue_final_message"]; goes_on.boolean().value_or(false)) {
+    if (!history.take_prefill(chat)) goes_on.refuse("needs a last message that is an assistant's text");
+    chat.add_generation_prompt = true;
   }
-  request.stop = read_stop(body["stop"]);
-  request.ignore_eos = body["ignore_eos"].boolean().value_or(false);
-  request.draft = body["draft"].boolean().value_or(true);
+  std::move(history).move_into(chat);
+  for (const Field& tool : body["tools"].elements()) tools.add_openai(tool);
+  chat.tools = tools.take_definitions();
+  return chat;
+}
 
-  call.style.stream = body["stream"].boolean().value_or(false);
-  call.style.include_usage = body["stream_options"]["include_usage"].boolean().value_or(false);
-  call.style.return_token_ids = body["return_token_ids"].boolean().value_or(false);
+ApiCall read_call(const Field& body, OpenAiStyle& style, int64_t least_tokens) {
+  refuse_unsupported(body, kUnsupported);
+  ApiCall call{read_common(body)};
+  read_max_tokens(body["max_tokens"], call.request, least_tokens);
+  read_max_tokens(body["max_completion_tokens"], call.request, least_tokens);
+  read_stop(body["stop"], call.request);
+  read_format(body["response_format"], call.request);
+  call.choices = style.choices = body["n"].integer(1, kMostChoices).value_or(1);
+  if (body["best_of"].integer(1, kMostChoices).value_or(call.choices) != call.choices) {
+    body["best_of"].refuse("is not supported, except as 'n'", kUnsupportedCode);
+  }
+  call.stream = body["stream"].boolean().value_or(false);
+  style.include_usage = body["stream_options"]["include_usage"].boolean().value_or(false);
+  style.return_token_ids = body["return_token_ids"].boolean().value_or(false);
   return call;
 }
 
-Prompt read_prompt(const Field& body) {
-  Field prompt = body["prompt"];
-  if (prompt.is_array() && !prompt.array().empty() && (prompt.array()[0].is_string() || prompt.array()[0].is_array())) {
-    if (prompt.array().size() > 1) prompt.refuse("holds several prompts; send one a request", "unsupported_parameter");
-    prompt = prompt.elements()[0];
+ApiCall with_writer(ApiCall call, OpenAiStyle style) {
+  style.logprobs = call.request.steering.logprobs.has_value();
+  call.make_writer = [style = std::move(style)](Outlet outlet) { return make_openai_writer(std::move(outlet), style); };
+  return call;
+}
+
+RawText read_raw_text(const Field& body, const Field& text) {
+  return {text.string(), body["add_special_tokens"].boolean().value_or(true)};
+}
+
+std::vector<Prompt> read_prompts(const Field& body, size_t most) {
+  const Field field = body["prompt"];
+  const bool is_list =
+      field.is_array() && !field.array().empty() && (field.array()[0].is_string() || field.array()[0].is_array());
+  if (is_list && field.array().size() > most) {
+    field.refuse("holds too many prompts: with 'n' they may make " + std::to_string(kMostChoices) + " choices");
   }
-  if (prompt.is_string()) return RawText{prompt.string(), body["add_special_tokens"].boolean().value_or(true)};
-  if (prompt && !prompt.is_array()) prompt.refuse("must be a string or an array of token ids");
-  return prompt.token_ids();
+  std::vector<Prompt> prompts;
+  for (const Field& prompt : is_list ? field.elements() : std::vector{field}) {
+    if (prompt && !prompt.is_string() && !prompt.is_array()) prompt.refuse("must be a string or an array of token ids");
+    prompts.push_back(prompt.is_string() ? Prompt(read_raw_text(body, prompt)) : Prompt(prompt.token_ids()));
+  }
+  return prompts;
 }
 
 }  // namespace
 
-OpenAiCall read_chat_completion(const Field& body) {
-  OpenAiCall call = read_common(body);
-  call.style.is_chat = true;
-  Conversation chat = read_conversation(body);
-  if (!chat.tools.empty()) {
-    refuse_unless_neutral(body, {"tool_choice", R"("auto")"});
-    refuse_unless_neutral(body, {"parallel_tool_calls", "true"});
+ApiCall read_chat_completion(const Field& body) {
+  refuse_unsupported(body, kUnsupportedInChat);
+  OpenAiStyle style;
+  style.is_chat = true;
+  ApiCall call = read_call(body, style, 1);
+  call.request.prompt = read_conversation(body, style.tools);
+  call.request.tool_choice = style.tools.read_openai_choice(body);
+  const int64_t top = body["top_logprobs"].integer(0, core::kMaxTopLogprobs).value_or(0);
+  if (body["logprobs"].boolean().value_or(false)) {
+    call.request.steering.logprobs = top;
+  } else if (top > 0) {
+    body["top_logprobs"].refuse("needs 'logprobs' to be true");
   }
-  call.request.prompt = std::move(chat);
-  return call;
+  return with_writer(std::move(call), std::move(style));
 }
 
-OpenAiCall read_completion(const Field& body) {
-  OpenAiCall call = read_common(body);
-  call.request.prompt = read_prompt(body);
-  return call;
+ApiCall read_completion(const Field& body) {
+  OpenAiStyle style;
+  const bool echoes = body["echo"].boolean().value_or(false);
+  ApiCall call = read_call(body, style, echoes ? 0 : 1);
+  std::vector<Prompt> prompts = read_prompts(body, kMostChoices / call.choices);
+  for (size_t i = 0; echoes && i < prompts.size(); ++i) {
+    const auto* raw = std::get_if<RawText>(&prompts[i]);
+    style.echoes.push_back(raw != nullptr ? std::optional(raw->text) : std::nullopt);
+  }
+  call.request.prompt = std::move(prompts.front());
+  prompts.erase(prompts.begin());
+  call.more_prompts = std::move(prompts);
+
+  Steering& steering = call.request.steering;
+  if (const Field top = body["logprobs"]; top && top.value().is_bool()) {
+    if (top.value().get_bool()) steering.logprobs = 0;
+  } else if (const auto count = top.integer(0, core::kMaxTopLogprobs)) {
+    steering.logprobs = *count;
+  }
+  steering.prompt_logprobs = echoes && (steering.logprobs || call.request.max_tokens == 0U);
+  return with_writer(std::move(call), std::move(style));
 }
 
 Prompt read_tokenize(const Field& body) {
-  if (body["messages"]) return read_conversation(body);
-  return RawText{body["prompt"].string(), body["add_special_tokens"].boolean().value_or(true)};
+  Toolbox tools;
+  if (body["messages"]) return read_conversation(body, tools);
+  return read_raw_text(body, body["prompt"]);
 }
 
 }  // namespace tf::host

@@ -4,33 +4,103 @@
 
 #include <utility>
 
-namespace tf::host {
+#include "host/api/errors.h"
+#include "host/generation/overflow.h"
 
-void relay(Generator& generator, Job job, bool stream, const std::shared_ptr<ReplyWriter>& writer,
-           const std::shared_ptr<http::Exchange>& exchange) {
-  exchange->note(fmt::format("model={} seed={}", generator.name(), job.lane.sampling.seed));
-  ReplyCallbacks callbacks;
-  if (stream) {
-    exchange->open_events();
-    writer->open(*exchange);
-    callbacks.on_delta = [writer, exchange](Delta delta) {
-      exchange->post([writer, exchange, delta = std::move(delta)] { writer->delta(delta, *exchange); });
-    };
+namespace tf::host {
+namespace {
+
+// Used on the loop's thread alone. The first failure ends the whole reply.
+class Delivery {
+ public:
+  Delivery(std::shared_ptr<ReplyWriter> writer, size_t choices) : writer_(std::move(writer)), unfinished_(choices) {}
+
+  void watch(std::vector<core::Ticket> tickets) {
+    tickets_ = std::move(tickets);
+    if (unfinished_ == 0) cancel_rest();
   }
-  callbacks.on_done = [writer, exchange, stream](Reply reply) {
-    exchange->note(summarize(reply.finish));
-    if (reply.finish.reason == core::FinishReason::kCancelled) return;
-    exchange->post([writer, exchange, stream, reply = std::move(reply)] {
-      if (stream) {
-        writer->close(reply, *exchange);
-        exchange->close_events();
-      } else {
-        writer->whole(reply, *exchange);
+
+  void delta(size_t choice, const Delta& delta) {
+    if (unfinished_ > 0) writer_->delta(choice, delta);
+  }
+
+  void finish(size_t choice, const Reply& reply) {
+    if (unfinished_ == 0) return;
+    const Outlet& outlet = writer_->outlet();
+    if (reply.finish.reason == core::FinishReason::kFailed) {
+      unfinished_ = 0;
+      cancel_rest();
+      if (!outlet.stream) {
+        return outlet.exchange->send(error_response(outlet.exchange->request().path, 500, reply.finish.error));
       }
-    });
-  };
-  const core::Ticket ticket = generator.start(std::move(job), std::move(callbacks));
-  exchange->on_disconnect([ticket] { ticket.cancel(); });
+      writer_->fail(reply.finish.error, {});
+    } else {
+      writer_->finish(choice, reply);
+      if (--unfinished_ > 0) return;
+      writer_->close();
+    }
+    if (outlet.stream) outlet.exchange->close_events();
+  }
+
+ private:
+  void cancel_rest() const {
+    for (const core::Ticket& ticket : tickets_) ticket.cancel();
+  }
+
+  std::shared_ptr<ReplyWriter> writer_;
+  size_t unfinished_;
+  std::vector<core::Ticket> tickets_;
+};
+
+// A prompt's choices have consecutive seeds, so that each can be had again alone.
+std::vector<Job> prepare_choices(const Generator& generator, ApiCall& call, const core::IsCancelled& is_cancelled) {
+  std::vector<Job> jobs;
+  call.more_prompts.insert(call.more_prompts.begin(), std::exchange(call.request.prompt, RawText{}));
+  for (Prompt& prompt : call.more_prompts) {
+    Request request = call.request;
+    request.prompt = std::move(prompt);
+    jobs.push_back(generator.prepare(std::move(request), is_cancelled));
+    for (uint32_t i = 1; i < call.choices; ++i) ++jobs.emplace_back(Job(jobs.back())).lane.sampling.seed;
+  }
+  return jobs;
+}
+
+}  // namespace
+
+void relay(Generator& generator, ApiCall call, const std::shared_ptr<http::Exchange>& exchange,
+           const core::IsCancelled& is_cancelled) {
+  const auto writer = call.make_writer({exchange, call.stream, generator.name(), generator.model().tokenizer()});
+  std::vector<Job> jobs;
+  try {
+    jobs = prepare_choices(generator, call, is_cancelled);
+  } catch (const core::InputError& error) {
+    if (!call.stream || !call.streams_overflow || error.code() != kOverflowCode) throw;
+    writer->open();
+    writer->fail(word_error(exchange->request().path, error), error.code());
+    return exchange->close_events();
+  }
+  exchange->note(fmt::format("model={} seed={}", generator.name(), jobs.front().lane.sampling.seed));
+  for (const Job& job : jobs) writer->expect(job.lane);
+  if (writer->outlet().stream) writer->open();
+
+  const auto delivery = std::make_shared<Delivery>(writer, jobs.size());
+  std::vector<core::Ticket> tickets;
+  for (size_t choice = 0; choice < jobs.size(); ++choice) {
+    ReplyCallbacks callbacks;
+    callbacks.on_delta = [delivery, exchange, choice](Delta delta) {
+      exchange->post([delivery, choice, delta = std::move(delta)] { delivery->delta(choice, delta); });
+    };
+    callbacks.on_done = [delivery, exchange, choice](Reply reply) {
+      exchange->note(summarize(reply.finish));
+      if (reply.finish.reason == core::FinishReason::kCancelled) return;
+      exchange->post([delivery, choice, reply = std::move(reply)] { delivery->finish(choice, reply); });
+    };
+    tickets.push_back(generator.start(std::move(jobs[choice]), std::move(callbacks)));
+  }
+  exchange->post([delivery, tickets] { delivery->watch(tickets); });
+  exchange->on_disconnect([tickets] {
+    for (const core::Ticket& ticket : tickets) ticket.cancel();
+  });
 }
 
 }  // namespace tf::host

@@ -7,9 +7,10 @@
 
 namespace tf::host {
 
-// Starts the job and carries its reply to the client, whose disconnect cancels it. The model thread only hands
-// deltas over; they are written on the loop's.
-void relay(Generator& generator, Job job, bool stream, const std::shared_ptr<ReplyWriter>& writer,
-           const std::shared_ptr<http::Exchange>& exchange);
+// Starts a job for each choice, and carries their replies to the client, whose disconnect cancels them. The model
+// thread only hands deltas over; they are written on the loop's. Blocks and throws as Generator::prepare does, before
+// anything is sent.
+void relay(Generator& generator, ApiCall call, const std::shared_ptr<http::Exchange>& exchange,
+           const core::IsCancelled& is_cancelled);
 
 }  // namespace tf::host

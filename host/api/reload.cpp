@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "core/error.h"
+#include "host/api/errors.h"
 #include "host/api/json_text.h"
-#include "host/api/openai_reply.h"
 #include "host/api/status.h"
 
 namespace tf::host {

@@ -7,6 +7,7 @@
 
 #include "abi/latent.h"
 #include "core/util/bytes.h"
+#include "host/generation/thinking.h"
 
 namespace tf::host {
 namespace {
@@ -128,6 +129,10 @@ void add_reply_flags(CLI::App& app, Flags& flags, Defaults& defaults) {
       "--thinking", [&defaults] { defaults.thinking = true; }, "Reason before answering (default: the template's way)");
   app.add_flag_callback(
       "--no-thinking", [&defaults] { defaults.thinking = false; }, "Answer at once");
+  add(app, "--thinking-budget", "N", defaults.thinking_budget, "End the reasoning after N tokens (default: no limit)")
+      ->check(between(0, kMaxCount));
+  add(app, "--reasoning-effort", "LEVEL", defaults.reasoning_effort, "none, low, medium or high, for the template")
+      ->check(CLI::IsMember(std::vector<std::string>(kEfforts.begin(), kEfforts.end())).description(""));
 }
 
 void add_max_pixels_flag(CLI::App& app, Flags& flags) {

@@ -16,6 +16,15 @@ constexpr std::string_view kAnyText = "\x01(any text)";
 
 bool has_role(const json::value& message, std::string_view role) { return message.at("role").as_string() == role; }
 
+json::array as_past_calls(const std::vector<ToolCall>& calls) {
+  json::array past;
+  for (const ToolCall& call : calls) {
+    json::object function{{"name", call.name}, {"arguments", parse_arguments(call)}};
+    past.emplace_back(json::object{{"type", "function"}, {"function", std::move(function)}});
+  }
+  return past;
+}
+
 }  // namespace
 
 // Control tokens are searched for, as normalizing may have changed the length of the text between them.
@@ -53,14 +62,16 @@ core::SharedPrefixes ChatPrefixes::shared() const {
   return shared;
 }
 
-std::vector<int32_t> ChatPrefixes::next_prompt(std::span<const int32_t> tokens, const std::string& reasoning,
-                                               const std::string& content) const {
-  json::object answer{{"role", "assistant"}, {"content", content}};
+std::vector<int32_t> ChatPrefixes::next_prompt(std::span<const int32_t> tokens, const Reply& reply) const {
+  json::object answer{{"role", "assistant"}, {"content", conversation_.prefill + reply.content}};
+  if (!reply.calls.empty()) answer["tool_calls"] = as_past_calls(reply.calls);
   // A client that has sent reasoning back will do so again.
   const auto has_reasoning = [](const json::value& message) {
     return message.as_object().contains("reasoning_content");
   };
-  if (std::ranges::any_of(conversation_.messages, has_reasoning)) answer["reasoning_content"] = reasoning;
+  if (conversation_.returns_reasoning || std::ranges::any_of(conversation_.messages, has_reasoning)) {
+    answer["reasoning_content"] = reply.reasoning;
+  }
 
   const auto [text, gaps] = render(conversation_.messages.size(), answer);
   const Seam seam = last_shared_seam(text.text);
@@ -78,7 +89,7 @@ std::vector<int32_t> ChatPrefixes::next_prompt(std::span<const int32_t> tokens, 
 ExpandedText ChatPrefixes::render(size_t kept, const json::object& answer) const {
   json::array messages(conversation_.messages.begin(), conversation_.messages.begin() + kept);
   if (!answer.empty()) messages.emplace_back(answer);
-  messages.emplace_back(json::object{{"role", "user"}, {"content", kAnyText}});
+  messages.emplace_back(json::object{{"role", answer.contains("tool_calls") ? "tool" : "user"}, {"content", kAnyText}});
   core::MarkedText text = template_.render(messages, conversation_.tools, conversation_.template_kwargs, true);
   return markers_ ? markers_->expand(text) : ExpandedText{std::move(text), {}};
 }

@@ -10,6 +10,7 @@
 #include "core/lanes/request.h"
 #include "core/text/tokenizer.h"
 #include "host/generation/markers.h"
+#include "host/generation/reply.h"
 #include "host/generation/request.h"
 
 namespace tf::host {
@@ -26,10 +27,9 @@ class ChatPrefixes {
                int32_t row_token = -1);
 
   core::SharedPrefixes shared() const;
-  // What the turn after this answer will start with, whatever the user says. `tokens` start with the prompt's. Throws
-  // InputError if the template refuses that conversation.
-  std::vector<int32_t> next_prompt(std::span<const int32_t> tokens, const std::string& reasoning,
-                                   const std::string& content) const;
+  // What the turn after this answer will start with, whatever the user or a tool says. `tokens` start with the
+  // prompt's. Throws InputError if the template refuses that conversation.
+  std::vector<int32_t> next_prompt(std::span<const int32_t> tokens, const Reply& reply) const;
 
  private:
   // The end of a control token.
@@ -38,7 +38,8 @@ class ChatPrefixes {
     uint32_t tokens = 0;
   };
 
-  // The first `kept` messages, then `answer` unless it is empty, then a question that stands for any.
+  // The first `kept` messages, then `answer` unless it is empty, then a question or a tool's result that stands for
+  // any.
   ExpandedText render(size_t kept, const boost::json::object& answer) const;
   uint32_t shared_with(size_t kept, const boost::json::object& answer) const;
   Seam last_shared_seam(const std::string& other) const;

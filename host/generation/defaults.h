@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 namespace tf::host {
 
@@ -17,7 +18,9 @@ struct Defaults {
   SamplingWish sampling;
   std::optional<uint32_t> max_tokens;  // cut to what the prompt leaves of the context
   std::optional<bool> thinking;
-  uint32_t draft_depth = 0;  // as core::Request's
+  std::optional<uint32_t> thinking_budget;
+  std::string reasoning_effort;  // one of kEfforts, or empty
+  uint32_t draft_depth = 0;      // as core::Request's
 };
 
 }  // namespace tf::host

@@ -6,7 +6,9 @@
 
 #include "host/generation/chat_prefixes.h"
 #include "host/generation/media_prompt.h"
+#include "host/generation/overflow.h"
 #include "host/generation/prompt.h"
+#include "host/generation/tool_use.h"
 
 namespace tf::host {
 namespace {
@@ -46,13 +48,14 @@ class Progress {
   void finish(const core::Finish& finish) {
     emit(parser_.flush());
     reply_.reasoning_tokens = parser_.reasoning_tokens();
+    reply_.stop_string = parser_.stop_string();
     reply_.finish = finish;
     std::exchange(callbacks_, {}).on_done(reply_);
   }
 
   // A raw prompt is likely to come back with its reply, and a chat as its template writes a past turn.
   std::vector<int32_t> next_prompt(std::span<const int32_t> tokens, const ChatPrefixes* chat) const {
-    if (chat != nullptr) return chat->next_prompt(tokens, reply_.reasoning, reply_.content);
+    if (chat != nullptr) return chat->next_prompt(tokens, reply_);
     return {tokens.begin(), tokens.end() - (reply_.finish.reason == core::FinishReason::kEos ? 1 : 0)};
   }
 
@@ -60,6 +63,7 @@ class Progress {
   void emit(Delta delta) {
     reply_.reasoning += delta.reasoning;
     reply_.content += delta.content;
+    reply_.calls.insert(reply_.calls.end(), delta.calls.begin(), delta.calls.end());
     if (callbacks_.on_delta) callbacks_.on_delta(std::move(delta));
   }
 
@@ -86,20 +90,28 @@ core::Request Generator::lane_request(const Request& request, std::vector<int32_
   apply(defaults_.sampling, lane.sampling);
   apply(request.sampling, lane.sampling);
   lane.sampling.seed = request.seed ? *request.seed : fresh_seed();
-  lane.max_tokens = request.max_tokens;
-  if (!lane.max_tokens && defaults_.max_tokens && lane.prompt.size() + *defaults_.max_tokens <= model_.context()) {
-    lane.max_tokens = defaults_.max_tokens;
-  }
+  lane.max_tokens = request.max_tokens ? request.max_tokens : defaults_.max_tokens;
+  const bool must_fit = request.max_tokens && request.max_tokens_must_fit;
+  if (!must_fit && lane.prompt.size() + lane.max_tokens.value_or(0) > model_.context()) lane.max_tokens.reset();
   lane.ignore_eos = request.ignore_eos;
   lane.allow_drafts = request.draft;
   lane.draft_depth = defaults_.draft_depth;
   lane.arrival = request.arrival;
-  model_.check(lane);
+  try {
+    model_.check(lane);
+  } catch (const core::InputError& error) {
+    if (error.code() != kOverflowCode) throw;
+    throw Overflow(error, lane.prompt.size(), model_.context());
+  }
   return lane;
 }
 
 Job Generator::prepare(Request request, const core::IsCancelled& is_cancelled) const {
   apply_defaults(model_, defaults_, request.prompt);
+  std::optional<CallSyntax> calls = steer_calls(model_, request);
+  if (!request.steering.thinking_budget && std::holds_alternative<Conversation>(request.prompt)) {
+    request.steering.thinking_budget = defaults_.thinking_budget;
+  }
   EncodedPrompt prompt;
   if (has_media(request.prompt)) {
     MediaPrompt measured(model_, std::get<Conversation>(std::move(request.prompt)), is_cancelled);
@@ -113,7 +125,8 @@ Job Generator::prepare(Request request, const core::IsCancelled& is_cancelled) c
   if (!lane.rows.empty()) model_.check(lane);
   if (prompt.chat) lane.shared = prompt.chat->shared();
 
-  ReplyParser parser(model_.tokenizer(), prompt.chat ? find_marks(model_) : std::nullopt, lane.prompt, request.stop);
+  ReplyParser parser(model_.tokenizer(), prompt.chat ? find_marks(model_) : std::nullopt, lane.prompt, request.stop,
+                     std::move(calls));
   return {std::move(lane), std::move(parser), std::move(prompt.chat)};
 }
 

@@ -54,8 +54,7 @@ void MediaPrompt::render() {
     markers_.flatten(conversation_.messages, role);
     std::string fault;
     try {
-      rendered_ = model_.chat_template().render(conversation_.messages, conversation_.tools,
-                                                conversation_.template_kwargs, conversation_.add_generation_prompt);
+      rendered_ = render_conversation(model_.chat_template(), conversation_);
       fault = markers_.miscount(rendered_);
     } catch (const core::InputError& error) {
       fault = error.what();

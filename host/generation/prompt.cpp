@@ -8,6 +8,10 @@
 #include "core/error.h"
 #include "core/text/tokenizer.h"
 #include "host/generation/chat_prefixes.h"
+#include "host/generation/marked_parts.h"
+#include "host/generation/overflow.h"
+#include "host/generation/system_messages.h"
+#include "host/generation/thinking.h"
 
 namespace tf::host {
 namespace {
@@ -43,20 +47,30 @@ void apply_defaults(const core::LanguageModel& model, const Defaults& defaults, 
   const core::PlanReport report = model.plan().report;
   lift_inline_reasoning(chat->messages, report.property(TF_PROPERTY_REASONING_OPEN),
                         report.property(TF_PROPERTY_REASONING_CLOSE));
-  if (defaults.thinking) chat->template_kwargs.emplace("enable_thinking", *defaults.thinking);
+  fit_later_system_messages(model.chat_template(), chat->messages);
+  boost::json::object& kwargs = chat->template_kwargs;
+  if (!chat->prefill.empty()) kwargs["enable_thinking"] = false;
+  if (!defaults.reasoning_effort.empty()) add_effort(defaults.reasoning_effort, kwargs);
+  if (defaults.thinking) kwargs.emplace("enable_thinking", *defaults.thinking);
+  if (!chat->thinks_unasked) kwargs.emplace("enable_thinking", false);
+}
+
+core::MarkedText render_conversation(const core::ChatTemplate& chat_template, const Conversation& chat) {
+  core::MarkedText text =
+      chat_template.render(chat.messages, chat.tools, chat.template_kwargs, chat.add_generation_prompt);
+  append_slice(text, {chat.prefill, {{0, chat.prefill.size()}}}, 0, chat.prefill.size());
+  return text;
 }
 
 EncodedPrompt encode_prompt(const core::LanguageModel& model, Prompt prompt) {
   if (auto* tokens = std::get_if<std::vector<int32_t>>(&prompt)) return {std::move(*tokens)};
   if (const auto* raw = std::get_if<RawText>(&prompt)) {
-    if (raw->text.size() > kMaxRawBytes)
-      throw core::InputError("the prompt is larger than 64 MiB", "context_length_exceeded");
+    if (raw->text.size() > kMaxRawBytes) throw core::InputError("the prompt is larger than 64 MiB", kOverflowCode);
     return {model.tokenizer().encode(raw->text,
                                      raw->add_special_tokens ? core::Framing::kPostProcessor : core::Framing::kNone)};
   }
   auto& chat = std::get<Conversation>(prompt);
-  core::MarkedText text =
-      model.chat_template().render(chat.messages, chat.tools, chat.template_kwargs, chat.add_generation_prompt);
+  core::MarkedText text = render_conversation(model.chat_template(), chat);
   EncodedPrompt encoded{model.tokenizer().encode(text)};
   encoded.chat = std::make_shared<const ChatPrefixes>(model.chat_template(), model.tokenizer(), std::move(chat),
                                                       std::move(text), encoded.tokens);

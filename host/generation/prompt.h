@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/model/language_model.h"
+#include "core/text/marked_text.h"
 #include "host/generation/request.h"
 
 namespace tf::host {
@@ -20,6 +21,9 @@ struct EncodedPrompt {
 
 // Readies a conversation for the model's chat template. Other prompts stay as they are.
 void apply_defaults(const core::LanguageModel& model, const Defaults& defaults, Prompt& prompt);
+
+// The chat template's text for it, and its prefill.
+core::MarkedText render_conversation(const core::ChatTemplate& chat_template, const Conversation& chat);
 
 // Applies the chat template, if the prompt is a conversation, and the tokenizer. One with media is for MediaPrompt.
 // Throws InputError.

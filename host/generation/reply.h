@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/lanes/request.h"
+#include "host/generation/tool_call.h"
 
 namespace tf::host {
 
@@ -13,6 +14,8 @@ struct Delta {
   std::string reasoning;
   std::string content;
   std::vector<int32_t> tokens;
+  std::vector<ToolCall> calls = {};  // after the texts
+  size_t content_bytes = 0;          // how much the tokens add to the content, now or once it is no longer held back
   std::vector<core::Logprobs> logprobs = {};  // if asked for, one for each of the tokens
   // If asked for, in the first delta: one for each token of the prompt but its first.
   std::vector<core::Logprobs> prompt_logprobs = {};
@@ -24,6 +27,8 @@ struct Reply {
   std::string content;
   uint32_t reasoning_tokens = 0;  // the marks included
   core::Finish finish;
+  std::vector<ToolCall> calls = {};
+  std::string stop_string = {};  // the one that ended it, if any
   std::vector<core::Logprobs> logprobs = {};
   std::vector<core::Logprobs> prompt_logprobs = {};
 };

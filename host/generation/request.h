@@ -20,9 +20,12 @@ namespace tf::host {
 struct Conversation {
   boost::json::array messages;
   std::vector<core::Media> media;  // one for each such part, in their order
-  boost::json::array tools;
+  boost::json::array tools;        // each {"type": "function", "function": {"name": ..., ...}}
   boost::json::object template_kwargs;
   bool add_generation_prompt = true;
+  std::string prefill;             // the start of the answer, which the reply goes on from
+  bool thinks_unasked = true;      // false: only if the request or the command line says so
+  bool returns_reasoning = false;  // the client is known to send a reply's reasoning back
 };
 
 // The caller's own formatting, so added tokens in it are recognised.
@@ -38,6 +41,12 @@ inline bool has_media(const Prompt& prompt) {
   const auto* chat = std::get_if<Conversation>(&prompt);
   return chat != nullptr && !chat->media.empty();
 }
+
+struct ToolChoice {
+  bool is_none = false;
+  std::vector<std::string> required;  // unless empty, the answer starts with a call to one of these
+  bool only_one = false;              // the reply ends with its first call
+};
 
 // How tool calls bear on the tokens that may be drawn.
 struct CallSteering {
@@ -65,9 +74,11 @@ struct Request {
   Prompt prompt;
   SamplingWish sampling;
   Steering steering;
+  ToolChoice tool_choice;
   std::optional<uint64_t> seed;
   std::optional<uint32_t> max_tokens;
-  std::vector<std::string> stop;  // none empty
+  bool max_tokens_must_fit = true;  // false: the end of the context may come first
+  std::vector<std::string> stop;    // none empty
   bool ignore_eos = false;
   bool draft = true;
   std::chrono::steady_clock::time_point arrival = std::chrono::steady_clock::now();

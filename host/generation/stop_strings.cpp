@@ -17,7 +17,7 @@ size_t StopStrings::Pattern::advance(size_t length, char next) const {
 StopStrings::StopStrings(const std::vector<std::string>& stops) : patterns_(stops.begin(), stops.end()) {}
 
 std::string StopStrings::push(std::string_view text) {
-  if (stopped_) return {};
+  if (stopped()) return {};
   for (const char byte : text) {
     held_ += byte;
     size_t complete = 0;
@@ -26,7 +26,7 @@ std::string StopStrings::push(std::string_view text) {
       if (pattern.matched == pattern.text.size()) complete = std::max(complete, pattern.matched);
     }
     if (complete > 0) {
-      stopped_ = true;
+      match_ = held_.substr(held_.size() - complete);
       held_.resize(held_.size() - complete);
       return flush();
     }
@@ -38,6 +38,9 @@ std::string StopStrings::push(std::string_view text) {
   return safe;
 }
 
-std::string StopStrings::flush() { return std::exchange(held_, {}); }
+std::string StopStrings::flush() {
+  for (Pattern& pattern : patterns_) pattern.matched = 0;
+  return std::exchange(held_, {});
+}
 
 }  // namespace tf::host

@@ -17,9 +17,10 @@ class StopStrings {
 
   // The text that is now safe to show.
   std::string push(std::string_view text);
-  // At the end of the text: what was held back for nothing.
+  // At the end of a text: what was held back for nothing. Another text may follow.
   std::string flush();
-  bool stopped() const { return stopped_; }
+  bool stopped() const { return !match_.empty(); }
+  const std::string& match() const { return match_; }
 
  private:
   // Knuth-Morris-Pratt.
@@ -34,7 +35,7 @@ class StopStrings {
 
   std::vector<Pattern> patterns_;
   std::string held_;
-  bool stopped_ = false;
+  std::string match_;
 };
 
 }  // namespace tf::host

@@ -25,4 +25,18 @@ ensure_templates() {
   export TF_TEMPLATE_DIR=${TF_TEMPLATE_DIR:-$package/trl/chat_templates}
 }
 
+# Sets TF_GUIDELLM, unless it is set, to that load generator. Its environment is its own, as its pins are not ours, but
+# falls back on the tests' for torch and the like.
+ensure_guidellm() {
+  local folder=${XDG_CACHE_HOME:-$HOME/.cache}/tf-host/guidellm-0.8.1 own
+  local where='import sysconfig; print(sysconfig.get_path("purelib"))'
+  if [[ -z ${TF_GUIDELLM:-} ]]; then
+    [[ -d $folder ]] || python3 -m venv "$folder"
+    own=$("$folder/bin/python" -c "$where")
+    venv_python -c "$where" >"$own/tests.pth"
+    "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile guidellm==0.8.1
+  fi
+  export TF_GUIDELLM=${TF_GUIDELLM:-$folder/bin/guidellm}
+}
+
 venv_python() { "$VENV/bin/python" "$@"; }

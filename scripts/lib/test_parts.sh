@@ -75,6 +75,7 @@ part_slow() {
   fi
   build "$folder"
   ensure_templates
+  ensure_guidellm
   run_pytest "$folder" "hub or slow"
 }
 

@@ -12,19 +12,17 @@ namespace tf::host {
 namespace {
 
 // A later duplicate of a key replaces the first.
-OpenAiCall chat(const std::string& fields) {
+ApiCall chat(const std::string& fields) {
   return read_chat_completion(Field(parse_json(R"({"messages":[{"role":"user"}],)" + fields + "}", "it")));
 }
 
-OpenAiCall completion(const std::string& fields) {
-  return read_completion(Field(parse_json("{" + fields + "}", "it")));
-}
+ApiCall completion(const std::string& fields) { return read_completion(Field(parse_json("{" + fields + "}", "it"))); }
 
 std::string messages_of(const std::string& messages) {
   return to_json_text(std::get<Conversation>(chat(R"("messages":)" + messages).request.prompt).messages);
 }
 
-std::string refusal(OpenAiCall (*read)(const std::string&), const std::string& fields) {
+std::string refusal(ApiCall (*read)(const std::string&), const std::string& fields) {
   try {
     read(fields);
   } catch (const core::InputError& error) {
@@ -34,9 +32,8 @@ std::string refusal(OpenAiCall (*read)(const std::string&), const std::string& f
 }
 
 TEST(OpenAiRequest, ReadsEveryOption) {
-  const OpenAiCall call = chat(R"("temperature":0.5,"top_k":7.0,"top_p":0.25,"min_p":0.125,"seed":18446744073709551615,
-      "max_tokens":9,"max_completion_tokens":5,"stop":"x","ignore_eos":true,"draft":false,"stream":true,
-      "stream_options":{"include_usage":true},"return_token_ids":true)");
+  const ApiCall call = chat(R"("temperature":0.5,"top_k":7.0,"top_p":0.25,"min_p":0.125,"seed":18446744073709551615,
+      "max_tokens":9,"max_completion_tokens":5,"stop":"x","ignore_eos":true,"draft":false,"stream":true)");
   const Request& request = call.request;
   EXPECT_EQ(request.sampling.temperature, 0.5F);
   EXPECT_EQ(request.sampling.top_k, 7U);
@@ -46,7 +43,7 @@ TEST(OpenAiRequest, ReadsEveryOption) {
   EXPECT_EQ(request.max_tokens, 5U);
   EXPECT_EQ(request.stop, std::vector<std::string>{"x"});
   EXPECT_TRUE(request.ignore_eos && !request.draft);
-  EXPECT_TRUE(call.style.is_chat && call.style.stream && call.style.include_usage && call.style.return_token_ids);
+  EXPECT_TRUE(call.stream);
 }
 
 TEST(OpenAiRequest, IgnoresNullsUnknownFieldsAndNeutralValues) {
@@ -80,26 +77,32 @@ TEST(OpenAiRequest, ARefusalNamesTheField) {
       {R"("messages":null)", "'messages' is required"},
       {R"("messages":[])", "'messages' must not be empty"},
       {R"("messages":["hi"])", "'messages[0]' must be an object, not a string"},
-      {R"("messages":[{"role":"user","content":7}])",
-       "'messages[0].content' must be a string or an array of parts"},
+      {R"("messages":[{"role":"user","content":7}])", "'messages[0].content' must be a string or an array of parts"},
       {R"("messages":[{"role":"user","content":[{"type":"image_url"}]}])",
        "'messages[0].content[0].image_url.url' is required"},
       {R"("messages":[{"role":"assistant","tool_calls":[{"function":{"name":"f","arguments":"[]"}}]}])",
        "'messages[0].tool_calls[0].function.arguments' must hold a JSON object"},
       {R"("tools":[{"type":"function"}])", "'tools[0].function.name' is required"},
-      {R"("tools":[{"function":{"name":"f"}}],"tool_choice":"required")",
-       R"('tool_choice' is not supported, except as "auto")"},
+      {R"("tool_choice":"required")", "'tool_choice' asks for a call, and 'tools' holds no function"},
+      {R"("tools":[{"function":{"name":"f"}}],"tool_choice":{"type":"function","function":{"name":"g"}})",
+       R"('tool_choice.function.name' is "g", and 'tools' holds no such function)"},
+      {R"("tool_choice":"some")", R"('tool_choice' must be auto, none or required, not "some")"},
+      {R"("logit_bias":{"cat":1})", R"('logit_bias' must have token ids for keys, not "cat")"},
+      {R"("top_logprobs":2)", "'top_logprobs' needs 'logprobs' to be true"},
+      {R"("response_format":{"type":"json_schema","json_schema":{}})",
+       "'response_format.json_schema.schema' is required"},
       {R"("temperature":"hot")", "'temperature' must be a number, not a string"},
       {R"("max_tokens":1.5)", "'max_tokens' must be an integer from 1 to 2147483647, not 1.5"},
       {R"("stop":["a",""])", "'stop[1]' must be 1 to 4096 bytes long"},
       {R"("stream":1)", "'stream' must be true or false, not 1"},
-      {R"("n":2)", "'n' is not supported, except as 1"},
+      {R"("best_of":2)", "'best_of' is not supported, except as 'n'"},
       {R"("guided_regex":"a+")", "'guided_regex' is not supported"},
   };
   for (const auto& [fields, message] : chats) EXPECT_EQ(refusal(chat, fields), message);
   EXPECT_EQ(refusal(completion, R"("prompt":[1,4294967297])"),
             "'prompt[1]' is token id 4294967297, which is out of range");
-  EXPECT_EQ(refusal(completion, R"("prompt":["a","b"])"), "'prompt' holds several prompts; send one a request");
+  EXPECT_EQ(refusal(completion, R"("prompt":["a","b"],"n":65)"),
+            "'prompt' holds too many prompts: with 'n' they may make 128 choices");
 }
 
 TEST(JsonText, IsPlainAndValid) {

@@ -30,7 +30,7 @@ CASES = {
     "long prompt": (COMPLETIONS, {"prompt": [5] * (TOY.context + 1), "stream": True}, str(TOY.context + 1), TOO_LONG),
     "long chat": (CHAT, {"messages": [{"role": "user", "content": "7" * 20_000}]}, str(TOY.context), TOO_LONG),
     "long reply": (COMPLETIONS, {"prompt": [5], "max_tokens": TOY.context}, str(TOY.context), TOO_LONG),
-    "logprobs": (COMPLETIONS, {"prompt": "a", "logprobs": 0}, "'logprobs'", UNSUPPORTED),
+    "suffix": (COMPLETIONS, {"prompt": "a", "suffix": "z"}, "'suffix'", UNSUPPORTED),
     "picture": (CHAT, {"messages": [PICTURE]}, "the data URL is empty", None),
 }
 

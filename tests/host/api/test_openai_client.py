@@ -7,11 +7,6 @@ from reference.server import Server
 openai = pytest.importorskip("openai")
 
 SUM = [{"role": "user", "content": "What is 17 + 25?"}]
-CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-WEATHER = {
-    "type": "function",
-    "function": {"name": "get_weather", "description": "Get the weather", "parameters": CITY},
-}
 
 
 @pytest.fixture(scope="module")
@@ -63,19 +58,6 @@ def test_ignore_eos_runs_to_the_limit(client):
     natural = ask(client, SUM).usage.completion_tokens
     reply = ask(client, SUM, max_completion_tokens=natural + 5, extra_body={"ignore_eos": True})
     assert (reply.usage.completion_tokens, reply.choices[0].finish_reason) == (natural + 5, "length")
-
-
-def test_a_tool_call_comes_back_as_xml_and_its_result_is_read(client):
-    messages = [{"role": "user", "content": "What is the weather in Paris?"}]
-    assert ask(client, messages, tools=[WEATHER]).choices[0].message.content.strip() == (
-        "<tool_call>\n<function=get_weather>\n<parameter=city>\nParis\n</parameter>\n</function>\n</tool_call>"
-    )
-    call = {"id": "1", "type": "function", "function": {"name": "get_weather", "arguments": '{"city": "Paris"}'}}
-    messages += [
-        {"role": "assistant", "content": None, "reasoning_content": "I should call the tool.", "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": "1", "content": "18°C, sunny"},
-    ]
-    assert "18°C, sunny" in ask(client, messages, tools=[WEATHER]).choices[0].message.content
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")  # the client deprecates this route

@@ -4,54 +4,19 @@
 
 #include <boost/json/serialize.hpp>
 
-#include "core/text/utf8.h"
 #include "host/generation/prompt.h"
+#include "tests/host/generation/byte_tokenizer.h"
 
 namespace tf::host {
 namespace {
 
 namespace json = boost::json;
 
-constexpr ReasoningMarks kMarks = {.open = 256, .close = 257};
-
-// Byte b is token b, and there are no merges.
-core::Tokenizer byte_tokenizer() {
-  json::object vocab;
-  char32_t spare = 256;
-  for (char32_t byte = 0; byte < 256; ++byte) {
-    const bool visible = (byte > ' ' && byte <= '~') || (byte > 0xA0 && byte != 0xAD);
-    std::string symbol;
-    core::append_character(visible ? byte : spare++, symbol);
-    vocab[symbol] = static_cast<int>(byte);
-  }
-  return core::Tokenizer(R"({
-    "added_tokens": [{"id": 256, "content": "<think>", "special": false},
-                     {"id": 257, "content": "</think>", "special": false},
-                     {"id": 258, "content": "<tool_call>", "special": false},
-                     {"id": 259, "content": "<|pad|>", "special": true}],
-    "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false, "use_regex": false},
-    "decoder": {"type": "ByteLevel"},
-    "model": {"type": "BPE", "merges": [], "vocab": )" +
-                         json::serialize(vocab) + "}}");
-}
-
 class ReplyParsing : public testing::Test {
  protected:
   Reply parse_tokens(const std::string& prompt, const std::vector<int32_t>& tokens,
                      const std::vector<std::string>& stops = {}) {
-    ReplyParser parser(tokenizer_, marks_, tokenizer_.encode(prompt), stops);
-    Reply reply;
-    const auto add = [&reply](const Delta& delta) {
-      EXPECT_NO_THROW(core::require_utf8(delta.reasoning));
-      EXPECT_NO_THROW(core::require_utf8(delta.content));
-      reply.reasoning += delta.reasoning;
-      reply.content += delta.content;
-      reply.finish.tokens.insert(reply.finish.tokens.end(), delta.tokens.begin(), delta.tokens.end());
-    };
-    for (size_t i = 0; i < tokens.size() && !parser.stopped(); ++i) add(parser.push(tokens[i]));
-    add(parser.flush());
-    reply.reasoning_tokens = parser.reasoning_tokens();
-    return reply;
+    return read_reply({tokenizer_, marks_, tokenizer_.encode(prompt), stops}, tokens);
   }
 
   Reply parse(const std::string& prompt, const std::string& text, const std::vector<std::string>& stops = {}) {

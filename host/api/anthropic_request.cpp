@@ -1,0 +1,164 @@
+#include <limits>
+#include <string>
+#include <utility>
+
+#include "host/api/anthropic.h"
+#include "host/api/common_fields.h"
+#include "host/api/history.h"
+#include "host/api/toolbox.h"
+#include "host/generation/thinking.h"
+
+namespace tf::host {
+namespace {
+
+constexpr Unsupported kUnsupported[] = {{"compaction"}, {"container"}, {"mcp_servers", "[]"}, {"thread"}};
+
+std::string type_of(const Field& block) { return block.is_string() ? "text" : block["type"].string(); }
+std::string text_of(const Field& block) { return (block.is_string() ? block : block["text"]).string(); }
+
+// What a hosted tool left in a history that began on another server.
+bool is_hosted(const std::string& type) { return type.ends_with("_tool_use") || type.ends_with("_tool_result"); }
+
+std::string image_url(const Field& source) {
+  if (source["type"].one_of({"base64", "url"}) == "url") return source["url"].string();
+  return "data:;base64," + source["data"].string();
+}
+
+void read_plain_block(const Field& block, Turn& turn) {
+  const std::string type = type_of(block);
+  if (type == "text") return turn.role == "system" ? turn.add_paragraph(text_of(block)) : turn.add_text(text_of(block));
+  if (type == "image") return turn.add_media(core::MediaKind::kImage, image_url(block["source"]), block);
+  if (type == "tool_reference") return turn.add_paragraph("Now available: " + block["tool_name"].string());
+  block.refuse("has type \"" + type + "\", which is not supported there", kUnsupportedCode);
+}
+
+void read_document(const Field& block, Turn& turn) {
+  const Field source = block["source"];
+  turn.add_paragraph(block["title"].string_or(""));
+  turn.add_paragraph(source.is_string() ? source.string() : block["context"].string_or(""));
+  const std::string kind = source.is_string() ? "search" : source["type"].string();
+  if (kind != "text" && kind != "content" && kind != "search") {
+    block.refuse("is a PDF or a file; only a document of text is supported", kUnsupportedCode);
+  }
+  const Field content = kind == "search" ? block["content"] : source[kind == "text" ? "data" : "content"];
+  for (const Field& part : content.parts()) {
+    type_of(part) == "text" ? turn.add_paragraph(text_of(part)) : read_plain_block(part, turn);
+  }
+  turn.add_text("\n\n");
+}
+
+void read_block(const Field& block, Turn& turn) {
+  const std::string type = type_of(block);
+  type == "document" || type == "search_result" ? read_document(block, turn) : read_plain_block(block, turn);
+}
+
+void read_result(const Field& block, History& history) {
+  Turn& turn = history.add("tool");
+  turn.call_id = block["tool_use_id"].string_or("");
+  if (block["is_error"].boolean().value_or(false)) turn.add_text("Error: ");
+  for (const Field& part : block["content"].parts()) read_block(part, turn);
+}
+
+// Each result is a message of its own, ahead of whatever the user says with them.
+void read_user(const std::vector<Field>& blocks, History& history) {
+  size_t results = 0;
+  for (const Field& block : blocks) {
+    if (type_of(block) != "tool_result") continue;
+    read_result(block, history);
+    ++results;
+  }
+  if (results > 0 && results == blocks.size()) return;
+  Turn& turn = history.add("user");
+  for (const Field& block : blocks) {
+    if (type_of(block) != "tool_result") read_block(block, turn);
+  }
+}
+
+void read_assistant(const std::vector<Field>& blocks, History& history) {
+  Turn* earlier = history.last("assistant");
+  Turn& turn = earlier != nullptr ? *earlier : history.add("assistant");
+  for (const Field& block : blocks) {
+    const std::string type = type_of(block);
+    if (type == "thinking") {
+      const std::string shown = block["thinking"].string_or("");
+      turn.reasoning += shown.empty() ? unseal_reasoning(block["signature"]) : shown;
+    } else if (type == "tool_use") {
+      turn.add_call(block["id"], block["name"].string(), read_arguments(block["input"]));
+    } else if (type != "redacted_thinking" && !is_hosted(type)) {
+      read_block(block, turn);
+    }
+  }
+}
+
+void read_system(const std::vector<Field>& blocks, History& history, Toolbox& tools) {
+  Turn turn{"system"};
+  for (const Field& block : blocks) {
+    const std::string type = type_of(block);
+    if (type == "tool_addition" && block["tool"]["definition"]) {
+      tools.add_anthropic(block["tool"]["definition"]);
+    } else if (type == "tool_addition" || type == "tool_removal") {
+      turn.add_paragraph((type == "tool_removal" ? "No longer available: " : "Now available: ") +
+                         block["tool"]["name"].string());
+    } else {
+      read_block(block, turn);
+    }
+  }
+  if (turn.has_content()) history.add("system") = std::move(turn);
+}
+
+void read_history(const Field& body, Conversation& chat, Toolbox& tools) {
+  History history;
+  read_system(body["system"].parts(), history, tools);
+  const Field messages = body["messages"];
+  if (messages.array().empty()) messages.refuse("must not be empty");
+  for (const Field& message : messages.elements()) {
+    const std::string role = message["role"].one_of({"user", "assistant", "system"});
+    const std::vector<Field> blocks = message["content"].parts();
+    if (role == "user") read_user(blocks, history);
+    if (role == "assistant") read_assistant(blocks, history);
+    if (role == "system") read_system(blocks, history, tools);
+  }
+  history.take_prefill(chat);
+  std::move(history).move_into(chat);
+}
+
+void read_thinking(const Field& body, Conversation& chat, Steering& steering) {
+  chat.thinks_unasked = false;
+  chat.returns_reasoning = true;
+  if (const Field thinking = body["thinking"]) {
+    const std::string type = thinking["type"].one_of({"enabled", "adaptive", "between_tools", "disabled"});
+    chat.template_kwargs.emplace("enable_thinking", type != "disabled");
+    const auto budget = thinking["budget_tokens"].integer(0, std::numeric_limits<int32_t>::max());
+    if (budget && type != "disabled") steering.thinking_budget = *budget;
+  }
+  if (const Field effort = body["output_config"]["effort"]) add_effort(effort.one_of(kEfforts), chat.template_kwargs);
+}
+
+}  // namespace
+
+ApiCall read_anthropic_message(const Field& body) {
+  refuse_unsupported(body, kUnsupported);
+  ApiCall call{read_common(body)};
+  Request& request = call.request;
+  read_max_tokens(body["max_tokens"], request);
+  request.max_tokens_must_fit = false;
+  read_stop(body["stop_sequences"], request);
+  read_format(body["output_config"]["format"], request);
+  read_format(body["output_format"], request);
+
+  Conversation chat = read_template_fields(body);
+  read_thinking(body, chat, request.steering);
+  Toolbox tools;
+  for (const Field& tool : body["tools"].elements()) tools.add_anthropic(tool);
+  read_history(body, chat, tools);
+  chat.tools = tools.take_definitions();
+  request.tool_choice = tools.read_anthropic_choice(body["tool_choice"]);
+  request.prompt = std::move(chat);
+
+  call.stream = body["stream"].boolean().value_or(false);
+  const AnthropicStyle style{body["thinking"]["display"].string_or("") == "omitted", request.max_tokens};
+  call.make_writer = [style](Outlet outlet) { return make_anthropic_writer(std::move(outlet), style); };
+  return call;
+}
+
+}  // namespace tf::host

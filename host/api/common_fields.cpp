@@ -1,0 +1,149 @@
+#include "host/api/common_fields.h"
+
+#include <charconv>
+#include <limits>
+#include <string>
+
+#include "host/api/json_text.h"
+#include "host/generation/thinking.h"
+
+namespace tf::host {
+namespace {
+
+constexpr int64_t kMaxCount = std::numeric_limits<int32_t>::max();
+// Stop strings are matched on the model thread.
+constexpr size_t kMaxStops = 64;
+constexpr size_t kMaxStopBytes = 4096;
+
+// vLLM's and llama.cpp's.
+constexpr Unsupported kUnsupportedExtensions[] = {
+    {"allowed_token_ids"},        {"bad_words", "[]"},        {"chat_template"},
+    {"documents", "[]"},          {"grammar", R"("")"},       {"guided_choice"},
+    {"guided_grammar"},           {"guided_regex"},           {"include_stop_str_in_output", "false"},
+    {"min_tokens", "0"},          {"prompt_logprobs"},        {"skip_special_tokens", "true"},
+    {"stop_token_ids", "[]"},     {"truncate_prompt_tokens"}, {"typical_p", "1"},
+    {"use_beam_search", "false"},
+};
+constexpr Unsupported kUnsupportedStructures[] = {{"choice"}, {"grammar"}, {"regex"}, {"structural_tag"}};
+
+// Any 64 bits, signed or not.
+std::optional<uint64_t> read_seed(const Field& seed) {
+  if (seed && seed.value().is_uint64()) return seed.value().get_uint64();
+  return seed.integer(std::numeric_limits<int64_t>::min(), std::numeric_limits<int64_t>::max());
+}
+
+std::vector<core::LogitBias> read_bias(const Field& field) {
+  std::vector<core::LogitBias> biases;
+  if (!field) return biases;
+  for (const auto& member : field.object()) {
+    const std::string_view key = member.key();
+    int32_t token = 0;
+    const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), token);
+    if (error != std::errc() || end != key.data() + key.size()) {
+      field.refuse("must have token ids for keys, not \"" + std::string(key) + "\"");
+    }
+    if (const auto bias = field[key].number()) biases.push_back({token, *bias});
+  }
+  return biases;
+}
+
+void set_schema(const Field& source, boost::json::value schema, Request& request) {
+  if (request.steering.json_schema) source.refuse("gives the answer a second format");
+  request.steering.json_schema = std::move(schema);
+}
+
+void read_bare_schema(const Field& schema, Request& request) {
+  if (!schema) return;
+  set_schema(schema, schema.is_string() ? parse_json(schema.string(), schema.name()) : schema.value(), request);
+}
+
+boost::json::value any_object() { return boost::json::object{{"type", "object"}}; }
+
+void read_steering(const Field& body, Request& request) {
+  core::Penalties& penalties = request.steering.penalties;
+  penalties.presence = body["presence_penalty"].number().value_or(0);
+  penalties.frequency = body["frequency_penalty"].number().value_or(0);
+  penalties.repetition = body["repetition_penalty"].number().value_or(body["repeat_penalty"].number().value_or(1));
+  request.steering.logit_bias = read_bias(body["logit_bias"]);
+  for (const char* key : {"thinking_token_budget", "thinking_budget"}) {
+    if (const auto budget = body[key].integer(0, kMaxCount)) request.steering.thinking_budget = *budget;
+  }
+  const Field structure = body["structured_outputs"];
+  refuse_unsupported(structure, kUnsupportedStructures);
+  if (structure["json_object"].boolean().value_or(false)) set_schema(structure, any_object(), request);
+  for (const Field& schema : {structure["json"], body["guided_json"], body["json_schema"]}) {
+    read_bare_schema(schema, request);
+  }
+}
+
+}  // namespace
+
+void refuse_unsupported(const Field& body, std::span<const Unsupported> rules) {
+  for (const Unsupported& rule : rules) {
+    const Field field = body[rule.key];
+    if (!field || to_json_text(field.value()) == rule.neutral) continue;
+    field.refuse(rule.neutral.empty() ? "is not supported" : "is not supported, except as " + std::string(rule.neutral),
+                 kUnsupportedCode);
+  }
+}
+
+Request read_common(const Field& body) {
+  refuse_unsupported(body, kUnsupportedExtensions);
+  Request request;
+  request.sampling.temperature = body["temperature"].number();
+  request.sampling.top_p = body["top_p"].number();
+  request.sampling.min_p = body["min_p"].number();
+  if (const auto top_k = body["top_k"].integer(-1, kMaxCount)) request.sampling.top_k = *top_k < 0 ? 0 : *top_k;
+  request.seed = read_seed(body["seed"]);
+  request.ignore_eos = body["ignore_eos"].boolean().value_or(false);
+  request.draft = body["draft"].boolean().value_or(true);
+  read_steering(body, request);
+  return request;
+}
+
+void read_max_tokens(const Field& field, Request& request, int64_t least) {
+  if (const auto limit = field.integer(least, kMaxCount)) request.max_tokens = *limit;
+}
+
+void read_stop(const Field& stop, Request& request) {
+  if (stop && !stop.is_string() && !stop.is_array()) stop.refuse("must be a string or an array of strings");
+  if (stop.is_array() && stop.array().size() > kMaxStops) {
+    stop.refuse("may hold at most " + std::to_string(kMaxStops) + " strings");
+  }
+  for (const Field& entry : stop.is_string() ? std::vector{stop} : stop.elements()) {
+    const std::string& text = request.stop.emplace_back(entry.string());
+    if (text.empty() || text.size() > kMaxStopBytes) {
+      entry.refuse("must be 1 to " + std::to_string(kMaxStopBytes) + " bytes long");
+    }
+  }
+}
+
+void read_format(const Field& format, Request& request) {
+  if (!format) return;
+  const std::string type = format["type"].one_of({"text", "json_object", "json_schema"});
+  if (type == "text") return;
+  const bool is_wrapped = type == "json_schema" && format["json_schema"];
+  const Field schema = is_wrapped ? format["json_schema"]["schema"] : format["schema"];
+  set_schema(format, schema || type == "json_schema" ? schema.value() : any_object(), request);
+}
+
+Conversation read_template_fields(const Field& body) {
+  Conversation chat;
+  if (const Field kwargs = body["chat_template_kwargs"]) {
+    for (const auto& member : kwargs.object()) {
+      if (!member.value().is_null()) chat.template_kwargs.insert(member);
+    }
+    kwargs["enable_thinking"].boolean();  // a template would take "false" for true
+  }
+  if (const auto thinks = body["enable_thinking"].boolean()) chat.template_kwargs.emplace("enable_thinking", *thinks);
+  chat.add_generation_prompt = body["add_generation_prompt"].boolean().value_or(true);
+  return chat;
+}
+
+void read_effort(const Field& effort, Conversation& chat) {
+  if (!effort) return;
+  add_effort(effort.one_of(kEfforts), chat.template_kwargs);
+  chat.template_kwargs.emplace("enable_thinking", true);
+}
+
+}  // namespace tf::host

@@ -1,0 +1,182 @@
+#include "host/api/toolbox.h"
+
+#include <mutex>
+#include <set>
+#include <utility>
+
+#include "core/log.h"
+#include "host/api/json_text.h"
+
+namespace tf::host {
+namespace {
+
+namespace json = boost::json;
+
+constexpr const char* kCustomInput = "input";
+
+// Once for each type, since an agent offers the same tools in every request.
+void note_hosted(const std::string& type) {
+  constexpr size_t kMostTypes = 64;
+  static std::mutex mutex;
+  static std::set<std::string> noted;
+  const std::string quoted = to_json_text(json::string(type.substr(0, 64)));
+  const std::lock_guard lock(mutex);
+  if (noted.size() < kMostTypes && noted.insert(quoted).second) {
+    core::log_warning("ignoring tools of type {}: only a client's own functions are served", quoted);
+  }
+}
+
+// Chat wraps a tool's members in an object named for its type; Responses does not.
+Field members_of(const Field& tool) {
+  const Field wrapped = tool[tool["type"].string_or("function")];
+  return wrapped || !tool["name"] ? wrapped : tool;
+}
+
+std::string paragraphs(const std::string& first, const std::string& second) {
+  return first + (first.empty() || second.empty() ? "" : "\n\n") + second;
+}
+
+json::object function_of(const std::string& description, const Field& parameters) {
+  json::object function;
+  function["name"] = nullptr;  // first, for the templates that print the object
+  if (!description.empty()) function["description"] = description;
+  if (parameters) function["parameters"] = parameters.object();
+  return function;
+}
+
+// A custom tool takes one free text. Its grammar is shown to the model.
+json::object custom_function_of(const std::string& description, const Field& format) {
+  std::string about_input = "The tool's whole input, as raw text.";
+  if (const Field grammar = format["grammar"] ? format["grammar"] : format; grammar["definition"]) {
+    about_input +=
+        " It must follow this " + grammar["syntax"].string() + " grammar:\n" + grammar["definition"].string();
+  }
+  json::object parameters;
+  parameters["type"] = "object";
+  parameters["properties"].emplace_object()[kCustomInput] = {{"type", "string"}, {"description", about_input}};
+  parameters["required"].emplace_array().emplace_back(kCustomInput);
+  const json::value schema = std::move(parameters);
+  return function_of(description, Field(schema));
+}
+
+}  // namespace
+
+void Toolbox::add_openai(const Field& tool) {
+  if (tool["type"].string_or("") != "namespace") return add_member(tool, {}, {});
+  std::string preface = tool["description"].string_or("");
+  for (const Field& member : tool["tools"].elements()) {
+    add_member(member, tool["name"].string(), std::exchange(preface, {}));
+  }
+}
+
+void Toolbox::add_member(const Field& tool, const std::string& space, const std::string& preface) {
+  const std::string type = tool["type"].string_or("function");
+  if (type != "function" && type != "custom") return note_hosted(type);
+  const Field members = members_of(tool);
+  const std::string description = paragraphs(preface, members["description"].string_or(""));
+  const bool is_custom = type == "custom";
+  add(members["name"], {space, {}, is_custom, {}},
+      is_custom ? custom_function_of(description, members["format"]) : function_of(description, members["parameters"]));
+}
+
+void Toolbox::add_anthropic(const Field& tool) {
+  if (const std::string type = tool["type"].string_or("custom"); type != "custom") return note_hosted(type);
+  add(tool["name"], {}, function_of(tool["description"].string_or(""), tool["input_schema"]));
+}
+
+// Of two with one name, the first stands.
+void Toolbox::add(const Field& name, ClientCall origin, json::object function) {
+  origin.name = name.string();
+  if (origin.name.empty()) name.refuse("must not be empty");
+  const std::string flat = flat_name(origin.space, origin.name);
+  if (const auto [known, is_new] = origins_.emplace(flat, origin); !is_new) {
+    if (known->second.space != origin.space) name.refuse("makes a second tool named \"" + flat + "\"");
+    return;
+  }
+  function["name"] = flat;
+  definitions_.emplace_back(json::object{{"type", "function"}, {"function", std::move(function)}});
+}
+
+ToolChoice Toolbox::read_openai_choice(const Field& body) const {
+  ToolChoice read;
+  read.only_one = !body["parallel_tool_calls"].boolean().value_or(true);
+  const Field choice = body["tool_choice"];
+  if (!choice || choice.is_string()) {
+    const std::string mode = choice ? choice.one_of({"auto", "none", "required"}) : "auto";
+    read.is_none = mode == "none";
+    if (mode == "required") read.required = every_name(choice);
+    return read;
+  }
+  if (choice["type"].one_of({"function", "custom", "allowed_tools"}) != "allowed_tools") {
+    read.required.push_back(offered(members_of(choice)["name"], choice["namespace"].string_or("")));
+    read.only_one = true;
+    return read;
+  }
+  const Field allowed = choice["allowed_tools"] ? choice["allowed_tools"] : choice;
+  std::set<std::string> names;
+  for (const Field& tool : allowed["tools"].elements()) {
+    const std::string type = tool["type"].string();
+    if (type != "function" && type != "custom") continue;
+    names.insert(offered(members_of(tool)["name"], tool["namespace"].string_or("")));
+  }
+  if (allowed["mode"].one_of({"auto", "required"}) == "required") {
+    if (names.empty()) allowed["tools"].refuse("must name a function");
+    read.required.assign(names.begin(), names.end());
+    read.only_one |= names.size() < origins_.size();  // only the first call is held to them
+  } else if (names.empty()) {
+    read.is_none = true;
+  } else if (names.size() < origins_.size()) {
+    allowed["mode"].refuse(R"(is not supported for only some of the tools, except as "required")", kUnsupportedCode);
+  }
+  return read;
+}
+
+ToolChoice Toolbox::read_anthropic_choice(const Field& choice) const {
+  if (!choice) return {};
+  const std::string type = choice["type"].one_of({"auto", "any", "tool", "none"});
+  ToolChoice read;
+  read.is_none = type == "none";
+  read.only_one = type == "tool" || choice["disable_parallel_tool_use"].boolean().value_or(false);
+  if (type == "any") read.required = every_name(choice);
+  if (type == "tool") read.required.push_back(offered(choice["name"]));
+  return read;
+}
+
+std::vector<std::string> Toolbox::every_name(const Field& choice) const {
+  if (empty()) choice.refuse("asks for a call, and 'tools' holds no function");
+  std::vector<std::string> names;
+  names.reserve(origins_.size());
+  for (const auto& entry : origins_) names.push_back(entry.first);
+  return names;
+}
+
+std::string Toolbox::offered(const Field& name, const std::string& space) const {
+  std::string flat = flat_name(space, name.string());
+  if (!origins_.contains(flat)) name.refuse("is \"" + flat + "\", and 'tools' holds no such function");
+  return flat;
+}
+
+ClientCall Toolbox::to_client(const ToolCall& call) const {
+  const auto origin = origins_.find(call.name);
+  ClientCall client = origin != origins_.end() ? origin->second : ClientCall{{}, call.name, false, {}};
+  client.payload = call.arguments;
+  if (!client.is_custom) return client;
+  // A model may give the one argument another name.
+  const json::value arguments = parse_arguments(call);
+  const json::object& members = arguments.as_object();
+  const json::value* input = members.size() == 1 ? &members.begin()->value() : members.if_contains(kCustomInput);
+  if (input != nullptr && input->is_string()) client.payload = std::string_view(input->get_string());
+  return client;
+}
+
+std::string Toolbox::flat_name(const std::string& space, const std::string& name) {
+  return space + (space.empty() || space.ends_with("__") ? "" : "__") + name;
+}
+
+json::object Toolbox::custom_arguments(const std::string& input) {
+  json::object arguments;
+  arguments[kCustomInput] = input;
+  return arguments;
+}
+
+}  // namespace tf::host

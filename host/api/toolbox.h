@@ -1,0 +1,52 @@
+#pragma once
+
+#include <boost/json/value.hpp>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "host/api/fields.h"
+#include "host/generation/request.h"
+#include "host/generation/tool_call.h"
+
+namespace tf::host {
+
+// A call as the client knows it.
+struct ClientCall {
+  std::string space;  // its tool's namespace, if any
+  std::string name;
+  bool is_custom = false;
+  std::string payload;  // a custom tool's input, or else the arguments
+};
+
+// A request's tools, each made into the plain function that a chat template knows, and the way back from a call.
+// The methods that read fields throw InputError.
+class Toolbox {
+ public:
+  // One entry of `tools`, in either of OpenAI's shapes. Hosted tools are left out.
+  void add_openai(const Field& tool);
+  void add_anthropic(const Field& tool);
+
+  // From `tool_choice` and `parallel_tool_calls`.
+  ToolChoice read_openai_choice(const Field& body) const;
+  ToolChoice read_anthropic_choice(const Field& choice) const;
+
+  // Leaves what `to_client` needs.
+  boost::json::array take_definitions() { return std::move(definitions_); }
+  bool empty() const { return origins_.empty(); }
+  ClientCall to_client(const ToolCall& call) const;
+
+  static std::string flat_name(const std::string& space, const std::string& name);
+  static boost::json::object custom_arguments(const std::string& input);
+
+ private:
+  void add_member(const Field& tool, const std::string& space, const std::string& preface);
+  void add(const Field& name, ClientCall origin, boost::json::object function);
+  std::vector<std::string> every_name(const Field& choice) const;
+  std::string offered(const Field& name, const std::string& space = {}) const;
+
+  boost::json::array definitions_;
+  std::map<std::string, ClientCall> origins_;  // by flat name
+};
+
+}  // namespace tf::host
