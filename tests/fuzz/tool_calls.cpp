@@ -43,7 +43,7 @@ void check(std::string_view input) {
   if (!reply.calls.empty()) return;
   require(stops.empty() || reply.content.find(stops[0]) == std::string::npos);
   // Where there is no call, nothing is lost.
-  if (input.find_first_of("\1\2\4") != std::string_view::npos || (options & 12) != 0) return;
+  if (input.find_first_of("\1\2") != std::string_view::npos || (options & 12) != 0) return;
   require(reply.content == tokenizer.decode(tokens));
 }
 

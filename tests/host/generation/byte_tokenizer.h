@@ -29,7 +29,7 @@ inline core::Tokenizer byte_tokenizer() {
                      {"id": 257, "content": "</think>", "special": false},
                      {"id": 258, "content": "<tool_call>", "special": false},
                      {"id": 259, "content": "<|pad|>", "special": true},
-                     {"id": 260, "content": "</tool_call>", "special": true}],
+                     {"id": 260, "content": "</tool_call>", "special": false}],
     "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false, "use_regex": false},
     "decoder": {"type": "ByteLevel"},
     "model": {"type": "BPE", "merges": [], "vocab": )" +
