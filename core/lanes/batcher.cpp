@@ -28,6 +28,7 @@ Batcher::Batcher(Generator& generator, std::vector<int32_t> eos_tokens, Drafter*
 void Batcher::add(std::unique_ptr<Stream> stream) {
   const std::optional<uint32_t> max_tokens = stream->request.max_tokens;
   stream->max_length = max_tokens ? stream->length() + *max_tokens : generator_.config().context;
+  if (max_tokens == 0U && !stream->is_scoring()) stream->end(FinishReason::kLength);
   waiting_.push_back(std::move(stream));
 }
 

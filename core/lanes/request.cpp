@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "core/lanes/steerer.h"
 
 namespace tf::core {
 namespace {
@@ -51,9 +52,13 @@ void check_request(const Request& request, uint32_t vocab_size, uint32_t context
   if (!request.rows.empty() && request.rows.back().end() >= request.prompt.size()) {
     throw InputError("the prompt ends inside an image or a video; some text must follow it");
   }
-  if (request.max_tokens == 0U) throw InputError("max_tokens must be at least 1");
+  if (request.on_prompt_logprobs && !request.rows.empty()) {
+    throw InputError("a prompt with an image or a video has no logprobs");
+  }
+  if (request.max_tokens == 0U && !request.on_prompt_logprobs) throw InputError("max_tokens must be at least 1");
   check_length(request.prompt.size(), request.max_tokens, context);
   check_sampling(request.sampling);
+  check_steering(request, vocab_size);
 }
 
 }  // namespace tf::core

@@ -19,6 +19,22 @@ void record_timing(Stream& stream, Stream::Clock::time_point now) {
   stream.finish.decode_seconds = seconds(now - stream.first_token_at);
 }
 
+bool plugin_steers(const Generator& generator) { return (generator.plan().features & TF_GENERATE_STEERS) != 0; }
+
+void fail_as_non_finite(Stream& stream, uint32_t position) {
+  stream.end(FinishReason::kFailed, fmt::format("the model gave non-finite logits at position {}", position));
+}
+
+// A stream whose guide fails at the start has one last, unsteered row.
+void start_steering(Stream& stream) {
+  try {
+    stream.steerer.emplace(stream.request, stream.prompt());
+  } catch (const std::exception& error) {
+    stream.end(FinishReason::kFailed, error.what());
+    stream.steerer.emplace(Request{}, stream.prompt());
+  }
+}
+
 }  // namespace
 
 RoundRunner::RoundRunner(Generator& generator, PagePool& pool, std::vector<int32_t> eos_tokens, Drafter* drafter)
@@ -44,14 +60,10 @@ uint32_t RoundRunner::run(std::span<Stream* const> streams, bool plain) {
   const auto now = Stream::Clock::now();
   uint32_t gained = 0;
   for (Stream* stream : streams) {
-    const Window& window = by_lane_[stream->lane];
     const uint32_t length_before = stream->length();
     try {
-      const uint32_t kept = window.is_replay ? window.abi.rows : accept(window, now);
-      if (!stream->ended) generator_.keep(stream->lane, kept);
-      stream->fed += kept;
-      stream->last_kept = kept;
-    } catch (const std::exception& error) {  // the plugin's, or on_token's
+      if (!stream->ended) advance(by_lane_[stream->lane], now);
+    } catch (const std::exception& error) {  // the plugin's, the guide's or a callback's
       stream->end(FinishReason::kFailed, error.what());
     }
     gained += stream->length() - length_before;
@@ -71,6 +83,11 @@ uint32_t RoundRunner::lay_out(std::span<Stream* const> streams, bool plain) {
     window.is_replay = stream->replay_rows_left() > 0;
     const auto rows = stream->next_rows(window.is_replay ? std::min(share, stream->replay_rows_left()) : 1);
     window.tokens.assign(rows.begin(), rows.end());
+    window.steerers.clear();
+    if (!window.is_replay) {
+      if (!stream->steerer) start_steering(*stream);
+      window.steerers.push_back(stream->steerer.value());
+    }
     total += static_cast<uint32_t>(rows.size());
   }
   return total;
@@ -105,20 +122,45 @@ uint32_t RoundRunner::add_drafts(std::span<Stream* const> streams, uint32_t rows
     const auto drafts = std::span(proposal.drafts).first(std::min<size_t>(proposal.drafts.size(), proposal.max_drafts));
     pool_.grow(*window.stream, window.stream->length() + drafts.size());
     for (const int32_t draft : drafts) {
-      if (rows == plan.max_round_rows || !in_vocabulary(draft)) break;
-      window.tokens.push_back(draft);
+      if (rows == plan.max_round_rows || !add_draft(window, draft)) break;
       ++rows;
     }
   }
   return rows;
 }
 
+// A draft that cannot be drawn is left out. So is one that the guide fails on: that counts only if it is drawn.
+bool RoundRunner::add_draft(Window& window, int32_t draft) const {
+  if (!in_vocabulary(draft) || !window.steerers.back().allows(draft)) return false;
+  try {
+    Steerer next = window.steerers.back();
+    next.push(draft);
+    window.steerers.push_back(std::move(next));
+  } catch (const std::exception&) {
+    return false;
+  }
+  window.tokens.push_back(draft);
+  return true;
+}
+
 const tf_window* RoundRunner::describe(Window& window) const {
   const auto rows = static_cast<uint32_t>(window.tokens.size());
-  const bool wants_logits = (!generator_.draws() || window.stream->request.on_logits) && !window.is_replay;
+  window.steering.resize(rows);
+  window.steering_pointers.assign(rows, nullptr);
+  bool is_steered = false;
+  for (size_t row = 0; row < window.steerers.size(); ++row) {
+    if (!window.steerers[row].steers()) continue;
+    window.steering[row] = window.steerers[row].abi();
+    window.steering_pointers[row] = &window.steering[row];
+    is_steered = true;
+  }
+  const Request& request = window.stream->request;
+  const bool host_draws = !generator_.draws() || (is_steered && !plugin_steers(generator_));
+  const bool wants_logits =
+      window.is_replay ? window.stream->is_scoring() : host_draws || request.on_logits || request.on_logprobs;
   window.drawn.resize(rows);
   if (wants_logits) window.logits.resize(size_t{rows} * generator_.plan().vocab_size);
-  window.sampling = to_abi(window.stream->request.sampling);
+  window.sampling = to_abi(request.sampling);
   window.abi = {.size = TF_WINDOW_SIZE,
                 .lane = window.stream->lane,
                 .rows = rows,
@@ -126,8 +168,36 @@ const tf_window* RoundRunner::describe(Window& window) const {
                 .sampling = &window.sampling,
                 .drawn = window.drawn.data(),
                 .logits = wants_logits ? window.logits.data() : nullptr,
-                .steering = nullptr};
+                .steering = is_steered && !host_draws ? window.steering_pointers.data() : nullptr};
   return &window.abi;
+}
+
+void RoundRunner::advance(const Window& window, Stream::Clock::time_point now) {
+  Stream& stream = *window.stream;
+  const bool was_scoring = stream.is_scoring();
+  if (was_scoring) score(window);
+  const uint32_t kept = window.is_replay ? window.abi.rows : accept(window, now);
+  if (stream.ended) return;
+  generator_.keep(stream.lane, kept);
+  stream.fed += kept;
+  stream.last_kept = kept;
+  if (was_scoring && !stream.is_scoring()) {
+    generator_.close_lane(stream.lane);
+    stream.fed = 0;
+    generator_.open_lane(stream.lane);
+  }
+}
+
+// After an eviction, the first rows have been reported already.
+void RoundRunner::score(const Window& window) {
+  Stream& stream = *window.stream;
+  for (; stream.scored < stream.fed + window.abi.rows; ++stream.scored) {
+    const std::span<const float> logits = logits_of(window, stream.scored - stream.fed);
+    if (!are_finite(logits)) return fail_as_non_finite(stream, stream.scored + 1);
+    stream.request.on_prompt_logprobs(
+        logprobs_of(logits, stream.tokens[stream.scored + 1], stream.request.top_logprobs));
+  }
+  if (!stream.is_scoring() && stream.length() == stream.max_length) stream.end(FinishReason::kLength);
 }
 
 uint32_t RoundRunner::accept(const Window& window, Stream::Clock::time_point now) {
@@ -138,26 +208,39 @@ uint32_t RoundRunner::accept(const Window& window, Stream::Clock::time_point now
   for (uint32_t kept = 1;; ++kept) {
     const int32_t token = draw(window, kept - 1);
     if (token == TF_TOKEN_NON_FINITE) {
-      stream.end(FinishReason::kFailed,
-                 fmt::format("the model gave non-finite logits at position {}", stream.length()));
+      fail_as_non_finite(stream, stream.length());
     } else if (!in_vocabulary(token)) {
       stream.end(FinishReason::kFailed, fmt::format("the plugin drew token {}, which is out of range", token));
+    } else if (!window.steerers[kept - 1].allows(token)) {
+      stream.end(FinishReason::kFailed, fmt::format("the plugin drew token {}, which its mask does not allow", token));
     } else {
+      const Request& request = stream.request;
+      if (request.on_logprobs)
+        request.on_logprobs(logprobs_of(logits_of(window, kept - 1), token, request.top_logprobs));
       emit(stream, token, now);
     }
-    if (stream.ended || kept == window.abi.rows || window.tokens[kept] != token) return kept;
+    if (stream.ended) return kept;
+    if (kept == window.abi.rows || window.tokens[kept] != token) {
+      stream.steerer.emplace(window.steerers[kept - 1]).push(token);
+      return kept;
+    }
     ++stream.finish.accepted;
     ++accepted_;
   }
 }
 
+// Who draws follows from the row alone, as the host's arithmetic and a plugin's may differ.
 int32_t RoundRunner::draw(const Window& window, uint32_t row) {
   const Request& request = window.stream->request;
+  const tf_steering* steering = window.steering_pointers[row];
+  if (request.on_logits) request.on_logits(logits_of(window, row));
+  if (generator_.draws() && (steering == nullptr || plugin_steers(generator_))) return window.drawn[row];
+  return sampler_.draw(logits_of(window, row), request.sampling, window.stream->fed + row + 1, steering);
+}
+
+std::span<const float> RoundRunner::logits_of(const Window& window, uint32_t row) const {
   const size_t vocab_size = generator_.plan().vocab_size;
-  const auto logits = [&] { return std::span(window.logits).subspan(row * vocab_size, vocab_size); };
-  if (request.on_logits) request.on_logits(logits());
-  if (generator_.draws()) return window.drawn[row];
-  return sampler_.draw(logits(), request.sampling, window.stream->fed + row + 1);
+  return std::span(window.logits).subspan(row * vocab_size, vocab_size);
 }
 
 void RoundRunner::emit(Stream& stream, int32_t token, Stream::Clock::time_point now) const {

@@ -33,6 +33,10 @@ class RoundRunner {
     std::vector<int32_t> tokens;
     std::vector<int32_t> drawn;
     std::vector<float> logits;
+    // For each row, unless it is a replay. A pointer is null for a row that is not steered.
+    std::vector<Steerer> steerers;
+    std::vector<tf_steering> steering;
+    std::vector<const tf_steering*> steering_pointers;
     tf_sampling sampling{};
     tf_window abi{};
   };
@@ -40,7 +44,11 @@ class RoundRunner {
   // Both return the round's rows.
   uint32_t lay_out(std::span<Stream* const> streams, bool plain);
   uint32_t add_drafts(std::span<Stream* const> streams, uint32_t rows);
+  bool add_draft(Window& window, int32_t draft) const;
   const tf_window* describe(Window& window) const;
+  void score(const Window& window);
+  std::span<const float> logits_of(const Window& window, uint32_t row) const;
+  void advance(const Window& window, Stream::Clock::time_point now);
   // Returns the rows to keep.
   uint32_t accept(const Window& window, Stream::Clock::time_point now);
   int32_t draw(const Window& window, uint32_t row);

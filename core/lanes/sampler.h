@@ -17,11 +17,16 @@ uint64_t draw_key(uint64_t seed, uint64_t position, uint64_t id);
 // -ln(-ln u) for that key's u; always finite.
 double gumbel_noise(uint64_t key);
 
+// The logits are finite.
+Logprobs logprobs_of(std::span<const float> logits, int32_t token, uint32_t alternatives);
+bool are_finite(std::span<const float> logits);
+
 // The keyed draw of abi/generate.h, in float64. The object holds only scratch space.
 class Sampler {
  public:
   // `position` is the drawn token's own. TF_TOKEN_NON_FINITE if any logit is.
-  int32_t draw(std::span<const float> logits, const Sampling& sampling, uint64_t position);
+  int32_t draw(std::span<const float> logits, const Sampling& sampling, uint64_t position,
+               const tf_steering* steering = nullptr);
 
  private:
   struct Candidate {
@@ -33,9 +38,12 @@ class Sampler {
     bool operator<(const Candidate& other) const { return logit != other.logit ? logit > other.logit : id < other.id; }
   };
 
+  // Fills `steered_`, with minus infinity for a token that is no candidate. False if a logit overflows.
+  bool steer(std::span<const float> logits, const tf_steering& steering);
   void keep_top_k(uint32_t top_k);
   void keep_top_p(double top_p);
 
+  std::vector<float> steered_;
   std::vector<Candidate> candidates_;
 };
 

@@ -11,11 +11,13 @@
 #include <vector>
 
 #include "core/lanes/request.h"
+#include "core/lanes/steerer.h"
 
 namespace tf::core {
 
 // A request on its way through the scheduler. Rows before its prompt's last token go in pieces and all later rows in
-// windows, also when it is replayed after an eviction, since the two arithmetics give different bits.
+// windows, also when it is replayed after an eviction, since the two arithmetics give different bits. Pieces
+// yield no logits, so a prompt whose logprobs are wanted first goes through windows; its lane then starts again.
 struct Stream {
   using Clock = std::chrono::steady_clock;
 
@@ -28,8 +30,11 @@ struct Stream {
   std::span<const int32_t> prompt() const { return std::span(tokens).first(finish.prompt_tokens); }
   // The prompt as the cache knows it.
   std::span<const int32_t> key() const { return keyed_prompt.empty() ? prompt() : keyed_prompt; }
-  uint32_t prompt_rows_left() const { return fed + 1 < finish.prompt_tokens ? finish.prompt_tokens - 1 - fed : 0; }
-  // Rows whose successors are known already: more than none only in a replay.
+  bool is_scoring() const { return request.on_prompt_logprobs && scored + 1 < finish.prompt_tokens; }
+  uint32_t prompt_rows_left() const {
+    return !is_scoring() && fed + 1 < finish.prompt_tokens ? finish.prompt_tokens - 1 - fed : 0;
+  }
+  // Rows whose successors are known already: more than none only in a replay, or while scoring.
   uint32_t replay_rows_left() const { return length() - 1 - fed; }
   std::span<const int32_t> next_rows(uint32_t count) const { return std::span(tokens).subspan(fed, count); }
 
@@ -51,6 +56,8 @@ struct Stream {
   std::vector<int32_t> keyed_prompt;  // only if it has rows
   std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
   uint32_t max_length = 0;
+  uint32_t scored = 0;             // the prompt's tokens whose logprobs have been given
+  std::optional<Steerer> steerer;  // for the next token, from the reply's first window on
 
   // While it has a lane.
   uint32_t lane = 0;

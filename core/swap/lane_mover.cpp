@@ -43,7 +43,7 @@ void LaneMover::save(Batcher& batcher, Generator& from, const LaneTraits& traits
   if (traits.saves_windows) batcher.step_plainly();
   uint64_t room = host_budget(available_host_bytes());
   for (const auto& stream : batcher.running()) {
-    const bool had_windows = stream->fed >= stream->finish.prompt_tokens;
+    const bool had_windows = stream->is_scoring() || stream->fed >= stream->finish.prompt_tokens;
     if (stream->fed == 0 || (had_windows && !(traits.saves_windows && stream->last_kept == 1))) continue;
     try {
       const uint64_t bytes = from.measure(stream->fed);

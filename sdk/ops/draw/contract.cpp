@@ -74,7 +74,7 @@ struct RowSteering {
     std::vector<float> result(logits.begin(), logits.end());
     for (size_t i = 0; i < tokens.size(); ++i) {
       const double logit = logits[tokens[i]];
-      const volatile auto penalised = static_cast<float>(logit > 0 ? logit / penalties[i] : logit * penalties[i]);
+      const auto penalised = static_cast<float>(logit > 0 ? logit / penalties[i] : logit * penalties[i]);
       result[tokens[i]] = penalised + biases[i];
     }
     return result;

@@ -14,13 +14,12 @@ inline bool allows(const tf_steering& steering, uint32_t id) {
   return steering.mask == nullptr || (steering.mask[id / 32] >> id % 32 & 1) != 0;
 }
 
-// The product must be rounded, which a fused multiply-add would not do.
+// The product must be rounded, and nvcc would fuse it with the sum.
 TF_HOST_DEVICE inline float steered(float logit, float penalty, float bias) {
 #ifdef __CUDA_ARCH__
   return __fadd_rn(logit > 0 ? __fdiv_rn(logit, penalty) : __fmul_rn(logit, penalty), bias);
 #else
-  const volatile float penalised = logit > 0 ? logit / penalty : logit * penalty;
-  return penalised + bias;
+  return (logit > 0 ? logit / penalty : logit * penalty) + bias;
 #endif
 }
 

@@ -158,7 +158,7 @@ void run_traffic(uint64_t seed, Coverage& coverage) {
 
 TEST(RandomTraffic, EveryReplyEqualsItsSoloRun) {
   Coverage coverage;
-  for (uint64_t seed = 0; seed < 200; ++seed) {
+  for (uint64_t seed = 0; seed < 260; ++seed) {
     ASSERT_NO_FATAL_FAILURE(run_traffic(seed, coverage)) << "seed " << seed;
   }
   EXPECT_GT(coverage.evictions, 200U);

@@ -38,7 +38,8 @@ struct FakeEngine {
     const core::Target target = core::cpu_target(1, "a test");
     return std::make_unique<core::Generator>(
         core::GeneratorSetup{&table, FakeModel::inspect_table(), &checkpoint, plan, config, FakeModel::snapshot_table(),
-                             max_depth > 0 ? &draft_table : nullptr, nullptr, max_depth, [this] { return now; }},
+                             nullptr, max_depth > 0 ? &draft_table : nullptr, nullptr, max_depth,
+                             [this] { return now; }},
         std::make_unique<core::DeviceLease>(core::Device::open(target, 0), target, "fake"));
   }
 

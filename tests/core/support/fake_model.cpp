@@ -221,7 +221,10 @@ tf_status FakeModel::collect(tf_error* error) {
       const size_t position = states.size() - window->rows + row;
       const std::array<float, kFakeVocab> logits = logits_after(states[position]);
       if (window->logits != nullptr) std::copy(logits.begin(), logits.end(), window->logits + row * kFakeVocab);
-      if ((plan_.features & TF_GENERATE_DRAWS) != 0) window->drawn[row] = sampler.draw(logits, sampling, position + 1);
+      expect(window->steering == nullptr || (plan_.features & TF_GENERATE_STEERS) != 0, "steering is asked for");
+      const tf_steering* steering = window->steering != nullptr ? window->steering[row] : nullptr;
+      if ((plan_.features & TF_GENERATE_DRAWS) != 0)
+        window->drawn[row] = sampler.draw(logits, sampling, position + 1, steering);
     }
   }
   ++rounds_;
