@@ -1,0 +1,13 @@
+#pragma once
+
+#include <boost/json/fwd.hpp>
+
+#include "core/grammar/grammar.h"
+
+namespace tf::core::grammar {
+
+// Every document of the grammar is valid under the schema; docs/steering.md says which valid ones it leaves out. Throws
+// InputError, naming the keyword and its place, for what is malformed or cannot be enforced.
+Grammar compile_schema(const boost::json::value& schema);
+
+}  // namespace tf::core::grammar
