@@ -19,6 +19,16 @@ uint64_t fresh_seed() {
   return std::uniform_int_distribution<uint64_t>(0, (uint64_t{1} << 53) - 1)(entropy);
 }
 
+// The callbacks only mark what is wanted, until the job starts.
+void apply(const Steering& steering, core::Request& lane) {
+  lane.penalties = steering.penalties;
+  lane.logit_bias = steering.logit_bias;
+  lane.top_logprobs = steering.logprobs.value_or(0);
+  const auto ignore = [](const core::Logprobs& /*logprobs*/) {};
+  if (steering.logprobs) lane.on_logprobs = ignore;
+  if (steering.prompt_logprobs) lane.on_prompt_logprobs = ignore;
+}
+
 void apply(const SamplingWish& wish, core::Sampling& sampling) {
   sampling.temperature = wish.temperature.value_or(sampling.temperature);
   sampling.top_k = wish.top_k.value_or(sampling.top_k);
@@ -45,6 +55,9 @@ class Progress {
     return !parser_.stopped();
   }
 
+  void hear(core::Logprobs logprobs) { logprobs_.push_back(std::move(logprobs)); }
+  void hear_of_prompt(core::Logprobs logprobs) { prompt_logprobs_.push_back(std::move(logprobs)); }
+
   void finish(const core::Finish& finish) {
     emit(parser_.flush());
     reply_.reasoning_tokens = parser_.reasoning_tokens();
@@ -61,6 +74,10 @@ class Progress {
 
  private:
   void emit(Delta delta) {
+    delta.logprobs = std::exchange(logprobs_, {});
+    delta.prompt_logprobs = std::exchange(prompt_logprobs_, {});
+    reply_.logprobs.insert(reply_.logprobs.end(), delta.logprobs.begin(), delta.logprobs.end());
+    if (!delta.prompt_logprobs.empty()) reply_.prompt_logprobs = delta.prompt_logprobs;
     reply_.reasoning += delta.reasoning;
     reply_.content += delta.content;
     reply_.calls.insert(reply_.calls.end(), delta.calls.begin(), delta.calls.end());
@@ -70,6 +87,9 @@ class Progress {
   ReplyParser parser_;
   ReplyCallbacks callbacks_;
   Reply reply_;
+  // For the next delta.
+  std::vector<core::Logprobs> logprobs_;
+  std::vector<core::Logprobs> prompt_logprobs_;
 };
 
 }  // namespace
@@ -93,6 +113,7 @@ core::Request Generator::lane_request(const Request& request, std::vector<int32_
   lane.max_tokens = request.max_tokens ? request.max_tokens : defaults_.max_tokens;
   const bool must_fit = request.max_tokens && request.max_tokens_must_fit;
   if (!must_fit && lane.prompt.size() + lane.max_tokens.value_or(0) > model_.context()) lane.max_tokens.reset();
+  apply(request.steering, lane);
   lane.ignore_eos = request.ignore_eos;
   lane.allow_drafts = request.draft;
   lane.draft_depth = defaults_.draft_depth;
@@ -112,6 +133,7 @@ Job Generator::prepare(Request request, const core::IsCancelled& is_cancelled) c
   if (!request.steering.thinking_budget && std::holds_alternative<Conversation>(request.prompt)) {
     request.steering.thinking_budget = defaults_.thinking_budget;
   }
+  std::shared_ptr<const core::Guide> format = guides_.for_format(request.steering);
   EncodedPrompt prompt;
   if (has_media(request.prompt)) {
     MediaPrompt measured(model_, std::get<Conversation>(std::move(request.prompt)), is_cancelled);
@@ -125,14 +147,20 @@ Job Generator::prepare(Request request, const core::IsCancelled& is_cancelled) c
   if (!lane.rows.empty()) model_.check(lane);
   if (prompt.chat) lane.shared = prompt.chat->shared();
 
-  ReplyParser parser(model_.tokenizer(), prompt.chat ? find_marks(model_) : std::nullopt, lane.prompt, request.stop,
-                     std::move(calls));
+  const std::optional<ReasoningMarks> marks = prompt.chat ? find_marks(model_) : std::nullopt;
+  lane.guide = guides_.for_reply(request.steering, std::move(format), marks, lane.prompt);
+  ReplyParser parser(model_.tokenizer(), marks, lane.prompt, request.stop, std::move(calls));
   return {std::move(lane), std::move(parser), std::move(prompt.chat)};
 }
 
 core::Ticket Generator::start(Job job, ReplyCallbacks callbacks) {
   const auto progress = std::make_shared<Progress>(std::move(job.parser), std::move(callbacks));
   job.lane.on_token = [progress](int32_t token, bool is_eos) { return progress->add(token, is_eos); };
+  if (job.lane.on_logprobs)
+    job.lane.on_logprobs = [progress](core::Logprobs given) { progress->hear(std::move(given)); };
+  if (job.lane.on_prompt_logprobs) {
+    job.lane.on_prompt_logprobs = [progress](core::Logprobs given) { progress->hear_of_prompt(std::move(given)); };
+  }
   job.lane.on_finish = [this, progress](const core::Finish& finish) {
     stats_.add(finish);
     progress->finish(finish);

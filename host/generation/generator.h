@@ -6,6 +6,7 @@
 
 #include "core/media/cancel.h"
 #include "core/model/language_model.h"
+#include "host/generation/guides.h"
 #include "host/generation/reply.h"
 #include "host/generation/reply_parser.h"
 #include "host/generation/reply_stats.h"
@@ -52,6 +53,7 @@ class Generator {
   ReplyStats stats_;  // before the model, whose end finishes requests
   core::LanguageModel model_;
   Defaults defaults_;
+  Guides guides_{model_};
 };
 
 }  // namespace tf::host
