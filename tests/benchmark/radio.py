@@ -26,7 +26,7 @@ from reference.radio_layout import PATCH
 from reference.radio_oracle import Oracle, pixels
 from reference.vision_driver import Media, Vision, picture
 
-SIZES = [(2048, 1664), (512, 512)]
+SIZES = [(512, 512), (2048, 1664)]
 PEERS = {
     "flash": "transformers, flash attention",
     "cudnn": "transformers, cuDNN attention",
@@ -109,7 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark radio", description=__doc__)
     parser.add_argument("build_dir", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("folder", type=Path, nargs="?", help="the stand-in, which is written unless it is there")
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="`compiled` takes minutes")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="`compiled` takes a minute or two")
     parser.add_argument("--profile", action="store_true", help="each kernel's time")
     arguments = parser.parse_args()
 

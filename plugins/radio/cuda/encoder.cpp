@@ -120,7 +120,7 @@ class CudaEncoder final : public Encoder {
     const double count = rows();
     add(count * size_of(weights_.embedder), [this] { layers_.embed(pass_.grid, pass_.frames.size() > 1); });
     const bool repeated = std::exchange(last_rows_, rows()) == rows();
-    if (repeated && rows() <= kMostGraphRows && rows() != graph_rows_ && !std::getenv("TF_X_NO_GRAPH")) {
+    if (repeated && rows() <= kMostGraphRows && rows() != graph_rows_) {
       graph_rows_ = rows();
       graphs_.clear();
     }
