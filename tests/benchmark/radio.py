@@ -109,7 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark radio", description=__doc__)
     parser.add_argument("build_dir", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("folder", type=Path, nargs="?", help="the stand-in, which is written unless it is there")
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="`compiled` takes a minute or two")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="`compiled` is slow to start")
     parser.add_argument("--profile", action="store_true", help="each kernel's time")
     arguments = parser.parse_args()
 
