@@ -25,7 +25,7 @@ Filter filter_for(uint32_t output, uint32_t from, uint32_t to) {
   const double stretch = std::max(scale, 1.0);
   const double centre = (output + 0.5) * scale;
   const auto first = static_cast<uint32_t>(std::max(centre - kLobes * stretch + 0.5, 0.0));
-  const auto end = std::min(static_cast<uint32_t>(centre + kLobes * stretch + 0.5), from);
+  const auto end = std::min(static_cast<uint32_t>(std::floor(centre + kLobes * stretch + 0.5)), from);
   std::vector<double> exact(end - first);
   double sum = 0;
   for (uint32_t i = first; i < end; ++i) sum += exact[i - first] = lanczos((i - centre + 0.5) * (1 / stretch));
