@@ -16,7 +16,8 @@ __device__ void multiply(const typename Tile::Stage& stage, uint32_t first_row, 
   constexpr uint32_t kSide = Tile::kSide;
   constexpr uint32_t kStride = Tile::kStride;
   const uint32_t lane = threadIdx.x % 32;
-  const uint4* halo = &stage.halo[lane / 8 % 2][Tile::slot(first_row * kStride, 0) + lane % 8];
+  static_assert(Tile::slot(kWarpRows * kStride, 0) % 8 == 0, "the swizzle repeats every 8 slots");
+  const uint4* halo = stage.halo + 2 * Tile::slot(first_row * kStride, 0);
 #pragma unroll
   for (uint32_t dx = 0; dx < kSide; ++dx) {
     uint4 weights[kSide][kGroups];
@@ -31,10 +32,12 @@ __device__ void multiply(const typename Tile::Stage& stage, uint32_t first_row, 
     }
 #pragma unroll
     for (uint32_t row = 0; row < (kWarpRows - 1) * kStride + kSide; ++row) {
+      const uint32_t slot = Tile::slot(row, dx);
+      const uint4* run = halo + 2 * (slot - slot % 8) + Tile::halo_run(slot % 8 + lane % 8, lane / 8 % 2);
       uint2 pixels;
       asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0,%1}, [%2];"
                    : "=r"(pixels.x), "=r"(pixels.y)
-                   : "r"(shared_address(halo + Tile::slot(row, dx))));
+                   : "r"(shared_address(run)));
 #pragma unroll
       for (uint32_t i = 0; i < kSide * kGroups; ++i) {
         const uint32_t dy = i / kGroups;
@@ -72,10 +75,12 @@ __global__ void __launch_bounds__(kSplitThreads, 2)
   }
 }
 
-// A wgmma operand without swizzle. Both distances count runs: to the next 8 terms, and to the next 8 rows.
+// A wgmma operand. Both distances count runs: to the next 8 terms, and to the next 8 rows.
 [[maybe_unused]] __device__ uint64_t describe(const uint4* first, uint32_t next_terms, uint32_t next_rows) {
   return uint64_t{next_rows} << 32 | (next_terms << 16 | (shared_address(first) & 0x3FFFF) / 16);
 }
+
+[[maybe_unused]] constexpr uint64_t kSwizzle32 = uint64_t{3} << 62;
 
 // Two blocks share an SM, so that one multiplies while the other starts or stores.
 template <typename Tile>
@@ -100,12 +105,12 @@ __global__ void __launch_bounds__(kSplitThreads, 2)
     tile.fetch(step + kAhead);
     const typename Tile::Stage& stage = Tile::stage(step);
     const uint64_t weights = describe(stage.weights[0][0], kBlockOutputs, 8);
-    const uint64_t halo = describe(stage.halo[0], Tile::kPlane, Tile::slot(Tile::kStride, 0));
+    const uint64_t halo = describe(stage.halo, 1, 2 * Tile::slot(Tile::kStride, 0)) | kSwizzle32;
     sdk::cuda::wgmma_begin();
 #pragma unroll
     for (uint32_t tap = 0; tap < Tile::kSide * Tile::kSide; ++tap) {
       sdk::cuda::wgmma(sums, weights + tap * 2 * kBlockOutputs,
-                       halo + Tile::slot(tap / Tile::kSide, tap % Tile::kSide));
+                       halo + 2 * Tile::slot(tap / Tile::kSide, tap % Tile::kSide));
     }
     sdk::cuda::wgmma_commit();
   } while (++step < tile.steps);

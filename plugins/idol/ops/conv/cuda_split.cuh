@@ -12,7 +12,7 @@ namespace tf::idol::cuda {
 
 inline constexpr uint32_t kSplitThreads = 128;
 
-// Shared memory is counted in runs of 8 bf16 values; 8 adjacent runs are one matrix to ldmatrix and to wgmma.
+// Shared memory is counted in runs of 8 bf16 values; 8 runs are one matrix to ldmatrix and to wgmma.
 template <uint32_t kSideOf, uint32_t kStrideOf, uint32_t kStagesOf>
 class SplitTile {
  public:
@@ -23,17 +23,20 @@ class SplitTile {
   static constexpr uint32_t kRows = kBandRows / kStride;
   static constexpr uint32_t kPitch = (kColumns - 1) * kStride + kSide;
   static constexpr uint32_t kSlots = ((kRows - 1) * kStride + kSide) * kPitch;
-  static constexpr uint32_t kPlane = divide_up(kSlots - 4, 8) * 8 + 4;  // the two halves start in different banks
 
-  struct alignas(128) Stage {
+  struct alignas(256) Stage {
     uint4 weights[kSide * kSide][2][kBlockOutputs];
-    uint4 halo[2][kPlane];
+    uint4 halo[2 * kSlots];
   };
 
   // At stride 2 a row's even columns come first, so that a tap's 8 pixels are adjacent.
   __device__ static constexpr uint32_t slot(uint32_t row, uint32_t column) {
     return row * kPitch + column / kStride + column % kStride * (kColumns + 1);
   }
+
+  // A pixel's two runs stay together, or each would be copied on its own. Every other four pixels they change places,
+  // which is wgmma's 32-byte swizzle and spreads a matrix over the banks.
+  __device__ static uint32_t halo_run(uint32_t slot, uint32_t half) { return 2 * slot + (half ^ slot / 4 % 2); }
 
   __device__ SplitTile(const SplitConv& op, uint32_t first_row)
       : top(first_row + blockIdx.z * kRows), steps(2 * op.shape.inputs / kSplitChannels), op_(op) {
@@ -47,7 +50,7 @@ class SplitTile {
   }
 
   __device__ static Stage& stage(uint32_t step) {
-    extern __shared__ __align__(128) uint4 split_memory[];
+    extern __shared__ __align__(256) uint4 split_memory[];
     return reinterpret_cast<Stage*>(split_memory)[step % kStages];
   }
 
@@ -63,12 +66,14 @@ class SplitTile {
         sdk::cuda::copy_async(&to.weights[0][0][0] + first + threadIdx.x, weights + first + threadIdx.x);
       }
       const size_t pixels = size_t{op_.shape.height} * op_.shape.width;
-      const auto* in = reinterpret_cast<const uint4*>(op_.in) + 2 * step * pixels + threadIdx.x % 2;
+      const uint32_t half = halo_run(threadIdx.x / 2, threadIdx.x % 2) % 2;
+      const auto* in = reinterpret_cast<const uint4*>(op_.in) + 2 * step * pixels + half;
 #pragma unroll
       for (uint32_t i = 0; i < kFetches; ++i) {
         const uint32_t at = i * kSplitThreads / 2 + threadIdx.x / 2;
         if ((i + 1) * kSplitThreads / 2 > kSlots && at >= kSlots) break;
-        sdk::cuda::copy_async(&to.halo[threadIdx.x % 2][at], in + 2 * max(sources_[i], 0), sources_[i] >= 0);
+        sdk::cuda::copy_async(to.halo + i * kSplitThreads + threadIdx.x, in + 2 * max(sources_[i], 0),
+                              sources_[i] >= 0);
       }
     }
     sdk::cuda::commit_copies();
