@@ -35,13 +35,9 @@ class Peer(NamedTuple):
 
 
 PEERS = {"fp32": Peer("PyTorch, fp32", torch.float32), "split": Peer("PyTorch, bf16", torch.bfloat16)}
-# These take long to start, so they only encode 1024x1024.
-TUNED_PEERS = [
-    Peer("PyTorch, fp32, cuDNN autotuned", torch.float32, tuned=True),
-    Peer("PyTorch, bf16, cuDNN autotuned", torch.bfloat16, tuned=True),
-    Peer("PyTorch, bf16, compiled, channels last", torch.bfloat16, compiled=True),
-]
+# Tuning and compiling take long, so only this job gets them.
 HEADLINE = ("encode", 1024)
+COMPILED = Peer("PyTorch, bf16, compiled, channels last", torch.bfloat16, compiled=True)
 
 
 class Timing(NamedTuple):
@@ -126,9 +122,12 @@ def measure(section: Section, cli: VaeCli, flags: argparse.Namespace, direction:
         else:
             error = f"at most {np.abs(cli.load_picture('result').astype(int) - pixels).max()} of 255"
         print(f"    from PyTorch's fp32 result: {error}")
-        theirs = measure_peer(section, flags, peer, direction, side)
+        peers = [peer]
         if (direction, side) == HEADLINE:
-            section.compare(f"VAE encode, {precision}", ours.milliseconds, theirs.milliseconds, "ms", peer.title)
+            peers.append(Peer(f"{peer.title}, cuDNN autotuned", peer.dtype, tuned=True))
+        best, title = min((measure_peer(section, flags, each, direction, side), each.title) for each in peers)
+        if (direction, side) == HEADLINE:
+            section.compare(f"VAE encode, {precision}", ours.milliseconds, best.milliseconds, "ms", title)
 
 
 def main() -> None:
@@ -137,8 +136,8 @@ def main() -> None:
     parser.add_argument("model", type=Path, nargs="?", help="a VAE in diffusers' layout; by default a stand-in")
     parser.add_argument("--sides", type=int, nargs="+", default=[1024, 2048])
     parser.add_argument("--directions", nargs="+", choices=["encode", "decode"], default=["encode", "decode"])
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--quick", action="store_true", help="leave out the autotuned and the compiled PyTorch")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--eager", action="store_true", help="leave out the compiled PyTorch")
     flags = parser.parse_args()
 
     section = Section("vae", flags.build)
@@ -150,8 +149,8 @@ def main() -> None:
         for side in flags.sides:
             for direction in flags.directions:
                 measure(section, VaeCli(flags.build.resolve(), Path(folder)), flags, direction, side)
-        for peer in [] if flags.quick else TUNED_PEERS:
-            measure_peer(section, flags, peer, *HEADLINE)
+        if not flags.eager:
+            measure_peer(section, flags, COMPILED, *HEADLINE)
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ LATENT = {"width": 64, "height": 64, "rows": as_json(np.zeros((16, 128)))}
         (ENCODE, {"image": data_url(np.zeros((64, 64, 4), np.uint8)), "recipe": "idol"}, "the cut-out is empty"),
         (ENCODE, {"image": SMALL, "idol": True, "noise": as_json(np.zeros((8, 8, 32)))}, "must be [128, 128, 32]"),
         (ENCODE, {"image": SMALL, "idol": True, "noise": as_json(np.zeros(1)), "seed": 1}, "not both"),
-        (ENCODE, {"image": SMALL, "model": "demo"}, "this route needs a VAE"),
+        (ENCODE, {"image": SMALL, "model": "demo"}, "this needs a VAE"),
         (DECODE, LATENT | {"width": None}, "'width' is required"),
         (DECODE, LATENT | {"rows": None}, "'rows.data'"),
         (DECODE, LATENT | {"width": 128}, "rows is [16, 128], but must be [32, 128]"),
