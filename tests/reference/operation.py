@@ -9,8 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from prometheus_client.parser import text_string_to_metric_families
-
 from reference.server import Json, Server
 
 CHAT = "/v1/chat/completions"
@@ -62,6 +60,8 @@ def fetch(server: Server, method: str, path: str, headers: dict[str, str] | None
 
 def metrics(server: Server) -> dict[tuple[str, ...], float]:
     """By a sample's name and its labels' values, as Prometheus' own parser reads them."""
+    from prometheus_client.parser import text_string_to_metric_families
+
     families = text_string_to_metric_families(fetch(server, "GET", "/metrics").body.decode())
     return {(one.name, *one.labels.values()): one.value for family in families for one in family.samples}
 

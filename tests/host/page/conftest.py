@@ -2,9 +2,9 @@ import os
 import shutil
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.wait import WebDriverWait
+
+webdriver = pytest.importorskip("selenium.webdriver")
+waiting = pytest.importorskip("selenium.webdriver.support.wait")
 
 
 class Page:
@@ -22,7 +22,7 @@ class Page:
         self.driver.get(url)
 
     def one(self, selector):
-        return self.driver.find_element(By.CSS_SELECTOR, selector)
+        return self.driver.find_element("css selector", selector)
 
     def texts(self, selector):
         return self.driver.execute_script(
@@ -30,7 +30,7 @@ class Page:
         )
 
     def wait(self, condition):
-        return WebDriverWait(self.driver, 60, 0.05).until(lambda _: condition())
+        return waiting.WebDriverWait(self.driver, 60, 0.05).until(lambda _: condition())
 
     def wait_for_model(self):
         self.wait(lambda: self.texts("#model option") and self.texts("#state") == ["Serving"])
