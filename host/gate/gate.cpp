@@ -34,7 +34,7 @@ size_t lane_count(const ServedModels& models) {
 
 bool wants_a_model(const http::Request& request) {
   const std::string& path = request.path;
-  return request.method == "POST" && !path.ends_with("tokenize") && !path.ends_with("/count_tokens") &&
+  return request.method == "POST" && !path.ends_with("tokenize") && !path.ends_with("_tokens") &&
          path != "/v1/plugins/reload";
 }
 

@@ -24,6 +24,11 @@ CLIENTS = 64
 LANES = 8
 SECONDS = float(os.environ.get("TF_SOAK_SECONDS", "600"))
 SWAP_SECONDS = 10
+STEERING = {
+    1: {"response_format": {"type": "json_object"}},
+    2: {"frequency_penalty": 0.5, "logprobs": True, "top_logprobs": 2},
+    3: {"tools": [{"type": "function", "function": {"name": "get_weather"}}], "tool_choice": "required"},
+}
 
 
 @dataclass
@@ -43,6 +48,7 @@ def bodies(dice):
         system = {"role": "system", "content": f"You are helper {number % 3}. " * 20}
         body = {"seed": number, "temperature": dice.choice([0, 1, 1.5]), "max_tokens": dice.choice([1, 8, 24, 64])}
         body |= {"ignore_eos": number % 2 == 0, "return_token_ids": True}
+        body |= STEERING.get(number % 12, {})
         if number % 4 == 0:
             yield "/v1/completions", body | {"prompt": text}
         else:
@@ -109,6 +115,19 @@ def leave_in_the_reply(sock, case, dice):
     assert [token for _, token in zip(wanted, streamed_tokens(sock), strict=False)] == wanted
 
 
+def ask_in_another_dialect(sock, case, dice):
+    path, field, end = dice.choice(
+        [("/v1/messages", "messages", b"message_stop"), ("/v1/responses", "input", b"completed")]
+    )
+    body = {field: [{"role": "user", "content": "What is 17 + 25?"}], "temperature": 0, "max_tokens": 200}
+    stream = dice.random() < 0.5
+    sock.sendall(post_bytes(path, body | {"stream": stream}))
+    if dice.random() < 0.5:
+        sock.recv(1)
+    else:
+        assert (end if stream else b"17 + 25 = 42.") in read_answer(sock)[1]
+
+
 def send_junk(sock, case, dice):
     sock.sendall(dice.choice([post_bytes(case.path, b'{"messages": ['), b"\x16\x03\x01 junk\r\n\r\n"]))
     assert read_answer(sock)[0].status == 400
@@ -122,6 +141,7 @@ WAYS = [
     leave_in_the_request,
     leave_while_waiting,
     leave_in_the_reply,
+    ask_in_another_dialect,
     send_junk,
 ]
 
