@@ -23,9 +23,12 @@ def test_guidellm(demo, bundled_model, tmp_path, route):
         "--output": "kind=json,path=report.json",
     }
     command = [os.environ["TF_GUIDELLM"], "run", *(word for option in options.items() for word in option)]
+    before = demo.health()["generated_tokens"]
     subprocess.run(command, cwd=tmp_path, check=True, timeout=600)
+    assert demo.health()["generated_tokens"] - before == REQUESTS * OUTPUT_TOKENS
+    # On a busy machine it may stop listening to its workers before their last results arrive, so its count may be short.
     (benchmark,) = json.loads((tmp_path / "report.json").read_text())["benchmarks"]
     requests = benchmark["requests"]
     assert (requests["errored"], requests["incomplete"]) == ([], [])
-    assert [request["output_tokens"] for request in requests["successful"]] == [OUTPUT_TOKENS] * REQUESTS
+    assert {request["output_tokens"] for request in requests["successful"]} == {OUTPUT_TOKENS}
     assert all(request["time_to_first_token_ms"] > 0 for request in requests["successful"])
