@@ -1,4 +1,4 @@
-// tf-block-bench [--context N] [bandwidth] [mamba] [attention] [moe] [head]
+// tf-block-bench [--context N] [bandwidth] [mamba] [attention] [moe] [pair] [head]
 //
 // Times single blocks at full width, whole and launch by launch, for several shapes of round and piece.
 #include <algorithm>
@@ -12,6 +12,7 @@
 
 #include "sdk/bench/bandwidth.h"
 #include "sdk/bench/random_blocks.h"
+#include "sdk/cuda/hopper.h"
 #include "sdk/targets/cuda/describe.h"
 #include "sdk/targets/cuda/graph.h"
 
@@ -45,6 +46,7 @@ class Bench {
     for (cuda::Queue* queue : {&main_, &side_}) {
       check(cudaStreamCreateWithFlags(&queue->stream, cudaStreamNonBlocking), "creating a stream");
       queue->overlap = card.major >= 9;
+      queue->hopper = cuda::hopper_kernels_allowed(10 * card.major + card.minor);
     }
     for (cudaEvent_t& event : events_) check(cudaEventCreate(&event), "creating an event");
   }

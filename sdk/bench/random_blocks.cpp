@@ -93,22 +93,41 @@ Mlp two_bit_mlp(uint32_t width, uint32_t hidden) {
   return {matrix(Format::kIQ2_XXS, width, hidden), std::nullopt, matrix(Format::kIQ2_XXS, hidden, width)};
 }
 
+Block mamba_block() {
+  const Mamba mamba{128,
+                    64,
+                    8,
+                    128,
+                    4,
+                    matrix(Format::kNVFP4, 18560, kHidden),
+                    vector(40960),
+                    vector(10240),
+                    vector(128),
+                    vector(128),
+                    vector(128),
+                    vector(8192),
+                    matrix(Format::kNVFP4, kHidden, 8192)};
+  return {vector(kHidden), mamba};
+}
+
+Block moe_block() {
+  const Moe moe{9,
+                1,
+                1,
+                true,
+                5,
+                matrix(Format::kBF16, kExperts, kHidden),
+                vector(kExperts),
+                matrix(Format::kQ8_0, kLatent, kHidden),
+                matrix(Format::kQ8_0, kHidden, kLatent),
+                std::vector(kExperts, two_bit_mlp(kExpertWidth, kLatent)),
+                two_bit_mlp(5376, kHidden)};
+  return {vector(kHidden), moe};
+}
+
 std::vector<Block> blocks_of(const std::string& kind) {
   if (kind == "mamba") {
-    const Mamba mamba{128,
-                      64,
-                      8,
-                      128,
-                      4,
-                      matrix(Format::kNVFP4, 18560, kHidden),
-                      vector(40960),
-                      vector(10240),
-                      vector(128),
-                      vector(128),
-                      vector(128),
-                      vector(8192),
-                      matrix(Format::kNVFP4, kHidden, 8192)};
-    return {8, Block{vector(kHidden), mamba}};
+    return {8, mamba_block()};
   }
   if (kind == "attention") {
     const Matrix wide = matrix(Format::kQ8_0, kHidden, kHidden);
@@ -116,21 +135,24 @@ std::vector<Block> blocks_of(const std::string& kind) {
     return {12, Block{vector(kHidden), Attention{32, 2, 128, {}, wide, narrow, narrow, wide}}};
   }
   if (kind == "moe") {
-    const Moe moe{9,
-                  1,
-                  1,
-                  true,
-                  5,
-                  matrix(Format::kBF16, kExperts, kHidden),
-                  vector(kExperts),
-                  matrix(Format::kQ8_0, kLatent, kHidden),
-                  matrix(Format::kQ8_0, kHidden, kLatent),
-                  std::vector(kExperts, two_bit_mlp(kExpertWidth, kLatent)),
-                  two_bit_mlp(5376, kHidden)};
-    return {20, Block{vector(kHidden), moe}};
+    return {20, moe_block()};
+  }
+  if (kind == "pair") {
+    std::vector<Block> blocks;
+    for (int i = 0; i < 8; ++i) blocks.insert(blocks.end(), {mamba_block(), moe_block()});
+    return blocks;
   }
   if (kind == "head") return {};
-  throw Error(TF_BAD_ARGUMENT, "unknown block kind \"" + kind + "\": use mamba, attention, moe or head");
+  throw Error(TF_BAD_ARGUMENT, "unknown block kind \"" + kind + "\": use mamba, attention, moe, pair or head");
+}
+
+std::vector<cuda::LoweredBlock> paired(const std::vector<cuda::LoweredBlock>& blocks) {
+  std::vector<cuda::LoweredBlock> pairs;
+  for (size_t i = 0; i < blocks.size(); i += 2) {
+    std::vector<cuda::Launch>& launches = pairs.emplace_back(blocks[i + 1]).launches;
+    launches.insert(launches.begin(), blocks[i].launches.begin(), blocks[i].launches.end());
+  }
+  return pairs;
 }
 
 }  // namespace
@@ -164,6 +186,7 @@ RandomBlocks::RandomBlocks(const std::string& kind, uint32_t pages_per_lane, con
     *arena = cuda::Arena(memory_.emplace_back(noise(arena->peak())).get());
   }
   program_ = cuda::lower(model_, memory, ignore);
+  if (kind == "pair") program_.blocks = paired(program_.blocks);
 
   check(cudaMemsetAsync(memory_.front().get(), 0, workspace_bytes, queue.stream), "clearing the workspace");
   std::vector<uint32_t> table(size_t{kMaxLanes} * program_.pages_per_lane);

@@ -112,8 +112,9 @@ __device__ inline uint16_t to_bf16(float value) { return __bfloat16_as_ushort(__
 
 // `column` is a multiple of 4.
 __device__ inline void store4(const Operand& operand, uint32_t row, uint32_t column, float4 values) {
-  *reinterpret_cast<uint2*>(operand.row(row) + Operand::place(column)) =
-      make_uint2(pack_bf16(values.x, values.y), pack_bf16(values.z, values.w));
+  uint16_t* first = operand.row(row) + Operand::place(column);
+  *reinterpret_cast<uint32_t*>(first) = pack_bf16(values.x, values.y);
+  *reinterpret_cast<uint32_t*>(first + Operand::place(2)) = pack_bf16(values.z, values.w);
 }
 
 // Called by a whole block, for a row whose kernel writes only the real columns.

@@ -26,6 +26,7 @@ inline void check(cudaError_t result, const char* doing) {
 struct Queue {
   cudaStream_t stream = nullptr;
   bool overlap = false;  // programmatic dependent launch: it may start before the kernel ahead has ended (sm_90 up)
+  bool hopper = false;   // Hopper-only kernels may run
 };
 
 }  // namespace tf::sdk::cuda

@@ -24,16 +24,15 @@ struct Rows {
 };
 
 // bf16 [rows, width] as a product reads it. A thread multiplies 32 adjacent columns, a whole block of each weight
-// format, 8 at a time; a chunk stores its runs of 8 so that the four threads of a row load adjacent bytes.
+// format, so a chunk interleaves the four threads' pairs: that is the order in which the tensor cores take them.
 struct Operand {
   uint16_t* data = nullptr;
   uint32_t width = 0;
 
-  // Half a cache line extra puts neighbouring rows in different banks.
-  __host__ __device__ uint32_t stride() const { return padded(width) + 32; }
+  __host__ __device__ uint32_t stride() const { return padded(width); }
   __host__ __device__ uint16_t* row(uint32_t index) const { return data + size_t{index} * stride(); }
   __host__ __device__ static constexpr uint32_t place(uint32_t column) {
-    return (column & ~0x78U) | ((column & 0x18U) << 2) | ((column & 0x60U) >> 2);
+    return (column & ~0x7EU) | ((column & 0x1EU) << 2) | ((column & 0x60U) >> 4);
   }
 };
 

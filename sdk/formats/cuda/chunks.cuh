@@ -90,39 +90,77 @@ struct PlainChunks {
   }
 };
 
+// Where a thread's Share of one chunk lies. Stepping it costs a loop fewer instructions than working the places out.
+template <typename Weights>
+struct ShareCursor {
+  const std::byte* codes;
+  const std::byte* words[Weights::kWords > 0 ? Weights::kWords : 1];
+
+  ShareCursor() = default;
+  __device__ ShareCursor(const std::byte* tile, uint32_t chunk, uint32_t lane)
+      : codes(tile + Weights::codes_at(chunk) + lane * 16) {
+#pragma unroll
+    for (int i = 0; i < Weights::kWords; ++i) words[i] = tile + Weights::word_at(chunk, lane, i);
+  }
+
+  // From `chunk` to the next. The layout repeats every two.
+  __device__ void step(uint32_t chunk) {
+    const bool odd = chunk % 2 != 0;
+    codes += odd ? Weights::codes_at(2) - Weights::codes_at(1) : Weights::codes_at(1);
+#pragma unroll
+    for (int i = 0; i < Weights::kWords; ++i) {
+      const auto at = [&](uint32_t index) { return Weights::word_at(index, 0, i); };
+      words[i] += odd ? at(2) - at(1) : at(1) - at(0);
+    }
+  }
+
+  __device__ typename Weights::Share load() const {
+    typename Weights::Share share;
+#pragma unroll
+    for (int i = 0; i < Weights::kLoads; ++i) share.codes[i] = load_weights16(codes + i * 512);
+#pragma unroll
+    for (int i = 0; i < Weights::kWords; ++i) share.words[i] = load_weights4(words[i]);
+    return share;
+  }
+
+  // Calls the Share an even number of chunks on to L2.
+  template <uint32_t kChunks>
+  __device__ void prefetch() const {
+    constexpr uint32_t kBytes = kChunks * Weights::kBytes;
+#pragma unroll
+    for (int i = 0; i < Weights::kLoads; ++i) prefetch_l2(codes + kBytes + i * 512);
+#pragma unroll
+    for (int i = 0; i < Weights::kWords; ++i) prefetch_l2(words[i] + kBytes);
+  }
+};
+
 template <typename Weights>
 __device__ inline typename Weights::Share load_share(const std::byte* tile, uint32_t chunk, uint32_t lane) {
-  typename Weights::Share share;
-#pragma unroll
-  for (int i = 0; i < Weights::kLoads; ++i) {
-    share.codes[i] = load_weights16(tile + Weights::codes_at(chunk) + i * 512 + lane * 16);
-  }
-#pragma unroll
-  for (int i = 0; i < Weights::kWords; ++i) share.words[i] = load_weights4(tile + Weights::word_at(chunk, lane, i));
-  return share;
+  return ShareCursor<Weights>(tile, chunk, lane).load();
 }
 
 // A warp's Shares of one chunk on their way through shared memory. Each thread reads only what it copied.
 template <typename Weights>
 struct StagedChunk {
-  uint4 codes[Weights::kLoads][32];
-  uint32_t words[Weights::kWords > 0 ? Weights::kWords : 1][32];
+  uint4 codes[Weights::kLoads * 32 + Weights::kWords * 8];  // the words follow
 
-  __device__ void fetch(const std::byte* tile, uint32_t chunk, uint32_t lane) {
+  __device__ static constexpr int word_index(int word, uint32_t lane) {
+    return (Weights::kLoads * 4 + word) * 32 + lane;
+  }
+
+  __device__ void fetch(const ShareCursor<Weights>& from, uint32_t lane) {
 #pragma unroll
-    for (int i = 0; i < Weights::kLoads; ++i) {
-      copy_async(&codes[i][lane], tile + Weights::codes_at(chunk) + i * 512 + lane * 16);
-    }
+    for (int i = 0; i < Weights::kLoads; ++i) copy_async(&codes[32 * i + lane], from.codes + i * 512);
 #pragma unroll
-    for (int i = 0; i < Weights::kWords; ++i) copy_word_async(&words[i][lane], tile + Weights::word_at(chunk, lane, i));
+    for (int i = 0; i < Weights::kWords; ++i) copy_word_async(&codes[0].x + word_index(i, lane), from.words[i]);
   }
 
   __device__ typename Weights::Share share(uint32_t lane) const {
     typename Weights::Share own;
 #pragma unroll
-    for (int i = 0; i < Weights::kLoads; ++i) own.codes[i] = codes[i][lane];
+    for (int i = 0; i < Weights::kLoads; ++i) own.codes[i] = codes[32 * i + lane];
 #pragma unroll
-    for (int i = 0; i < Weights::kWords; ++i) own.words[i] = words[i][lane];
+    for (int i = 0; i < Weights::kWords; ++i) own.words[i] = (&codes[0].x)[word_index(i, lane)];
     return own;
   }
 };

@@ -59,7 +59,7 @@ struct Fp8Weights : PlainChunks<Format::kFP8, 4, 0> {
 };
 
 // An E2M1 code moved to bits 15 and 8 to 6 of a bf16 reads as its value times 2^-126. A word holds four pairs of codes,
-// one of each pair in each half, placed so that few shifts get them there. A scale's sign is moved into its codes.
+// placed so that a turn of the word gets three there and a product the fourth. A scale's sign is moved into its codes.
 struct Nvfp4Weights : PlainChunks<Format::kNVFP4, 2, 1> {
   static constexpr float kUnit = 256;  // scales are applied times 2^118, as 2^126 would overflow
 
@@ -75,13 +75,14 @@ struct Nvfp4Weights : PlainChunks<Format::kNVFP4, 2, 1> {
     }
 
     __device__ uint4 run(int index) const {
-      constexpr uint32_t kSign = 0x80008000U;
-      constexpr uint32_t kSize = 0x01C001C0U;
       const uint32_t bits = word(codes, index);
-      const uint32_t scale = permute_bytes(scales, 0, index < 2 ? 0x1010U : 0x3232U);
-      return make_uint4(multiply_bf16(bits & (kSign | kSize), scale), multiply_bf16(bits << 3 & (kSign | kSize), scale),
-                        multiply_bf16((bits << 2 & kSign) | (bits << 6 & kSize), scale),
-                        multiply_bf16((bits << 1 & kSign) | (bits >> 3 & kSize), scale));
+      const auto& both = reinterpret_cast<const __nv_bfloat162&>(scales);
+      const __nv_bfloat162 scale = index < 2 ? __low2bfloat162(both) : __high2bfloat162(both);
+      const auto pair = [&](uint32_t moved) {
+        return multiply_bf16(moved & 0x81C081C0U, reinterpret_cast<const uint32_t&>(scale));
+      };
+      return make_uint4(pair(bits), pair(__funnelshift_r(bits, bits, 3)), pair(__funnelshift_r(bits, bits, 6)),
+                        pair((bits & 0x001B001BU) * 0x1084U));
     }
   };
 
@@ -107,8 +108,7 @@ struct Nvfp4Weights : PlainChunks<Format::kNVFP4, 2, 1> {
   }
 
   __device__ static void pack_row(const StoredRows& stored, const PackPlace& at) {
-    constexpr int kSignBit[4] = {15, 12, 13, 14};
-    constexpr int kSizeBit[4] = {6, 3, 0, 9};
+    constexpr int kPlaces[4][4] = {{6, 7, 8, 15}, {9, 10, 11, 18}, {12, 13, 14, 21}, {4, 0, 1, 3}};
     uint32_t scales = 0;
     for (uint32_t run = 0; run < 4; ++run) {
       const auto [scale, codes] = stored_run(stored, at.row, at.column + 8 * run);
@@ -116,8 +116,9 @@ struct Nvfp4Weights : PlainChunks<Format::kNVFP4, 2, 1> {
       uint32_t bits = 0;
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
-        const uint32_t code = codes >> (4 * i) & 15;
-        bits |= ((code >> 3 ^ scale >> 7) << kSignBit[i / 2] | (code & 7) << kSizeBit[i / 2]) << (i % 2 * 16);
+        const uint32_t code = (codes >> (4 * i) & 15) ^ (scale >> 7 << 3);
+#pragma unroll
+        for (int bit = 0; bit < 4; ++bit) bits |= (code >> bit & 1) << (kPlaces[i / 2][bit] + i % 2 * 16) % 32;
       }
       code_word(at, run) = bits;
     }

@@ -25,7 +25,7 @@ static __device__ const Iq2Selectors kIq2Selectors = make_iq2_selectors();
 
 // Two chunks, then the 16 rows' fp16 block scales. A row's 32 values take a word of grid indices and a word of signs:
 // value 2j + e of run l has bit 16e + 15 - 4j - l. Each run has an even count of negatives, so the XOR of the word's
-// nibbles is zero, which leaves room to XOR the 4-bit scale into the lowest one.
+// nibbles is zero, which leaves room to XOR the 4-bit scale into the highest one.
 struct Iq2Weights {
   static constexpr float kUnit = 1;
   static constexpr int kLoads = 1;
@@ -48,31 +48,37 @@ struct Iq2Weights {
   }
 
   struct Row {
-    const Table& table;
+    uint32_t table;
     uint32_t indices;
     uint32_t signs;
     uint32_t small_sizes;
     uint32_t large_size;
 
     __device__ Row(const Share& share, int row, const Table& shared)
-        : table(shared), indices(word(share.codes[0], 2 * row)), signs(word(share.codes[0], 2 * row + 1)) {
-      uint32_t folded = signs ^ signs >> 16;
-      folded ^= folded >> 8;
-      const uint32_t step = (folded ^ folded >> 4) & 15;
+        : table(shared_address(shared.selectors)),
+          indices(word(share.codes[0], 2 * row)),
+          signs(word(share.codes[0], 2 * row + 1)) {
+      const uint32_t threes = signs ^ signs << 4 ^ signs << 8;
+      const uint32_t step = (threes ^ threes << 12 ^ threes << 24) & 0xF0000000U;
       signs ^= step;
-      const float steps = __uint_as_float(0x42000000U | step << 18) - 31.5F;  // step + 0.5
-      const float scale = half_of(share.words[0], row) * steps;
-      small_sizes = pack_bf16(scale * 2.0F, scale * 6.25F);
-      large_size = pack_bf16(scale * 10.75F, 0);
+      const float odd = __uint_as_float(__funnelshift_r(step, 0x42800000U >> 22, 10)) - 63;  // 2 * step + 1
+      const float small = half_of(share.words[0], row) * odd;
+      small_sizes = pack_bf16(small, small * 3.125F);
+      large_size = pack_bf16(small * 5.375F, 0);
     }
 
+    // The logic unit is the limit, so dot products pick the bytes and halves.
     __device__ uint4 run(int index) const {
-      const uint2 selectors = table.selectors[permute_bytes(indices, 0, 0x4440U | index)];
+      uint2 selectors;
+      asm("ld.shared.v2.u32 {%0,%1}, [%2];"
+          : "=r"(selectors.x), "=r"(selectors.y)
+          : "r"(__dp4a(indices, 8U << 8 * index, table)));
+      const auto upper = [](uint32_t halves) { return __dp2a_lo(halves, 0x100U, 0U); };
       const auto pair = [&](uint32_t selector, int j) {
         return permute_bytes(small_sizes, large_size, selector) ^ (signs << (4 * j + index) & 0x80008000U);
       };
-      return make_uint4(pair(selectors.x, 0), pair(selectors.x >> 16, 1), pair(selectors.y, 2),
-                        pair(selectors.y >> 16, 3));
+      return make_uint4(pair(selectors.x, 0), pair(upper(selectors.x), 1), pair(selectors.y, 2),
+                        pair(upper(selectors.y), 3));
     }
   };
 
@@ -81,7 +87,7 @@ struct Iq2Weights {
     const std::byte* block = stored.data + size_t{at.row} * stored.row_bytes + at.column / 256 * 66;
     const std::byte* part = block + 2 + at.column % 256 / 32 * 8;
     const uint32_t stored_signs = present ? stored32(part + 4) : 0;
-    uint32_t signs = stored_signs >> 28;
+    uint32_t signs = stored_signs & 0xF0000000U;
     for (int run = 0; run < 4; ++run) {
       const uint32_t seven = stored_signs >> (7 * run) & 127;
       const uint32_t eight = seven | (__popc(seven) & 1) << 7;

@@ -8,6 +8,7 @@
 #include "sdk/contract/sums.h"
 #include "sdk/contract/weights.h"
 #include "sdk/ops/linear/cpu.h"
+#include "sdk/ops/linear/hopper_formats.h"
 #ifdef TF_WITH_CUDA
 #include "sdk/ops/linear/cuda.h"
 #endif
@@ -22,11 +23,14 @@ constexpr uint32_t routed(uint32_t experts, uint32_t top_k, Epilogue epilogue) {
   return 1000 * experts + 10 * top_k + epilogue;
 }
 
-enum class Launch : uint8_t {
-  kDecode,
-  kPrompt,         // whichever kernel the row count picks
-  kTiled,          // the prompt kernel, whatever the row count
-  kPromptAsTiled,  // kPrompt, held to kTiled's bytes
+// The kernel under test. The other two are also held to kSliced's bytes in a round, and to kTiled's in a prompt.
+enum class Kernel : uint8_t { kSliced, kTiled, kHopper };
+
+struct Launch {
+  bool decode;
+  Kernel kernel;
+
+  Kernel model() const { return decode ? Kernel::kSliced : Kernel::kTiled; }
 };
 
 // One trial. Each row meets `top_k` matrices, and its inputs and outputs hold them side by side.
@@ -139,7 +143,7 @@ class Product {
   Table run_on_cuda() {
     constexpr std::array kEpilogues = {cuda::Epilogue::kStore, cuda::Epilogue::kAdd, cuda::Epilogue::kOperand,
                                        cuda::Epilogue::kReluSquared};
-    const cuda::Pass pass = pass_of(trial_, launch_ == Launch::kDecode ? cuda::Role::kDecode : cuda::Role::kPrompt);
+    const cuda::Pass pass = pass_of(trial_, launch_.decode ? cuda::Role::kDecode : cuda::Role::kPrompt);
     cuda::Linear linear;
     const std::vector<uint32_t> slots = group_by_expert(pass.role, linear.groups);
     const Tensor y = epilogue_ == kAdd
@@ -157,15 +161,23 @@ class Product {
     }
 
     // A slice's chain, then the slices in order. The scale, and what is added, take one fused rounding.
-    const uint32_t slices = launch_ == Launch::kDecode ? cuda::decode_slices(linear) : 1;
+    const uint32_t slices = launch_.decode ? cuda::decode_slices(linear) : 1;
     const uint32_t chain = std::min(k_, cuda::divide_up(linear.weights.chunks(), slices) * cuda::kChunk);
     precision_ = {y.type(), tensor_core_depth(chain) + slices,
                   epilogue_ == kReluSquared ? 3.0
                   : epilogue_ == kOperand   ? 1.0
                                             : 0.0};
-    const std::function<void()> chosen = [&] { cuda::run(queue(trial_), pass, linear); };
-    const std::function<void()> tiled = [&] { cuda::tiled_linear(queue(trial_), linear, rows_); };
-    trial_.run(launch_ == Launch::kTiled ? tiled : chosen, launch_ == Launch::kPromptAsTiled ? tiled : nullptr);
+    if (slices > 1 && !routed_) {
+      const size_t bytes = sizeof(float) * slices * kMaxRoundRows * cuda::padded(n_);
+      linear.slice_sums = static_cast<float*>(trial_.scratch(bytes, 0xFF));
+    }
+    const auto by = [&](Kernel kernel) -> std::function<void()> {
+      return [&, kernel] {
+        if (kernel == Kernel::kSliced) return cuda::sliced_linear(queue(trial_), linear, rows_, slices);
+        (kernel == Kernel::kTiled ? cuda::tiled_linear : cuda::hopper_linear)(queue(trial_), linear, pass, slices);
+      };
+    };
+    trial_.run(by(launch_.kernel), launch_.kernel == launch_.model() ? nullptr : by(launch_.model()));
 
     Table got = trial_.read(y);
     if (!routed_) return got;
@@ -244,16 +256,23 @@ constexpr Projection kRouted[] = {{Format::kIQ2_XXS, 1536, 1024, routed(240, 9, 
                                   {Format::kNVFP4, 2688, 1024, routed(512, 22, kReluSquared)},
                                   {Format::kNVFP4, 1024, 2688, routed(512, 22, kStore)}};
 
+std::vector<std::string> kernels_of(Launch launch) {
+  constexpr std::array kNames = {"sliced_product<*>", "tiled_product<*>", "hopper_product<*>"};
+  std::vector<std::string> names = {kNames[static_cast<size_t>(launch.kernel)]};
+  if (launch.kernel != launch.model()) names.emplace_back(kNames[static_cast<size_t>(launch.model())]);
+  return names;
+}
+
 // The shapes that every format has come first: they are cheap, and reach each variant of the kernels.
 Case product_case(const std::string& name, Format format, Launch launch, std::vector<Shape> served,
                   std::vector<Shape> small) {
   for (Shape& shape : served) shape.k = whole_blocks(format, shape.k);
   for (Shape& shape : small) shape.k = whole_blocks(format, shape.k);
   const uint32_t block = block_values(format);
-  const bool decode = launch == Launch::kDecode;
+  const bool decode = launch.decode;
   return {.name = name,
           .body = [=](Trial& trial) { Product(trial, format, launch, false).run(); },
-          .kernels = {decode ? "sliced_product<*>" : "tiled_product<*>"},
+          .kernels = kernels_of(launch),
           .served = std::move(served),
           .small = std::move(small),
           .tiles = {{decode ? 8U : 64U}, {128}, {whole_blocks(format, 128), block, block}},
@@ -272,7 +291,7 @@ Case& serve(Case& entry, std::span<const Projection> projections, Format format,
 }
 
 void add_cpu_case(Cases& cases, Format format) {
-  Case entry = product_case(std::string("linear.") + format_name(format), format, Launch::kDecode,
+  Case entry = product_case(std::string("linear.") + format_name(format), format, {true, Kernel::kSliced},
                             {{128, 70, 1100}, {4, 35, 8192}}, {{9, 21, 261}, {4, 5, 2048}});
   entry.tiles = {{3}, {4}, {1024, block_values(format), block_values(format)}};
   for (const Projection& expert : kRouted) {
@@ -281,9 +300,19 @@ void add_cpu_case(Cases& cases, Format format) {
   cases.add(Where::kCpu, serve(entry, kDense, format, {1, 16}));
 }
 
-void add_cuda_cases(Cases& cases, Format format) {
-  const std::string dense = std::string("linear.") + format_name(format);
-  Case entry = product_case(dense + ".decode", format, Launch::kDecode,
+// `entry` once more, for a kernel that must give the same bytes.
+Case alike(const Case& entry, const std::string& suffix, Format format, Launch launch) {
+  Case other = entry;
+  other.name += suffix;
+  other.body = [=](Trial& trial) { Product(trial, format, launch, false).run(); };
+  other.kernels = kernels_of(launch);
+  other.replaces = {entry.name};
+  return other;
+}
+
+void add_dense_cases(Cases& cases, Format format) {
+  const std::string name = std::string("linear.") + format_name(format);
+  Case entry = product_case(name + ".decode", format, {true, Kernel::kSliced},
                             {{8, 2048, 512},
                              {16, 2048, 512, kOperand},
                              {17, 2048, 512, kReluSquared},
@@ -292,39 +321,46 @@ void add_cuda_cases(Cases& cases, Format format) {
                              {4, 256, 8192}},
                             {{17, 1930, 133, kReluSquared}, {9, 1930, 133, kOperand}, {4, 21, 2048, kAdd}});
   cases.add(Where::kCuda, serve(entry, kDense, format, {1, 128}));
+  for (const Kernel kernel : {Kernel::kTiled, Kernel::kHopper}) {
+    if (kernel == Kernel::kHopper && !has_hopper_product(format)) continue;
+    Case wide = alike(entry, kernel == Kernel::kTiled ? ".tiled" : ".hopper", format, {true, kernel});
+    wide.kernels.emplace_back("add_slice_sums");
+    std::erase_if(wide.served, [](const Shape& shape) { return shape.rows == 1; });
+    cases.add(Where::kCuda, wide);
+  }
 
-  entry = product_case(dense + ".tiled", format, Launch::kTiled,
+  entry = product_case(name + ".prompt", format, {false, Kernel::kTiled},
                        {{65, 300, 512},
                         {92, 300, 512, kOperand},
                         {107, 300, 512, kReluSquared},
                         {2048, 300, 512, kAdd},
                         {1100, 4100, 390, kAdd},
+                        {1100, 4100, 390, kReluSquared},
                         {4, 256, 8192}},
                        {{65, 260, 390, kReluSquared}, {43, 21, 2048, kAdd}});
   // The widest tile needs a launch that fills the card, so one format stands for all.
   if (format == Format::kNVFP4) entry.small.push_back({1030, 4096, 128});
+  Case narrow = alike(entry, ".sliced", format, {false, Kernel::kSliced});
+  narrow.tiles = {.rows = {16}};
+  cases.add(Where::kCuda, serve(narrow, kDense, format, {33}));
   cases.add(Where::kCuda, serve(entry, kDense, format, {2048}));
+  if (has_hopper_product(format)) cases.add(Where::kCuda, alike(entry, ".hopper", format, {false, Kernel::kHopper}));
+}
 
-  entry = product_case(
-      dense + ".prompt", format, Launch::kPromptAsTiled,
-      {{200, 4096, 512}, {2048, 4096, 512, kOperand}, {130, 200, 1300, kAdd}, {17, 2048, 512, kReluSquared}},
-      {{200, 3200, 128, kOperand}, {4, 21, 2048}});
-  entry.kernels.emplace_back("sliced_product<*>");
-  entry.tiles = {.rows = {32}};
-  entry.replaces = {dense + ".tiled"};
-  cases.add(Where::kCuda, serve(entry, kDense, format, {33}));
-
-  const std::string experts = std::string("experts.") + format_name(format);
+void add_expert_cases(Cases& cases, Format format) {
+  const std::string name = std::string("experts.") + format_name(format);
   const uint32_t up = routed(12, 3, kReluSquared);
   const uint32_t down = routed(5, 2, kStore);
-  entry = product_case(experts + ".decode", format, Launch::kDecode,
-                       {{32, 200, 512, up}, {2, 200, 2048, down}, {128, 200, 2048, down}},
-                       {{19, 40, 133, up}, {2, 21, 2048, down}});
+  Case entry = product_case(name + ".decode", format, {true, Kernel::kSliced},
+                            {{32, 200, 512, up}, {2, 200, 2048, down}, {128, 200, 2048, down}},
+                            {{19, 40, 133, up}, {2, 21, 2048, down}});
   cases.add(Where::kCuda, serve(entry, kRouted, format, {1, 128}));
-  entry = product_case(experts + ".prompt", format, Launch::kPrompt,
+
+  entry = product_case(name + ".prompt", format, {false, Kernel::kTiled},
                        {{150, 200, 512, up}, {2048, 200, 512, up}, {100, 300, 2048, down}},
                        {{110, 40, 133, up}, {4, 21, 2048, down}});
   cases.add(Where::kCuda, serve(entry, kRouted, format, {256}));
+  if (has_hopper_product(format)) cases.add(Where::kCuda, alike(entry, ".hopper", format, {false, Kernel::kHopper}));
 }
 
 }  // namespace
@@ -336,11 +372,15 @@ void add_linear_cases(Cases& cases) {
     // A format that is repacked as another has that one's products; its embed case holds the repacking.
     if (cuda::packed_format(format) != format) continue;
 #endif
-    add_cuda_cases(cases, format);
+    add_dense_cases(cases, format);
+    add_expert_cases(cases, format);
   }
   // CUDA rounds weights to bf16 and the CPU does not. Held to the other's reference, each must fail.
   cases.add({.name = "planted.linear_weight_rounding",
-             .body = [](Trial& trial) { Product(trial, Format::kQ8_0, Launch::kDecode, true).run(); },
+             .body =
+                 [](Trial& trial) {
+                   Product(trial, Format::kQ8_0, {true, Kernel::kSliced}, true).run();
+                 },
              .served = {{8, 64, 128}},
              .accum = Type::kF32,
              .planted = Gate::kShapes});

@@ -1,116 +1,159 @@
-// The decode product. It is bound by memory, so each warp streams its own weights through a ring in shared memory,
-// starting before its inputs exist. A block's warps each sum one slice of the columns; the slices are then added in
-// order. How many tiles and rows a warp takes follows the row count, and changes no sum.
+// The product of few rows. Each warp streams its own weights through a ring in shared memory, starting before its
+// inputs exist. The inputs take the same ring: L1 answers in order, so a plain load would wait for every weight asked
+// for before it. A tile's slices are summed by neighbouring warps, or all by one, and then added in order. That, and
+// how many tiles and rows a warp takes, follow the row count and change no sum.
 #include <algorithm>
 #include <bit>
-#include <type_traits>
 
 #include "sdk/ops/linear/tile.cuh"
 
 namespace tf::sdk::cuda {
 namespace {
 
-constexpr uint32_t kMostWarps = 8;
+constexpr uint32_t kLeastWarps = 4;
+constexpr uint32_t kMostShared = 98 << 10;
+// One segment of padding puts neighbouring rows in different banks.
+constexpr uint32_t kRowBytes = kChunk * sizeof(uint16_t) + 16;
 
-// One warp's shared memory.
-template <typename Weights, int kTiles, int kRowTiles>
-union WarpSpace {
-  // About 9 KB, so that a block of 8 warps stays under the 99 KiB of consumer cards.
-  static constexpr uint32_t kAhead = std::clamp<uint32_t>(9000 / (kTiles * sizeof(StagedChunk<Weights>)), 1, 4);
-  StagedChunk<Weights> ring[kAhead][kTiles];
-  float4 sums[kTiles][kRowTiles][32];
+// More would need more shared memory than some cards have.
+constexpr uint32_t most_warps(int row_tiles) { return row_tiles == 1 ? kMostSlices : kLeastWarps; }
+
+struct Plan {
+  uint32_t slice_bits;
+  uint32_t sharing_bits;  // of the warps that share a tile: 0 or slice_bits
+  uint32_t stage_bytes;   // a stage is one chunk: its tiles' weights, then its rows' inputs
 };
 
-// Caps the registers, so that the narrow variants leave room for many warps.
-template <typename Weights>
-constexpr int resident_blocks(int fragments) {
-  if (Weights::kLoads == 8 || !Weights::kEveryTile || fragments == 8) return 1;
-  if (fragments == 4) return 2;
-  return fragments == 2 || std::is_same_v<Weights, Iq2Weights> ? 3 : 4;
+// Through L1, where the block's other warps find it.
+__device__ inline void copy_input(uint32_t to, const void* from) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
 }
 
+template <typename Weights, int kTiles>
+constexpr int kRingDepth = Weights::kLoads == 2 && kTiles == 1 ? 3 : 2;
+
 template <typename Weights, int kTiles, int kRowTiles>
-__global__ void __launch_bounds__(kMostWarps * 32, resident_blocks<Weights>(kTiles* kRowTiles))
-    sliced_product(Linear linear, uint32_t rows, uint32_t slice_bits) {
-  using Space = WarpSpace<Weights, kTiles, kRowTiles>;
+__global__ void __launch_bounds__(most_warps(kRowTiles) * 32, (Weights::kEveryTile ? 16 : 8) / most_warps(kRowTiles))
+    sliced_product(Linear linear, uint32_t rows, Plan plan) {
+  using Staged = StagedChunk<Weights>;
+  constexpr int kDepth = kRingDepth<Weights, kTiles>;
+  constexpr uint32_t kInputsAt = kTiles * sizeof(Staged);
   __shared__ typename Weights::Table table;
   extern __shared__ uint4 shared[];
 
-  release_next_kernel();
+  // The product that gathers follows the routing. It holds back the next one, which so finds the tasks at its start.
+  if (!linear.gather) release_next_kernel();
   table.fill();
-  const bool routed = linear.groups.tasks != nullptr;
-  if (routed) wait_for_inputs();
-  const ExpertTask task = block_task(linear, rows, 8 * kRowTiles, routed ? blockIdx.z : blockIdx.x);
+  if (linear.gather) {
+    wait_for_inputs();
+    release_next_kernel();
+  }
+  const ExpertTask task = block_task(linear, rows, 8 * kRowTiles, blockIdx.x + blockIdx.z);
   if (task.count == 0) return;
 
   const uint32_t lane = threadIdx.x % 32;
-  const uint32_t warp = threadIdx.x / 32;
-  const uint32_t slices = 1U << slice_bits;
-  const uint32_t slice = warp & (slices - 1);
-  const uint32_t first_tile = ((blockIdx.y * (blockDim.x / 32) + warp) >> slice_bits) * kTiles;
+  const uint32_t warp = __shfl_sync(kWholeWarp, threadIdx.x / 32, 0);
+  const uint32_t sharer = warp & ((1U << plan.sharing_bits) - 1);
+  const uint32_t first_tile = ((blockIdx.y * (blockDim.x / 32) + warp) >> plan.sharing_bits) * kTiles;
   const uint32_t chunks = linear.weights.chunks();
-  const uint32_t begin = chunks * slice >> slice_bits;
-  const uint32_t end = chunks * (slice + 1) >> slice_bits;
+  const uint32_t begin = chunks * sharer >> plan.sharing_bits;
+  const uint32_t end = chunks * (sharer + 1) >> plan.sharing_bits;
+  const uint32_t ring_bytes = kDepth * plan.stage_bytes;
+  std::byte* ring = reinterpret_cast<std::byte*>(shared) + warp * ring_bytes;
+
+  uint32_t input_rows[2 * kRowTiles];  // eight lanes copy each
+#pragma unroll
+  for (int i = 0; i < 2 * kRowTiles; ++i) input_rows[i] = input_row(linear, task, 4 * i + lane / 8);
+  const float scale = linear.weights.scales[task.expert];
   const std::byte* weights = tile_start<Weights>(linear.weights, task.expert, first_tile);
   const uint32_t tile_bytes = chunks * Weights::kBytes;
-  Space* space = reinterpret_cast<Space*>(shared) + warp;
-
-  const auto fetch = [&](uint32_t chunk) {
-    if (chunk < end) {
+  ShareCursor<Weights> cursors[kTiles];
 #pragma unroll
-      for (int tile = 0; tile < kTiles; ++tile) {
-        space->ring[chunk % Space::kAhead][tile].fetch(weights + tile * tile_bytes, chunk, lane);
-      }
+  for (int tile = 0; tile < kTiles; ++tile) cursors[tile] = {weights + tile * tile_bytes, begin, lane};
+  const auto fetch_weights = [&](uint32_t chunk, std::byte* stage) {
+#pragma unroll
+    for (int tile = 0; tile < kTiles; ++tile) {
+      reinterpret_cast<Staged*>(stage)[tile].fetch(cursors[tile], lane);
+      cursors[tile].step(chunk);
     }
-    commit_copies();
   };
 #pragma unroll
-  for (uint32_t i = 0; i < Space::kAhead; ++i) fetch(begin + i);
-  const float scale = linear.weights.scales[task.expert];
-  if (!routed) wait_for_inputs();
+  for (int i = 0; i < kDepth; ++i) {
+    if (begin + i < end) fetch_weights(begin + i, ring + i * plan.stage_bytes);
+  }
 
-  const uint4* inputs[kRowTiles];
+  const uint16_t* inputs[2 * kRowTiles];
+#pragma unroll
+  for (int i = 0; i < 2 * kRowTiles; ++i) inputs[i] = linear.input.row(input_rows[i]) + (begin * kChunk + lane % 8 * 8);
+  const uint32_t copied_to = kInputsAt + lane / 8 * kRowBytes + lane % 8 * 16;
+  const auto fetch_inputs = [&](std::byte* stage) {
+#pragma unroll
+    for (int i = 0; i < 2 * kRowTiles; ++i) {
+      if (4 * i + lane / 8 < task.count) {
+        copy_input(shared_address(stage) + copied_to + 4 * i * kRowBytes, inputs[i]);
+        copy_input(shared_address(stage) + copied_to + 4 * i * kRowBytes + 128, inputs[i] + 64);
+      }
+      inputs[i] += kChunk;
+    }
+  };
+  wait_for_inputs();
+#pragma unroll
+  for (int i = 0; i < kDepth; ++i) {
+    if (begin + i < end) fetch_inputs(ring + i * plan.stage_bytes);
+    commit_copies();
+  }
+
+  uint32_t input_at[kRowTiles];
 #pragma unroll
   for (int i = 0; i < kRowTiles; ++i) {
-    inputs[i] = reinterpret_cast<const uint4*>(linear.input.row(input_row(linear, task, 8 * i + lane / 4))) + lane % 4;
+    input_at[i] = kInputsAt + min(8 * i + lane % 8, task.count - 1) * kRowBytes + lane / 8 * 16;
   }
   float sums[kTiles][kRowTiles][4] = {};
-  uint4 x[4][kRowTiles] = {};
+  std::byte* stage = ring;
 #pragma unroll 1
-  for (uint32_t chunk = begin; chunk < end; ++chunk) {
-    if (lane / 4 < task.count) {  // threads with no row would only crowd the load unit
+  for (uint32_t slice = sharer, chunk = begin; chunk < end; ++slice) {
+    float own[kTiles][kRowTiles][4] = {};
+    const uint32_t slice_end = chunks * (slice + 1) >> plan.slice_bits;
+#pragma unroll 1
+    do {
+      wait_for_copies<kDepth - 1>();
+      __syncwarp();
+      typename Weights::Share shares[kTiles];
 #pragma unroll
-      for (int i = 0; i < 4 * kRowTiles; ++i) x[i % 4][i / 4] = inputs[i / 4][chunk * 16 + i % 4 * 4];
-    }
-    wait_for_copies<Space::kAhead - 1>();
-    typename Weights::Share shares[kTiles];
+      for (int tile = 0; tile < kTiles; ++tile) shares[tile] = reinterpret_cast<const Staged*>(stage)[tile].share(lane);
+      uint4 x[4][kRowTiles];
 #pragma unroll
-    for (int tile = 0; tile < kTiles; ++tile) shares[tile] = space->ring[chunk % Space::kAhead][tile].share(lane);
-    multiply_chunk<Weights>(shares, table, sums, [&](int run, int row_tile) { return x[run][row_tile]; });
-    fetch(chunk + Space::kAhead);
-  }
-
-  if (slices > 1) {
-    __syncwarp();
+      for (int i = 0; i < 4 * kRowTiles; ++i) {
+        x[i % 4][i / 4] = load_inputs(shared_address(stage) + input_at[i / 4] + i % 4 * 64);
+      }
+      __syncwarp();
+      if (chunk + kDepth < end) {
+        fetch_weights(chunk + kDepth, stage);
+        fetch_inputs(stage);
+      }
+      commit_copies();
+      multiply_chunk<Weights>(shares, table, own, [&](int run, int row_tile) { return x[run][row_tile]; });
+      stage = stage + plan.stage_bytes == ring + ring_bytes ? ring : stage + plan.stage_bytes;
+    } while (++chunk < slice_end);
 #pragma unroll
     for (int i = 0; i < kTiles * kRowTiles; ++i) {
-      const float(&own)[4] = sums[i / kRowTiles][i % kRowTiles];
-      space->sums[i / kRowTiles][i % kRowTiles][lane] = make_float4(own[0], own[1], own[2], own[3]);
+      add_slice(sums[i / kRowTiles][i % kRowTiles], as_float4(own[i / kRowTiles][i % kRowTiles]));
     }
+  }
+
+  if (plan.sharing_bits > 0) {
+    const auto left_by = [&](uint32_t other, int i) -> float4& {
+      return reinterpret_cast<float4*>(ring + other * ring_bytes)[32 * i + lane];
+    };
+#pragma unroll
+    for (int i = 0; i < kTiles * kRowTiles; ++i) left_by(0, i) = as_float4(sums[i / kRowTiles][i % kRowTiles]);
     __syncthreads();
-    if (slice != 0) return;
+    if (sharer != 0) return;
 #pragma unroll
-    for (uint32_t other = 1; other < kMostWarps; ++other) {
-      if (other >= slices) break;
+    for (uint32_t other = 1; other < kMostSlices; ++other) {
+      if (other >> plan.sharing_bits != 0) break;
 #pragma unroll
-      for (int i = 0; i < kTiles * kRowTiles; ++i) {
-        float(&own)[4] = sums[i / kRowTiles][i % kRowTiles];
-        const float4 theirs = space[other].sums[i / kRowTiles][i % kRowTiles][lane];
-        own[0] += theirs.x;
-        own[1] += theirs.y;
-        own[2] += theirs.z;
-        own[3] += theirs.w;
-      }
+      for (int i = 0; i < kTiles * kRowTiles; ++i) add_slice(sums[i / kRowTiles][i % kRowTiles], left_by(other, i));
     }
   }
   finish(linear, task, first_tile, scale * Weights::kUnit, sums);
@@ -118,31 +161,39 @@ __global__ void __launch_bounds__(kMostWarps * 32, resident_blocks<Weights>(kTil
 
 template <typename Weights, int kTiles, int kRowTiles>
 void launch_sliced(const Queue& queue, const Linear& linear, uint32_t rows, uint32_t slices) {
-  const uint32_t warps = std::max(slices, 4U);
-  const uint32_t blocks = linear.weights.tiles() / kTiles * slices / warps;
+  constexpr uint32_t kWeightBytes = kTiles * sizeof(StagedChunk<Weights>);
+  constexpr uint32_t kDepth = kRingDepth<Weights, kTiles>;
+  constexpr uint32_t kMostRings = kMostShared - sizeof(typename Weights::Table) / 1024 * 1024;
+  static_assert(most_warps(kRowTiles) * kDepth * (kWeightBytes + 8 * kRowTiles * kRowBytes) <= kMostRings);
+
+  const bool routed = linear.groups.tasks != nullptr;
+  // With more rows the experts alone fill the card.
+  const uint32_t sharers = routed && rows > 2 ? 1 : slices;
+  const uint32_t warps = std::max(sharers, kLeastWarps);
+  const uint32_t blocks = linear.weights.tiles() / kTiles * sharers / warps;
   // Blocks that read the same weights start together, so that all but one find them in L2.
-  const dim3 grid = linear.groups.tasks != nullptr ? dim3(1, blocks, linear.groups.most_tasks(rows, Role::kDecode))
-                                                   : dim3(divide_up(rows, 8 * kRowTiles), blocks);
-  constexpr size_t kWarpBytes = sizeof(WarpSpace<Weights, kTiles, kRowTiles>);
-  launch_up_to<sliced_product<Weights, kTiles, kRowTiles>, kMostWarps * 32, kMostWarps * kWarpBytes>(
-      queue, grid, warps * 32, warps * kWarpBytes, linear, rows, std::countr_zero(slices));
+  const dim3 grid = routed ? dim3(1, blocks, linear.groups.most_tasks(rows, Role::kDecode))
+                           : dim3(divide_up(rows, 8 * kRowTiles), blocks);
+  const Plan plan{static_cast<uint32_t>(std::countr_zero(slices)), static_cast<uint32_t>(std::countr_zero(sharers)),
+                  kWeightBytes + std::min(rows, 8U * kRowTiles) * kRowBytes};
+  const uint32_t spreading = routed ? 0 : shared_to_spread(linear.weights, grid.x * grid.y);
+  launch_up_to<sliced_product<Weights, kTiles, kRowTiles>, most_warps(kRowTiles) * 32, kMostRings>(
+      queue, grid, warps * 32, std::clamp(spreading, warps * kDepth * plan.stage_bytes, kMostRings), linear, rows,
+      plan);
 }
 
 }  // namespace
 
 void sliced_linear(const Queue& queue, const Linear& linear, uint32_t rows, uint32_t slices) {
   static_assert(task_rows(Role::kDecode) == 8);
+  const bool routed = linear.groups.tasks != nullptr;
+  const bool busy = routed || (rows > 8 && (linear.weights.tiles() >= 128 || rows > kMaxRoundRows));
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {
-    const bool routed = linear.groups.tasks != nullptr;
-    const bool few_tiles = linear.weights.tiles() < 128 && rows <= kMaxRoundRows;
-    if (routed ? rows <= 2 || !Weights::kEveryTile : rows <= 8 || few_tiles) {
-      return launch_sliced<Weights, 1, 1>(queue, linear, rows, slices);
-    }
-    if constexpr (Weights::kEveryTile) {
-      if (routed) return launch_sliced<Weights, 2, 1>(queue, linear, rows, slices);
-      if (rows > 16) return launch_sliced<Weights, 2, 4>(queue, linear, rows, slices);
-    }
-    launch_sliced<Weights, 2, 2>(queue, linear, rows, slices);
+    // Narrow formats are bound by unpacking, and two tiles halve what else a chunk costs.
+    constexpr int kTiles = Weights::kLoads <= 2 ? 2 : 1;
+    if (!busy) return launch_sliced<Weights, 1, 1>(queue, linear, rows, slices);
+    if (!routed && slices <= most_warps(2)) return launch_sliced<Weights, kTiles, 2>(queue, linear, rows, slices);
+    launch_sliced<Weights, Weights::kEveryTile ? kTiles : 1, 1>(queue, linear, rows, slices);
   });
 }
 

@@ -1,4 +1,4 @@
-// What the two product kernels share. Weights are the mma's 16-row side and activations its 8-row side, so one row
+// What the product kernels share. Weights are the mma's 16-row side and activations its 8-row side, so one row
 // wastes little, and a row's sum does not depend on its neighbours.
 #pragma once
 
@@ -23,6 +23,16 @@ __device__ inline uint32_t input_row(const Linear& linear, const ExpertTask& tas
 template <typename Weights>
 __device__ inline const std::byte* tile_start(const PackedMatrix& weights, uint32_t matrix, uint32_t tile) {
   return weights.data + (size_t{matrix} * weights.tiles() + tile) * (weights.chunks() * Weights::kBytes);
+}
+
+// A row tile's activations for one run. Lane 8m + r names row r's segment 4 * run + m, of 16 bytes.
+__device__ inline uint4 load_inputs(uint32_t segment_address) {
+  uint4 x;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(x.x), "=r"(x.y), "=r"(x.z), "=r"(x.w)
+               : "r"(segment_address)
+               : "memory");
+  return x;
 }
 
 // Adds one chunk to `sums`. inputs(run, row_tile) gives the thread's 8 activations that meet that run of its weights.
@@ -54,13 +64,33 @@ __device__ inline void multiply_chunk(const typename Weights::Share (&shares)[kT
   }
 }
 
+// This thread's fragment in Linear::slice_sums.
+__device__ inline float4& slice_sum(const Linear& linear, uint32_t slice, uint32_t row_tile, uint32_t tile) {
+  const uint32_t fragment = (slice * (kMaxRoundRows / 8) + row_tile) * linear.weights.tiles() + tile;
+  return reinterpret_cast<float4*>(linear.slice_sums)[32 * fragment + threadIdx.x % 32];
+}
+
+__device__ inline float4 as_float4(const float (&sums)[4]) { return make_float4(sums[0], sums[1], sums[2], sums[3]); }
+
+__device__ inline void add_slice(float (&sums)[4], float4 slice) {
+  sums[0] += slice.x;
+  sums[1] += slice.y;
+  sums[2] += slice.z;
+  sums[3] += slice.w;
+}
+
 // Keeps NaN, which fmaxf would not.
 __device__ inline float relu_squared(float value) { return value < 0 ? 0 : value * value; }
 
-// Applies the epilogue to a warp's sums, for weight tiles from `first_tile` on.
-template <int kTiles, int kRowTiles>
+__host__ __device__ inline bool gives_operand(const Linear& linear) {
+  return linear.epilogue == Epilogue::kOperand || linear.epilogue == Epilogue::kReluSquared;
+}
+
+// Applies the epilogue to a warp's sums, for weight tiles from `first_tile` on. An operand's pairs of bf16 go to
+// store_pair(row, column, pair).
+template <int kTiles, int kRowTiles, typename StorePair>
 __device__ inline void finish(const Linear& linear, const ExpertTask& task, uint32_t first_tile, float scale,
-                              float (&sums)[kTiles][kRowTiles][4]) {
+                              float (&sums)[kTiles][kRowTiles][4], StorePair store_pair) {
   const uint32_t lane = threadIdx.x % 32;
   const auto for_each_pair = [&](auto use) {
 #pragma unroll
@@ -81,7 +111,7 @@ __device__ inline void finish(const Linear& linear, const ExpertTask& task, uint
     a = fmaf(a, scale, old.x);
     b = fmaf(b, scale, old.y);
   });
-  if (linear.epilogue == Epilogue::kStore || linear.epilogue == Epilogue::kAdd) {
+  if (!gives_operand(linear)) {
     for_each_pair([&](uint32_t row, uint32_t column, float a, float b) {
       *reinterpret_cast<float2*>(linear.sums.row(row) + column) = make_float2(a, b);
     });
@@ -89,8 +119,15 @@ __device__ inline void finish(const Linear& linear, const ExpertTask& task, uint
   }
   const bool activate = linear.epilogue == Epilogue::kReluSquared;
   for_each_pair([&](uint32_t row, uint32_t column, float a, float b) {
-    *reinterpret_cast<uint32_t*>(linear.operand.row(row) + Operand::place(column)) =
-        activate ? pack_bf16(relu_squared(a), relu_squared(b)) : pack_bf16(a, b);
+    store_pair(row, column, activate ? pack_bf16(relu_squared(a), relu_squared(b)) : pack_bf16(a, b));
+  });
+}
+
+template <int kTiles, int kRowTiles>
+__device__ inline void finish(const Linear& linear, const ExpertTask& task, uint32_t first_tile, float scale,
+                              float (&sums)[kTiles][kRowTiles][4]) {
+  finish(linear, task, first_tile, scale, sums, [&](uint32_t row, uint32_t column, uint32_t pair) {
+    *reinterpret_cast<uint32_t*>(linear.operand.row(row) + Operand::place(column)) = pair;
   });
 }
 

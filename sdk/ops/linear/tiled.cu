@@ -1,119 +1,104 @@
-// The prompt product. It is bound by the tensor cores: a block's warps share their activations through shared memory,
-// and each unpacks its own 32 rows of weights once for all of them. Every sum runs over the columns in order, whatever
-// the tile.
+// The portable product of many rows. Within a slice every sum runs over the columns in order, whatever the tile.
 
-#include "sdk/ops/linear/tile.cuh"
+#include "sdk/ops/linear/panel.cuh"
 
 namespace tf::sdk::cuda {
 namespace {
 
-constexpr uint32_t kThreads = 256;
-constexpr int kTiles = 2;
-constexpr uint32_t kBlockTiles = kThreads / 32 * kTiles;
-constexpr uint32_t kStages = 3;
-constexpr uint32_t kFewestWideBlocks = 128;  // fewer would leave SMs idle
-constexpr uint32_t kRowSegments = kChunk * sizeof(uint16_t) / sizeof(uint4);
-
-// Odd rows swap halves of each 128 bytes, so that the two rows a quarter-warp reads use different banks.
-__device__ inline uint32_t staged_at(uint32_t row, uint32_t segment) {
-  return row * kRowSegments + (segment ^ row % 2 * 4);
-}
-
-template <typename Weights, int kRowTiles>
-__device__ inline void multiply_rows(const Linear& linear, const ExpertTask& task,
+template <typename Weights, int kRowTiles, uint32_t kThreads>
+__device__ inline void multiply_rows(const Linear& linear, const ExpertTask& task, uint32_t* sources,
                                      const typename Weights::Table& table) {
-  constexpr uint32_t kStageSegments = 8 * kRowTiles * kRowSegments;
-  constexpr int kCopies = kStageSegments / kThreads;
-  extern __shared__ uint4 staged[];  // [kStages, rows, kRowSegments]
+  extern __shared__ uint4 shared[];
+  using Block = Panel<Weights, kRowTiles, kThreads>;
+  Block panel(linear, task, shared, sources);
+  typename Block::Shares next;
+  panel.fetch_weights(panel.begin, next);
+  __syncthreads();
+  wait_for_inputs();
+#pragma unroll
+  for (uint32_t i = 0; i < kPanelStages - 1; ++i) panel.fetch_inputs(panel.begin + i);
 
   const uint32_t lane = threadIdx.x % 32;
-  const uint32_t chunks = linear.weights.chunks();
-  const uint32_t first_tile = blockIdx.x * kBlockTiles + threadIdx.x / 32 * kTiles;
-  const bool has_tiles = first_tile < linear.weights.tiles();
-  const std::byte* weights = tile_start<Weights>(linear.weights, task.expert, has_tiles ? first_tile : 0);
-
-  const uint32_t copied_row = threadIdx.x / kRowSegments;
-  const uint32_t copied_segment = threadIdx.x % kRowSegments;
-  uint32_t sources[kCopies];
-#pragma unroll
-  for (int i = 0; i < kCopies; ++i) {
-    sources[i] = input_row(linear, task, copied_row + i * kThreads / kRowSegments) * (linear.input.stride() / 8);
-  }
-  const auto stage = [&](uint32_t chunk) {
-    if (chunk < chunks) {
-      const uint4* from = reinterpret_cast<const uint4*>(linear.input.data) + chunk * kRowSegments + copied_segment;
-      uint4* to = staged + chunk % kStages * kStageSegments + staged_at(copied_row, copied_segment);
-#pragma unroll
-      for (int i = 0; i < kCopies; ++i) copy_async(to + i * kThreads, from + sources[i]);
-    }
-    commit_copies();
-  };
-  typename Weights::Share next[kTiles];
-  const auto fetch = [&](uint32_t chunk) {
-#pragma unroll
-    for (int tile = 0; tile < kTiles; ++tile) {
-      next[tile] = load_share<Weights>(weights + tile * chunks * Weights::kBytes, chunk, lane);
-    }
-  };
-
-  fetch(0);
-#pragma unroll
-  for (uint32_t chunk = 0; chunk < kStages - 1; ++chunk) stage(chunk);
-  const float scale = linear.weights.scales[task.expert] * Weights::kUnit;
-  float sums[kTiles][kRowTiles][4] = {};
+  float sums[kPanelTiles][kRowTiles][4] = {};
 #pragma unroll 1
-  for (uint32_t chunk = 0; chunk < chunks; ++chunk) {
-    const typename Weights::Share shares[kTiles] = {next[0], next[1]};
-    fetch(min(chunk + 1, chunks - 1));
-    wait_for_copies<kStages - 2>();
+  for (uint32_t chunk = panel.begin; chunk < panel.end; ++chunk) {
+    const typename Block::Shares shares = {next[0], next[1]};
+    panel.fetch_weights(chunk + 1, next);
+    wait_for_copies<kPanelStages - 2>();
     __syncthreads();
-    stage(chunk + kStages - 1);
-    const uint4* inputs = staged + chunk % kStages * kStageSegments;
+    panel.fetch_inputs(chunk + kPanelStages - 1);
+    auto& inputs = panel.stage_of(chunk);
     multiply_chunk<Weights>(shares, table, sums, [&](int run, int row_tile) {
-      return inputs[row_tile * 8 * kRowSegments + staged_at(lane / 4, run * 4 + lane % 4)];
+      return load_inputs(shared_address(inputs.at(lane % 8, 4 * run + lane / 8)) + row_tile * 1024);
     });
   }
-  if (has_tiles) finish(linear, task, first_tile, scale, sums);
+  panel.store(sums);
 }
 
-// Two blocks fit an SM only where weights and sums leave half of the registers.
-template <typename Weights, int kRowTiles>
-__global__ void __launch_bounds__(kThreads, kRowTiles == 8 && Weights::kBytes < 1024 ? 2 : 1)
+// Several blocks fit an SM only where weights and sums leave the registers.
+template <typename Weights>
+constexpr int resident_panels(int row_tiles) {
+  return row_tiles == 8 && Weights::kLoads == 1 ? 2 : 1;
+}
+
+template <typename Weights, int kRowTiles, uint32_t kThreads>
+__global__ void __launch_bounds__(kThreads, resident_panels<Weights>(kRowTiles) * 256 / kThreads)
     tiled_product(Linear linear, uint32_t rows) {
   __shared__ typename Weights::Table table;
+  __shared__ __align__(16) uint32_t sources[8 * kRowTiles];
+  release_next_kernel();
   table.fill();
-  wait_for_inputs();
+  if (linear.groups.tasks != nullptr) wait_for_inputs();
   const ExpertTask task = block_task(linear, rows, 8 * kRowTiles, blockIdx.y);
   if (task.count == 0) return;
   if constexpr (kRowTiles == 8 && Weights::kEveryTile) {
-    if (task.count <= 16) return multiply_rows<Weights, 2>(linear, task, table);
-    if (task.count <= 32) return multiply_rows<Weights, 4>(linear, task, table);
-    if (task.count <= 48) return multiply_rows<Weights, 6>(linear, task, table);
+    if (task.count <= 16) return multiply_rows<Weights, 2, kThreads>(linear, task, sources, table);
+    if (task.count <= 32) return multiply_rows<Weights, 4, kThreads>(linear, task, sources, table);
+    if (task.count <= 48) return multiply_rows<Weights, 6, kThreads>(linear, task, sources, table);
   }
-  multiply_rows<Weights, kRowTiles>(linear, task, table);
+  multiply_rows<Weights, kRowTiles, kThreads>(linear, task, sources, table);
 }
 
-template <typename Weights, int kRowTiles>
-void launch_tiled(const Queue& queue, const Linear& linear, uint32_t rows) {
-  const uint32_t tasks =
-      linear.groups.tasks != nullptr ? linear.groups.most_tasks(rows, Role::kPrompt) : divide_up(rows, 8 * kRowTiles);
-  constexpr size_t kShared = kStages * 8 * kRowTiles * kRowSegments * sizeof(uint4);
-  launch<tiled_product<Weights, kRowTiles>, kThreads, kShared>(
-      queue, dim3(divide_up(linear.weights.tiles(), kBlockTiles), tasks), linear, rows);
+// A warp takes one fragment.
+__global__ void __launch_bounds__(128) add_slice_sums(Linear linear, uint32_t rows, uint32_t slices, float unit) {
+  release_next_kernel();
+  const uint32_t tile = (blockIdx.x * blockDim.x + threadIdx.x) / 32;
+  const float scale = linear.weights.scales[0] * unit;
+  wait_for_inputs();
+  float sums[1][1][4] = {};
+#pragma unroll 4
+  for (uint32_t slice = 0; slice < slices; ++slice) add_slice(sums[0][0], slice_sum(linear, slice, blockIdx.y, tile));
+  finish(linear, block_task(linear, rows, 8, blockIdx.y), tile, scale, sums);
+}
+
+template <typename Weights, int kRowTiles, uint32_t kThreads>
+void launch_tiled(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
+  constexpr size_t kShared = kPanelStages * sizeof(StagedInputs<kRowTiles>);
+  launch<tiled_product<Weights, kRowTiles, kThreads>, kThreads, kShared>(
+      queue, panel_grid(linear, pass, kThreads, 8 * kRowTiles, slices), linear, pass.rows);
+  if (slices > 1) add_slices(queue, linear, pass.rows, slices, Weights::kUnit);
 }
 
 }  // namespace
 
-void tiled_linear(const Queue& queue, const Linear& linear, uint32_t rows) {
+void add_slices(const Queue& queue, const Linear& linear, uint32_t rows, uint32_t slices, float unit) {
+  launch<add_slice_sums, 128>(queue, dim3(linear.weights.tiles() / 4, divide_up(rows, 8)), linear, rows, slices, unit);
+}
+
+void tiled_linear(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
   static_assert(task_rows(Role::kPrompt) == 64);
+  constexpr uint32_t kFewestWideBlocks = 128;  // fewer would leave SMs idle
+  const bool routed = linear.groups.tasks != nullptr;
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {
+    if constexpr (Weights::kEveryTile) {
+      if (pass.role == Role::kDecode) return launch_tiled<Weights, 8, 128>(queue, linear, pass, slices);
+    }
     // Wider formats leave no registers for the sums of 128 rows.
     if constexpr (Weights::kEveryTile && Weights::kBytes < 2048) {
-      const uint32_t blocks = divide_up(linear.weights.tiles(), kBlockTiles) * (rows / 128);
-      if (linear.groups.tasks == nullptr && blocks >= kFewestWideBlocks)
-        return launch_tiled<Weights, 16>(queue, linear, rows);
+      const uint32_t blocks = panel_grid(linear, pass, 256, 128, slices).x * slices * (pass.rows / 128);
+      if (!routed && blocks >= kFewestWideBlocks) return launch_tiled<Weights, 16, 256>(queue, linear, pass, slices);
     }
-    launch_tiled<Weights, 8>(queue, linear, rows);
+    launch_tiled<Weights, 8, 256>(queue, linear, pass, slices);
   });
 }
 

@@ -45,6 +45,7 @@ __global__ void __launch_bounds__(kThreads) mamba_conv_steps(MambaConv op, Pass 
       if (first + i >= end) break;
       const float sum =
           fmaf(taps.w, raw[i + 3], fmaf(taps.z, raw[i + 2], fmaf(taps.y, raw[i + 1], fmaf(taps.x, raw[i], bias))));
+      if (pass.role == Role::kDecode && first + i >= position) saved(first + i) = raw[kHistory + i];
       float* output = steps + size_t(first + i - start) * op.steps.stride();
       if (is_channel) {
         *output = silu(sum);
@@ -56,16 +57,16 @@ __global__ void __launch_bounds__(kThreads) mamba_conv_steps(MambaConv op, Pass 
   }
 
   // A piece can wrap around the ring, so its rows are saved by the only thread that reads the history.
-  if (blockIdx.y != 0) return;
-  for (int at = pass.role == Role::kPrompt ? max(position, end - kHistory) : position; at < end; ++at) {
-    saved(at) = fresh(at);
-  }
+  if (pass.role != Role::kPrompt || blockIdx.y != 0) return;
+  for (int at = max(position, end - kHistory); at < end; ++at) saved(at) = fresh(at);
 }
 
 }  // namespace
 
 void run(const Queue& queue, const Pass& pass, const MambaConv& op) {
-  const uint32_t strips = pass.role == Role::kPrompt ? divide_up(pass.rows, 2 * kStrip) : 1;
+  const uint32_t strips = pass.role == Role::kPrompt        ? divide_up(pass.rows, 2 * kStrip)
+                          : pass.rows > 1 && pass.rows < 48 ? 2
+                                                            : 1;
   launch<mamba_conv_steps, kThreads>(queue, dim3(divide_up(op.channels + op.heads, kThreads), strips, pass.runs), op,
                                      pass);
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sdk/error.h"
+#include "sdk/ops/linear/hopper_formats.h"
 #include "sdk/ops/rms_norm/cuda.h"
 
 namespace tf::sdk::cuda {
@@ -96,9 +97,13 @@ PackedMatrix Builder::pack(const std::vector<const Matrix*>& stack) {
 
 Launch& Builder::multiply(const std::string& name, const Linear& linear) {
   const std::string format = format_name(linear.weights.format);
-  chosen("prompt linear " + format, "tiled_product (mma.sync)");
-  chosen("decode linear " + format, "sliced_product (mma.sync)");
-  return add(name, linear);
+  const std::string wide =
+      has_hopper_product(linear.weights.format) ? "tiled_product, or hopper_product on sm_90" : "tiled_product";
+  chosen("prompt linear " + format, wide);
+  chosen("decode linear " + format, "sliced_product");
+  Linear product = linear;
+  if (const size_t count = slice_sum_count(linear); count > 0) product.slice_sums = memory.workspace.take<float>(count);
+  return add(name, product);
 }
 
 Rows Builder::project(const std::string& name, const Matrix& matrix, const Operand& input) {

@@ -84,7 +84,9 @@ struct Launch {
 };
 
 // A prompt's kernels are long. Started early, their blocks would crowd onto the few SMs that happen to be free.
-inline Queue queue_for(Role role, const Queue& queue) { return {queue.stream, queue.overlap && role == Role::kDecode}; }
+inline Queue queue_for(Role role, const Queue& queue) {
+  return {queue.stream, queue.overlap && role == Role::kDecode, queue.hopper};
+}
 
 struct LoweredBlock {
   std::vector<Launch> launches;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "sdk/cuda/hopper.h"
 #include "sdk/engine/lane_buffers.h"
 #include "sdk/formats/packed.h"
 #include "sdk/targets/cuda/describe.h"
@@ -63,7 +64,8 @@ class CudaExecutor final : public Executor {
  public:
   CudaExecutor(const Model& model, const tf_device& device, const tf_generate_config& config)
       : main_{static_cast<cudaStream_t>(device.stream(&device, 0)),
-              device.target->compute_capability >= kFirstWithOverlap} {
+              device.target->compute_capability >= kFirstWithOverlap,
+              hopper_kernels_allowed(device.target->compute_capability)} {
     Memory measured;
     const std::string layout_id = weights_layout_id(lower(model, measured, ignore_kernel));
     const TargetPlan needs = needs_of(measured, *device.target);
@@ -90,7 +92,7 @@ class CudaExecutor final : public Executor {
     steerer_ = Steerer(device, model.vocab());
     std::fill_n(results_.as<std::byte>(), results_.bytes(), std::byte{});
     check(cudaMemsetAsync(workspace_.data(), 0, workspace_.bytes(), main_.stream), "clearing the workspace");
-    const Queue side{static_cast<cudaStream_t>(device.stream(&device, 1)), main_.overlap};
+    const Queue side{static_cast<cudaStream_t>(device.stream(&device, 1)), main_.overlap, main_.hopper};
     record_graphs(side, config.lanes);
     if (model.max_draft_depth() > 0)
       proposer_ = std::make_unique<Proposer>(model, program_, device, config.lanes, main_, side);
