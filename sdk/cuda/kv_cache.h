@@ -18,10 +18,16 @@ struct KvCache {
   uint32_t head_dim = 0;
 
   __host__ __device__ size_t page_values() const { return size_t{kv_heads} * 2 * kPageTokens * head_dim; }
-  // One head's keys and values in the lane's page number `index`.
+  // Where in the pool the lane's page `index` is.
+  __host__ __device__ uint32_t page_number(uint32_t lane, uint32_t index) const {
+    return page_table[lane * pages_per_lane + index];
+  }
+  // One head's keys and values.
+  __host__ __device__ uint16_t* numbered_page(uint32_t number, uint32_t kv_head) const {
+    return data + number * page_values() + size_t{kv_head} * 2 * kPageTokens * head_dim;
+  }
   __host__ __device__ uint16_t* page(uint32_t lane, uint32_t index, uint32_t kv_head) const {
-    return data + page_table[lane * pages_per_lane + index] * page_values() +
-           size_t{kv_head} * 2 * kPageTokens * head_dim;
+    return numbered_page(page_number(lane, index), kv_head);
   }
 };
 

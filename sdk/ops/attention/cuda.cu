@@ -31,9 +31,9 @@ __global__ void __launch_bounds__(kPromptWarps * 32) attend_prompt(Attend op, co
     flash.set_query(side, op.queries.row(pair / group) + (kv_head * group + pair % group) * kDim,
                     run.position + pair / group);
   }
-  for_each_page(op.cache, run.lane, kv_head, 0, run.position + last_row + 1,
-                reinterpret_cast<StagedPage<kDim>*>(shared),
-                [&](StagedPage<kDim>& page, uint32_t origin) { flash.template absorb<kPageTokens>(page, origin, 0); });
+  for_each_page<kPromptWarps * 32>(
+      op.cache, run.lane, kv_head, 0, run.position + last_row + 1, reinterpret_cast<StagedPage<kDim>*>(shared),
+      [&](StagedPage<kDim>& page, uint32_t origin) { flash.template absorb<kPageTokens>(page, origin, 0); });
 
 #pragma unroll
   for (int side = 0; side < 2; ++side) {
@@ -91,9 +91,10 @@ __global__ void __launch_bounds__(kDecodeWarps * 32) attend_split(Attend op, con
   for (int side = 0; side < 2; ++side) {
     flash.set_query(side, op.queries.row(row) + (first_head + min(lane / 4 + 8 * side, heads - 1)) * kDim, length - 1);
   }
-  for_each_page(op.cache, batch->run_at(row).lane, kv_head, split * keys, min((split + 1) * keys, length),
-                reinterpret_cast<StagedPage<kDim>*>(shared),
-                [&](StagedPage<kDim>& page, uint32_t origin) { flash.template absorb<16>(page, origin, 16 * warp); });
+  for_each_page<kDecodeWarps * 32>(
+      op.cache, batch->run_at(row).lane, kv_head, split * keys, min((split + 1) * keys, length),
+      reinterpret_cast<StagedPage<kDim>*>(shared),
+      [&](StagedPage<kDim>& page, uint32_t origin) { flash.template absorb<16>(page, origin, 16 * warp); });
 
   // The warps' results meet where the pages were.
   auto* of_warp = reinterpret_cast<float(*)[16][kDim + 8]>(shared);

@@ -15,11 +15,16 @@ struct StagedPage {
   __device__ uint4* at(uint32_t row, uint32_t segment) { return segments + row * kSegments + (segment ^ row % 8); }
 
   // Tokens from `present` on may be another stream's leftovers, NaN included, so they are read as zeros.
+  template <uint32_t kThreads>
   __device__ void fetch(const uint16_t* page, uint32_t present) {
-#pragma unroll 4
-    for (uint32_t i = threadIdx.x; i < 2 * kPageTokens * kSegments; i += blockDim.x) {
-      const uint32_t row = i / kSegments;
-      copy_async(at(row, i % kSegments), reinterpret_cast<const uint4*>(page) + i, row % kPageTokens < present);
+    constexpr uint32_t kRowsAtOnce = kThreads / kSegments;
+    static_assert(kRowsAtOnce % 8 == 0 && kPageTokens % kRowsAtOnce == 0);
+    const uint32_t row = threadIdx.x / kSegments;
+    uint4* to = at(row, threadIdx.x % kSegments);
+    const uint4* from = reinterpret_cast<const uint4*>(page) + threadIdx.x;
+#pragma unroll
+    for (uint32_t i = 0; i < 2 * kPageTokens / kRowsAtOnce; ++i) {
+      copy_async(to + i * kThreads, from + i * kThreads, row + i * kRowsAtOnce % kPageTokens < present);
     }
   }
 };
@@ -40,6 +45,13 @@ __device__ inline uint4 load_fragments_transposed(const void* row) {
                : "r"(shared_address(row))
                : "memory");
   return r;
+}
+
+// Unlike exp2f, it spends nothing on results below 2^-126.
+__device__ inline float two_to(float exponent) {
+  float power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
+  return power;
 }
 
 // A running softmax. A thread serves queries lane / 4 and lane / 4 + 8, its two "sides". Keys that a query may not see
@@ -81,30 +93,40 @@ struct Flash {
       }
     }
 
+    if (__any_sync(kWholeWarp, origin + first + kKeys - 1 > min(position[0], position[1]))) {
+#pragma unroll
+      for (int i = 0; i < kKeys / 2; ++i) {
+        if (origin + first + i / 4 * 8 + lane % 4 * 2 + i % 2 > position[i / 2 % 2]) scores[i / 4][i % 4] = -INFINITY;
+      }
+    }
+
     const float scale = 1.4426950408889634F / sqrtf(kDim);
+    float shrink[2];
 #pragma unroll
     for (int side = 0; side < 2; ++side) {
       float top = peak[side];
 #pragma unroll
       for (int i = 0; i < kKeys / 4; ++i) {
         float& score = scores[i / 2][2 * side + i % 2];
-        score = origin + first + i / 2 * 8 + lane % 4 * 2 + i % 2 <= position[side] ? score * scale : -INFINITY;
+        score = __fmul_rn(score, scale);
         top = fmaxf(top, score);
       }
       top = fmaxf(top, __shfl_xor_sync(kWholeWarp, top, 1));
       top = fmaxf(top, __shfl_xor_sync(kWholeWarp, top, 2));
-      const float shrink = exp2f(peak[side] - top);
+      shrink[side] = two_to(peak[side] - top);
       peak[side] = top;
       float added = 0;
 #pragma unroll
       for (int i = 0; i < kKeys / 4; ++i) {
         float& score = scores[i / 2][2 * side + i % 2];
-        score = exp2f(score - top);
+        score = two_to(score - top);
         added += score;
       }
-      weight[side] = fmaf(weight[side], shrink, added);
+      weight[side] = fmaf(weight[side], shrink[side], added);
+    }
+    if (__any_sync(kWholeWarp, shrink[0] != 1 || shrink[1] != 1)) {
 #pragma unroll
-      for (int i = 0; i < kDim / 4; ++i) sums[i / 2][2 * side + i % 2] *= shrink;
+      for (int i = 0; i < kDim / 2; ++i) sums[i / 4][i % 4] *= shrink[i / 2 % 2];
     }
 
 #pragma unroll
@@ -124,12 +146,18 @@ struct Flash {
 };
 
 // The whole block calls use(page, origin) for each page of keys [begin, end), fetching one ahead into `staged`[2].
-template <int kDim, typename Use>
+template <uint32_t kThreads, int kDim, typename Use>
 __device__ inline void for_each_page(const KvCache& cache, uint32_t lane, uint32_t kv_head, uint32_t begin,
                                      uint32_t end, StagedPage<kDim>* staged, Use use) {
+  // The table is read two pages ahead: L1 answers in order, so a later look-up would wait for a whole page.
+  const auto look_up = [&](uint32_t origin) { return cache.page_number(lane, min(origin, end - 1) / kPageTokens); };
+  uint32_t next = look_up(begin);
+  uint32_t after_next = look_up(begin + kPageTokens);
   const auto fetch = [&](uint32_t origin) {
-    const uint32_t index = origin / kPageTokens;
-    if (origin < end) staged[index % 2].fetch(cache.page(lane, index, kv_head), end - origin);
+    const uint16_t* page = cache.numbered_page(next, kv_head);
+    next = after_next;
+    after_next = look_up(origin + 2 * kPageTokens);
+    if (origin < end) staged[origin / kPageTokens % 2].template fetch<kThreads>(page, end - origin);
     commit_copies();
   };
   fetch(begin);
