@@ -40,12 +40,12 @@ const tf_draft& draft_table(const Plugin& plugin) {
   return *table;
 }
 
-// An empty `source` stands for the checkpoint's own. The plan changes only if nothing is thrown.
-void plan_with(ModelPlan& plan, const std::string& source, bool required, const CapacityWish& wish,
+// A null `checkpoint` stands for the model's own drafter. The plan changes only if nothing is thrown.
+void plan_with(ModelPlan& plan, std::shared_ptr<const Checkpoint> checkpoint, bool required, const CapacityWish& wish,
                uint64_t budget_bytes) {
   DrafterPlan drafter;
   drafter.required = required;
-  if (!source.empty()) drafter.checkpoint = std::make_shared<const Checkpoint>(locate(source));
+  drafter.checkpoint = std::move(checkpoint);
   drafter.name = drafter.checkpoint ? drafter.checkpoint->name() : kOwnDrafter;
 
   const tf_target target = plan.target.abi();
@@ -100,7 +100,8 @@ void add_drafter(ModelPlan& plan, const ModelOptions& options, uint64_t budget_b
   const auto attempt = [&](const std::string& source) {
     const std::string name = source.empty() ? kOwnDrafter : source;
     try {
-      plan_with(plan, source, required, options.capacity, budget_bytes);
+      auto checkpoint = source.empty() ? nullptr : std::make_shared<const Checkpoint>(locate(source));
+      plan_with(plan, std::move(checkpoint), required, options.capacity, budget_bytes);
     } catch (const PluginError& error) {
       const bool simply_has_none = !required && source.empty() && error.status() == TF_NOT_SERVED;
       if (!simply_has_none) give_up(name, required, error.what());
@@ -111,6 +112,14 @@ void add_drafter(ModelPlan& plan, const ModelOptions& options, uint64_t budget_b
   if (required) return attempt(drafts.choice == DrafterChoice::kNamed ? drafts.name : "");
   if (const std::string companion = find_companion(plan); !companion.empty()) attempt(companion);
   if (!plan.drafter) attempt("");
+}
+
+void keep_drafter(ModelPlan& plan, const DrafterPlan& drafter, const CapacityWish& wish, uint64_t budget_bytes) {
+  try {
+    plan_with(plan, drafter.checkpoint, drafter.required, wish, budget_bytes);
+  } catch (const std::runtime_error& error) {  // the plugin's, or the fit's
+    give_up(drafter.name, drafter.required, error.what());
+  }
 }
 
 void drop_drafter(ModelPlan& plan, const std::string& reason) {

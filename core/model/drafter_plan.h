@@ -8,6 +8,9 @@ namespace tf::core {
 // was asked for throws InputError if it cannot be had; any other is logged and left out.
 void add_drafter(ModelPlan& plan, const ModelOptions& options, uint64_t budget_bytes);
 
+// The same with the drafter that another build has, from the files as they were opened then.
+void keep_drafter(ModelPlan& plan, const DrafterPlan& drafter, const CapacityWish& wish, uint64_t budget_bytes);
+
 // Back to the plain plan, which is then to be fitted again. Throws InputError if the drafter was asked for.
 void drop_drafter(ModelPlan& plan, const std::string& reason);
 

@@ -118,7 +118,7 @@ Duty LanguageModel::duty() const {
 
 SwapOutcome LanguageModel::swap_to(std::shared_ptr<const Plugin> plugin) {
   const ModelPlan old = plan();
-  ModelPlan next = plan_successor(old, std::move(plugin), options_);
+  ModelPlan next = plan_successor(old, std::move(plugin));
   const SwapOutcome outcome = swap_engine(*scheduler_, old, next, options_);
   const std::lock_guard lock(mutex_);
   plan_ = std::move(next);

@@ -21,7 +21,7 @@ void keep_pool(ModelPlan& plan, uint64_t old_pool_tokens) {
 
 }  // namespace
 
-ModelPlan plan_successor(const ModelPlan& old, std::shared_ptr<const Plugin> plugin, ModelOptions options) {
+ModelPlan plan_successor(const ModelPlan& old, std::shared_ptr<const Plugin> plugin) {
   ModelPlan plan = old;
   plan.plugin = std::move(plugin);
   plan.drafter.reset();
@@ -31,10 +31,10 @@ ModelPlan plan_successor(const ModelPlan& old, std::shared_ptr<const Plugin> plu
                                  old.needs.vocab_size));
   }
   if (plan.tower) check_tower(*plan.tower, plan);
-  options.capacity = {old.fit.context, old.fit.lanes};
-  plan.fit = fit_memory(plan.needs, options.capacity, old.fit.budget_bytes);
+  const CapacityWish capacity{old.fit.context, old.fit.lanes};
+  plan.fit = fit_memory(plan.needs, capacity, old.fit.budget_bytes);
   // One that was left out, for want of memory perhaps, stays out.
-  if (old.drafter) add_drafter(plan, options, old.fit.budget_bytes);
+  if (old.drafter) keep_drafter(plan, *old.drafter, capacity, old.fit.budget_bytes);
   keep_pool(plan, old.fit.pool_tokens);
   return plan;
 }

@@ -62,6 +62,19 @@ def test_two_models_of_one_checkpoint_keep_their_own_lanes(build_dir, toy, targe
     assert [(swap["model"], swap["way"]) for swap in swaps] == [("a", "in_place"), ("b", "in_place")]
 
 
+def test_the_checkpoints_may_be_gone_by_the_swap(build_dir, bundled_model, streams, tmp_path):
+    folders = [shutil.copytree(bundled_model.with_name(name), tmp_path / name) for name in ("demo", "demo-drafter")]
+    builds = swapping.Builds(build_dir / "plugins/nemotron_bolt.so", tmp_path / "plugins")
+    flags = ["--model", folders[0], "--target", "cpu", "--context", 512]
+    with Server(build_dir, "--plugin", builds.path.parent, *flags) as server, streams(server, 2):
+        drafter = server.health()["drafter"]
+        for folder in folders:
+            shutil.rmtree(folder)
+        builds.publish()
+        assert swapping.swap(server)["way"] == "in_place"
+        assert server.health()["drafter"] == drafter is not None
+
+
 @pytest.mark.gpu
 def test_no_weight_is_read_again(build_dir, bundled_model, streams, tmp_path):
     model = shutil.copytree(bundled_model, tmp_path / "demo")
