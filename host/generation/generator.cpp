@@ -130,8 +130,11 @@ core::Request Generator::lane_request(const Request& request, std::vector<int32_
 Job Generator::prepare(Request request, const core::IsCancelled& is_cancelled) const {
   apply_defaults(model_, defaults_, request.prompt);
   std::optional<CallSyntax> calls = steer_calls(model_, request);
-  if (!request.steering.thinking_budget && std::holds_alternative<Conversation>(request.prompt)) {
-    request.steering.thinking_budget = defaults_.thinking_budget;
+  if (const auto* chat = std::get_if<Conversation>(&request.prompt)) {
+    if (!request.steering.thinking_budget) request.steering.thinking_budget = defaults_.thinking_budget;
+    if (request.steering.json_schema && !chat->prefill.empty()) {
+      throw core::InputError("an answer with a schema cannot go on from an assistant's last message");
+    }
   }
   std::shared_ptr<const core::Guide> format = guides_.for_format(request.steering);
   EncodedPrompt prompt;

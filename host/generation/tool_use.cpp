@@ -27,8 +27,13 @@ std::optional<CallSyntax> steer_calls(const core::LanguageModel& model, Request&
   steering.opener = dialect->open;
   steering.forbidden = choice.is_none;
   if (choice.is_none) return std::nullopt;
-  for (const std::string& name : choice.required)
+  for (const std::string& name : choice.required) {
+    // It could spell a control token, or end its own tag.
+    if (name.find_first_of("<>\n") != std::string::npos) {
+      throw core::InputError("'tool_choice' cannot force a tool whose name holds '<', '>' or a line break");
+    }
     steering.forced_starts.push_back(steering.opener + dialect->start(name));
+  }
   return CallSyntax{dialect, *open, *close, std::make_shared<const boost::json::array>(chat->tools), choice.only_one};
 }
 

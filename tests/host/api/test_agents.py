@@ -23,6 +23,7 @@ CODEX_TOOLS = [
     {"type": "namespace", "name": "mcp__sky", "description": "The sky", "tools": [{"type": "function", **WEATHER}]},
     {"type": "web_search", "external_web_access": False},
 ]
+PREFILLED = [{"role": "user", "content": "Go"}, {"role": "assistant", "content": "{"}]
 requests_sent = itertools.count()
 
 
@@ -176,6 +177,8 @@ def test_messages_run_on_to_the_end_of_the_context(build_dir, tmp_path):
         (Responses.PATH, {"input": [{"type": "item_reference", "id": "1"}]}, "'input[0]'"),
         (Responses.PATH, {"input": [{"role": "user", "content": [{"type": "input_file"}]}]}, "'input[0].content[0]'"),
         (Responses.PATH, {"tool_choice": {"type": "web_search"}}, "'tool_choice.type'"),
+        (Responses.PATH, {"tools": [{"type": "function", "name": "</s>"}], "tool_choice": "required"}, "'tool_choice'"),
+        (Messages.PATH, {"messages": PREFILLED, "guided_json": CITY}, "assistant's last message"),
         (Messages.PATH, {"mcp_servers": [{"name": "a"}]}, "'mcp_servers'"),
         (Messages.PATH, {"thinking": {"type": "deep"}}, "'thinking.type'"),
         (Messages.PATH, {"tools": [{"input_schema": CITY}]}, "'tools[0].name'"),

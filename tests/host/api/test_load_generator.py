@@ -26,7 +26,7 @@ def test_guidellm(demo, bundled_model, tmp_path, route):
     before = demo.health()["generated_tokens"]
     subprocess.run(command, cwd=tmp_path, check=True, timeout=600)
     assert demo.health()["generated_tokens"] - before == REQUESTS * OUTPUT_TOKENS
-    # On a busy machine it may stop listening to its workers before their last results arrive, so its count may be short.
+    # On a busy machine it may stop listening before its workers' last results arrive, so its own count may be short.
     (benchmark,) = json.loads((tmp_path / "report.json").read_text())["benchmarks"]
     requests = benchmark["requests"]
     assert (requests["errored"], requests["incomplete"]) == ([], [])
