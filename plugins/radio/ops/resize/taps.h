@@ -34,6 +34,7 @@ class Taps {
       centre_ = unfused_product(scale, static_cast<float>(index) + 0.5F);
       squeeze_ = 1 / stretch;
       const float first = centre_ - 2 * stretch + 0.5F;
+      // NOLINTNEXTLINE(bugprone-incorrect-roundings): PyTorch's rule, to the bit
       const auto end = static_cast<uint32_t>(centre_ + 2 * stretch + 0.5F);
       first_ = first > 0 ? static_cast<uint32_t>(first) : 0;
       end_ = end < from ? end : from;
