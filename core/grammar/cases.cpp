@@ -99,10 +99,28 @@ Types written_types(const Case& parts) {
   return stated == kAnyType && implied != 0 && !is_listed ? implied : stated;
 }
 
+size_t size_of(const json::value& value) {
+  size_t size = 2 + (value.is_string() ? value.get_string().size() / 16 : 0);
+  if (const json::array* items = value.if_array()) {
+    for (const json::value& item : *items) size += size_of(item);
+  } else if (const json::object* members = value.if_object()) {
+    for (const auto& entry : *members) size += entry.key().size() / 16 + size_of(entry.value());
+  }
+  return size;
+}
+
+size_t weight_of(const Case& parts) {
+  size_t weight = 1;
+  for (const json::object* part : parts) weight += 1 + part->size() / 2;
+  return weight;
+}
+
 std::optional<Schemas> Cases::listed_values(const Case& parts) {
   std::optional<Schemas> values;
   const auto narrow = [&](Schemas listed) {
-    budget_.spend(listed.size() * (1 + (values ? values->size() : 0)) / 16);
+    size_t size = 0;
+    for (const json::value* value : listed) size += size_of(*value);
+    budget_.spend(size * (4 + (values ? values->size() : 0)) / 32);
     if (values) std::erase_if(listed, [&](const json::value* value) { return !has(*values, *value); });
     values = std::move(listed);
   };
@@ -112,7 +130,7 @@ std::optional<Schemas> Cases::listed_values(const Case& parts) {
 }
 
 const json::value& Cases::keep(json::value schema) {
-  budget_.spend(8);
+  budget_.spend(4 + size_of(schema));
   return kept_.emplace_back(std::move(schema));
 }
 
@@ -227,7 +245,7 @@ const json::value& Cases::resolve(const json::value& reference) const {
 }
 
 Types Cases::common_types(const Case& own, const Case& other) {
-  budget_.spend(2 + own.size() + other.size());
+  budget_.spend(weight_of(own) + weight_of(other));
   Types types = written_types(own);
   for (const json::object* part : other) types &= stated_types(*part);
   if (types == 0) return types;
@@ -244,6 +262,7 @@ bool Cases::exclude_each_other(const Schemas& own, const Schemas& other) {
   if (own.empty() || other.empty()) return false;
   const std::vector<Way> others = ways_of_all(other, 0);
   return std::ranges::all_of(ways_of_all(own, 0), [&](const Way& mine) {
+    budget_.spend(weight_of(mine.parts));
     // What is worth writing may change as other keywords join these, so only what they state counts.
     const bool is_typed = !find_all(mine.parts, "type").empty() || listed_values(mine.parts);
     return is_typed &&
@@ -258,8 +277,9 @@ bool Cases::set_apart(Case& own, const Case& other) {
   const Types common = common_types(own, other);
   if (common != kObject) return common == 0;
   const Schemas required = required_names(own);
+  budget_.spend(required.size() / 16);
   const auto differs_in = [&](std::string_view name) {
-    budget_.spend(1 + own.size() + other.size());
+    budget_.spend((1 + name.size() / 64) * (own.size() + other.size()));
     return exclude_each_other(property_schemas(own, name), property_schemas(other, name));
   };
   if (std::ranges::any_of(required, [&](const json::value* name) { return differs_in(name->get_string()); }))
@@ -271,8 +291,10 @@ bool Cases::set_apart(Case& own, const Case& other) {
       return true;
     }
   }
-  for (const json::value* name : required_names(other)) {
-    budget_.spend(1 + required.size() / 8);
+  const Schemas required_by_other = required_names(other);
+  budget_.spend(required_by_other.size() / 16);
+  for (const json::value* name : required_by_other) {
+    budget_.spend(size_of(*name) * (1 + required.size() / 16));
     if (has(required, *name)) continue;
     json::object without;
     without["properties"].emplace_object()[name->get_string()] = false;

@@ -25,6 +25,10 @@ uint32_t most_count(const Case& parts, std::string_view keyword);
 // The types worth writing. With no `type`, those are the ones that its keywords are about.
 Types written_types(const Case& parts);
 
+// In steps of the budget: what it takes to go through a value, and through the keywords of a case.
+size_t size_of(const json::value& value);
+size_t weight_of(const Case& parts);
+
 // Turns $ref, allOf, anyOf and oneOf into lists of cases. Its methods throw InputError.
 class Cases {
  public:

@@ -8,6 +8,8 @@
 namespace tf::core::grammar {
 namespace {
 
+constexpr size_t kMostTypes = 16;
+
 enum class Form : uint8_t {
   kAnything,
   kRefused,
@@ -115,7 +117,7 @@ const char* fault_of(Form form, const json::value& value) {
     case Form::kBound:
       return unless(is_number(value) || (form == Form::kBound && value.is_bool()), "must be a number");
     case Form::kType:
-      return unless(type_named(value) != 0 || is_list_of(value, type_named),
+      return unless(type_named(value) != 0 || (is_list_of(value, type_named) && value.get_array().size() <= kMostTypes),
                     "must be null, boolean, integer, number, string, array or object, or a list of those");
     case Form::kList:
       return unless(value.is_array(), "must be an array");

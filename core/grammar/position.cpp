@@ -53,7 +53,7 @@ bool Position::push(uint8_t byte) {
       return false;
   }
   if (byte == ' ' || byte == '\n' || byte == '\t') return push_blank(byte);
-  blanks_ = 0;
+  if (std::exchange(blanks_, 0) != 0 && byte == ',') return false;
   return push_mark(byte);
 }
 
@@ -62,10 +62,12 @@ bool Position::may_end() const {
   return expect_ == Expect::kNext || (expect_ == Expect::kInWord && Position(*this).finish_scalar());
 }
 
-// A gap is a space, or a new line with an indent that suits its depth. So no reply runs on in white space.
+// A gap is a space, or a new line with an indent that suits its depth, and never comes before a colon or a comma. So no
+// reply runs on in white space.
 bool Position::push_blank(uint8_t byte) {
   if (level_->depth == 0 || (blanks_ == 0 ? byte == '\t' : byte == '\n')) return false;
-  if (blanks_ > kBlanksPerLevel * level_->depth) return false;
+  if (blanks_ > kBlanksPerLevel * level_->depth || expect_ == Expect::kColon) return false;
+  if (blanks_ == 0 && expect_ == Expect::kNext && !Position(*this).close(is_in_object() ? '}' : ']')) return false;
   blanks_ = blanks_ == 0 && byte == ' ' ? kNoMoreBlanks : blanks_ + 1;
   return true;
 }
@@ -81,8 +83,7 @@ bool Position::push_mark(uint8_t byte) {
       return byte == ':';
     case Expect::kNext:
       if (is_bracket) return close(byte);
-      expect_ =
-          std::holds_alternative<Object>(grammar_->shapes[level_->readings[0].shape]) ? Expect::kKey : Expect::kValue;
+      expect_ = is_in_object() ? Expect::kKey : Expect::kValue;
       return byte == ',' && has_more();
     default:
       return is_bracket && expect_ == Expect::kFirstItem ? close(byte) : open_value(byte);
@@ -137,6 +138,10 @@ bool Position::push_to_word(uint8_t byte) {
   return Position(*this).finish_scalar() || std::ranges::any_of(std::string_view("0123456789.e"), [&](char more) {
            return Position(*this).push_to_word(more);
          });
+}
+
+bool Position::is_in_object() const {
+  return std::holds_alternative<Object>(grammar_->shapes[level_->readings[0].shape]);
 }
 
 bool Position::fits(ChoiceId choice) const { return grammar_->choices[choice].height <= kMaxDepth - level_->depth; }

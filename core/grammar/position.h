@@ -58,6 +58,7 @@ class Position {
   bool push_to_word(uint8_t byte);
   bool takes_any(CharacterReader::Span span) const;
 
+  bool is_in_object() const;
   bool fits(ChoiceId choice) const;
   bool is_repeat(const Array& array, uint64_t hash) const;
   template <typename Use>

@@ -89,7 +89,7 @@ std::optional<ShapeId> Scalars::number(const Case& parts, bool is_integer) {
 }
 
 bool Scalars::allows(const Case& parts, const json::value& scalar) {
-  budget_.spend(1 + parts.size() + (scalar.is_string() ? scalar.get_string().size() / 8 : 0));
+  budget_.spend(weight_of(parts) + size_of(scalar));
   if (scalar.is_number()) {
     const NumberRange range = describe_number(parts);
     return range.is_free() || range.has_value_in(round_up(decimal(scalar)), round_down(decimal(scalar)));

@@ -26,7 +26,7 @@ bool can_be_unique(const Shape& shape) {
          (range->least >= 0 || range->least <= -kLargestSafeInteger);
 }
 
-// A schema that only this array or object fits. It copies the value, so its caller pays by the size.
+// A schema that only this array or object fits.
 json::value schema_of_value(const json::value& value) {
   json::object schema;
   if (const json::array* items = value.if_array()) {
@@ -46,16 +46,6 @@ json::value schema_of_value(const json::value& value) {
   schema["required"] = std::move(required);
   schema["additionalProperties"] = false;
   return schema;
-}
-
-size_t size_of(const json::value& value) {
-  size_t size = 2 + (value.is_string() ? value.get_string().size() / 16 : 0);
-  if (const json::array* items = value.if_array()) {
-    for (const json::value& item : *items) size += size_of(item);
-  } else if (const json::object* members = value.if_object()) {
-    for (const auto& entry : *members) size += entry.key().size() / 16 + size_of(entry.value());
-  }
-  return size;
 }
 
 // Choices are filled in one after another, so a schema that refers to itself needs no recursion.
@@ -102,14 +92,13 @@ class Compiler {
   }
 
   std::vector<ShapeId> shapes_of(const Case& parts) {
-    budget_.spend(4 * parts.size());
+    budget_.spend(weight_of(parts));
     const Types types = written_types(parts);
     std::vector<ShapeId> shapes;
     if (const std::optional<Schemas> values = cases_.listed_values(parts)) {
       for (const json::value* value : *values) {
         if ((type_of(*value) & types) == 0) continue;
         if (value->is_structured()) {
-          budget_.spend(size_of(*value));
           Case with_value = parts;
           with_value.insert(with_value.begin(), &cases_.keep(schema_of_value(*value)).get_object());
           shapes.push_back(value->is_array() ? array(with_value) : object(with_value));
@@ -198,7 +187,7 @@ class Compiler {
   json::object member_names(const Case& parts, const std::vector<Case>& key_cases) {
     json::object names;
     const auto add = [&](std::string_view name) -> json::value& {
-      budget_.spend(1 + name.size() / 8);
+      budget_.spend((1 + name.size() / 8) * parts.size());
       return names.emplace(name, false).first->value();
     };
     for (const json::value* properties : find_all(parts, "properties")) {
@@ -217,6 +206,7 @@ class Compiler {
   }
 
   bool allows_name(const Case& key, const json::value& name) {
+    budget_.spend(size_of(name) + weight_of(key));
     const std::optional<Schemas> listed = cases_.listed_values(key);
     return (written_types(key) & kString) != 0 && scalars_.allows(key, name) &&
            (!listed || std::ranges::any_of(*listed, [&](const json::value* value) { return *value == name; }));
@@ -277,7 +267,7 @@ class Compiler {
       for (const std::string_view pattern : patterns)
         (pattern == kind ? rule.patterns : rule.barred_patterns).push_back(pattern);
       for (const Case& key : key_cases) {
-        budget_.spend(kMemberSteps + key.size() + rule.barred_texts.size() / 8);
+        budget_.spend(kMemberSteps + weight_of(key) + rule.barred_texts.size() / 8);
         if ((written_types(key) & kString) == 0 || cases_.listed_values(key)) continue;
         if (const std::optional<ShapeId> shape = scalars_.text(key, rule))
           object.members.push_back({*shape, choice_of(schemas)});

@@ -41,7 +41,7 @@ def test_masks_are_right_on_a_real_vocabulary(tekken_grammar):
         (
             {},
             ["12", "null", "[\n  1,\n\t2\n]", "[" * 64 + "]" * 64],
-            ["01", "1.", "-", "nul", "[1 2]", "[  1]", "[" * 65 + "]" * 65],
+            ["01", "1.", "-", "nul", "[1 2]", "[1 ,2]", '{"a" :1}', "[  1]", "[" * 65 + "]" * 65],
         ),
         ({"type": "string"}, [r'"\ud83d\ude00\u00e9\/\b"', '"😀"'], [r'"\ud83d"', r'"\ude00"', r'"\x"', '"\n"']),
         (
@@ -238,8 +238,10 @@ def doubling(keyword, depth):
         {"enum": list(range(100_000))},
         {"properties": {str(i): {} for i in range(100_000)}},
         {"oneOf": [{"properties": {"a": {"const": i}}} for i in range(5000)]},
+        {"required": ["a"] * 100_000, "oneOf": [{"properties": {"a": {"const": i}}} for i in range(300)]},
+        {"oneOf": [{"const": i} for i in range(300)]} | {f"x-{i}": 0 for i in range(50_000)} | {"type": "integer"},
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_schema_that_would_explode_is_refused(grammar, schema):
     assert "refusal" in grammar.ask(schema)
