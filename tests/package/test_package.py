@@ -16,7 +16,8 @@ PREFIXES = {"cmake": "moved here", "tar": "tar", "deb": "deb/usr"}
 
 
 def listed(outsider, flags=""):
-    return {plugin["name"]: plugin for plugin in json.loads(outsider.run(f"tf-host plugins --json {flags}"))["data"]}
+    printed = outsider.run(f"TF_LOG=error tf-host plugins --json {flags}")
+    return {plugin["name"]: plugin for plugin in json.loads(printed)["data"]}
 
 
 @pytest.fixture(scope="module")
