@@ -1,6 +1,7 @@
 """Lanes go on in a new build, in each of the three ways, and nothing of the old one is left."""
 
 import ctypes
+import functools
 import shutil
 from pathlib import Path
 
@@ -50,6 +51,32 @@ def test_in_place_even_the_drafts_are_the_same(served, streams):
     with streams(server, observe=lambda reply: (reply["tokens"], reply["speculative"])):
         swap_live_lanes(server, builds, "in_place", least_lanes=12)
     assert server.health()["counters"]["accepted"] > 0
+
+
+def test_steered_scored_and_constrained_requests_cross_too(build_dir, bundled_model, target, tmp_path):
+    numbers = {"type": "array", "items": {"type": "integer", "minimum": 0, "maximum": 9}, "minItems": 30}
+    schema = {"type": "json_schema", "json_schema": {"name": "numbers", "schema": numbers}}
+    steered = {"prompt": "Hello", "ignore_eos": True, "frequency_penalty": 1, "logit_bias": {"70": 3}, "logprobs": 2}
+    asked = [
+        ("/v1/completions", steered | {"max_tokens": 70}),
+        ("/v1/completions", {"prompt": list(range(40, 340)), "echo": True, "logprobs": 1, "max_tokens": 5}),
+        (
+            "/v1/chat/completions",
+            {"messages": [{"role": "user", "content": "Count."}], "response_format": schema, "max_tokens": 70},
+        ),
+    ]
+    builds = swapping.Builds(build_dir / "plugins/nemotron_bolt.so", tmp_path)
+    flags = ["--model", bundled_model, "--target", target, "--context", 512, "--parallel", 3]
+    with Server(build_dir, "--plugin", tmp_path, *flags) as server:
+
+        def ask(path, fields):
+            return server.post(path, seed=1, temperature=1, **fields)["choices"]
+
+        requests = [functools.partial(ask, *request) for request in asked]
+        with swapping.traffic(requests, [request() for request in requests]):
+            for edits in [*swapping.EDITS_FOR_WAY.values(), []] * 2:
+                builds.publish(*edits)
+                swapping.swap(server)
 
 
 def test_two_models_of_one_checkpoint_keep_their_own_lanes(build_dir, toy, target, streams, tmp_path):
