@@ -334,6 +334,7 @@ void add_dense_cases(Cases& cases, Format format) {
                         {92, 300, 512, kOperand},
                         {107, 300, 512, kReluSquared},
                         {2048, 300, 512, kAdd},
+                        {1000, 4100, 390, kStore},
                         {1100, 4100, 390, kAdd},
                         {1100, 4100, 390, kReluSquared},
                         {4, 256, 8192}},

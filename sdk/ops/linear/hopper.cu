@@ -6,10 +6,8 @@
 namespace tf::sdk::cuda {
 namespace {
 
-constexpr uint32_t kThreads = kWarpgroup;
-
 #if TF_HOPPER_CODE
-template <typename Weights, int kRowTiles>
+template <typename Weights, int kRowTiles, uint32_t kThreads>
 __device__ inline void multiply_rows(const Linear& linear, const ExpertTask& task, uint32_t* sources,
                                      const typename Weights::Table& table) {
   using Block = Panel<Weights, kRowTiles, kThreads>;
@@ -65,7 +63,7 @@ __device__ inline void multiply_rows(const Linear& linear, const ExpertTask& tas
 }
 #endif
 
-template <typename Weights, int kRowTiles>
+template <typename Weights, int kRowTiles, uint32_t kThreads>
 __global__ void __launch_bounds__(kThreads, (kRowTiles == 8 && Weights::kLoads == 1 ? 512 : 256) / kThreads)
     hopper_product(Linear linear, uint32_t rows) {
 #if TF_HOPPER_CODE
@@ -77,30 +75,37 @@ __global__ void __launch_bounds__(kThreads, (kRowTiles == 8 && Weights::kLoads =
   const ExpertTask task = block_task(linear, rows, 8 * kRowTiles, blockIdx.y);
   if (task.count == 0) return;
   if constexpr (kRowTiles == 8) {
-    if (task.count <= 32) return multiply_rows<Weights, 4>(linear, task, sources, table);
+    if (task.count <= 32) return multiply_rows<Weights, 4, kThreads>(linear, task, sources, table);
   }
-  multiply_rows<Weights, kRowTiles>(linear, task, sources, table);
+  multiply_rows<Weights, kRowTiles, kThreads>(linear, task, sources, table);
 #endif
 }
 
-template <typename Weights, int kRowTiles>
+template <typename Weights, int kRowTiles, uint32_t kThreads>
 void launch_hopper(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
   constexpr size_t kShared = kPanelStages * sizeof(StagedInputs<kRowTiles>) + kTileAlignment;
-  launch<hopper_product<Weights, kRowTiles>, kThreads, kShared>(
+  launch<hopper_product<Weights, kRowTiles, kThreads>, kThreads, kShared>(
       queue, panel_grid(linear, pass, kThreads, 8 * kRowTiles, slices), linear, pass.rows);
   if (slices > 1) add_slices(queue, linear, pass.rows, slices, Weights::kUnit);
+}
+
+template <typename Weights, uint32_t kThreads>
+void choose_height(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
+  constexpr uint32_t kFewestTallWarpgroups = 200;  // fewer would leave SMs idle
+  const dim3 grid = panel_grid(linear, pass, kThreads, 128, slices);
+  const bool tall = linear.groups.tasks == nullptr && pass.rows > 64 &&
+                    grid.x * grid.y * grid.z * (kThreads / kWarpgroup) >= kFewestTallWarpgroups;
+  (tall ? launch_hopper<Weights, 16, kThreads> : launch_hopper<Weights, 8, kThreads>)(queue, linear, pass, slices);
 }
 
 }  // namespace
 
 void hopper_linear(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
-  constexpr uint32_t kFewestTallBlocks = 200;  // fewer would leave SMs idle
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {
     if constexpr (Weights::kEveryTile && Weights::kLoads < 8) {
-      const dim3 grid = panel_grid(linear, pass, kThreads, 128, slices);
-      const bool tall =
-          linear.groups.tasks == nullptr && pass.rows > 64 && grid.x * grid.y * grid.z >= kFewestTallBlocks;
-      (tall ? launch_hopper<Weights, 16> : launch_hopper<Weights, 8>)(queue, linear, pass, slices);
+      // Two warpgroups share their activations, but make too few blocks of a short piece.
+      if (pass.rows >= 1024) return choose_height<Weights, 2 * kWarpgroup>(queue, linear, pass, slices);
+      choose_height<Weights, kWarpgroup>(queue, linear, pass, slices);
     }
   });
 }
