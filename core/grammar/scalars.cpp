@@ -108,22 +108,23 @@ bool Scalars::matches(std::string_view pattern, const json::value& source, std::
   return matcher->distance(matcher->read(characters_of(text))) == 0;
 }
 
-// Zod gives a format's pattern beside it, and that then decides.
+// Zod gives a pattern beside a format, which may be one of its own or be meant otherwise: its "time" has no zone.
 Text Scalars::describe_text(const Case& parts, TextRule rule) {
-  for (const json::object* part : parts) {
-    if (const json::value* pattern = find(*part, "pattern")) {
-      check_pattern(pattern->get_string(), *pattern);
-      rule.patterns.emplace_back(pattern->get_string());
-    }
-    const json::value* format = find(*part, "format");
-    if (format == nullptr) continue;
-    const std::optional<std::string_view> pattern = format_pattern(format->get_string());
-    if (!pattern && find(*part, "pattern") == nullptr) {
-      cases_.refuse(*format, fmt::format("is \"{}\", which is not supported", std::string_view(format->get_string())));
-    }
-    if (pattern && !pattern->empty()) rule.patterns.push_back(*pattern);
+  const Schemas patterns = find_all(parts, "pattern");
+  for (const json::value* pattern : patterns) {
+    check_pattern(pattern->get_string(), *pattern);
+    rule.patterns.emplace_back(pattern->get_string());
   }
   rule.least_length = least_count(parts, "minLength");
+  for (const json::value* format : find_all(parts, "format")) {
+    const std::optional<std::string_view> pattern = format_pattern(format->get_string());
+    if (!pattern && patterns.empty()) {
+      cases_.refuse(*format, fmt::format("is \"{}\", which is not supported", std::string_view(format->get_string())));
+    }
+    if (!pattern || pattern->empty()) continue;
+    rule.patterns.push_back(*pattern);
+    if (!patterns.empty() && automaton(rule)->distance(0) == kUnlimited) rule.patterns.pop_back();
+  }
   return {rule.is_only_a_length() ? nullptr : automaton(rule), rule.least_length, most_count(parts, "maxLength")};
 }
 

@@ -61,6 +61,10 @@ def test_masks_are_right_on_a_real_vocabulary(tekken_grammar):
         ({"anyOf": [{"not": {}}, {"type": "null"}]}, ["null"], ["1"]),
         ({"format": "email", "pattern": ZOD_EMAIL}, ['"a.b+c@x-y.co.uk"'], ['"a..b@x.org"', '".a@x.org"']),
         ({"pattern": r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$"}, ['"-.5"', '"007"'], ['"-."', '""']),
+        ({"format": "time", "pattern": r"^\d\d:\d\d(?::\d\d)?$"}, ['"09:30"'], ['"09:30:00Z"']),
+        ({"format": "email", "pattern": "^a"}, ['"a@b.org"'], ['"a"', '"b@b.org"']),
+        ({"format": "ends_with", "allOf": [{"pattern": "^a.*"}, {"pattern": r".*\.$"}]}, ['"a z."'], ['"a"']),
+        ({"pattern": r"^P(?!.*W)(?=\d|T\d)(\d+D)?(T(?=\d)(\d+H)?(\d+S)?)?$"}, ['"P1DT2S"'], ['"P"', '"P1DT"']),
         ({"format": "hostname"}, ['"a-b.example.org"'], ['"a..b"', '"-a"']),
         ({"format": "date"}, ['"2024-02-29"', '"2000-02-29"'], ['"2023-02-29"', '"1900-02-29"', '"2024-04-31"']),
         ({"format": "uri"}, ['"https://example.com:8080/a/b%20c?x=1&y=/#top"'], ['"example"', '"http://a b"']),
@@ -245,6 +249,20 @@ def doubling(keyword, depth):
 )
 def test_a_schema_that_would_explode_is_refused(grammar, schema):
     assert "refusal" in grammar.ask(schema)
+
+
+def test_large_schemas_of_the_usual_kinds_are_within_the_budget(grammar):
+    def record(count, prefix):
+        return {"properties": {f"{prefix}_field_{i}": {"type": ["string", "null"], "title": "A"} for i in range(count)}}
+
+    tagged = [{"type": "object", "properties": {"a": {"type": "string"}, "kind": {"const": i}}} for i in range(100)]
+    for schema in [
+        {"properties": {f"part_{i}": record(50, i) for i in range(100)}},
+        {"oneOf": tagged, "discriminator": {"propertyName": "kind"}},
+        record(200, "open") | {"additionalProperties": True},
+        {"pattern": "^.{1,10000}$"},
+    ]:
+        assert grammar.ask(schema).get("refusal") is None
 
 
 def test_unions_that_stay_open_do_not_multiply(grammar):
