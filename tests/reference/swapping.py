@@ -103,8 +103,9 @@ def traffic(requests: Sequence[Callable[[], object]], expected: Sequence[object]
         stopping.set()
         for thread in threads:
             thread.join()
-    if faults:
-        raise faults[0]
+        # Also in place of the block's own failure, which a request's end may have caused.
+        if faults:
+            raise faults[0]
 
 
 def longest_gap(times: Sequence[float], start: float, end: float) -> float:

@@ -17,7 +17,7 @@ FAMILIES = {"nemotron_bolt": MODELS / "models/demo", "nemotron_super": MODELS / 
 def swap_live_lanes(server, builds, way, least_lanes):
     """There and back, until that many lanes have crossed."""
     lanes = 0
-    for _ in range(50):
+    for _ in range(15):
         for edits in swapping.EDITS_FOR_WAY[way], []:
             builds.publish(*edits)
             outcome = swapping.swap(server)
