@@ -72,8 +72,10 @@ def measure(server: Server, builds: swapping.Builds, options: argparse.Namespace
     print(f"longest gap with no swap: {usual * 1e3:.1f} ms")
     print("way       lanes  longest gap ms  pause ms  reload s  weights reused GiB  read from disk MiB", flush=True)
     rows = []
-    for way in ["in_place"] * options.swaps + ["snapshot", "replay"]:
-        builds.publish(*swapping.EDITS_FOR_WAY[way])
+    # Each build differs from the one before: in neither id, in its layout id, and at last in both.
+    steps: list[list[swapping.Edit]] = [[]] * options.swaps
+    for edits in [*steps, [swapping.OTHER_LAYOUT], [swapping.OTHER_FORMAT]]:
+        builds.publish(*edits)
         rows.append(row := measure_swap(server, streams))
         print(
             f"{row['way']:9} {row['lanes']:5} {row['gap_ms']:15.1f} {row['pause_ms']:9.2f} {row['reload_s']:9.2f}"
