@@ -58,7 +58,7 @@ class AnthropicWriter final : public ReplyWriter {
       for (const auto& member : *members) message_[member.key()] = member.value();
     }
     last["delta"] = std::move(stop);
-    send("message_delta", std::move(last));
+    send("message_delta", last);
   }
 
   void close() override {

@@ -51,11 +51,15 @@ class InputReader {
   }
 
  private:
+  // Text that no call follows has ended its reply.
+  Turn& open_reply() {
+    Turn* reply = history_.last("assistant");
+    return reply != nullptr && (!reply->has_content() || !reply->calls.empty()) ? *reply : history_.add("assistant");
+  }
+
   void read_message(const Field& item) {
     const std::string role = read_role(item["role"]);
-    Turn* reply = role == "assistant" ? history_.last(role) : nullptr;
-    const bool goes_on = reply != nullptr && (!reply->has_content() || !reply->calls.empty());
-    read_parts(item["content"], goes_on ? *reply : history_.add(role));
+    read_parts(item["content"], role == "assistant" ? open_reply() : history_.add(role));
   }
 
   void read_reasoning(const Field& item) {
@@ -65,9 +69,7 @@ class InputReader {
     if (text.empty()) {
       for (const Field& part : item["summary"].elements()) text += part["text"].string();
     }
-    Turn* reply = history_.last("assistant");
-    const bool goes_on = reply != nullptr && (!reply->has_content() || !reply->calls.empty());
-    if (!text.empty()) (goes_on ? *reply : history_.add("assistant")).reasoning += text;
+    if (!text.empty()) open_reply().reasoning += text;
   }
 
   void read_call(const Field& item, json::object arguments) {

@@ -29,7 +29,7 @@ bool keeps_it_in_place(const core::ChatTemplate& chat_template) {
 
 json::array& as_parts(json::value& content) {
   if (content.is_string()) {
-    json::object part{{"type", "text"}, {"text", std::move(content)}};
+    json::object part{{"type", "text"}, {"text", content}};
     content.emplace_array().emplace_back(std::move(part));
   }
   return content.as_array();
