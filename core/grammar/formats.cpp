@@ -1,5 +1,7 @@
 #include "core/grammar/formats.h"
 
+#include <fmt/core.h>
+
 #include <map>
 #include <string>
 
@@ -12,11 +14,11 @@ std::string uuid(const std::string& version, const std::string& variant) {
 }
 
 std::string ipv6() {
-  const std::string group = "[0-9a-fA-F]{1,4}";
-  std::string forms = "(" + group + ":){7}" + group;
+  constexpr std::string_view kGroup = "[0-9a-fA-F]{1,4}";
+  std::string forms = fmt::format("({0}:){{7}}{0}", kGroup);
   for (int before = 0; before <= 7; ++before) {
-    forms += "|" + (before == 0 ? ":" : "(" + group + ":){" + std::to_string(before) + "}") + ":";
-    if (before < 7) forms += "(" + group + "(:" + group + "){0," + std::to_string(6 - before) + "})?";
+    forms += before == 0 ? "|::" : fmt::format("|({}:){{{}}}:", kGroup, before);
+    if (before < 7) forms += fmt::format("({0}(:{0}){{0,{1}}})?", kGroup, 6 - before);
   }
   return forms;
 }

@@ -19,7 +19,8 @@ bool is_word_byte(uint8_t byte) {
 bool may_start_with(const Shape& shape, uint8_t byte) {
   if (const auto* literal = std::get_if<Literal>(&shape)) return byte == (literal->is_string ? '"' : literal->text[0]);
   if (std::holds_alternative<NumberRange>(shape)) return byte == '-' || (byte >= '0' && byte <= '9');
-  return byte == (std::holds_alternative<Text>(shape) ? '"' : std::holds_alternative<Array>(shape) ? '[' : '{');
+  if (std::holds_alternative<Text>(shape)) return byte == '"';
+  return std::holds_alternative<Array>(shape) ? byte == '[' : byte == '{';
 }
 
 bool has_shape(const std::vector<Reading>& readings, ShapeId shape) {
