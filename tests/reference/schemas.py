@@ -33,7 +33,7 @@ class Owner(BaseModel):
 
 
 class Tree(BaseModel):
-    value: Literal[1, 12, 2.5, True, None]
+    value: Literal[1, 12, -2, True, None]
     children: list["Tree"] = Field(default=[], max_length=2)
 
 
