@@ -123,10 +123,12 @@ class Run:
 
     def long_context(self, client: Client, rate_at_8k: float) -> None:
         k = self.sizes.k
-        near, far = (client.decode(1, self.sizes.many_streams, prompt_tokens=length * k) for length in (1, 128))
+        before, far, after = (client.decode(1, self.sizes.one_stream, prompt_tokens=n * k) for n in (1, 128, 1))
+        print(f"  (decode at 1k: {before.tokens_per_second:.0f} before, {after.tokens_per_second:.0f} after)")
         rate = 128 * k / far.prompt_seconds
         self.put("prompts", "Prompt of 128k, tokens/s (against 8k)", f"{rate:,.0f} ({rate / rate_at_8k:.0%})")
-        kept = far.tokens_per_second / near.tokens_per_second
+        # The better, so that a hitch in one short run cannot flatter the ratio.
+        kept = far.tokens_per_second / max(before.tokens_per_second, after.tokens_per_second)
         self.put("prompts", "Decode at 128k, tokens/s (against 1k)", f"{far.tokens_per_second:,.0f} ({kept:.0%})")
 
     def load_drafting(self) -> None:
