@@ -13,9 +13,11 @@ namespace tf::core {
 struct PictureHeader {
   PictureSize size;  // as stored
   Orientation orientation = Orientation::kUpright;
+  bool is_animated = false;
 };
 
 // A header is read without decoding a pixel. A picture comes as stored, and as RGBA if it has any transparency.
+PictureHeader read_picture_header(std::string_view file);
 PictureHeader read_jpeg_header(std::string_view file);
 PictureHeader read_png_header(std::string_view file);
 PictureHeader read_webp_header(std::string_view file);

@@ -29,7 +29,7 @@ Codec codec_for(std::string_view file) {
 }
 
 PictureHeader checked_header(std::string_view file, const PictureOptions& options) {
-  PictureHeader header = codec_for(file).read_header(file);
+  PictureHeader header = read_picture_header(file);
   const auto [width, height] = header.size;
   if (width == 0 || height == 0) throw InputError(fmt::format("the picture is {}x{}: it has no pixels", width, height));
   if (uint64_t{width} * height > options.max_pixels) {
@@ -41,6 +41,8 @@ PictureHeader checked_header(std::string_view file, const PictureOptions& option
 }
 
 }  // namespace
+
+PictureHeader read_picture_header(std::string_view file) { return codec_for(file).read_header(file); }
 
 PictureSize read_picture_size(std::string_view file, const PictureOptions& options) {
   const PictureHeader header = checked_header(file, options);

@@ -92,10 +92,8 @@ PictureHeader read_png_header(std::string_view file) {
     const size_t length = integer_at(chunks, 0, 4, ByteOrder::kBig);
     const std::string_view type = chunks.substr(4, 4);
     if (length > chunks.size() - kChunkFrameBytes || type == "IEND") break;
-    if (type == "eXIf") {
-      header.orientation = read_exif_orientation(chunks.substr(8, length));
-      break;
-    }
+    if (type == "acTL") header.is_animated = integer_at(chunks, 8, 4, ByteOrder::kBig) > 1;
+    if (type == "eXIf") header.orientation = read_exif_orientation(chunks.substr(8, length));
     chunks.remove_prefix(kChunkFrameBytes + length);
   }
   return header;

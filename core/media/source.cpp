@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "core/media/codecs.h"
 #include "core/media/data_url.h"
 #include "core/media/format.h"
 #include "core/util/ascii.h"
@@ -41,8 +42,14 @@ std::vector<std::string> read_clip_files(std::string_view url, const std::option
 
 Clip decode_clip_files(std::span<const std::string> files, const ClipOptions& options,
                        const IsCancelled& is_cancelled) {
-  if (files.size() == 1 && !recognise_format(files.front()).is_picture()) {
-    return decode_clip(files.front(), options, is_cancelled);
+  if (files.size() == 1) {
+    const FileFormat format = recognise_format(files.front());
+    if (!format.is_picture()) return decode_clip(files.front(), options, is_cancelled);
+    // Its first frame alone would pass for a clip in which nothing moves.
+    if (read_picture_header(files.front()).is_animated) {
+      throw InputError(
+          fmt::format("a video must be an MP4, MOV, WebM or GIF file, and this one is {} animation", format.name));
+    }
   }
   return decode_frames(files, options, is_cancelled);
 }

@@ -52,6 +52,7 @@ PictureHeader read_webp_header(std::string_view file) {
   PictureHeader header{size_of(read_features(file))};
   const WebPData data = data_of(file);
   const std::unique_ptr<WebPDemuxer, void (*)(WebPDemuxer*)> chunks(WebPDemux(&data), WebPDemuxDelete);
+  header.is_animated = chunks && WebPDemuxGetI(chunks.get(), WEBP_FF_FRAME_COUNT) > 1;
   WebPChunkIterator exif;
   if (chunks && WebPDemuxGetChunk(chunks.get(), "EXIF", 1, &exif) != 0) {
     header.orientation = read_exif_orientation({reinterpret_cast<const char*>(exif.chunk.bytes), exif.chunk.size});

@@ -186,6 +186,16 @@ def test_refusals(media, encode):
         assert cause in media.refusal("clip", url_of(*files), **options)
 
 
+@pytest.mark.parametrize("kind", ["PNG", "WebP"])
+def test_an_animated_picture_does_not_pass_for_a_still_clip(media, kind):
+    first, second = (Image.fromarray(numbered(number)) for number in (1, 2))
+    still, moving = io.BytesIO(), io.BytesIO()
+    first.save(still, kind)
+    first.save(moving, kind, save_all=True, append_images=[second])
+    assert numbers_in(decode(media, still.getvalue())) == [1]
+    assert f"this one is a {kind} animation" in media.refusal("clip", url_of(moving.getvalue()))
+
+
 def with_ffprobe(folder, script):
     (folder / "ffprobe").write_text(f"#!/bin/sh\n{script}\n")
     (folder / "ffprobe").chmod(0o755)
