@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
+#include "core/checkpoint/location.h"
 #include "core/latent/model.h"
 #include "core/latent/rows_file.h"
 #include "core/log.h"
+#include "core/util/ascii.h"
 #include "core/util/files.h"
 #include "core/util/pending_file.h"
 #include "host/cli/commands.h"
@@ -12,18 +15,40 @@
 namespace tf::host {
 namespace {
 
+namespace fs = std::filesystem;
+
 uint64_t pixels_of(core::PictureSize size) { return uint64_t{size.width} * size.height; }
+
+std::vector<fs::path> input_files(const Options& options) {
+  const core::CheckpointLocation model = core::locate_checkpoint(options.models.front().path);
+  std::vector<fs::path> files = model.index.empty() ? model.files : core::list_folder(model.folder);
+  files.insert(files.end(), {model.folder / "config.json", options.latent.input, options.latent.noise});
+  return files;
+}
 
 // A slip of the hand must not cost the picture, or the weights.
 core::PendingFile output_file(const std::string& path, const Options& options) {
-  for (const std::filesystem::path& input : std::initializer_list<std::filesystem::path>{
-           options.latent.input, options.latent.noise, options.models.front().path}) {
+  for (const fs::path& input : input_files(options)) {
     std::error_code absent;
-    if (std::filesystem::is_regular_file(path, absent) && std::filesystem::equivalent(path, input, absent)) {
+    if (fs::is_regular_file(path, absent) && fs::equivalent(path, input, absent)) {
       throw core::InputError(fmt::format("cannot write {}: it is also an input", path));
     }
   }
   return core::PendingFile(path);
+}
+
+core::PendingFile output_png(const std::string& path, const Options& options) {
+  constexpr std::array<std::string_view, 7> kOthers = {".jpg", ".jpeg", ".webp", ".gif", ".bmp", ".tif", ".tiff"};
+  if (std::ranges::count(kOthers, core::lower_ascii(fs::path(path).extension().native())) > 0) {
+    throw core::InputError(fmt::format("cannot write {}: pictures are written as PNG, so name it .png", path));
+  }
+  return output_file(path, options);
+}
+
+bool is_one_file(const fs::path& first, const fs::path& second) {
+  std::error_code unreadable;
+  const fs::path whole = fs::weakly_canonical(fs::absolute(first), unreadable);
+  return !unreadable && whole == fs::weakly_canonical(fs::absolute(second), unreadable);
 }
 
 core::EncodeJob read_job(const LatentFlags& flags) {
@@ -57,7 +82,10 @@ void encode(const core::PluginRegistry& registry, const Options& options) {
   const LatentFlags& flags = options.latent;
   const core::PendingFile output = output_file(flags.output, options);
   std::optional<core::PendingFile> prepared;
-  if (!flags.prepared.empty()) prepared = output_file(flags.prepared, options);
+  if (!flags.prepared.empty()) {
+    if (is_one_file(flags.prepared, flags.output)) throw core::InputError("-o and --save-prepared name the same file");
+    prepared = output_png(flags.prepared, options);
+  }
   const core::EncodeJob job = read_job(flags);
 
   core::ModelOptions wish = options.models.front();
@@ -77,7 +105,7 @@ void encode(const core::PluginRegistry& registry, const Options& options) {
 
 void decode(const core::PluginRegistry& registry, const Options& options) {
   const LatentFlags& flags = options.latent;
-  const core::PendingFile output = output_file(flags.output, options);
+  const core::PendingFile output = output_png(flags.output, options);
   core::Latent latent = core::read_rows_file(flags.input);
   if (flags.width != 0) latent.size = {flags.width, flags.height};
   if (!flags.recipe.empty()) latent.recipe = flags.recipe;

@@ -167,6 +167,7 @@ void add_sampling_flags(CLI::App& app, LatentFlags& latent) {
 // What encode and decode share.
 void add_job_flags(CLI::App& app, Flags& flags, LatentFlags& latent) {
   add_checkpoint_flags(app, flags);
+  app.get_option("--model")->description("The VAE's checkpoint");
   add_vae_flags(app, flags);
   add_recipe_flags(app, latent);
   add(app, "-o,--output", "FILE", latent.output, "Where to write the result")->required()->check(not_empty());
@@ -253,6 +254,9 @@ void resolve(Flags flags, Options& options) {
   if (fs::is_directory(home / "plugins")) options.plugin_folders.push_back(home / "plugins");
   options.plugin_folders.insert(options.plugin_folders.end(), flags.plugins.begin(), flags.plugins.end());
 
+  if (flags.models.empty() && (options.command == Command::kEncode || options.command == Command::kDecode)) {
+    throw CLI::ValidationError("--model", "is required, since no VAE is bundled");
+  }
   if (flags.models.empty()) flags.models.push_back(home / "models" / "demo");
   if (options.command != Command::kServe && flags.models.size() > 1) {
     throw CLI::ValidationError("--model", "this command takes one model");

@@ -79,6 +79,14 @@ def test_wrong_noise(cli, speck_vae, name, noise, message):
     assert message in refusal(cli, "encode", "--model", speck_vae, cli.save_picture(scene(80, 64)), *flags)
 
 
+def test_each_plugin_says_why_an_unknown_checkpoint_is_not_its_own(cli):
+    (cli.folder / "config.json").write_text('{"model_type": "unheard_of"}')
+    cli.save_tensor("weight", np.zeros(4, np.float32))
+    reasons = cli.run("plan", "--model", ".").stderr
+    assert "idol: the checkpoint is not a VAE" in reasons
+    assert 'nemotron_bolt: the model type is "unheard_of"' in reasons
+
+
 def test_a_checkpoint_that_is_no_vae(cli, bundled_model):
     assert "is not a VAE" in refusal(cli, "encode", "--model", bundled_model, cli.save_picture(scene(64, 64)))
 
@@ -127,6 +135,26 @@ def test_wrong_rows(cli, speck_vae, shape, metadata, message):
 def test_an_output_never_replaces_an_input(cli, speck_vae):
     assert "out: it is also an input" in refusal(cli, "encode", "--model", speck_vae, "./out")
     assert "out: it is also an input" in refusal(cli, "decode", "--model", speck_vae, "out")
+
+
+def test_an_output_never_replaces_a_file_of_the_models_folder(cli, speck_vae):
+    model = shutil.copytree(speck_vae, cli.folder / "vae")
+    for file in model.iterdir():
+        done = cli.run("encode", "--model", model, cli.save_picture(scene(64, 64)), "-o", file)
+        assert "it is also an input" in done.stderr
+        assert file.read_bytes() == (speck_vae / file.name).read_bytes()
+
+
+def test_an_output_holds_what_its_name_says(cli, speck_vae):
+    encode = ["encode", "--model", speck_vae, cli.save_picture(scene(64, 64))]
+    assert "name the same file" in refusal(cli, *encode, "--save-prepared", "./out")
+    assert "written as PNG" in refusal(cli, *encode, "--save-prepared", "seen.webp")
+    assert "written as PNG" in cli.run("decode", "--model", speck_vae, "rows", "-o", "back.JPG").stderr
+
+
+def test_no_vae_is_bundled(cli):
+    done = cli.run("encode", cli.save_picture(scene(64, 64)), "-o", "rows")
+    assert (done.returncode, "--model: is required" in done.stderr) == (2, True)
 
 
 def test_an_output_that_cannot_be_written(cli, speck_vae):
