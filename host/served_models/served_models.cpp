@@ -58,25 +58,52 @@ std::string name_of(const ServedModel& model) {
   return std::visit([](const auto& held) { return std::string(held->name()); }, model);
 }
 
+bool engine_serves(const core::PluginRegistry& registry, const core::ModelOptions& model) {
+  const core::Checkpoint checkpoint(model.path);
+  const char* capability = kKinds[static_cast<size_t>(kind_of(registry, model))].capability;
+  return std::ranges::any_of(registry.plugins(), [&](const auto& plugin) {
+    return plugin->info().name == model.engine && !plugin->refusal(checkpoint.abi(), capability);
+  });
+}
+
+// --engine is for the models that its plugin can serve. If there is none it stays, and loading says why.
+std::vector<core::ModelOptions> narrow_engine(const core::PluginRegistry& registry,
+                                              const std::vector<core::ModelOptions>& models) {
+  std::vector<core::ModelOptions> narrowed = models;
+  bool is_used = false;
+  for (core::ModelOptions& model : narrowed) {
+    if (!model.engine.empty() && !engine_serves(registry, model)) model.engine.clear();
+    is_used |= !model.engine.empty();
+  }
+  return is_used ? narrowed : models;
+}
+
 }  // namespace
 
 ModelKind kind_of(const core::PluginRegistry& registry, const core::ModelOptions& options) {
   const core::Checkpoint checkpoint(options.path);
-  const Kind* kind = std::ranges::find_if(kKinds, [&](const Kind& candidate) {
-    return std::ranges::any_of(registry.plugins(), [&](const auto& plugin) {
-      return !plugin->refusal(checkpoint.abi(), candidate.capability);
-    });
-  });
-  return kind == std::end(kKinds) ? ModelKind::kLanguage : static_cast<ModelKind>(kind - kKinds);
+  std::string reasons;
+  for (const Kind& kind : kKinds) {
+    for (const auto& plugin : registry.plugins()) {
+      if (plugin->capability(kind.capability) == nullptr) continue;
+      const std::optional<std::string> refusal = plugin->refusal(checkpoint.abi(), kind.capability);
+      if (!refusal) return static_cast<ModelKind>(&kind - kKinds);
+      reasons += fmt::format("\n  {}: {}", plugin->info().name, *refusal);
+    }
+  }
+  // Loading says what is wrong with --engine, or with the plugins.
+  if (reasons.empty() || !options.engine.empty()) return ModelKind::kLanguage;
+  throw core::InputError(fmt::format("no plugin serves {}:{}", checkpoint.path().string(), reasons));
 }
 
 ServedModels::ServedModels(const core::PluginRegistry& registry, const std::vector<core::ModelOptions>& models,
                            const Defaults& defaults) {
+  const std::vector<core::ModelOptions> options = narrow_engine(registry, models);
   models_.resize(models.size());
   for (const bool languages : {false, true}) {
     for (size_t i = 0; i < models.size(); ++i) {
-      const bool is_language = kind_of(registry, models[i]) == ModelKind::kLanguage;
-      if (is_language == languages) models_[i] = load(registry, models[i], defaults);
+      const bool is_language = kind_of(registry, options[i]) == ModelKind::kLanguage;
+      if (is_language == languages) models_[i] = load(registry, options[i], defaults);
     }
   }
   for (size_t i = 0; i < models.size(); ++i) {
@@ -84,7 +111,7 @@ ServedModels::ServedModels(const core::PluginRegistry& registry, const std::vect
     if (std::ranges::count(models_, name, name_of) > 1) {
       throw core::InputError(fmt::format("two models are named \"{}\"; give each its own --name", name));
     }
-    std::visit([&](const auto& held) { add_seats(*held, models[i].engine, seats_); }, models_[i]);
+    std::visit([&](const auto& held) { add_seats(*held, options[i].engine, seats_); }, models_[i]);
   }
 }
 

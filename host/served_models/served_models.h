@@ -29,7 +29,7 @@ enum class ModelKind : uint8_t { kLanguage, kImageEmbedder, kLatent };
 using ServedModel =
     std::variant<std::shared_ptr<Generator>, std::shared_ptr<core::ImageEmbedder>, std::shared_ptr<core::LatentModel>>;
 
-// By the capability that a plugin serves for the checkpoint. With none it is kLanguage, whose plan gives the reasons.
+// By the capability that a plugin serves for the checkpoint. With none, an InputError has each plugin's reason.
 ModelKind kind_of(const core::PluginRegistry& registry, const core::ModelOptions& options);
 
 // Every loaded model. The list never changes, so any thread may use it.

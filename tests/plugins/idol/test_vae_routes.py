@@ -47,6 +47,12 @@ def test_the_models_are_listed_in_the_order_given(server):
     assert toy.items() >= {"id": "toy", "capabilities": ["latent"], "row_width": 128, "max_pixels": 1 << 20}.items()
 
 
+def test_engine_is_for_the_models_that_its_plugin_serves(build_dir, bundled_model, speck_vae):
+    flags = ["--model", bundled_model, "--model", speck_vae, "--engine", "nemotron_bolt", "--target", "cpu"]
+    with Server(build_dir, *flags) as server:
+        assert [model["plugin"] for model in server.get("/v1/models")["data"]] == ["nemotron_bolt", "idol"]
+
+
 def test_a_round_trip_equals_the_command_lines(server, cli, toy_vae, target):
     pixels = scene(100, 70)
     reply = server.post(ENCODE, model="toy", image=data_url(pixels))
