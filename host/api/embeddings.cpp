@@ -59,7 +59,11 @@ EmbeddingsCall read_embeddings(const Field& body) {
   const Field input = body["input"];
   if (!input.is_string() && !input.is_array()) input.refuse("must be an image's data URL, or an array of them");
   for (const Field& entry : input.is_string() ? std::vector{input} : input.elements()) {
-    call.inputs.push_back({core::MediaKind::kImage, entry.string(), entry.name()});
+    const std::string& url =
+        call.inputs.emplace_back(core::Media{core::MediaKind::kImage, entry.string(), entry.name()}).url;
+    if (!core::is_data_url(url) && url.find("://") == std::string::npos) {
+      entry.refuse(R"(must be an image's URL ("data:image/png;base64,..."): text cannot be embedded)");
+    }
   }
   if (call.inputs.empty()) input.refuse("must not be empty");
   if (const Field format = body["encoding_format"]) {

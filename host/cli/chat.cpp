@@ -11,6 +11,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/media/data_url.h"
+#include "core/util/ascii.h"
 #include "core/util/files.h"
 #include "host/cli/commands.h"
 #include "host/generation/generator.h"
@@ -100,10 +101,12 @@ void converse(Generator& generator, Attachments attachments) {
   for (std::string line;;) {
     if (interactive) std::cerr << "> ";
     if (!std::getline(std::cin, line)) break;
+    if (line.ends_with('\r')) line.pop_back();
+    const std::string_view words = core::trim_ascii(line);
     try {
-      if (line == "/clear") {
+      if (words == "/clear") {
         conversation = {};
-      } else if (!line.empty()) {
+      } else if (!words.empty()) {
         conversation = take_turn(generator, conversation, attachments, line);
         attachments.clear();
       }

@@ -13,7 +13,11 @@ namespace {
 
 bool verify_any(const core::PluginRegistry& registry, const Options& options) {
   const core::ModelOptions& model = options.models.front();
-  if (kind_of(registry, model) == ModelKind::kLatent) return verify_latent(registry, options);
+  const ModelKind kind = kind_of(registry, model);
+  if (kind == ModelKind::kLatent) return verify_latent(registry, options);
+  if (kind == ModelKind::kImageEmbedder) {
+    throw std::runtime_error("verify is for language models and VAEs; check an embedding model with tf-check --model");
+  }
   if (!options.latent.input.empty()) throw std::runtime_error("--picture is for verifying a VAE");
   return verify(registry, model, stdout);
 }

@@ -54,8 +54,10 @@ void new_plugin(const fs::path& home, const fs::path& folder) {
     std::ofstream file(path);
     if (!(file << text << std::flush)) throw InputError(fmt::format("{} could not be written", path.string()));
   }
+  std::string quoted = folder.string();
+  replace_all(quoted, "'", R"('\'')");
   fmt::print("Wrote the plugin {}. Build and serve it with:\n\n", name);
-  fmt::print("  cd '{}'\n  cmake -B build && cmake --build build\n  tf-host --plugin build/plugins\n", folder.string());
+  fmt::print("  cd '{}'\n  cmake -B build && cmake --build build\n  tf-host --plugin build/plugins\n", quoted);
 }
 
 }  // namespace tf::host

@@ -44,6 +44,11 @@ def test_new_refuses_a_bad_name_and_overwrites_nothing(build_dir, tmp_path, name
     assert [path.name for path in tmp_path.iterdir()] == ["taken"]
 
 
+def test_new_prints_a_command_that_reaches_the_folder(outsider):
+    change_folder = re.search(r"^  (cd .*)$", outsider.run("""tf-host new "it's mine/fresh" """), re.MULTILINE)[1]
+    assert "plugin.cpp" in outsider.run(f"{change_folder}; ls")
+
+
 @pytest.mark.nvcc
 def test_an_installed_cuda_sdk_builds_a_kernel_with_its_record(build_dir, tmp_path):
     subprocess.run(["cmake", "--install", build_dir, "--prefix", tmp_path / "first"], check=True, capture_output=True)

@@ -20,3 +20,5 @@ def test_each_line_is_a_turn_and_gets_the_reply_that_rest_gives(build_dir, tf_ho
     assert first != second
     result = tf_host("chat", *flags, stdin="again\nagain\n/clear\nagain\n")
     assert (result.returncode, result.stdout) == (0, f"{first}\n{second}\n{first}\n")
+    from_windows = tf_host("chat", *flags, stdin="again\r\n \r\nagain\r\n/clear \r\nagain\r\n")
+    assert from_windows.stdout == result.stdout

@@ -59,7 +59,8 @@ def test_summary_and_features_are_those_of_transformers(host, radio):
         ({}, "'input' must be an image's data URL"),
         ({"input": []}, "must not be empty"),
         ({"input": [1, 2]}, "'input[0]' must be a string"),
-        ({"input": [URLS[0], "some text"]}, "'input[1]': "),
+        ({"input": [URLS[0], "some text"]}, "'input[1]' must be an image's URL"),
+        ({"input": [URLS[0], "data:,some text"]}, "'input[1]': a picture must be"),
         ({"input": URLS[:1] * 65}, "--vision-max-images"),
         ({"input": URLS, "dimensions": 8}, "except as 288"),
         ({"input": URLS, "encoding_format": "hex"}, "'encoding_format'"),
@@ -85,3 +86,4 @@ def test_plan_describes_it_and_chat_refuses_it(tf_host, radio):
     plan = json.loads(tf_host("plan", "--json", "--model", radio, "--target", "cpu").stdout)
     assert (plan["kind"], plan["dimensions"]) == ("image_embedder", 288)
     assert "needs a language model" in tf_host("chat", "--model", radio, "--target", "cpu", "Hi").stderr
+    assert "with tf-check --model" in tf_host("verify", "--model", radio, "--target", "cpu").stderr
