@@ -134,3 +134,16 @@ def test_killing_a_replica_loses_only_its_open_streams_and_a_retry_gives_the_sam
                 with pytest.raises((http.client.IncompleteRead, ConnectionError)):
                     stream.read()
                 assert sha_of(list(proxy.stream(CHAT, **sampled(number, **LARGE)))[-1]) == sha_of(before)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_leaves_the_proxy_frees_its_lane(balanced, thermostat, stream):
+    with balanced() as (proxy, *replicas):
+
+        def busy():
+            return sum(health["lanes_busy"] + health["queued"] for health in (one.health() for one in replicas))
+
+        thermostat.set(90)
+        with closing(proxy.send("POST", CHAT, sampled(1, stream=stream))):
+            eventually(lambda: busy() == 1)
+        eventually(lambda: busy() == 0)
