@@ -53,17 +53,16 @@ fs::path pull_newest(const HubId& id, const CachedRepository& cache) {
   return download(id, cache, hub, hub.list("main"));
 }
 
-// Another tool may have fetched the weights but not the tokenizer, which only the hub's list can show.
+// Another tool may have fetched the weights but not the tokenizer, which only the hub's list can show. As often it
+// left out only what no one reads, so a cache that is read-only, or a token that is gone, must not stop the start.
 fs::path complete(const HubId& id, const CachedRepository& cache, const fs::path& cached) {
-  std::optional<HubClient> hub;
-  HubListing listing;
   try {
-    listing = hub.emplace(id.repository).list(cache.main_commit().value());
-  } catch (const InputError& error) {
+    const HubClient hub(id.repository);
+    return download(id, cache, hub, hub.list(cache.main_commit().value()));
+  } catch (const std::runtime_error& error) {
     log_warning("using {} as it is in the cache: {}", id.text(), error.what());
     return cached;
   }
-  return download(id, cache, *hub, listing);
 }
 
 fs::path find_or_pull(const HubId& id, Pull pull) {

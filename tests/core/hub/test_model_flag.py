@@ -43,6 +43,22 @@ def test_a_cached_model_is_completed_but_not_updated_and_needs_no_hub(hub, bundl
     assert "as it is in the cache" in hub.log
 
 
+def test_a_cached_model_serves_though_a_spare_file_cannot_be_had(hub, bundled_model):
+    snapshot = hub.publish(ID, files_of(bundled_model) | {"trainer_state.json": b"{}"})
+    hub.pull(ID)
+    (snapshot / "trainer_state.json").unlink()
+
+    def gate(exchange):  # the hub lists a gated model's files for anyone
+        is_file = "/resolve/" in exchange.path
+        if is_file:
+            exchange.reply(401, b"", {"X-Error-Code": "GatedRepo"})
+        return is_file
+
+    hub.intercept = gate
+    assert "demo model" in hub.run("chat", "--model", ID, *QUESTION)
+    assert "as it is in the cache: it is gated" in hub.log
+
+
 @pytest.mark.parametrize("path", ["mine/dmeo", "models/dmeo", "./maker/demo", "maker/demo/", "maker/demo.gguf", "demo"])
 def test_a_mistyped_path_is_not_looked_for_on_the_hub(hub, path):
     (hub.folder / "mine").mkdir()
