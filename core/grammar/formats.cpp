@@ -13,6 +13,10 @@ std::string uuid(const std::string& version, const std::string& variant) {
   return hex + "{8}-" + hex + "{4}-" + version + hex + "{3}-" + variant + hex + "{3}-" + hex + "{12}";
 }
 
+std::string base64(const std::string& digit) {
+  return "(" + digit + "{4})*(" + digit + "[AQgw]==|" + digit + "{2}[AEIMQUYcgkosw048]=)?";
+}
+
 std::string ipv6() {
   constexpr std::string_view kGroup = "[0-9a-fA-F]{1,4}";
   std::string forms = fmt::format("({0}:){{7}}{0}", kGroup);
@@ -34,6 +38,8 @@ std::map<std::string_view, std::string> make_patterns() {
   const std::string days = "(" + n + "Y(" + n + "M(" + n + "D)?)?|" + n + "M(" + n + "D)?|" + n + "D)";
   const std::string octet = "(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)";
   const std::string ipv4 = "(" + octet + "\\.){3}" + octet;
+  const std::string ipv4_interface = ipv4 + "/(3[0-2]|[12]?\\d)";
+  const std::string ipv6_interface = "(" + ipv6() + ")/(12[0-8]|1[01]\\d|[1-9]?\\d)";
   const std::string label = "[a-zA-Z0-9]+(-[a-zA-Z0-9]+)*";
   const std::string short_label = "[a-zA-Z0-9]([a-zA-Z0-9-]{0,38}[a-zA-Z0-9])?";  // six stay under 253 characters
   const std::string domain = "(" + label + "\\.)+[a-zA-Z]{2,}";
@@ -43,7 +49,6 @@ std::map<std::string_view, std::string> make_patterns() {
   const std::string tail = "(\\?(" + in_path + "|\\?)*)?(#(" + in_path + "|\\?)*)?";
   // Pydantic's "uri" is most often a web address.
   const std::string uri = "https?://" + host + "(/" + in_path + "*)?" + tail;
-  const std::string base64 = "[A-Za-z0-9+/]";
 
   std::map<std::string_view, std::string> patterns = {
       {"date", date},
@@ -55,6 +60,10 @@ std::map<std::string_view, std::string> make_patterns() {
       {"ipv4", ipv4},
       {"ipv6", ipv6()},
       {"ipvanyaddress", ipv4 + "|" + ipv6()},
+      {"ipv4interface", ipv4_interface},
+      {"ipv6interface", ipv6_interface},
+      {"ipvanyinterface", ipv4_interface + "|" + ipv6_interface},
+      {"fraction", "-?\\d+(/[1-9]\\d*)?"},
       {"uri", uri},
       {"uri-reference", uri + "|(/(?!/)" + in_path + "*)?" + tail},
       {"uuid", uuid("[0-9a-fA-F]", "[0-9a-fA-F]")},
@@ -62,8 +71,11 @@ std::map<std::string_view, std::string> make_patterns() {
       {"uuid3", uuid("3", "[89abAB]")},
       {"uuid4", uuid("4", "[89abAB]")},
       {"uuid5", uuid("5", "[89abAB]")},
+      {"uuid6", uuid("6", "[89abAB]")},
       {"uuid7", uuid("7", "[89abAB]")},
-      {"base64", "(" + base64 + "{4})*(" + base64 + "[AQgw]==|" + base64 + "{2}[AEIMQUYcgkosw048]=)?"}};
+      {"uuid8", uuid("8", "[89abAB]")},
+      {"base64", base64("[A-Za-z0-9+/]")},
+      {"base64url", base64("[A-Za-z0-9_-]")}};
   for (auto& [format, pattern] : patterns) pattern = std::string("^(").append(pattern).append(")$");
   for (const char* format : {"binary", "password", "path", "file-path", "directory-path"}) patterns[format] = "";
   return patterns;

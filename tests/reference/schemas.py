@@ -2,11 +2,12 @@
 
 import datetime
 import enum
+import fractions
 import ipaddress
 import uuid
 from typing import Annotated, Any, Literal
 
-from pydantic import UUID4, BaseModel, ConfigDict, Field, HttpUrl
+from pydantic import UUID4, UUID6, UUID8, Base64UrlBytes, BaseModel, ConfigDict, Field, HttpUrl, IPvAnyInterface
 
 
 class Colour(enum.Enum):
@@ -60,6 +61,16 @@ class Texts(BaseModel):
     code: str = Field(pattern=r"^[A-Z]{2}-\d{3,5}(/[a-zé]+)?$", min_length=7, max_length=12)
 
 
+class RareTexts(BaseModel):
+    id6: UUID6
+    id8: UUID8
+    v4: ipaddress.IPv4Interface
+    v6: ipaddress.IPv6Interface
+    either: IPvAnyInterface
+    token: Base64UrlBytes
+    share: fractions.Fraction
+
+
 class Collections(BaseModel):
     model_config = ConfigDict(extra="allow")
 
@@ -74,4 +85,4 @@ class Collections(BaseModel):
     anything: Any
 
 
-MODELS: list[type[BaseModel]] = [Owner, Tree, Numbers, Texts, Collections]
+MODELS: list[type[BaseModel]] = [Owner, Tree, Numbers, Texts, RareTexts, Collections]
