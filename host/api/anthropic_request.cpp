@@ -1,4 +1,3 @@
-#include <limits>
 #include <string>
 #include <utility>
 
@@ -11,7 +10,9 @@
 namespace tf::host {
 namespace {
 
-constexpr Unsupported kUnsupported[] = {{"compaction"}, {"container"}, {"mcp_servers", "[]"}, {"thread"}};
+constexpr Unsupported kUnsupported[] = {{"compaction"},        {"container"},
+                                        {"mcp_servers", "[]"}, {"response_format", R"({"type":"text"})"},
+                                        {"stop", "[]"},        {"thread"}};
 
 std::string type_of(const Field& block) { return block.is_string() ? "text" : block["type"].string(); }
 std::string text_of(const Field& block) { return (block.is_string() ? block : block["text"]).string(); }
@@ -122,15 +123,10 @@ void read_history(const Field& body, Conversation& chat, Toolbox& tools) {
   std::move(history).move_into(chat);
 }
 
-void read_thinking(const Field& body, Conversation& chat, Steering& steering) {
+void read_reasoning(const Field& body, Conversation& chat, Steering& steering) {
   chat.thinks_unasked = false;
   chat.returns_reasoning = true;
-  if (const Field thinking = body["thinking"]) {
-    const std::string type = thinking["type"].one_of({"enabled", "adaptive", "between_tools", "disabled"});
-    chat.template_kwargs.emplace("enable_thinking", type != "disabled");
-    const auto budget = thinking["budget_tokens"].integer(0, std::numeric_limits<int32_t>::max());
-    if (budget && type != "disabled") steering.thinking_budget = *budget;
-  }
+  read_thinking(body["thinking"], chat, steering);
   if (const Field effort = body["output_config"]["effort"]) add_effort(effort.one_of(kEfforts), chat.template_kwargs);
 }
 
@@ -140,14 +136,14 @@ ApiCall read_anthropic_message(const Field& body) {
   refuse_unsupported(body, kUnsupported);
   ApiCall call{read_common(body)};
   Request& request = call.request;
-  read_max_tokens(body["max_tokens"], request);
+  read_max_tokens(body, {"max_tokens"}, request);
   request.max_tokens_must_fit = false;
   read_stop(body["stop_sequences"], request);
   read_format(body["output_config"]["format"], request);
   read_format(body["output_format"], request);
 
   Conversation chat = read_template_fields(body);
-  read_thinking(body, chat, request.steering);
+  read_reasoning(body, chat, request.steering);
   Toolbox tools;
   for (const Field& tool : body["tools"].elements()) tools.add_anthropic(tool);
   read_history(body, chat, tools);

@@ -20,11 +20,17 @@ namespace {
 
 namespace json = boost::json;
 
-// Only data URLs may fill a large body: other JSON takes many times its size to parse and tokenize.
+// Only data URLs, and the `data` of Anthropic's images, may fill a large body: other JSON takes many times its size to
+// parse and tokenize.
 void check_text_size(std::string_view body) {
   constexpr size_t kMaxTextBytes = size_t{32} << 20;
+  constexpr std::string_view kData = "\"data";
   size_t text_bytes = body.size();
-  for (size_t at = 0; text_bytes > kMaxTextBytes && (at = body.find("\"data:", at)) != std::string_view::npos;) {
+  for (size_t at = 0; text_bytes > kMaxTextBytes && (at = body.find(kData, at)) != std::string_view::npos;) {
+    at += kData.size();
+    const bool is_key = body.substr(at).starts_with('"');
+    if (is_key) at = std::min(body.find_first_not_of(": \t\r\n", at + 1), body.size());
+    if (!body.substr(at).starts_with(is_key ? '"' : ':')) continue;
     const size_t end = std::min(body.find('"', at + 1), body.size());
     text_bytes -= end - std::exchange(at, end);
   }

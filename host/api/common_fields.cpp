@@ -24,6 +24,19 @@ constexpr Unsupported kUnsupportedExtensions[] = {
     {"stop_token_ids", "[]"},     {"truncate_prompt_tokens"}, {"typical_p", "1"},
     {"use_beam_search", "false"},
 };
+// Ways to draw a token that chat front ends offer.
+constexpr Unsupported kUnsupportedSamplers[] = {
+    {"dry_multiplier", "0"},       {"dynatemp_range", "0"}, {"mirostat", "0"}, {"mirostat_mode", "0"},
+    {"no_repeat_ngram_size", "0"}, {"tfs_z", "1"},          {"top_a", "0"},    {"xtc_probability", "0"},
+};
+// By every name that it has somewhere.
+constexpr Unsupported kLimits[] = {
+    {"max_completion_tokens", "-1"},
+    {"max_new_tokens", "-1"},
+    {"max_output_tokens", "-1"},
+    {"max_tokens", "-1"},
+    {"n_predict", "-1"},
+};
 constexpr Unsupported kUnsupportedStructures[] = {{"choice"}, {"grammar"}, {"regex"}, {"structural_tag"}};
 
 // Any 64 bits, signed or not.
@@ -89,6 +102,7 @@ void refuse_unsupported(const Field& body, std::span<const Unsupported> rules) {
 
 Request read_common(const Field& body) {
   refuse_unsupported(body, kUnsupportedExtensions);
+  refuse_unsupported(body, kUnsupportedSamplers);
   Request request;
   request.sampling.temperature = body["temperature"].number();
   request.sampling.top_p = body["top_p"].number();
@@ -101,8 +115,12 @@ Request read_common(const Field& body) {
   return request;
 }
 
-void read_max_tokens(const Field& field, Request& request, int64_t least) {
-  if (const auto limit = field.integer(least, kMaxCount)) request.max_tokens = *limit;
+void read_max_tokens(const Field& body, std::initializer_list<std::string_view> keys, Request& request, int64_t least) {
+  for (const std::string_view key : keys) {
+    const Field field = body[key];
+    if (field && to_json_text(field.value()) != "-1") request.max_tokens = field.integer(least, kMaxCount);
+  }
+  if (!request.max_tokens) refuse_unsupported(body, kLimits);
 }
 
 void read_stop(const Field& stop, Request& request) {
@@ -138,6 +156,14 @@ Conversation read_template_fields(const Field& body) {
   if (const auto thinks = body["enable_thinking"].boolean()) chat.template_kwargs.emplace("enable_thinking", *thinks);
   chat.add_generation_prompt = body["add_generation_prompt"].boolean().value_or(true);
   return chat;
+}
+
+void read_thinking(const Field& thinking, Conversation& chat, Steering& steering) {
+  if (!thinking) return;
+  const bool thinks = thinking["type"].one_of({"enabled", "adaptive", "between_tools", "disabled"}) != "disabled";
+  chat.template_kwargs.emplace("enable_thinking", thinks);
+  const auto budget = thinking["budget_tokens"].integer(0, kMaxCount);
+  if (budget && thinks) steering.thinking_budget = *budget;
 }
 
 void read_effort(const Field& effort, Conversation& chat) {

@@ -2,6 +2,7 @@
 // are checked later.
 #pragma once
 
+#include <initializer_list>
 #include <span>
 #include <string_view>
 
@@ -20,13 +21,17 @@ void refuse_unsupported(const Field& body, std::span<const Unsupported> rules);
 
 // Sampling, penalties, the bias, and the extensions that clients of other local servers send.
 Request read_common(const Field& body);
-void read_max_tokens(const Field& field, Request& request, int64_t least = 1);
+// The last of `keys` that is there wins, and -1 sets no limit. A limit that only goes by another name is refused.
+void read_max_tokens(const Field& body, std::initializer_list<std::string_view> keys, Request& request,
+                     int64_t least = 1);
 void read_stop(const Field& stop, Request& request);
 // As `response_format`, or the same without its inner object.
 void read_format(const Field& format, Request& request);
 
 // `chat_template_kwargs`, `enable_thinking` and `add_generation_prompt`.
 Conversation read_template_fields(const Field& body);
+// Anthropic's, which other providers take in a chat too.
+void read_thinking(const Field& thinking, Conversation& chat, Steering& steering);
 // OpenAI's, of which any but "none" turns thinking on.
 void read_effort(const Field& effort, Conversation& chat);
 

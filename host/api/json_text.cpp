@@ -100,8 +100,14 @@ json::value parse_json(std::string_view text, std::string_view what) {
     parser.reset();
     used = parser.write(without_lone_halves(std::string(text)), error);
   }
-  if (error) throw core::InputError(fmt::format("{} is not valid JSON: {} at byte {}", what, error.message(), used));
-  return parser.release();
+  if (!error) return parser.release();
+  std::string cause = fmt::format("{} at byte {}", error.message(), used);
+  try {
+    core::require_utf8(text);
+  } catch (const core::InputError& encoding) {  // as from a Windows console, and it looks right there
+    cause = encoding.what();
+  }
+  throw core::InputError(fmt::format("{} is not valid JSON: {}", what, cause));
 }
 
 std::string to_json_text(const json::value& value) {

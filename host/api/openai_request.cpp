@@ -1,5 +1,6 @@
 #include "host/api/openai_request.h"
 
+#include <limits>
 #include <string>
 #include <utility>
 
@@ -17,6 +18,8 @@ constexpr Unsupported kUnsupported[] = {
     {"suffix", R"("")"}, {"web_search_options"},
 };
 constexpr Unsupported kUnsupportedInChat[] = {{"echo", "false"}};
+constexpr Unsupported kUnsupportedInMessage[] = {{"audio"}, {"function_call"}};
+constexpr Unsupported kOtherStops[] = {{"stop_sequences", "[]"}};
 
 // As {"url": ...}, or the URL alone.
 std::string read_url(const Field& field) { return field.is_string() ? field.string() : field["url"].string(); }
@@ -35,6 +38,7 @@ void read_part(const Field& part, Turn& turn) {
 }
 
 void read_message(const Field& message, History& history) {
+  refuse_unsupported(message, kUnsupportedInMessage);
   Turn& turn = history.add(read_role(message["role"]));
   for (const Field& part : message["content"].parts()) read_part(part, turn);
   turn.name = message["name"].string_or("");
@@ -51,10 +55,24 @@ void read_message(const Field& message, History& history) {
   }
 }
 
-Conversation read_conversation(const Field& body, Toolbox& tools) {
-  Conversation chat = read_template_fields(body);
+// Each provider of chat completions has words of its own for this.
+void read_reasoning(const Field& body, Conversation& chat, Steering& steering) {
+  if (body["thinking"].is_object()) read_thinking(body["thinking"], chat, steering);
+  const Field reasoning = body["reasoning"];
+  for (const Field& flag :
+       {body["think"], body["thinking"], reasoning.is_object() ? reasoning["enabled"] : reasoning}) {
+    if (flag && flag.value().is_bool()) chat.template_kwargs.emplace("enable_thinking", flag.value().get_bool());
+  }
   read_effort(body["reasoning_effort"], chat);
-  if (body["reasoning"].is_object()) read_effort(body["reasoning"]["effort"], chat);
+  if (!reasoning.is_object()) return;
+  read_effort(reasoning["effort"], chat);
+  const auto budget = reasoning["max_tokens"].integer(0, std::numeric_limits<int32_t>::max());
+  if (budget) steering.thinking_budget = *budget;
+}
+
+Conversation read_conversation(const Field& body, Toolbox& tools, Steering& steering) {
+  Conversation chat = read_template_fields(body);
+  read_reasoning(body, chat, steering);
   const Field messages = body["messages"];
   if (messages.array().empty()) messages.refuse("must not be empty");
   History history;
@@ -72,9 +90,9 @@ Conversation read_conversation(const Field& body, Toolbox& tools) {
 ApiCall read_call(const Field& body, OpenAiStyle& style, int64_t least_tokens) {
   refuse_unsupported(body, kUnsupported);
   ApiCall call{read_common(body)};
-  read_max_tokens(body["max_tokens"], call.request, least_tokens);
-  read_max_tokens(body["max_completion_tokens"], call.request, least_tokens);
+  read_max_tokens(body, {"max_tokens", "max_completion_tokens"}, call.request, least_tokens);
   read_stop(body["stop"], call.request);
+  if (call.request.stop.empty()) refuse_unsupported(body, kOtherStops);
   read_format(body["response_format"], call.request);
   call.choices = style.choices = body["n"].integer(1, kMostChoices).value_or(1);
   if (body["best_of"].integer(1, kMostChoices).value_or(call.choices) != call.choices) {
@@ -118,7 +136,7 @@ ApiCall read_chat_completion(const Field& body) {
   OpenAiStyle style;
   style.is_chat = true;
   ApiCall call = read_call(body, style, 1);
-  call.request.prompt = read_conversation(body, style.tools);
+  call.request.prompt = read_conversation(body, style.tools, call.request.steering);
   call.request.tool_choice = style.tools.read_openai_choice(body);
   const int64_t top = body["top_logprobs"].integer(0, core::kMaxTopLogprobs).value_or(0);
   if (body["logprobs"].boolean().value_or(false)) {
@@ -154,7 +172,8 @@ ApiCall read_completion(const Field& body) {
 
 Prompt read_tokenize(const Field& body) {
   Toolbox tools;
-  if (body["messages"]) return read_conversation(body, tools);
+  Steering steering;
+  if (body["messages"]) return read_conversation(body, tools, steering);
   return read_raw_text(body, body["prompt"]);
 }
 

@@ -10,7 +10,11 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr Unsupported kUnsupported[] = {{"background", "false"}, {"context_management", "[]"}, {"prompt"}};
+constexpr Unsupported kUnsupported[] = {{"background", "false"},
+                                        {"context_management", "[]"},
+                                        {"prompt"},
+                                        {"response_format", R"({"type":"text"})"},
+                                        {"stop_sequences", "[]"}};
 constexpr const char* kStateless = "needs a stored response, and none is kept; send the whole history as 'input'";
 
 void read_parts(const Field& content, Turn& turn) {
@@ -127,7 +131,7 @@ ApiCall read_response(const Field& body) {
   }
   ApiCall call{read_common(body)};
   Request& request = call.request;
-  read_max_tokens(body["max_output_tokens"], request);
+  read_max_tokens(body, {"max_output_tokens"}, request);
   read_stop(body["stop"], request);
   read_format(body["text"]["format"], request);
   ResponsesStyle style;

@@ -1,5 +1,6 @@
 #include "host/api/toolbox.h"
 
+#include <algorithm>
 #include <mutex>
 #include <set>
 #include <utility>
@@ -13,6 +14,9 @@ namespace {
 namespace json = boost::json;
 
 constexpr const char* kCustomInput = "input";
+constexpr std::string_view kNamedSchemas[] = {"properties", "patternProperties", "$defs", "definitions"};
+constexpr std::string_view kInnerSchemas[] = {"items", "prefixItems", "additionalProperties",
+                                              "anyOf", "oneOf",       "allOf"};
 
 // Once for each type, since an agent offers the same tools in every request.
 void note_hosted(const std::string& type) {
@@ -36,11 +40,30 @@ std::string paragraphs(const std::string& first, const std::string& second) {
   return first + (first.empty() || second.empty() ? "" : "\n\n") + second;
 }
 
+// Clients in typed languages write null for every keyword that is not set, and a template would print them all.
+void drop_null_keywords(json::value& schema) {
+  if (schema.is_array()) std::ranges::for_each(schema.get_array(), drop_null_keywords);
+  if (!schema.is_object()) return;
+  json::object kept;
+  for (auto& member : schema.get_object()) {
+    const std::string_view key = member.key();
+    json::value& value = member.value();
+    if (value.is_null() && key != "const" && key != "default") continue;
+    if (value.is_object() && std::ranges::count(kNamedSchemas, key) > 0) {
+      for (auto& named : value.get_object()) drop_null_keywords(named.value());
+    } else if (std::ranges::count(kInnerSchemas, key) > 0) {
+      drop_null_keywords(value);
+    }
+    kept[key] = std::move(value);
+  }
+  schema = std::move(kept);
+}
+
 json::object function_of(const std::string& description, const Field& parameters) {
   json::object function;
   function["name"] = nullptr;  // first, for the templates that print the object
   if (!description.empty()) function["description"] = description;
-  if (parameters) function["parameters"] = parameters.object();
+  if (parameters) drop_null_keywords(function["parameters"] = parameters.object());
   return function;
 }
 

@@ -84,7 +84,9 @@ bool ReplyParser::push_inside_call(int32_t token, Delta& delta) {
     return closes;
   }
   ++call_->tokens;
-  if (is_mark) {
+  // An argument that lost a special token would be wrong without anyone knowing.
+  const bool is_special = has_text(token) && tokenizer_.is_special(token);
+  if (is_mark || (is_special && call_->has_lead && dialect.is_in_argument(call_->body))) {
     call_->body.append(decoder_.finish()).append(tokenizer_.token_bytes(token));
   } else if (has_text(token)) {
     call_->body += decoder_.push(token);

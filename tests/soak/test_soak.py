@@ -116,10 +116,13 @@ def leave_in_the_reply(sock, case, dice):
 
 
 def ask_in_another_dialect(sock, case, dice):
-    path, field, end = dice.choice(
-        [("/v1/messages", "messages", b"message_stop"), ("/v1/responses", "input", b"completed")]
+    path, field, limit, end = dice.choice(
+        [
+            ("/v1/messages", "messages", "max_tokens", b"message_stop"),
+            ("/v1/responses", "input", "max_output_tokens", b"completed"),
+        ]
     )
-    body = {field: [{"role": "user", "content": "What is 17 + 25?"}], "temperature": 0, "max_tokens": 200}
+    body = {field: [{"role": "user", "content": "What is 17 + 25?"}], "temperature": 0, limit: 200}
     stream = dice.random() < 0.5
     sock.sendall(post_bytes(path, body | {"stream": stream}))
     if dice.random() < 0.5:

@@ -70,6 +70,7 @@ def test_a_body_in_any_form_gives_the_clean_bodys_reply(demo, path):
             {},
         ),
         "nulls": (json.dumps(with_nulls(body)), {}),
+        "a front end's idle settings": (json.dumps(body | {"mirostat": 0, "top_a": 0.0, "n_predict": 24}), {}),
         "unknown fields": (json.dumps(body | {"trace": {"id": 1}}), {}),
         "curl's content type": (clean, {"Content-Type": "application/x-www-form-urlencoded"}),
         "a charset": (clean, {"Content-Type": "application/json; charset=UTF-8"}),
@@ -84,6 +85,31 @@ def test_a_body_in_any_form_gives_the_clean_bodys_reply(demo, path):
             reply = json.loads(connection.getresponse().read())
         assert "usage" in reply, (name, reply)
         assert receipt(reply) == expected, name
+
+
+def test_a_tools_unset_keywords_stay_out_of_the_prompt(scripted):
+    def prompt(unset):
+        city = {"anyOf": [{"type": "string"} | unset, {"const": None}], "default": None} | unset
+        schema = {"type": "object", "properties": {"default": city}} | unset
+        return scripted.prompt_of(messages=TURNS, tools=[{"function": {"name": "f", "parameters": schema}}])
+
+    assert prompt(dict.fromkeys(["description", "enum", "required"])) == prompt({})
+    assert '{"const": null}]</anyOf>\n<default>None' in prompt({})
+
+
+def test_a_limit_of_minus_one_is_none(scripted):
+    scripted.say("</think>All of it")
+    assert scripted.post(Chat.PATH, messages=TURNS, max_tokens=-1)["choices"][0]["message"]["content"] == "All of it"
+
+
+def test_the_data_of_anthropics_images_is_not_counted_as_text(scripted):
+    scripted.say("Yes")
+    filler = "A" * (33 << 20)
+    statuses = [
+        scripted.request("POST", Messages.PATH, {"messages": TURNS, "unused": {key: filler}})[0]
+        for key in ("data", "database")
+    ]
+    assert statuses == [200, 413]
 
 
 def test_half_an_emoji_becomes_a_replacement_character(demo):

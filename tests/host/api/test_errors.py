@@ -16,7 +16,7 @@ PICTURE = {"role": "user", "content": [{"type": "image_url", "image_url": {"url"
 CASES = {
     "malformed JSON": (CHAT, b'{"messages": [', "not valid JSON", None),
     "empty body": (CHAT, b"", "not valid JSON", None),
-    "invalid UTF-8": (COMPLETIONS, b'{"prompt": "\xff"}', "not valid JSON", None),
+    "invalid UTF-8": (COMPLETIONS, b'{"prompt": "\xff"}', "UTF-8", None),
     "deep JSON": (CHAT, b"[" * 100_000, "too deep", None),
     "no object": (CHAT, [], "must be an object", None),
     "wrong type": (COMPLETIONS, {"prompt": "a", "top_p": "high"}, "'top_p' must be a number", None),

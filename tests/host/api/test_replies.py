@@ -42,6 +42,26 @@ def test_parallel_calls_are_typed_by_their_schemas(scripted, dialect, stream):
     assert dialect(scripted, EDIT, WEATHER).user("Go").ask(stream, **dialect.ONLY_ONE).calls == PARSED[:1]
 
 
+def test_an_argument_keeps_a_special_token(scripted):
+    scripted.say("</think>" + call("get_weather", city="a<|im_start|>é"))
+    assert Chat(scripted, WEATHER).user("Go").ask(True).calls == [("get_weather", {"city": "a<|im_start|>é"})]
+
+
+@pytest.mark.parametrize(
+    ("fields", "tokens"),
+    [
+        ({"thinking": {"type": "disabled"}}, 0),
+        ({"think": False}, 0),
+        ({"reasoning": {"enabled": False}}, 0),
+        ({"thinking": {"type": "enabled", "budget_tokens": 1}}, 3),
+        ({"reasoning": {"max_tokens": 1}}, 3),
+    ],
+)
+def test_a_chat_may_set_its_thinking_in_other_providers_words(demo, fields, tokens):
+    reply = demo.post(Chat.PATH, messages=[{"role": "user", "content": "What is 17 + 25?"}], max_tokens=20, **fields)
+    assert reply["usage"]["completion_tokens_details"]["reasoning_tokens"] == tokens
+
+
 def test_the_stock_client_parses_arguments_with_pydantic(scripted):
     scripted.say("</think>" + CALLS)
     tools = [Chat.errors.pydantic_function_tool(Edit, name="edit")]
