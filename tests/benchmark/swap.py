@@ -101,6 +101,7 @@ def main() -> int:
     parser.add_argument("--model", type=Path, help="by default a full-size Bolt stand-in with a drafter is written")
     parser.add_argument("--target", default="cuda")
     parser.add_argument("--plugin-name", default="nemotron_bolt")
+    parser.add_argument("--context", type=int, default=32768)
     parser.add_argument("--streams", type=int, default=4)
     parser.add_argument("--prompt-tokens", type=int, default=1024)
     parser.add_argument("--swaps", type=int, default=5, help="how many in place")
@@ -109,10 +110,11 @@ def main() -> int:
         folder = Path(scratch)
         if options.model is None:
             options.model = standin.write("full", folder / "bolt")
-            flags += ["--drafter", str(lilicorr_standin.write("bolt", folder / "drafter")), "--context", "32768"]
+            flags += ["--drafter", str(lilicorr_standin.write("bolt", folder / "drafter"))]
         builds = swapping.Builds(options.build / "plugins" / f"{options.plugin_name}.so", folder / "plugins")
         builds.publish()
-        flags += ["--model", options.model, "--target", options.target, "--parallel", options.streams]
+        flags += ["--model", options.model, "--target", options.target, "--context", options.context]
+        flags += ["--parallel", options.streams]
         with Server(options.build, "--plugin", builds.path.parent, *flags) as server:
             rows = measure(server, builds, options)
     worst = max(row["gap_ms"] for row in rows if row["way"] == "in_place")
