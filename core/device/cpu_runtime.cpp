@@ -1,4 +1,8 @@
+#include <sys/mman.h>
+
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <stdexcept>
 
 #include "core/device/runtime.h"
@@ -6,6 +10,14 @@
 
 namespace tf::core {
 namespace {
+
+// A large buffer is mapped, since malloc would keep its pages once it is freed: a workspace for each thread that a swap
+// has ended. Under AddressSanitizer none is, so that overruns show.
+#ifdef __SANITIZE_ADDRESS__
+constexpr uint64_t kLeastMappedBytes = UINT64_MAX;
+#else
+constexpr uint64_t kLeastMappedBytes = uint64_t{128} << 10;
+#endif
 
 class CpuRuntime final : public Runtime {
  public:
@@ -16,13 +28,32 @@ class CpuRuntime final : public Runtime {
   void* allocate(uint32_t /*memory*/, uint64_t bytes) override {
     constexpr size_t kAlignment = 256;
     void* data = nullptr;
-    if (posix_memalign(&data, kAlignment, bytes) != 0) throw std::runtime_error("the system is out of memory");
-    return data;
+    if (bytes < kLeastMappedBytes) {
+      if (posix_memalign(&data, kAlignment, bytes) == 0) return data;
+    } else if (data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+               data != MAP_FAILED) {
+      const std::lock_guard lock(mutex_);
+      mapped_bytes_[data] = bytes;
+      return data;
+    }
+    throw std::runtime_error("the system is out of memory");
   }
-  void deallocate(uint32_t /*memory*/, void* data) noexcept override { std::free(data); }
+
+  void deallocate(uint32_t /*memory*/, void* data) noexcept override {
+    const std::lock_guard lock(mutex_);
+    if (const auto mapping = mapped_bytes_.extract(data)) {
+      munmap(data, mapping.mapped());
+    } else {
+      std::free(data);
+    }
+  }
 
   void* create_stream() override { return nullptr; }
   void destroy_stream(void* /*stream*/) noexcept override {}
+
+ private:
+  std::mutex mutex_;
+  std::map<void*, uint64_t> mapped_bytes_;
 };
 
 }  // namespace
