@@ -79,14 +79,7 @@ __device__ inline void grow_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
 }
 
-// Each of these is one thread's call, and counts its bytes, a box's zeros too, towards `landed`.
-__device__ inline void load_bulk(void* to, const void* from, uint32_t bytes, Barrier& landed) {
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
-                   shared_address(to)),
-               "l"(from), "r"(bytes), "r"(shared_address(&landed))
-               : "memory");
-}
-
+// A load is one thread's call, and counts its bytes, the box's zeros too, towards `landed`.
 #define TF_LOAD_BOX(rank, places, ...)                                             \
   asm volatile("cp.async.bulk.tensor." #rank                                       \
                "d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, " \

@@ -86,7 +86,9 @@ TEST_F(ModelTest, ThePlanHoldsThePluginsReport) {
   EXPECT_EQ(plan.tensor_count, 5U);
   EXPECT_THAT(plan.report.formats, ElementsAre(FieldsAre("WIDE", 2, 12), FieldsAre("NARROW", 1, 8)));
   EXPECT_THAT(plan.report.kernels, ElementsAre(FieldsAre("linear", "hash")));
-  EXPECT_EQ(log.text(), "ignoring 1 tensor that plugin faker does not know: stray\n");
+  EXPECT_EQ(log.text(),
+            "tiny will serve text only: it has no vision tower that can be used (no plugin offers tf.vision/1)\n"
+            "ignoring 1 tensor that plugin faker does not know: stray\n");
   EXPECT_EQ(plan.fit.context, 8192U);
 }
 
