@@ -121,6 +121,7 @@ def test_no_weight_is_read_again(build_dir, bundled_model, streams, tmp_path):
 
 
 def free_device_bytes():
+    """Of the whole card, so nothing else may be using it."""
     driver = ctypes.CDLL("libcuda.so.1")
     context, free, total = ctypes.c_void_p(), ctypes.c_size_t(), ctypes.c_size_t()
     assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
