@@ -50,6 +50,13 @@ def keep_off_the_hub(offline: bool) -> None:
         vars(constants)["HF_HUB_OFFLINE"] = offline
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for item in items:
+        if "build_dir" in getattr(item, "fixturenames", ()):
+            item.add_marker("native")
+
+
 def pytest_runtest_setup(item: pytest.Item) -> None:
     keep_off_the_hub(item.get_closest_marker("hub") is None)
     if item.get_closest_marker("gpu") and (reason := why_no_cuda()):

@@ -29,6 +29,9 @@ part_python() {
   venv_python -m mypy
 }
 
-part_shell() { shellcheck --external-sources --check-sourced .ci/run scripts/run scripts/test scripts/benchmark sdk/cmake/*.sh; }
+part_shell() {
+  shellcheck --external-sources --check-sourced .ci/run scripts/run scripts/test scripts/benchmark \
+    scripts/sanitize/*.sh sdk/cmake/*.sh
+}
 
 part_walls() { c_family_files | xargs -0 "$VENV/bin/python" scripts/lint/walls.py; }

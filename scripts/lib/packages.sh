@@ -44,7 +44,10 @@ lint_needs() { echo clang-format-14=command:clang-format-14 clang-tidy=command:c
 
 package_needs() { echo dpkg-dev=command:dpkg-shlibdeps file=command:file; }
 
-fuzz_needs() { echo clang-14=command:clang++-14 libclang-rt-14-dev=clang:libclang_rt.fuzzer; }
+sanitizer_needs() {
+  echo clang-14=command:clang++-14 libclang-rt-14-dev=clang:libclang_rt.fuzzer \
+    lld=command:ld.lld llvm-14=command:llvm-symbolizer-14
+}
 
 browser_needs() { echo chromium=command:chromium chromium-driver=command:chromedriver; }
 

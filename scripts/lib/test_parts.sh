@@ -12,8 +12,8 @@ skip() {
 
 run_ctest() { ctest --test-dir "$1" --parallel "$(job_count)" --output-on-failure --no-tests=error --progress; }
 
-# run_pytest FOLDER MARKERS
-run_pytest() { TF_BUILD_DIR=$ROOT/$1 venv_python -m pytest -q -m "$2"; }
+# run_pytest FOLDER MARKERS [PYTEST_OPTION]...
+run_pytest() { TF_BUILD_DIR=$ROOT/$1 venv_python -m pytest -q -m "${@:2}"; }
 
 # expect_greeting COMMAND...: the tf-host that COMMAND starts answers from the bundled model.
 expect_greeting() {
@@ -89,22 +89,6 @@ test_product() {
 part_browser() { test_product browser tests/host/page; }
 
 part_soak() { test_product soak -s tests/soak; }
-
-# test_sanitized FOLDER FLAGS
-test_sanitized() {
-  local flags="$2 -g1 -fno-omit-frame-pointer"
-  configure "$1" "-DCMAKE_C_FLAGS=$flags" "-DCMAKE_CXX_FLAGS=$flags" -DCMAKE_CXX_FLAGS_RELEASE=-O1 -DTF_WERROR=OFF
-  build "$1"
-  run_ctest "$1"
-  run_pytest "$1" "$CPU_TESTS"
-}
-
-part_asan() { test_sanitized build-asan "-fsanitize=address,undefined -fno-sanitize-recover=all"; }
-
-part_tsan() {
-  export TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS:-}"
-  test_sanitized build-tsan -fsanitize=thread
-}
 
 # build_all_sms [TARGET]...: these and the plugins, those of the tests included, for every served SM.
 build_all_sms() {

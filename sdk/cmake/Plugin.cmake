@@ -52,7 +52,11 @@ function(tf_add_plugin name)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} $<IF:$<BOOL:${arg_ABI_ONLY}>,tf_abi,tf_sdk>)
   # Anything exported besides the entry could bind to another build of the plugin, or keep this one from unloading.
   target_link_options(${name} PRIVATE
-    LINKER:--version-script=${exports} LINKER:-z,defs LINKER:--gc-sections LINKER:--build-id=sha1)
+    LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:--build-id=sha1)
+  # Clang leaves a sanitizer's functions to the program.
+  if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+    target_link_options(${name} PRIVATE LINKER:-z,defs)
+  endif()
   set_target_properties(${name} PROPERTIES
     PREFIX ""
     LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${folder}

@@ -12,8 +12,9 @@ from reference.outsider import GREETING, ROOT, Outsider, manual_commands
 @pytest.fixture
 def outsider(build_dir, tmp_path):
     # A sanitized SDK links only into a sanitized plugin.
-    flags = re.search(r"^CMAKE_CXX_FLAGS:STRING=(.*)$", (build_dir / "CMakeCache.txt").read_text(), re.MULTILINE)[1]
-    return Outsider(tmp_path, build_dir / "bin", TF_INCLUDE=ROOT, TF_EXAMPLES=ROOT / "sdk/examples", CXXFLAGS=flags)
+    cache = dict(re.findall(r"^CMAKE_CXX_(\w+):\w+=(.*)$", (build_dir / "CMakeCache.txt").read_text(), re.MULTILINE))
+    compiler = {"CXX": cache["COMPILER"], "CXXFLAGS": cache["FLAGS"]}
+    return Outsider(tmp_path, build_dir / "bin", TF_INCLUDE=ROOT, TF_EXAMPLES=ROOT / "sdk/examples", **compiler)
 
 
 @pytest.mark.parametrize(
