@@ -51,7 +51,7 @@ def ask(server):
                 extra_body={"chat_template_kwargs": {"enable_thinking": thinking}},
                 **options,
             ).choices[0]
-            assert choice.finish_reason == "stop"
+            assert choice.finish_reason == ("tool_calls" if choice.message.tool_calls else "stop")
             return choice.message
 
         yield ask
@@ -96,8 +96,8 @@ def test_it_answers_the_last_turn(ask):
 )
 def test_it_calls_the_weather_tool(ask, tool, parameter, city):
     name = tool["function"]["name"]
-    call = f"<tool_call>\n<function={name}>\n<parameter={parameter}>\n{city}\n</parameter>\n</function>\n</tool_call>"
-    assert ask(f"What is the weather in {city}?", tools=[tool]).content.strip() == call
+    (call,) = ask(f"What is the weather in {city}?", tools=[tool]).tool_calls
+    assert (call.function.name, json.loads(call.function.arguments)) == (name, {parameter: city})
 
 
 def test_it_reports_what_the_tool_found(ask):
