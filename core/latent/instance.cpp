@@ -66,7 +66,7 @@ LatentInstance::LatentInstance(LatentPlan plan, std::optional<uint64_t> budget_b
   call_plugin(table_.create, &plan_.checkpoint->abi(), &lease_.abi(), &plan_.config, &instance_);
 }
 
-LatentInstance::~LatentInstance() { table_.destroy(instance_); }
+LatentInstance::~LatentInstance() { destroy_in_turn(table_, instance_, lease_.turns()); }
 
 Encoded LatentInstance::encode(const EncodeJob& job, const IsCancelled& is_cancelled) {
   tf_latent_job asked = job_of(TF_LATENT_ENCODE, job.recipe, job.picture.size);

@@ -38,4 +38,11 @@ CallTotals run_in_turns(const Table& table, tf_instance* instance, const Job& jo
   return steps;
 }
 
+// Destroying a cuBLAS handle may synchronise the device, which would break a graph that another's step is recording.
+template <typename Table>
+void destroy_in_turn(const Table& table, tf_instance* instance, Turns& turns) {
+  const std::lock_guard turn(turns);
+  table.destroy(instance);
+}
+
 }  // namespace tf::core

@@ -41,7 +41,7 @@ TowerInstance::TowerInstance(TowerPlan plan, std::optional<uint64_t> budget_byte
   call_plugin(table_.create, &plan_.checkpoint->abi(), &lease_.abi(), &instance_);
 }
 
-TowerInstance::~TowerInstance() { table_.destroy(instance_); }
+TowerInstance::~TowerInstance() { destroy_in_turn(table_, instance_, lease_.turns()); }
 
 Measure TowerInstance::measure(const tf_media& media) const {
   Layout layout;
