@@ -16,7 +16,9 @@ uint32_t fewest_wide_rows(const PackedMatrix& weights) {
 bool is_wide(const Pass& pass, const Linear& linear, uint32_t slices) {
   const bool routed = linear.groups.tasks != nullptr;
   if (pass.role == Role::kDecode) {
-    return !routed && pass.rows >= fewest_wide_rows(linear.weights) && (slices == 1 || linear.slice_sums != nullptr);
+    // A drafter's nodes are more rows than the slices' sums have room for.
+    const bool has_room = slices == 1 || (linear.slice_sums != nullptr && pass.rows <= kMaxRoundRows);
+    return !routed && has_room && pass.rows >= fewest_wide_rows(linear.weights);
   }
   // A block makes 256 x 64 outputs, so a small product would leave most SMs idle.
   constexpr uint32_t kFewestBlocks = 49;
