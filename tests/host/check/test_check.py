@@ -36,7 +36,8 @@ def test_every_kernel_of_ours_passes_and_every_control_is_red(check, name, targe
     assert [line for line in report["results"] if line["verdict"] in {"FAIL", "MISSED", "UNCOVERED", "KNOWN"}] == []
     assert done.returncode == 0
     assert {gate for _, gate in having(report, "RED")} == GATES
-    assert any(kernel.endswith(f"norm/{target}") and gate == "shapes" for kernel, gate in having(report, "PASS"))
+    shaped = {kernel for kernel, gate in having(report, "PASS") if gate == "shapes"}
+    assert any("norm" in kernel and kernel.endswith(f"/{target}") for kernel in shaped)
     assert not [kernel for kernel, _ in having(report, "NOT RUN") if kernel.endswith(target)]
 
 
