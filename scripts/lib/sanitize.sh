@@ -22,7 +22,7 @@ watch_reports() {
   local to_files="log_path='$reports/report' log_exe_name=1"
   export ASAN_OPTIONS="$to_files detect_stack_use_after_return=1 ${ASAN_OPTIONS:-}"
   export UBSAN_OPTIONS="$to_files print_stacktrace=1 ${UBSAN_OPTIONS:-}"
-  export TSAN_OPTIONS="$to_files atexit_sleep_ms=0 ${TSAN_OPTIONS:-}"
+  export TSAN_OPTIONS="$to_files atexit_sleep_ms=0 suppressions='$ROOT/scripts/sanitize/tsan.supp' ${TSAN_OPTIONS:-}"
 }
 
 # expect_no_reports FOLDER

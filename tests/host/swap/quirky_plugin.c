@@ -33,7 +33,6 @@ static tf_status refuse(tf_error* error, tf_status status) {
 
 __attribute__((constructor)) static void at_load(void) {
   if (has("crash.")) abort();
-  if (has("exit.")) exit(0);
   while (has("hang.")) pause();
 }
 
@@ -164,6 +163,7 @@ static void wrap_latent(void) {
 
 const tf_plugin* tf_plugin_entry(const tf_host* host) {
   static tf_plugin table;
+  if (has("exit.")) exit(0); /* not in at_load, since ThreadSanitizer forbids an exit within dlopen */
   const char* path = getenv("QUIRKY_PLUGIN");
   void* library = path != NULL ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
   if (library == NULL) return NULL;
