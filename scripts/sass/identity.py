@@ -47,8 +47,8 @@ BUTTERFLY = Control(
 FP4_BIT = Control(
     "one bit of an FP4 decode constant",
     "sdk/formats/cuda/floats.cuh",
-    "kSize = 0x01C001C0U",
-    "kSize = 0x01C00180U",
+    "moved & 0x81C081C0U",
+    "moved & 0x81C08180U",
     "tf_sdk:sdk/ops/embed/cuda.cu",
 )
 CONTROLS = (BUTTERFLY, FP4_BIT)

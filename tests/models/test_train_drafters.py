@@ -38,7 +38,7 @@ def train_a_little(packer, objective, tokenizer):
         for parameter in packer.network.parameters():
             if parameter.ndim != 2 or not parameter.any():
                 parameter.add_(torch.randn_like(parameter) * (parameter.abs().mean() if parameter.any() else 1) / 4)
-    train(packer, objective, iter(Batches(tokenizer, rows=1).first(3)), Budget(steps=2, seconds=0))
+    train(packer, objective, iter(Batches(tokenizer, rows=1, sees=False).first(3)), Budget(steps=2, seconds=0))
 
 
 def assert_close(ours, expected, sublayers):
@@ -102,7 +102,7 @@ def test_the_mtp_head_drafts_in_a_packed_row_as_its_model_does(tokenizer, row, t
 
 
 def test_a_block_learns_the_tokens_after_its_pending_one_until_the_reply_ends(tokenizer):
-    batch = Batches(tokenizer, rows=2)[0]
+    batch = Batches(tokenizer, rows=2, sees=False)[0]
     tokens, pending, wanted = Drafts(Drafter(), Network()).inputs(batch)
     for reply in batch.replies:
         for place, following in zip(pending[reply.row], wanted[reply.row].tolist(), strict=True):
