@@ -15,6 +15,8 @@ constexpr unsigned kTcpKeepAliveSeconds = 60;
 constexpr double kKeepAliveSeconds = 10;
 // For a new client's request when the server is full or draining, and for a reader that has fallen behind.
 constexpr double kGraceSeconds = 2;
+// Between ticks that are further apart the loop itself was held up, which is not a reader's fault.
+constexpr double kLongestTickSeconds = 0.25;
 
 struct Write {
   uv_write_t request;
@@ -194,7 +196,7 @@ void Connection::flush() {
     return close();
   }
   ++writes_in_flight_;
-  flushed_at_ = now();
+  seconds_in_flight_ = 0;
 }
 
 void Connection::on_written(int status) {
@@ -232,6 +234,7 @@ void Connection::leave() {
 
 void Connection::tick() {
   if (state_ == State::kClosed) return;
+  seconds_in_flight_ += std::min(seconds(now() - std::exchange(ticked_at_, now())), kLongestTickSeconds);
   const size_t unsent = uv_stream_get_write_queue_size(&socket_.stream);
   if (std::exchange(unsent_at_tick_, unsent) > unsent) progress_at_ = now();
   const double quiet = seconds(now() - progress_at_);
@@ -241,7 +244,7 @@ void Connection::tick() {
     return;
   }
   // The grace is for a quick reader, whose backlog is large only because a large piece has just come.
-  const bool is_behind = backlog_.size() > kMaxBacklogBytes && seconds(now() - flushed_at_) > kGraceSeconds;
+  const bool is_behind = backlog_.size() > kMaxBacklogBytes && seconds_in_flight_ > kGraceSeconds;
   if (!is_behind && quiet <= (is_surplus_ ? kGraceSeconds : idle_seconds)) return;
   if (const auto exchange = exchange_.lock()) exchange->note("cut=slow_reader");
   close();

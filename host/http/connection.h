@@ -70,7 +70,8 @@ class Connection {
   std::string backlog_;  // waits for the write in flight
   std::string keep_alive_;
   size_t writes_in_flight_ = 0;
-  uint64_t flushed_at_ = 0;
+  double seconds_in_flight_ = 0;  // of the latest write
+  uint64_t ticked_at_ = now();
   size_t unsent_at_tick_ = 0;
   bool output_ended_ = false;
 };
