@@ -13,7 +13,10 @@ namespace {
 
 // A large buffer is mapped, since malloc would keep its pages once it is freed: a workspace for each thread that a swap
 // has ended. Under AddressSanitizer none is, so that overruns show.
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(name) 0  // NOLINT: GCC before 14 lacks it, and Clang lacks GCC's macro
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 constexpr uint64_t kLeastMappedBytes = UINT64_MAX;
 #else
 constexpr uint64_t kLeastMappedBytes = uint64_t{128} << 10;

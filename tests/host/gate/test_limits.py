@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from reference.operation import CHAT, eventually, fetch, post_bytes, question, read_answer, read_to_end
+from reference.server import TIMEOUT
 
 ENDLESS = {"prompt": "a", "ignore_eos": True, "stream": True, "return_token_ids": True}
 # Every event of a stream repeats it, so a few tokens make a large backlog.
@@ -82,7 +83,7 @@ def test_a_reader_that_falls_behind_or_stalls_is_dropped(serve, tmp_path, flags)
         sock.sendall(post_bytes("/v1/completions", ENDLESS | {"max_tokens": 400}))
         hung_up = select.poll()
         hung_up.register(sock, select.POLLRDHUP)
-        assert hung_up.poll(60_000)
+        assert hung_up.poll(TIMEOUT * 1000)
         assert b"[DONE]" not in read_to_end(sock)
         server.wait_until(lambda model: model["lanes_busy"] == 0)
 
