@@ -46,7 +46,7 @@ package_needs() { echo dpkg-dev=command:dpkg-shlibdeps file=command:file; }
 
 sanitizer_needs() {
   echo clang-14=command:clang++-14 libclang-rt-14-dev=clang:libclang_rt.fuzzer \
-    lld=command:ld.lld llvm-14=command:llvm-symbolizer-14
+    lld=command:ld.lld llvm-14=command:llvm-symbolizer-14 python3-dev=command:python3-config
 }
 
 browser_needs() { echo chromium=command:chromium chromium-driver=command:chromedriver; }

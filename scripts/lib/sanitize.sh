@@ -32,16 +32,17 @@ expect_no_reports() {
   die "the sanitizer's reports are in $1/reports"
 }
 
-# run_pytest_preloaded FOLDER RUNTIME [PYTEST_OPTION]...: for tests that load our libraries into Python. The runtime must
-# be there first, and must find the C++ library's functions as it starts. Python never frees all that it holds.
-run_pytest_preloaded() {
-  local runtime
-  runtime=$(clang++-14 "-print-file-name=libclang_rt.$2-$(uname -m).so")
-  TF_BUILD_DIR=$ROOT/$1 ASAN_OPTIONS="$ASAN_OPTIONS detect_leaks=0" LD_PRELOAD="$runtime libstdc++.so.6" \
-    "$VENV/bin/python" -m pytest -q -m "native and $CPU_TESTS" "${@:3}"
+# test_in_python FOLDER SANITIZE_FLAG [PYTEST_OPTION]...: for tests that load our libraries into Python, which must then
+# have the runtime too. Python never frees all that it holds.
+test_in_python() {
+  local library
+  library=$(venv_python -c 'import sysconfig; print(*sysconfig.get_config_vars("LIBDIR", "INSTSONAME"), sep="/")')
+  clang++-14 "$2" -x c scripts/sanitize/python.c -x none "$library" "-Wl,-rpath,${library%/*}" -o "$1/python"
+  TF_BUILD_DIR=$ROOT/$1 ASAN_OPTIONS="$ASAN_OPTIONS detect_leaks=0" \
+    "$1/python" "$VENV/bin/python" -m pytest -q -m "native and $CPU_TESTS" "${@:3}"
 }
 
-# test_sanitized RUNTIME FLAG...: goes on past failures, since one run takes long.
+# test_sanitized NAME SANITIZE_FLAG [FLAG]...: goes on past failures, since one run takes long.
 test_sanitized() {
   local folder=build-$1 in_python=tests/plugins/radio failed=0
   configure_sanitized "$folder" "${@:2}"
@@ -50,7 +51,7 @@ test_sanitized() {
   run_ctest "$folder" || failed=1
   check_plugins "$folder" --small || failed=1
   run_pytest "$folder" "native and $CPU_TESTS" --ignore "$in_python" || failed=1
-  run_pytest_preloaded "$folder" "$1" "$in_python" || failed=1
+  test_in_python "$folder" "$2" "$in_python" || failed=1
   expect_no_reports "$folder"
   return "$failed"
 }
