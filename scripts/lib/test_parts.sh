@@ -108,7 +108,9 @@ part_sms() {
 
 part_census() {
   build_all_sms
-  venv_python -m scripts.sass.census --nvcc "$nvcc" "${images[@]/#/build-sms/}"
+  # The examples in plain C have no device code.
+  mapfile -t images < <(grep -lF .nv_fatbin "${images[@]/#/build-sms/}")
+  venv_python -m scripts.sass.census --nvcc "$nvcc" "${images[@]}"
 }
 
 part_aarch64() {

@@ -52,6 +52,9 @@ def test_each_plugin_lists_exactly_its_image(build_dir):
     plugins = json.loads(run([build_dir / "bin/tf-host", "plugins", "--plugin", build_dir / "examples", "--json"]))
     assert plugins["data"]
     for plugin in plugins["data"]:
+        if plugin["name"] in {"minimal", "wrapped"}:  # plain C
+            assert not plugin["kernels"]
+            continue
         in_image = set()
         for cubin in cuobjdump("-res-usage", plugin["path"]).split("arch = ")[1:]:
             found = re.findall(r"Function (\S+):\s+REG:(\d+)", cubin)
