@@ -13,6 +13,7 @@
 #define TF_HOPPER_CODE 1
 #else
 #define TF_HOPPER_CODE 0
+#pragma nv_diag_suppress 177  // what only an emptied kernel calls is unused
 #endif
 
 namespace tf::sdk::cuda {
