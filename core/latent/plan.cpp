@@ -5,10 +5,8 @@
 #include <iterator>
 
 #include "core/checkpoint/checkpoint.h"
-#include "core/kernels/records.h"
 #include "core/lanes/generator.h"
-#include "core/model/report_collector.h"
-#include "core/util/abi_error.h"
+#include "core/model/plan_call.h"
 #include "core/util/bytes.h"
 
 namespace tf::core {
@@ -49,20 +47,13 @@ InputError LatentPlan::refusal(const std::string& reason) const {
 }
 
 void ask_plugin(LatentPlan& plan) {
-  if (const auto why = missing_image(*plan.plugin, plan.target.compute_capability)) {
-    throw PluginError(TF_UNSUPPORTED, *why);
-  }
-  const tf_target target = plan.target.abi();
-  ReportCollector collector;
-  AbiError error;
   plan.needs = {};
   plan.needs.size = TF_LATENT_PLAN_SIZE;
-  const tf_status status =
-      latent_table(*plan.plugin)
-          .plan(&plan.checkpoint->abi(), &target, &plan.config, &collector.abi(), &plan.needs, error.get());
-  if (status != TF_OK) throw PluginError(status, error.text());
+  plan.report = call_plan(
+      *plan.plugin, *plan.checkpoint, plan.target, [&](auto checkpoint, auto target, auto report, auto error) {
+        return latent_table(*plan.plugin).plan(checkpoint, target, &plan.config, report, &plan.needs, error);
+      });
   if (plan.needs.row_width == 0) throw plan.refusal("it plans a row_width of 0");
-  plan.report = collector.result(*plan.checkpoint);
 }
 
 LatentPlan plan_latent(const PluginRegistry& registry, const ModelOptions& options) {
@@ -73,14 +64,7 @@ LatentPlan plan_latent(const PluginRegistry& registry, const ModelOptions& optio
                   .target = choose_target(options.target, options.threads),
                   .config = config_of(options.latent)};
   try {
-    try {
-      ask_plugin(plan);
-    } catch (const PluginError& error) {
-      if (error.status() != TF_UNSUPPORTED || !plan.target.is_cuda() || options.target != "auto") throw;
-      plan.target =
-          cpu_target(options.threads, fmt::format("{} was refused: {}", plan.target.description, error.what()));
-      ask_plugin(plan);
-    }
+    ask_or_fall_to_cpu(*plan.plugin, plan.target, options, [&] { ask_plugin(plan); });
   } catch (const PluginError& error) {
     throw plan.refusal(error.what());
   }

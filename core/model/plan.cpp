@@ -7,14 +7,12 @@
 
 #include "core/checkpoint/checkpoint.h"
 #include "core/error.h"
-#include "core/kernels/records.h"
 #include "core/lanes/generator.h"
 #include "core/log.h"
 #include "core/model/drafter_plan.h"
-#include "core/model/report_collector.h"
+#include "core/model/plan_call.h"
 #include "core/model/successor_plan.h"
 #include "core/model/tower_plan.h"
-#include "core/util/abi_error.h"
 
 namespace tf::core {
 namespace {
@@ -27,17 +25,6 @@ const tf_generate& generate_table(const Plugin& plugin) {
     throw InputError(fmt::format("plugin {} has an incomplete {} table", plugin.info().name, TF_GENERATE));
   }
   return *table;
-}
-
-void ask_plugin_or_fall_to_cpu(ModelPlan& plan, const ModelOptions& options) {
-  try {
-    ask_plugin(plan);
-  } catch (const PluginError& error) {
-    if (error.status() != TF_UNSUPPORTED || !plan.target.is_cuda() || options.target != "auto") throw;
-    plan.target = cpu_target(options.threads, fmt::format("plugin {} cannot use {}: {}", plan.plugin->info().name,
-                                                          plan.target.description, error.what()));
-    ask_plugin(plan);
-  }
 }
 
 }  // namespace
@@ -53,18 +40,13 @@ void warn_of_unclaimed(const PlanReport& report, const Plugin& plugin) {
 }
 
 void ask_plugin(ModelPlan& plan) {
-  if (const auto why = missing_image(*plan.plugin, plan.target.compute_capability))
-    throw PluginError(TF_UNSUPPORTED, *why);
-  const tf_target target = plan.target.abi();
-  ReportCollector collector;
-  AbiError error;
   plan.needs = {};
   plan.needs.size = TF_GENERATE_PLAN_SIZE;
-  const tf_status status =
-      generate_table(*plan.plugin).plan(&plan.checkpoint->abi(), &target, &collector.abi(), &plan.needs, error.get());
-  if (status != TF_OK) throw PluginError(status, error.text());
+  plan.report = call_plan(*plan.plugin, *plan.checkpoint, plan.target,
+                          [&](auto checkpoint, auto target, auto report, auto error) {
+                            return generate_table(*plan.plugin).plan(checkpoint, target, report, &plan.needs, error);
+                          });
   check_limits(plan.needs, *plan.plugin);
-  plan.report = collector.result(*plan.checkpoint);
   plan.family = plan.report.property(TF_PROPERTY_FAMILY);
   if (plan.family.empty()) plan.family = plan.plugin->info().name;
 }
@@ -98,7 +80,7 @@ ModelPlan plan_model(const PluginRegistry& registry, const ModelOptions& options
 
   plan.plugin = registry.choose(plan.checkpoint->abi(), TF_GENERATE, options.engine);
   try {
-    ask_plugin_or_fall_to_cpu(plan, options);
+    ask_or_fall_to_cpu(*plan.plugin, plan.target, options, [&] { ask_plugin(plan); });
   } catch (const PluginError& error) {
     throw plan.refusal(error.what());
   }

@@ -4,11 +4,9 @@
 #include <utility>
 
 #include "core/checkpoint/checkpoint.h"
-#include "core/kernels/records.h"
 #include "core/lanes/generator.h"
 #include "core/log.h"
-#include "core/model/report_collector.h"
-#include "core/util/abi_error.h"
+#include "core/model/plan_call.h"
 #include "core/util/bytes.h"
 
 namespace tf::core {
@@ -53,19 +51,15 @@ std::shared_ptr<const Plugin> find_plugin(const PluginRegistry& registry, const 
 
 TowerPlan plan_tower(std::shared_ptr<const Plugin> plugin, std::shared_ptr<const Checkpoint> checkpoint,
                      Target target) {
-  if (const auto why = missing_image(*plugin, target.compute_capability)) throw PluginError(TF_UNSUPPORTED, *why);
   TowerPlan plan{.checkpoint = std::move(checkpoint), .plugin = std::move(plugin), .target = std::move(target)};
-  const tf_target abi_target = plan.target.abi();
-  ReportCollector collector;
-  AbiError error;
   plan.needs.size = TF_VISION_PLAN_SIZE;
-  const tf_status status =
-      vision_table(*plan.plugin).plan(&plan.checkpoint->abi(), &abi_target, &collector.abi(), &plan.needs, error.get());
-  if (status != TF_OK) throw PluginError(status, error.text());
+  plan.report =
+      call_plan(*plan.plugin, *plan.checkpoint, plan.target, [&](auto weights, auto device, auto report, auto error) {
+        return vision_table(*plan.plugin).plan(weights, device, report, &plan.needs, error);
+      });
   if (plan.needs.row_width == 0) {
     throw InputError(fmt::format("plugin {} plans a row_width of 0", plan.plugin->info().name));
   }
-  plan.report = collector.result(*plan.checkpoint);
   return plan;
 }
 

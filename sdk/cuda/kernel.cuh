@@ -94,6 +94,27 @@ __device__ inline void wait_for_copies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(kStillInFlight) : "memory");
 }
 
+// Four 8x8 matrices of bf16 from shared memory. Lane 8m + r names row r of matrix m.
+__device__ inline uint4 load_fragments(uint32_t row_address) {
+  uint4 r;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(r.x), "=r"(r.y), "=r"(r.z), "=r"(r.w)
+               : "r"(row_address)
+               : "memory");
+  return r;
+}
+
+__device__ inline uint4 load_fragments(const void* row) { return load_fragments(shared_address(row)); }
+
+__device__ inline uint4 load_fragments_transposed(const void* row) {
+  uint4 r;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(r.x), "=r"(r.y), "=r"(r.z), "=r"(r.w)
+               : "r"(shared_address(row))
+               : "memory");
+  return r;
+}
+
 // sums[16, 8] += a[16, 16] * b[16, 8], in the fragments of PTX's mma.m16n8k16.
 __device__ inline void mma(float (&sums)[4], uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t b0,
                            uint32_t b1) {

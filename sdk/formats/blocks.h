@@ -13,7 +13,6 @@ inline constexpr uint32_t kQ8BlockBytes = 34;
 // An F16 scale, then groups of 32 values: four grid entries, and a word with four 7-bit sign fields and a 4-bit scale.
 inline constexpr uint32_t kIq2BlockValues = 256;
 inline constexpr uint32_t kIq2BlockBytes = 66;
-inline constexpr uint32_t kIq2GroupValues = 32;
 inline constexpr uint32_t kIq2GroupBytes = 8;
 
 // E2M1 codes, the even value in the low nibble; the block's E4M3 scale is stored apart.

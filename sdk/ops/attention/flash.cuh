@@ -29,24 +29,6 @@ struct StagedPage {
   }
 };
 
-__device__ inline uint4 load_fragments(const void* row) {
-  uint4 r;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-               : "=r"(r.x), "=r"(r.y), "=r"(r.z), "=r"(r.w)
-               : "r"(shared_address(row))
-               : "memory");
-  return r;
-}
-
-__device__ inline uint4 load_fragments_transposed(const void* row) {
-  uint4 r;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
-               : "=r"(r.x), "=r"(r.y), "=r"(r.z), "=r"(r.w)
-               : "r"(shared_address(row))
-               : "memory");
-  return r;
-}
-
 // Unlike exp2f, it spends nothing on results below 2^-126.
 __device__ inline float two_to(float exponent) {
   float power;

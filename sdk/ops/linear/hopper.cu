@@ -69,10 +69,7 @@ __global__ void __launch_bounds__(kThreads, (kRowTiles == 8 && Weights::kLoads =
 #if TF_HOPPER_CODE
   __shared__ typename Weights::Table table;
   __shared__ __align__(16) uint32_t sources[8 * kRowTiles];
-  release_next_kernel();
-  table.fill();
-  if (linear.groups.tasks != nullptr) wait_for_inputs();
-  const ExpertTask task = block_task(linear, rows, 8 * kRowTiles, blockIdx.y);
+  const ExpertTask task = begin_panel(linear, rows, 8 * kRowTiles, table);
   if (task.count == 0) return;
   if constexpr (kRowTiles == 8) {
     if (task.count <= 32) return multiply_rows<Weights, 4, kThreads>(linear, task, sources, table);

@@ -18,6 +18,15 @@ struct StagedInputs {
   __device__ uint4* at(uint32_t row, uint32_t segment) { return &segments[segment / 8][row][segment % 8 ^ row % 8]; }
 };
 
+// How a block starts: it fills the weights' table and finds its task, which may be empty.
+template <typename Table>
+__device__ inline ExpertTask begin_panel(const Linear& linear, uint32_t rows, uint32_t block_rows, Table& table) {
+  release_next_kernel();
+  table.fill();
+  if (linear.groups.tasks != nullptr) wait_for_inputs();
+  return block_task(linear, rows, block_rows, blockIdx.y);
+}
+
 // blockIdx.x counts panels of weights, blockIdx.y tasks and blockIdx.z slices.
 template <typename Weights, int kRowTiles, uint32_t kThreads>
 class Panel {

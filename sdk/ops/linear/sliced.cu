@@ -124,7 +124,7 @@ __global__ void __launch_bounds__(most_warps(kRowTiles) * 32, (Weights::kEveryTi
       uint4 x[4][kRowTiles];
 #pragma unroll
       for (int i = 0; i < 4 * kRowTiles; ++i) {
-        x[i % 4][i / 4] = load_inputs(shared_address(stage) + input_at[i / 4] + i % 4 * 64);
+        x[i % 4][i / 4] = load_fragments(shared_address(stage) + input_at[i / 4] + i % 4 * 64);
       }
       __syncwarp();
       if (chunk + kDepth < end) {

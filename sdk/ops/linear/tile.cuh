@@ -25,16 +25,6 @@ __device__ inline const std::byte* tile_start(const PackedMatrix& weights, uint3
   return weights.data + (size_t{matrix} * weights.tiles() + tile) * (weights.chunks() * Weights::kBytes);
 }
 
-// A row tile's activations for one run. Lane 8m + r names row r's segment 4 * run + m, of 16 bytes.
-__device__ inline uint4 load_inputs(uint32_t segment_address) {
-  uint4 x;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
-               : "=r"(x.x), "=r"(x.y), "=r"(x.z), "=r"(x.w)
-               : "r"(segment_address)
-               : "memory");
-  return x;
-}
-
 // Adds one chunk to `sums`. inputs(run, row_tile) gives the thread's 8 activations that meet that run of its weights.
 template <typename Weights, int kTiles, int kRowTiles, typename Inputs>
 __device__ inline void multiply_chunk(const typename Weights::Share (&shares)[kTiles],

@@ -29,7 +29,7 @@ __device__ inline void multiply_rows(const Linear& linear, const ExpertTask& tas
     panel.fetch_inputs(chunk + kPanelStages - 1);
     auto& inputs = panel.stage_of(chunk);
     multiply_chunk<Weights>(shares, table, sums, [&](int run, int row_tile) {
-      return load_inputs(shared_address(inputs.at(lane % 8, 4 * run + lane / 8)) + row_tile * 1024);
+      return load_fragments(shared_address(inputs.at(lane % 8, 4 * run + lane / 8)) + row_tile * 1024);
     });
   }
   panel.store(sums);
@@ -46,10 +46,7 @@ __global__ void __launch_bounds__(kThreads, resident_panels<Weights>(kRowTiles) 
     tiled_product(Linear linear, uint32_t rows) {
   __shared__ typename Weights::Table table;
   __shared__ __align__(16) uint32_t sources[8 * kRowTiles];
-  release_next_kernel();
-  table.fill();
-  if (linear.groups.tasks != nullptr) wait_for_inputs();
-  const ExpertTask task = block_task(linear, rows, 8 * kRowTiles, blockIdx.y);
+  const ExpertTask task = begin_panel(linear, rows, 8 * kRowTiles, table);
   if (task.count == 0) return;
   if constexpr (kRowTiles == 8 && Weights::kEveryTile) {
     if (task.count <= 16) return multiply_rows<Weights, 2, kThreads>(linear, task, sources, table);
