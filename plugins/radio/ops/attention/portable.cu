@@ -1,6 +1,5 @@
 // Flash attention on mma.sync. A warp has 32 queries, so each fragment of keys or values that it loads is used twice.
 #include "plugins/radio/ops/attention/softmax.cuh"
-#include "sdk/ops/attention/flash.cuh"
 
 namespace tf::radio::cuda {
 namespace {
