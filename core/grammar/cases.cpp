@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
+
+#include "core/util/percent.h"
 
 namespace tf::core::grammar {
 namespace {
@@ -229,17 +230,8 @@ const json::value& Cases::resolve(const json::value& reference) const {
   const std::string_view address = reference.get_string();
   if (address != "#" && !address.starts_with("#/"))
     refuse(reference, "must point into the schema itself, as \"#/$defs/Name\" does");
-  std::string pointer;
-  for (size_t at = 1; at < address.size(); ++at) {
-    uint8_t byte = 0;
-    const char* digits = address.data() + at + 1;
-    const bool is_escape = address[at] == '%' && at + 2 < address.size() &&
-                           std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    pointer += is_escape ? static_cast<char>(byte) : address[at];
-    if (is_escape) at += 2;
-  }
   json::error_code error;
-  const json::value* target = root_.find_pointer(pointer, error);
+  const json::value* target = root_.find_pointer(unescape(address.substr(1)), error);
   if (target == nullptr) refuse(reference, fmt::format("points to {}, which does not exist", address));
   return *target;
 }

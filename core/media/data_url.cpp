@@ -1,12 +1,12 @@
 #include "core/media/data_url.h"
 
 #include <array>
-#include <charconv>
 #include <cstdint>
 #include <optional>
 
 #include "core/error.h"
 #include "core/util/ascii.h"
+#include "core/util/percent.h"
 
 namespace tf::core {
 namespace {
@@ -28,25 +28,6 @@ constexpr std::array<uint8_t, 256> kMeanings = [] {
   meanings['='] = kPadding;
   return meanings;
 }();
-
-// The byte at `at`, which moves past it: by three for "%2B".
-uint8_t take_unescaped(std::string_view text, size_t& at) {
-  if (text[at] == '%' && text.size() - at >= 3) {
-    uint8_t byte = 0;
-    const char* end = text.data() + at + 3;
-    if (std::from_chars(end - 2, end, byte, 16).ptr == end) {
-      at += 3;
-      return byte;
-    }
-  }
-  return text[at++];
-}
-
-std::string unescape(std::string_view text) {
-  std::string bytes;
-  for (size_t at = 0; at < text.size();) bytes += static_cast<char>(take_unescaped(text, at));
-  return bytes;
-}
 
 [[noreturn]] void refuse_character(uint8_t c, size_t end, std::string_view why) {
   const std::string name =

@@ -8,6 +8,7 @@
 
 #include "core/error.h"
 #include "core/log.h"
+#include "core/util/percent.h"
 #include "host/api/embeddings.h"
 #include "host/api/errors.h"
 #include "host/api/json_text.h"
@@ -19,6 +20,8 @@ namespace tf::host {
 namespace {
 
 namespace json = boost::json;
+
+constexpr std::string_view kModelRoute = "/v1/models/";  // and an id, which may hold slashes
 
 // Only data URLs, and the `data` of Anthropic's images, may fill a large body: other JSON takes many times its size to
 // parse and tokenize.
@@ -107,13 +110,15 @@ void Api::route(const Exchange& exchange) {
       {"POST", "/detokenize", &Api::detokenize},
       {"POST", "/v1/detokenize", &Api::detokenize},
       {"GET", "/v1/models", &Api::models},
+      {"GET", kModelRoute, &Api::model},
       {"GET", "/v1/plugins", &Api::plugins},
       {"POST", "/v1/plugins/reload", &Api::reload},
       {"GET", "/health", &Api::health},
   };
 
   const http::Request& request = exchange->request();
-  const Route* found = std::ranges::find(kRoutes, request.path, &Route::path);
+  const std::string_view path = request.path.starts_with(kModelRoute) ? kModelRoute : request.path;
+  const Route* found = std::ranges::find(kRoutes, path, &Route::path);
   if (found == std::end(kRoutes)) {
     return exchange->send(error_response(request.path, 404, "there is no route " + request.path));
   }
@@ -202,6 +207,17 @@ void Api::models(const Exchange& exchange) {
   json::array models;
   models_.for_each([&](const auto& model) { models.emplace_back(describe_model(model, started_)); });
   send_json(*exchange, {{"object", "list"}, {"data", std::move(models)}});
+}
+
+void Api::model(const Exchange& exchange) {
+  const std::string id = core::unescape(exchange->request().path.substr(kModelRoute.size()));
+  std::optional<json::object> found;
+  models_.for_each([&](const auto& model) {
+    if (json::object entry = describe_model(model, started_); entry.at("id").as_string() == id)
+      found = std::move(entry);
+  });
+  if (!found) throw core::InputError(fmt::format("there is no model at {}", exchange->request().path), kModelNotFound);
+  send_json(*exchange, std::move(*found));
 }
 
 void Api::plugins(const Exchange& exchange) { send_json(*exchange, describe_plugins(registry_)); }

@@ -57,6 +57,7 @@ class Api {
   void tokenize(const Exchange& exchange);
   void detokenize(const Exchange& exchange);
   void models(const Exchange& exchange);
+  void model(const Exchange& exchange);
   void plugins(const Exchange& exchange);
   void reload(const Exchange& exchange) { answer_reload(reloader_, exchange); }
   void health(const Exchange& exchange);

@@ -68,6 +68,9 @@ def test_history_reaches_the_template_as_it_expects(server):
 def test_models_plugins_and_health(server, target):
     (model,) = server.get("/v1/models")["data"]
     assert (model["id"], model["max_model_len"], model["context_length"]) == ("toy", TOY.context, TOY.context)
+    assert server.get("/v1/models/toy") == server.get("/v1/models/%74oy") == model
+    status, reply = server.request("GET", "/v1/models/an/other%ff")
+    assert (status, reply["error"]["code"]) == (404, "model_not_found")
 
     plugin = next(plugin for plugin in server.get("/v1/plugins")["data"] if plugin["name"] == model["plugin"])
     assert plugin["build_id"] == hashlib.sha256(Path(plugin["path"]).read_bytes()).hexdigest()
