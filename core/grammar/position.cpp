@@ -58,10 +58,9 @@ bool Position::push(uint8_t byte) {
   return push_mark(byte);
 }
 
-bool Position::may_end() const {
-  if (level_->depth > 0) return false;
-  return expect_ == Expect::kNext || (expect_ == Expect::kInWord && Position(*this).finish_scalar());
-}
+bool Position::may_end() const { return level_->depth == 0 && Position(*this).end_value(); }
+
+bool Position::end_value() { return expect_ == Expect::kNext || (expect_ == Expect::kInWord && finish_scalar()); }
 
 // A gap is a space, or a new line with an indent that suits its depth, and never comes before a colon or a comma. So no
 // reply runs on in white space.

@@ -30,6 +30,9 @@ class Position {
   bool push(uint8_t byte);
   bool push(std::string_view bytes);
   bool may_end() const;
+  // Ends an open number or word. False unless a whole value has then just been read.
+  bool end_value();
+  uint32_t depth() const { return level_->depth; }
 
   // The readings of an open string, between its characters; otherwise none.
   std::span<const Reading> open_string() const;

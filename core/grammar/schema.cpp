@@ -51,7 +51,8 @@ json::value schema_of_value(const json::value& value) {
 // Choices are filled in one after another, so a schema that refers to itself needs no recursion.
 class Compiler {
  public:
-  explicit Compiler(const json::value& root) : cases_(root, budget_), scalars_(grammar_, cases_, budget_) {
+  Compiler(const json::value& root, Budget& budget)
+      : budget_(budget), cases_(root, budget_), scalars_(grammar_, cases_, budget_) {
     const ChoiceId document = choice_of({&root});
     grammar_.root = scalars_.add(Array{{document}, 1, 1});
     for (ChoiceId id = 0; id < grammar_.choices.size(); ++id) fill(id);
@@ -276,7 +277,7 @@ class Compiler {
   }
 
   const json::value nothing_ = json::value(false);
-  Budget budget_;
+  Budget& budget_;
   Grammar grammar_;
   Cases cases_;
   Scalars scalars_;
@@ -290,10 +291,15 @@ class Compiler {
 }  // namespace
 
 Grammar compile_schema(const json::value& schema) {
+  Budget budget;
+  return compile_schema(schema, "the JSON schema", budget);
+}
+
+Grammar compile_schema(const json::value& schema, std::string_view subject, Budget& budget) {
   try {
-    return Compiler(schema).take();
+    return Compiler(schema, budget).take();
   } catch (const InputError& error) {
-    throw InputError(fmt::format("the JSON schema is refused: {}", error.what()), "unsupported_schema");
+    throw InputError(fmt::format("{} is refused: {}", subject, error.what()), "unsupported_schema");
   }
 }
 

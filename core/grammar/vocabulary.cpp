@@ -1,10 +1,7 @@
 #include "core/grammar/vocabulary.h"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
-
-#include "core/grammar/position.h"
 
 namespace tf::core::grammar {
 namespace {
@@ -29,8 +26,6 @@ uint32_t plain_length(std::string_view token) {
   return reader.is_between_characters() && length <= kLongestPlain ? length : 0;
 }
 
-void add(const TokenMask& from, TokenMask& to) { std::ranges::transform(from, to, to.begin(), std::bit_or()); }
-
 }  // namespace
 
 Vocabulary::Vocabulary(std::vector<std::string> tokens)
@@ -45,7 +40,7 @@ Vocabulary::Vocabulary(std::vector<std::string> tokens)
     if (length > 0) allow(plain_by_length_[length], id);
   }
   for (uint32_t length = 1; length <= kLongestPlain; ++length)
-    add(plain_by_length_[length - 1], plain_by_length_[length]);
+    allow_all(plain_by_length_[length - 1], plain_by_length_[length]);
   plain_ = make_trie(std::move(plain), true);
   others_ = make_trie(std::move(others), false);
 }
@@ -77,39 +72,13 @@ Vocabulary::Trie Vocabulary::make_trie(std::vector<int32_t> ids, bool is_plain) 
   return trie;
 }
 
-TokenMask Vocabulary::allowed(const Position& position, Memory& memory) const {
-  TokenMask mask = no_tokens();
-  read_bytes(others_, position, mask);
-  for (const Reading& reading : position.open_string()) {
-    const auto* text = std::get_if<Text>(&position.grammar().shapes[reading.shape]);
-    if (text != nullptr) add(plain_tokens(*text, reading, memory), mask);
-  }
-  Position rest = position;
-  if (position.open_string().empty() || rest.keep_literals()) read_bytes(plain_, rest, mask);
-  return mask;
-}
-
-void Vocabulary::read_bytes(const Trie& trie, const Position& position, TokenMask& mask) const {
-  std::vector<Position> path(2, position);
-  for (size_t index = 0; index < trie.size();) {
-    const Node& node = trie[index];
-    if (node.depth == path.size()) path.push_back(position);
-    path[node.depth] = path[node.depth - 1];
-    if (!path[node.depth].push(node.byte)) {
-      index = node.end;
-      continue;
-    }
-    if (node.token >= 0) allow(mask, node.token);
-    ++index;
-  }
-}
-
 // Most states of a pattern such as [a-z ]{1,200} look alike for the length of a token.
 const TokenMask& Vocabulary::plain_tokens(const Text& text, const Reading& reading, Memory& memory) const {
   if (!text.automaton) return plain_by_length_[std::min(text.most - reading.count, kLongestPlain)];
+  const auto identity = reinterpret_cast<uintptr_t>(&text);
   const uint64_t key = text.has_room(reading.count, kLongestPlain + text.automaton->farthest())
-                           ? mix_in(reading.shape, text.automaton->outlook(reading.state))
-                           : mix_in(mix_in(reading.shape, reading.state), reading.count);
+                           ? mix_in(identity, text.automaton->outlook(reading.state))
+                           : mix_in(mix_in(identity, reading.state), reading.count);
   if (const auto known = memory.find(key); known != memory.end()) return known->second;
   if (memory.size() == kMostRemembered) memory.clear();
   return memory[key] = read_plain(text, reading);

@@ -99,16 +99,17 @@ void Toolbox::add_member(const Field& tool, const std::string& space, const std:
   const std::string description = paragraphs(preface, members["description"].string_or(""));
   const bool is_custom = type == "custom";
   add(members["name"], {space, {}, is_custom, {}},
-      is_custom ? custom_function_of(description, members["format"]) : function_of(description, members["parameters"]));
+      is_custom ? custom_function_of(description, members["format"]) : function_of(description, members["parameters"]),
+      members["strict"]);
 }
 
 void Toolbox::add_anthropic(const Field& tool) {
   if (const std::string type = tool["type"].string_or("custom"); type != "custom") return note_hosted(type);
-  add(tool["name"], {}, function_of(tool["description"].string_or(""), tool["input_schema"]));
+  add(tool["name"], {}, function_of(tool["description"].string_or(""), tool["input_schema"]), tool["strict"]);
 }
 
 // Of two with one name, the first stands.
-void Toolbox::add(const Field& name, ClientCall origin, json::object function) {
+void Toolbox::add(const Field& name, ClientCall origin, json::object function, const Field& strict) {
   origin.name = name.string();
   if (origin.name.empty()) name.refuse("must not be empty");
   const std::string flat = flat_name(origin.space, origin.name);
@@ -117,11 +118,13 @@ void Toolbox::add(const Field& name, ClientCall origin, json::object function) {
     return;
   }
   function["name"] = flat;
+  if (strict.boolean().value_or(false)) strict_.insert(flat);
   definitions_.emplace_back(json::object{{"type", "function"}, {"function", std::move(function)}});
 }
 
 ToolChoice Toolbox::read_openai_choice(const Field& body) const {
   ToolChoice read;
+  read.strict = strict_;
   read.only_one = !body["parallel_tool_calls"].boolean().value_or(true);
   const Field choice = body["tool_choice"];
   if (!choice || choice.is_string()) {
@@ -155,9 +158,10 @@ ToolChoice Toolbox::read_openai_choice(const Field& body) const {
 }
 
 ToolChoice Toolbox::read_anthropic_choice(const Field& choice) const {
-  if (!choice) return {};
-  const std::string type = choice["type"].one_of({"auto", "any", "tool", "none"});
   ToolChoice read;
+  read.strict = strict_;
+  if (!choice) return read;
+  const std::string type = choice["type"].one_of({"auto", "any", "tool", "none"});
   read.is_none = type == "none";
   read.only_one = type == "tool" || choice["disable_parallel_tool_use"].boolean().value_or(false);
   if (type == "any") read.required = every_name(choice);

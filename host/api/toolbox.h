@@ -2,6 +2,7 @@
 
 #include <boost/json/value.hpp>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -41,12 +42,13 @@ class Toolbox {
 
  private:
   void add_member(const Field& tool, const std::string& space, const std::string& preface);
-  void add(const Field& name, ClientCall origin, boost::json::object function);
+  void add(const Field& name, ClientCall origin, boost::json::object function, const Field& strict);
   std::vector<std::string> every_name(const Field& choice) const;
   std::string offered(const Field& name, const std::string& space = {}) const;
 
   boost::json::array definitions_;
   std::map<std::string, ClientCall> origins_;  // by flat name
+  std::set<std::string> strict_;
 };
 
 }  // namespace tf::host

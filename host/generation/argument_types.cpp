@@ -98,14 +98,13 @@ Allowed allowed_by(const Schemas& schemas, std::string_view text) {
   return allowed;
 }
 
-// Chat templates print these three as Python does, so models write them that way too.
+}  // namespace
+
 std::string_view as_json_literal(std::string_view text) {
   if (text == "True") return "true";
   if (text == "False") return "false";
   return text == "None" ? "null" : text;
 }
-
-}  // namespace
 
 std::optional<json::value> parse_models_json(std::string_view text) {
   json::parse_options options;

@@ -10,6 +10,9 @@ namespace tf::host {
 // A client can still send such a value back inside a request.
 inline constexpr size_t kMostJsonDepth = 64;
 
+// JSON's word for True, False and None, which chat templates print and models therefore write; other text as it is.
+std::string_view as_json_literal(std::string_view text);
+
 // Nothing if it is not JSON, or nests more deeply than that.
 std::optional<boost::json::value> parse_models_json(std::string_view text);
 

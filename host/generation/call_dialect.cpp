@@ -91,10 +91,10 @@ std::optional<ToolCall> parse_json_call(std::string_view body, const json::array
 }
 
 constexpr CallDialect kDialects[] = {
-    {"xml", "<tool_call>", "</tool_call>", kFunction,
+    {"xml", "<tool_call>", "</tool_call>", kFunction, true,
      [](std::string_view tool) { return "\n" + std::string(kFunction).append(tool) + ">\n"; }, is_in_xml_argument,
      parse_xml},
-    {"json", "<tool_call>", "</tool_call>", "{",
+    {"json", "<tool_call>", "</tool_call>", "{", false,
      [](std::string_view tool) { return "\n{\"name\": " + json::serialize(json::string_view(tool)) + ","; },
      [](std::string_view body) { return !trim_ascii(body).ends_with('}'); }, parse_json_call},
 };

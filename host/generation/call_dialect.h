@@ -16,6 +16,7 @@ struct CallDialect {
   std::string_view open;
   std::string_view close;
   std::string_view lead;  // what a body starts with, after white space
+  bool has_bare_values;   // an argument is unquoted text between tags, and not part of a JSON object
   // The start of a body that calls this tool.
   std::string (*start)(std::string_view tool);
   // Whether a mark that comes after this much of a body is part of an argument.

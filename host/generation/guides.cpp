@@ -8,6 +8,7 @@
 #include "core/grammar/schema.h"
 #include "core/util/ascii.h"
 #include "host/generation/reply_guide.h"
+#include "host/generation/strict_guide.h"
 
 namespace tf::host {
 namespace {
@@ -36,10 +37,23 @@ std::shared_ptr<const core::Guide> Guides::for_format(const Steering& steering) 
   const uint32_t vocab_size = model_.plan().needs.vocab_size;
   std::vector<int32_t> eos_tokens = drawable(model_.eos_tokens(), vocab_size);
   if (eos_tokens.empty()) throw core::InputError("structured output needs a model with an end-of-sequence token");
+  return core::grammar::json_guide(std::move(grammar), vocabulary(), std::move(eos_tokens));
+}
+
+std::shared_ptr<const core::Guide> Guides::with_strict_calls(const CallSyntax& calls,
+                                                             std::shared_ptr<const core::Guide> guide) const {
+  if (drawable({calls.close}, model_.plan().needs.vocab_size).empty()) {
+    throw core::InputError("a strict tool needs a model that can write the end of a call");
+  }
+  return strict_guide(calls, vocabulary(), std::move(guide));
+}
+
+const std::shared_ptr<const core::grammar::Vocabulary>& Guides::vocabulary() const {
   std::call_once(has_vocabulary_, [&] {
-    vocabulary_ = std::make_shared<const core::grammar::Vocabulary>(text_tokens(model_, vocab_size));
+    vocabulary_ =
+        std::make_shared<const core::grammar::Vocabulary>(text_tokens(model_, model_.plan().needs.vocab_size));
   });
-  return core::grammar::json_guide(std::move(grammar), vocabulary_, std::move(eos_tokens));
+  return vocabulary_;
 }
 
 std::shared_ptr<const core::Guide> Guides::for_reply(const Steering& steering,

@@ -26,8 +26,13 @@ class Guides {
   std::shared_ptr<const core::Guide> for_reply(const Steering& steering, std::shared_ptr<const core::Guide> format,
                                                std::optional<ReasoningMarks> marks,
                                                std::span<const int32_t> prompt) const;
+  // `guide`, which may be null, with every call held to `calls.strict`.
+  std::shared_ptr<const core::Guide> with_strict_calls(const CallSyntax& calls,
+                                                       std::shared_ptr<const core::Guide> guide) const;
 
  private:
+  const std::shared_ptr<const core::grammar::Vocabulary>& vocabulary() const;
+
   const core::LanguageModel& model_;
   // Made for the first schema.
   mutable std::once_flag has_vocabulary_;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/util/ascii.h"
+#include "host/generation/strict_tools.h"
 
 namespace tf::host {
 namespace {
@@ -107,7 +108,8 @@ void ReplyParser::end_call(std::string_view closing_text, Delta& delta) {
   OpenCall ended = *std::exchange(call_, std::nullopt);
   // Without its lead, the text goes on from here, and so may a character.
   if (ended.has_lead || !closing_text.empty()) ended.body += decoder_.finish();
-  std::optional<ToolCall> call = calls_->dialect->parse(ended.body, *calls_->tools);
+  std::optional<ToolCall> call = calls_->strict ? calls_->strict->parse(ended.body, *calls_->tools)
+                                                : calls_->dialect->parse(ended.body, *calls_->tools);
   if (!call) {
     if (part_ == Part::kReasoning) reasoning_tokens_ += ended.tokens;
     if (part_ == Part::kUndecided) part_ = Part::kContent;

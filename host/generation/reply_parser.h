@@ -15,6 +15,8 @@
 
 namespace tf::host {
 
+class StrictTools;
+
 // The tokens around a model's reasoning.
 struct ReasoningMarks {
   int32_t open = 0;
@@ -27,7 +29,8 @@ struct CallSyntax {
   int32_t open = 0;
   int32_t close = 0;
   std::shared_ptr<const boost::json::array> tools;
-  bool only_one = false;  // the reply ends with its first call
+  bool only_one = false;                                // the reply ends with its first call
+  std::shared_ptr<const StrictTools> strict = nullptr;  // null if no tool is
 };
 
 // Turns a reply's tokens into reasoning, content and tool calls, and finds its stop strings, which count in the

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -46,6 +47,7 @@ struct ToolChoice {
   bool is_none = false;
   std::vector<std::string> required;  // unless empty, the answer starts with a call to one of these
   bool only_one = false;              // the reply ends with its first call
+  std::set<std::string> strict;       // the tools whose arguments are held to their schemas
 };
 
 // How tool calls bear on the tokens that may be drawn.

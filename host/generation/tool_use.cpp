@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/error.h"
+#include "host/generation/strict_tools.h"
 
 namespace tf::host {
 
@@ -34,7 +35,9 @@ std::optional<CallSyntax> steer_calls(const core::LanguageModel& model, Request&
     }
     steering.forced_starts.push_back(steering.opener + dialect->start(name));
   }
-  return CallSyntax{dialect, *open, *close, std::make_shared<const boost::json::array>(chat->tools), choice.only_one};
+  CallSyntax syntax{dialect, *open, *close, std::make_shared<const boost::json::array>(chat->tools), choice.only_one};
+  if (!choice.strict.empty()) syntax.strict = std::make_shared<const StrictTools>(*dialect, chat->tools, choice.strict);
+  return syntax;
 }
 
 }  // namespace tf::host

@@ -25,7 +25,8 @@ class Edit(pydantic.BaseModel):
 
 EDIT = {"name": "edit", "description": "Edits a file", "parameters": Edit.model_json_schema()}
 ARGUMENTS = {"path": "123", "text": "    if é:\n\n", "span": {"first": 1, "last": None}, "force": True, "note": None}
-CALLS = call("edit", **ARGUMENTS | {"span": json.dumps(ARGUMENTS["span"])}) + call("get_weather", city="北京")
+EDIT_CALL = call("edit", **ARGUMENTS | {"span": json.dumps(ARGUMENTS["span"])})
+CALLS = EDIT_CALL + call("get_weather", city="北京")
 PARSED = [("edit", ARGUMENTS), ("get_weather", {"city": "北京"})]
 
 
@@ -63,12 +64,23 @@ def test_a_chat_may_set_its_thinking_in_other_providers_words(demo, fields, toke
 
 
 def test_the_stock_client_parses_arguments_with_pydantic(scripted):
-    scripted.say("</think>" + CALLS)
+    scripted.say("</think>" + EDIT_CALL)
     tools = [Chat.errors.pydantic_function_tool(Edit, name="edit")]
     reply = openai_client(scripted).chat.completions.parse(
-        model="any", messages=[{"role": "user", "content": "Go"}], tools=tools
+        model="any", messages=[{"role": "user", "content": "Go"}], tools=tools, max_tokens=400
     )
     assert reply.choices[0].message.tool_calls[0].function.parsed_arguments == Edit(**ARGUMENTS)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_only_a_strict_tool_keeps_the_model_from_a_wrong_argument(scripted, dialect, strict):
+    scripted.say("</think>" + call("pick", size="7"))
+    schema = {"type": "object", "properties": {"size": {"enum": [1, 2]}}, "required": ["size"]}
+    talk = dialect(scripted, {"name": "pick", "description": "Picks", "parameters": schema})
+    for tool in talk.fields["tools"]:
+        tool.get("function", tool)["strict"] = strict
+    ((_, arguments),) = talk.user("Go").ask(False, **dialect.ONLY_ONE).calls
+    assert arguments["size"] in ((1, 2) if strict else (7,))
 
 
 def test_a_call_may_begin_inside_the_reasoning(scripted, dialect, stream):

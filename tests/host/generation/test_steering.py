@@ -24,6 +24,24 @@ FORM = {
     "required": ["said", "sum", "pets"],
 }
 TOOLS = [{"type": "function", "function": {"name": name, "parameters": {}}} for name in ("look", "look_up")]
+BARE_VALUES = {
+    "properties": {
+        "either": {"anyOf": [{"type": "string", "maxLength": 2}, {"type": "integer", "minimum": 50, "maximum": 60}]},
+        "maybe": {"type": ["boolean", "null"]},
+        "colour": {"enum": [colour.value for colour in schemas.Colour]},
+        "day": {"type": "string", "pattern": r"^\d{4}\n\d\d$"},
+    },
+    "required": ["either", "colour"],
+}
+
+
+def strict(parameters):
+    function = {"name": "fill", "parameters": parameters, "strict": True}
+    return {
+        "tools": [{"type": "function", "function": function}],
+        "tool_choice": "required",
+        "parallel_tool_calls": False,
+    }
 
 
 def formatted(schema):
@@ -35,6 +53,7 @@ STEERED = [
     formatted(FORM) | {"temperature": 1.5, "top_k": 20, "thinking_budget": 5, "repetition_penalty": 1.3},
     {"temperature": 1.2, "presence_penalty": 1.5, "frequency_penalty": 0.5, "logit_bias": {"300": 6}, "max_tokens": 60},
     {"temperature": 1, "tools": TOOLS, "tool_choice": "required", "thinking_budget": 9, "max_tokens": 60},
+    strict(BARE_VALUES) | {"temperature": 1, "thinking_budget": 2, "max_tokens": 100},
 ]
 
 
@@ -84,6 +103,14 @@ def test_random_weights_keep_to_a_schema_too(server):
         (choice,) = ask(server, seed=seed, temperature=1, thinking_budget=seed, **formatted(FORM))["choices"]
         assert choice["finish_reason"] == "stop"
         Draft202012Validator(FORM).validate(json.loads(choice["message"]["content"]))
+
+
+@pytest.mark.parametrize("schema", [FORM, BARE_VALUES])
+def test_random_weights_keep_to_a_strict_tools_schema(server, schema):
+    for seed in range(4):
+        (choice,) = ask(server, seed=seed, temperature=1, thinking_budget=seed, **strict(schema))["choices"]
+        (call,) = choice["message"]["tool_calls"]
+        Draft202012Validator(schema).validate(json.loads(call["function"]["arguments"]))
 
 
 def test_json_mode_gives_an_object(demo):
@@ -158,6 +185,8 @@ def test_logprobs_are_the_models_own_whatever_steers_it(server):
         ({"logit_bias": {"9999999": 1}}, "logit_bias"),
         ({"logprobs": True, "top_logprobs": 21}, "top_logprobs"),
         (formatted({"properties": {"a": {"contains": {}}}}), '"contains" at #/properties/a'),
+        (strict({"properties": {"a": {"contains": {}}}}), 'strict tool "fill" is refused: "contains"'),
+        (strict({"type": "string"}), "allows no object"),
     ],
 )
 def test_what_is_out_of_range_is_refused_by_name(server, fields, words):

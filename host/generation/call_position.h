@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/grammar/position.h"
+#include "host/generation/strict_tools.h"
+
+namespace tf::host {
+
+// Where an XML call has one argument.
+struct BareArgument {
+  struct Bytes {
+    size_t begin = 0;
+    size_t end = 0;
+
+    std::string_view of(std::string_view body) const { return body.substr(begin, end - begin); }
+  };
+
+  Bytes key;
+  Bytes value;
+  bool is_text = false;  // otherwise JSON, or one of Python's three words
+};
+
+// A place in the body of a call, from which a call to one of the tools can always be completed. It spells a strict
+// tool's arguments as JSON to a grammar::Position, whose methods these are. Bare text may be a string, other JSON or
+// the start of its end tag, so it follows each of those ways until an end tag and its newline settle the matter.
+class CallPosition {
+ public:
+  // The tools outlive it.
+  explicit CallPosition(const StrictTools& tools) : dialect_(&tools.dialect()), candidates_(tools.tools()) {}
+
+  bool push(uint8_t byte);
+  bool may_end() const;
+  std::vector<core::grammar::Reading> open_string() const;
+  bool keep_literals();
+  uint64_t key(uint32_t horizon) const;
+  const core::grammar::Grammar& grammar() const { return ways_.front().json.grammar(); }
+
+  // The body names a tool that is not strict, and any text may follow.
+  bool is_free() const { return has_tool_ && !candidates_[0].arguments; }
+  // The argument that the last byte has ended.
+  const std::optional<BareArgument>& just_ended() const { return just_ended_; }
+
+ private:
+  enum class Stage : uint8_t { kDocument, kKey, kText, kValueStart, kValue, kBetween, kWhole };
+
+  struct Way {
+    core::grammar::Position json;
+    std::string_view awaited;  // comes first, and then the stage
+    Stage stage;
+    BareArgument argument = {};
+
+    bool has_open_string() const;
+  };
+  using Ways = std::vector<Way>;  // of two that end together, the first counts
+
+  bool push_to_start(uint8_t byte);
+  void begin_argument(const Way& way, std::string_view separator, Ways& next) const;
+  void advance(Way way, uint8_t byte, Ways& next) const;
+  void advance_key(Way way, uint8_t byte, Ways& next) const;
+  void try_end_tag(const Way& way, uint8_t byte, Ways& next) const;
+
+  const CallDialect* dialect_;
+  std::span<const StrictTools::Tool> candidates_;
+  bool has_tool_ = false;  // the first of them
+  size_t length_ = 0;
+  Ways ways_;
+  std::optional<BareArgument> just_ended_;
+};
+
+}  // namespace tf::host

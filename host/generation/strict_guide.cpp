@@ -1,0 +1,59 @@
+#include "host/generation/strict_guide.h"
+
+#include <utility>
+
+#include "core/grammar/masks.h"
+#include "host/generation/call_position.h"
+
+namespace tf::host {
+namespace {
+
+struct Common {
+  CallSyntax calls;
+  std::shared_ptr<const core::grammar::Vocabulary> vocabulary;
+  core::grammar::Masks masks;
+};
+
+class StrictGuide final : public core::Guide {
+ public:
+  StrictGuide(std::shared_ptr<Common> common, std::shared_ptr<const Guide> outer)
+      : common_(std::move(common)), outer_(std::move(outer)) {}
+
+  // Inside a call, the outer guide's mask can only be that of a forced start.
+  std::shared_ptr<const core::TokenMask> allowed() const override {
+    std::shared_ptr<const core::TokenMask> mask = outer_ ? outer_->allowed() : nullptr;
+    return mask || !call_ || call_->is_free() ? mask : common_->masks.at(*call_);
+  }
+
+  std::shared_ptr<const Guide> after(int32_t token) const override {
+    const CallSyntax& calls = common_->calls;
+    auto next = std::make_shared<StrictGuide>(common_, outer_ ? outer_->after(token) : nullptr);
+    const bool is_mark = token == calls.open || token == calls.close;
+    const bool is_free = call_ && call_->is_free();
+    if (call_ && (!is_mark || (is_free && calls.dialect->is_in_argument(free_text_)))) {
+      next->call_ = common_->masks.after(*call_, token);
+      if (is_free) next->free_text_ = free_text_ + std::string(common_->vocabulary->bytes(token));
+    } else if (token == calls.open) {
+      next->call_.emplace(*calls.strict);
+    }
+    return next;
+  }
+
+ private:
+  std::shared_ptr<Common> common_;
+  std::shared_ptr<const Guide> outer_;
+  std::optional<CallPosition> call_;
+  std::string free_text_;  // of a call to a tool that is not strict, whose arguments may quote the marks
+};
+
+}  // namespace
+
+std::shared_ptr<const core::Guide> strict_guide(const CallSyntax& calls,
+                                                std::shared_ptr<const core::grammar::Vocabulary> vocabulary,
+                                                std::shared_ptr<const core::Guide> outer) {
+  core::grammar::Masks masks(vocabulary, {calls.close});
+  return std::make_shared<StrictGuide>(std::make_shared<Common>(Common{calls, std::move(vocabulary), std::move(masks)}),
+                                       std::move(outer));
+}
+
+}  // namespace tf::host

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "core/grammar/vocabulary.h"
+#include "core/lanes/steering.h"
+#include "host/generation/reply_parser.h"
+
+namespace tf::host {
+
+// Holds every call of a reply to `calls.strict`, and the rest of the reply to `outer`, which may be null. It and the
+// guides that follow from it share their masks, so only one thread at a time may use them.
+std::shared_ptr<const core::Guide> strict_guide(const CallSyntax& calls,
+                                                std::shared_ptr<const core::grammar::Vocabulary> vocabulary,
+                                                std::shared_ptr<const core::Guide> outer);
+
+}  // namespace tf::host
