@@ -131,7 +131,7 @@ void add_reply_flags(CLI::App& app, Flags& flags, Defaults& defaults) {
       "--no-thinking", [&defaults] { defaults.thinking = false; }, "Answer at once");
   add(app, "--thinking-budget", "N", defaults.thinking_budget, "End the reasoning after N tokens (default: no limit)")
       ->check(between(0, kMaxCount));
-  add(app, "--reasoning-effort", "LEVEL", defaults.reasoning_effort, "none, low, medium or high, for the template")
+  add(app, "--reasoning-effort", "LEVEL", defaults.reasoning_effort, "none, minimal, low, medium, high, xhigh or max")
       ->check(CLI::IsMember(std::vector<std::string>(kEfforts.begin(), kEfforts.end())).description(""));
 }
 
@@ -288,7 +288,7 @@ void resolve(Flags flags, Options& options) {
 std::variant<Options, int> parse_options(int argc, char** argv) {
   Options options;
   Flags flags;
-  CLI::App app("Serves language models from plugins, over an OpenAI-style API.", "tf-host");
+  CLI::App app("Serves language models from plugins, over OpenAI's and Anthropic's APIs.", "tf-host");
   app.set_version_flag("--version", "tf-host " TF_VERSION);
   app.require_subcommand(0, 1);
   add_serve_flags(app, flags, options);

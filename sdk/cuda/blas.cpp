@@ -77,7 +77,8 @@ struct Blas::Plan {
 
 Blas::Blas(const tf_device& device)
     : workspace_(device, kWorkspaceBytes),
-      handle_(create_handle(), [](cublasLtHandle_t handle) { cublasLtDestroy(handle); }) {}
+      handle_(create_handle(), [](cublasLtHandle_t handle) { cublasLtDestroy(handle); }),
+      adds_bias_(std::getenv("TF_NO_BIAS_EPILOGUE") == nullptr) {}
 
 Blas::~Blas() = default;
 
@@ -112,8 +113,7 @@ Blas::Plan& Blas::plan_for(const Matmul& product) {
 }
 
 bool Blas::takes(const Matmul& product) {
-  static const bool no_bias = std::getenv("TF_NO_BIAS_EPILOGUE") != nullptr;
-  return !(no_bias && product.bias != nullptr) && plan_for(product).kernel.has_value();
+  return (adds_bias_ || product.bias == nullptr) && plan_for(product).kernel.has_value();
 }
 
 void Blas::run(const Queue& queue, const Matmul& product) {

@@ -65,6 +65,7 @@ class Blas {
 
   DeviceBuffer workspace_;
   std::unique_ptr<cublasLtContext, void (*)(cublasLtContext*)> handle_;
+  bool adds_bias_;
   std::map<std::pair<MatmulShape, bool>, std::unique_ptr<Plan>> plans_;  // by shape, and whether there is a bias
 };
 
