@@ -12,6 +12,7 @@ constexpr size_t kMostRemembered = 128;
 
 // In characters; 0 if it is not plain.
 uint32_t plain_length(std::string_view token) {
+  if (token.find_first_of("<>") != std::string_view::npos) return 0;
   CharacterReader reader;
   uint32_t length = 0;
   for (const char byte : token) {

@@ -21,8 +21,9 @@ inline void allow_all(const TokenMask& from, TokenMask& to) {
 
 // A model's tokens, arranged for finding those that may follow a position. It is immutable.
 //
-// Nearly all tokens are plain: whole characters, none of which ends a JSON string or needs an escape. Inside a string
-// those are settled by their lengths or by its automaton alone, and only the others are read byte by byte.
+// Nearly all tokens are plain: whole characters, none of which ends a JSON string, needs an escape or is an angle
+// bracket, which may end bare text. Inside a string those are settled by their lengths or by its automaton alone, and
+// only the others are read byte by byte.
 class Vocabulary {
  public:
   // By id, for all of the model's ids. One that is no text, such as a control token, is empty and never allowed.

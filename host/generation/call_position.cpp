@@ -29,10 +29,24 @@ bool push_escaped(Position& json, uint8_t byte) {
   return json.push("\\u00") && json.push(kHex[byte / 16]) && json.push(kHex[byte % 16]);
 }
 
+// For a byte with which the model is likely to mean a tag, where none can come: the string would swallow the rest of
+// the call. So it is taken only as part of a listed value, or if the schema leaves no other way.
+bool push_if_needed(Position& json, uint8_t byte) {
+  if (Position listed = json; listed.keep_literals() && push_escaped(listed, byte)) {
+    json = std::move(listed);
+    return true;
+  }
+  if (Position(json).push('"')) return false;
+  for (int other = 0; other < 256; ++other) {
+    if (Position tried = json; !is_one_of(other, "<>/\n") && push_escaped(tried, other)) return false;
+  }
+  return push_escaped(json, byte);
+}
+
 }  // namespace
 
 bool CallPosition::Way::has_open_string() const {
-  return awaited.empty() && stage != Stage::kKey && !json.open_string().empty();
+  return awaited.empty() && slip != Slip::kBracket && !json.open_string().empty();
 }
 
 bool CallPosition::push(uint8_t byte) {
@@ -85,18 +99,18 @@ void CallPosition::begin_argument(const Way& way, std::string_view separator, Wa
   if (Position json = way.json; json.push('}')) next.push_back({std::move(json), kFunctionEnd, Stage::kWhole});
 }
 
-void CallPosition::advance(Way way, uint8_t byte, Ways& next) const {
+void CallPosition::advance(Way way, uint8_t byte, Ways& next) {
   switch (way.stage) {
     case Stage::kDocument:
       if ((way.json.depth() == 0 && byte != '{') || !way.json.push(byte)) return;
-      if (way.json.depth() == 0) way = {way.json, kJsonEnd, Stage::kWhole};
+      if (way.json.depth() > 0) break;
+      just_ended_ = {{}, {candidates_[0].start.size() + kJsonArguments.size(), length_}, false};
+      way = {way.json, kJsonEnd, Stage::kWhole};
       break;
     case Stage::kKey:
       return advance_key(std::move(way), byte, next);
     case Stage::kText:
-      try_end_tag(way, byte, next);
-      if (!push_escaped(way.json, byte)) return;
-      break;
+      return advance_text(std::move(way), byte, next);
     case Stage::kValueStart: {
       way.stage = Stage::kValue;
       const auto* word = std::ranges::find(kPythonWords, byte, [](const auto& pair) { return pair.first[0]; });
@@ -119,30 +133,39 @@ void CallPosition::advance(Way way, uint8_t byte, Ways& next) const {
 
 void CallPosition::advance_key(Way way, uint8_t byte, Ways& next) const {
   if (Position value = way.json; byte == '>' && value.push("\":")) {
-    BareArgument argument{{way.argument.key.begin, length_ - 1}, {length_ + 1, 0}, false};
+    Argument argument{{way.argument.key.begin, length_ - 1}, {length_ + 1, 0}, false};
     next.push_back({value, "\n", Stage::kValueStart, argument});
     argument.is_text = true;
-    if (value.push('"')) next.push_back({std::move(value), "\n", Stage::kText, argument});
-  } else if (push_escaped(way.json, byte)) {
+    if (value.push('"')) next.push_back({std::move(value), "\n", Stage::kText, argument, Slip::kLine});
+  } else if (is_one_of(byte, "<>\n") ? push_if_needed(way.json, byte) : push_escaped(way.json, byte)) {
     next.push_back(std::move(way));
   }
 }
 
+void CallPosition::advance_text(Way way, uint8_t byte, Ways& next) const {
+  const bool may_end_here = try_end_tag(way, byte, next);
+  const bool slips = way.slip == Slip::kBracket && byte == '/';
+  if (!(slips ? push_if_needed(way.json, byte) : push_escaped(way.json, byte))) return;
+  const bool opens_tag = way.slip == Slip::kLine && byte == '<' && !may_end_here;
+  way.slip = byte == '\n' ? Slip::kLine : opens_tag ? Slip::kBracket : Slip::kNone;
+  next.push_back(std::move(way));
+}
+
 // The newline before an end tag may be missing.
-void CallPosition::try_end_tag(const Way& way, uint8_t byte, Ways& next) const {
-  if (byte != '\n' && byte != '<') return;
+bool CallPosition::try_end_tag(const Way& way, uint8_t byte, Ways& next) const {
+  if (byte != '\n' && byte != '<') return false;
   Way ending{way.json, kParameterEnd.substr(byte == '<' ? 1 : 0), Stage::kBetween, way.argument};
   ending.argument.value.end = length_ - 1;
-  if (way.argument.is_text ? ending.json.push('"') : ending.json.depth() == 1 && ending.json.end_value()) {
-    next.push_back(std::move(ending));
-  }
+  const bool may = way.argument.is_text ? ending.json.push('"') : ending.json.depth() == 1 && ending.json.end_value();
+  if (may) next.push_back(std::move(ending));
+  return may;
 }
 
 bool CallPosition::may_end() const {
   return std::ranges::any_of(ways_, [](const Way& way) { return way.stage == Stage::kWhole && way.awaited.empty(); });
 }
 
-// A plain token has no newline, so it settles nothing, and goes on in bare text as it would in a JSON string.
+// A plain token has no newline or angle bracket, so it goes on in a key or in bare text as it would in a JSON string.
 std::vector<core::grammar::Reading> CallPosition::open_string() const {
   std::vector<core::grammar::Reading> readings;
   for (const Way& way : ways_) {
@@ -164,7 +187,7 @@ uint64_t CallPosition::key(uint32_t horizon) const {
   uint64_t key = mix_in(std::hash<std::string>()(candidates_[0].name), has_tool_ ? SIZE_MAX : length_);
   for (const Way& way : ways_) {
     key = mix_in(mix_in(key, way.json.key(horizon)), static_cast<uint8_t>(way.stage));
-    key = mix_in(key, std::hash<std::string_view>()(way.awaited));
+    key = mix_in(mix_in(key, static_cast<uint8_t>(way.slip)), std::hash<std::string_view>()(way.awaited));
   }
   return key;
 }

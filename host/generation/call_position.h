@@ -11,8 +11,8 @@
 
 namespace tf::host {
 
-// Where an XML call has one argument.
-struct BareArgument {
+// Where a body has one bare argument, or, with no key, the JSON object of them all.
+struct Argument {
   struct Bytes {
     size_t begin = 0;
     size_t end = 0;
@@ -43,16 +43,19 @@ class CallPosition {
   // The body names a tool that is not strict, and any text may follow.
   bool is_free() const { return has_tool_ && !candidates_[0].arguments; }
   // The argument that the last byte has ended.
-  const std::optional<BareArgument>& just_ended() const { return just_ended_; }
+  const std::optional<Argument>& just_ended() const { return just_ended_; }
 
  private:
   enum class Stage : uint8_t { kDocument, kKey, kText, kValueStart, kValue, kBetween, kWhole };
+  // Bare text is at the start of a line, or past a "<" there at which it could not end.
+  enum class Slip : uint8_t { kNone, kLine, kBracket };
 
   struct Way {
     core::grammar::Position json;
     std::string_view awaited;  // comes first, and then the stage
     Stage stage;
-    BareArgument argument = {};
+    Argument argument = {};
+    Slip slip = Slip::kNone;
 
     bool has_open_string() const;
   };
@@ -60,16 +63,17 @@ class CallPosition {
 
   bool push_to_start(uint8_t byte);
   void begin_argument(const Way& way, std::string_view separator, Ways& next) const;
-  void advance(Way way, uint8_t byte, Ways& next) const;
+  void advance(Way way, uint8_t byte, Ways& next);
   void advance_key(Way way, uint8_t byte, Ways& next) const;
-  void try_end_tag(const Way& way, uint8_t byte, Ways& next) const;
+  void advance_text(Way way, uint8_t byte, Ways& next) const;
+  bool try_end_tag(const Way& way, uint8_t byte, Ways& next) const;
 
   const CallDialect* dialect_;
   std::span<const StrictTools::Tool> candidates_;
   bool has_tool_ = false;  // the first of them
   size_t length_ = 0;
   Ways ways_;
-  std::optional<BareArgument> just_ended_;
+  std::optional<Argument> just_ended_;
 };
 
 }  // namespace tf::host

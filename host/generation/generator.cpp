@@ -152,7 +152,7 @@ Job Generator::prepare(Request request, const core::IsCancelled& is_cancelled) c
 
   const std::optional<ReasoningMarks> marks = prompt.chat ? find_marks(model_) : std::nullopt;
   lane.guide = guides_.for_reply(request.steering, std::move(format), marks, lane.prompt);
-  if (calls && calls->strict) lane.guide = guides_.with_strict_calls(*calls, std::move(lane.guide));
+  if (calls && calls->strict) lane.guide = guides_.with_strict_calls(*calls, marks, std::move(lane.guide));
   ReplyParser parser(model_.tokenizer(), marks, lane.prompt, request.stop, std::move(calls));
   return {std::move(lane), std::move(parser), std::move(prompt.chat)};
 }

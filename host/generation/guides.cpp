@@ -41,11 +41,12 @@ std::shared_ptr<const core::Guide> Guides::for_format(const Steering& steering) 
 }
 
 std::shared_ptr<const core::Guide> Guides::with_strict_calls(const CallSyntax& calls,
+                                                             std::optional<ReasoningMarks> marks,
                                                              std::shared_ptr<const core::Guide> guide) const {
   if (drawable({calls.close}, model_.plan().needs.vocab_size).empty()) {
     throw core::InputError("a strict tool needs a model that can write the end of a call");
   }
-  return strict_guide(calls, vocabulary(), std::move(guide));
+  return strict_guide(calls, marks, model_.tokenizer(), vocabulary(), std::move(guide));
 }
 
 const std::shared_ptr<const core::grammar::Vocabulary>& Guides::vocabulary() const {

@@ -10,7 +10,8 @@ namespace {
 
 struct Common {
   CallSyntax calls;
-  std::shared_ptr<const core::grammar::Vocabulary> vocabulary;
+  std::optional<ReasoningMarks> marks;
+  core::Tokenizer tokenizer;
   core::grammar::Masks masks;
 };
 
@@ -25,14 +26,21 @@ class StrictGuide final : public core::Guide {
     return mask || !call_ || call_->is_free() ? mask : common_->masks.at(*call_);
   }
 
+  // A call ends where it does for ReplyParser.
   std::shared_ptr<const Guide> after(int32_t token) const override {
     const CallSyntax& calls = common_->calls;
     auto next = std::make_shared<StrictGuide>(common_, outer_ ? outer_->after(token) : nullptr);
-    const bool is_mark = token == calls.open || token == calls.close;
+    const std::optional<ReasoningMarks>& marks = common_->marks;
+    const bool is_mark = token == calls.open || token == calls.close || (marks && token == marks->close);
     const bool is_free = call_ && call_->is_free();
-    if (call_ && (!is_mark || (is_free && calls.dialect->is_in_argument(free_text_)))) {
+    const bool is_quoted = is_free && calls.dialect->is_in_argument(free_text_);
+    if (call_ && (!is_mark || is_quoted)) {
       next->call_ = common_->masks.after(*call_, token);
-      if (is_free) next->free_text_ = free_text_ + std::string(common_->vocabulary->bytes(token));
+      next->free_text_ = free_text_;
+      const core::Tokenizer& tokenizer = common_->tokenizer;
+      if (is_free && token < tokenizer.vocab_size() && (is_quoted || !tokenizer.is_special(token))) {
+        next->free_text_ += tokenizer.token_bytes(token);
+      }
     } else if (token == calls.open) {
       next->call_.emplace(*calls.strict);
     }
@@ -48,11 +56,12 @@ class StrictGuide final : public core::Guide {
 
 }  // namespace
 
-std::shared_ptr<const core::Guide> strict_guide(const CallSyntax& calls,
+std::shared_ptr<const core::Guide> strict_guide(const CallSyntax& calls, std::optional<ReasoningMarks> marks,
+                                                const core::Tokenizer& tokenizer,
                                                 std::shared_ptr<const core::grammar::Vocabulary> vocabulary,
                                                 std::shared_ptr<const core::Guide> outer) {
-  core::grammar::Masks masks(vocabulary, {calls.close});
-  return std::make_shared<StrictGuide>(std::make_shared<Common>(Common{calls, std::move(vocabulary), std::move(masks)}),
+  core::grammar::Masks masks(std::move(vocabulary), {calls.close});
+  return std::make_shared<StrictGuide>(std::make_shared<Common>(Common{calls, marks, tokenizer, std::move(masks)}),
                                        std::move(outer));
 }
 

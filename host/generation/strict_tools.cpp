@@ -16,8 +16,7 @@ namespace {
 namespace json = boost::json;
 namespace grammar = core::grammar;
 
-// A request's tools may take as long to compile as this many answers' schemas.
-constexpr size_t kBudgets = 8;
+constexpr size_t kMostSteps = 8 * grammar::Budget::kSteps;  // for all of a request's tools
 
 grammar::Grammar compile_arguments(const json::object& function, grammar::Budget& budget) {
   const json::value* given = function.if_contains("parameters");
@@ -32,37 +31,52 @@ grammar::Grammar compile_arguments(const json::object& function, grammar::Budget
   return compiled;
 }
 
+// Nothing unless the body is a whole call to a strict tool.
+std::optional<std::string> read_arguments(CallPosition position, std::string_view body, bool has_bare_values) {
+  std::string arguments;
+  for (const char byte : body) {
+    if (!position.push(static_cast<uint8_t>(byte))) return std::nullopt;
+    const std::optional<Argument>& argument = position.just_ended();
+    if (!argument) continue;
+    const json::string_view key = argument->key.of(body);
+    const json::string_view value = argument->value.of(body);
+    if (has_bare_values) arguments.append(arguments.empty() ? "" : ",").append(json::serialize(key)) += ':';
+    arguments += argument->is_text ? json::serialize(value) : std::string(as_json_literal(value));
+  }
+  if (!position.may_end()) return std::nullopt;
+  return has_bare_values ? "{" + arguments + "}" : arguments;
+}
+
 }  // namespace
 
 StrictTools::StrictTools(const CallDialect& dialect, const json::array& tools, const std::set<std::string>& strict)
     : dialect_(&dialect) {
-  grammar::Budget budget(kBudgets);
+  size_t spent = 0;
   for (const json::value& definition : tools) {
     const json::object& function = definition.at("function").as_object();
     const std::string name(function.at("name").as_string());
     tools_.push_back({name, dialect.start(name), std::nullopt});
-    if (strict.contains(name)) tools_.back().arguments = compile_arguments(function, budget);
+    if (!strict.contains(name)) continue;
+    grammar::Budget budget;
+    tools_.back().arguments = compile_arguments(function, budget);
+    if ((spent += budget.spent()) > kMostSteps) {
+      throw core::InputError("the strict tools' schemas are too intricate to enforce together", "unsupported_schema");
+    }
   }
   std::ranges::sort(tools_, {}, &Tool::start);
 }
 
 std::optional<ToolCall> StrictTools::parse(std::string_view body, const json::array& tools) const {
   const auto tool = std::ranges::find_if(tools_, [&](const Tool& one) { return body.starts_with(one.start); });
-  if (tool == tools_.end() || !tool->arguments || !dialect_->has_bare_values) return dialect_->parse(body, tools);
-  CallPosition position(*this);
-  std::string arguments;
-  for (const char byte : body) {
-    if (!position.push(static_cast<uint8_t>(byte))) return std::nullopt;
-    const std::optional<BareArgument>& argument = position.just_ended();
-    if (!argument) continue;
-    const json::string_view key = argument->key.of(body);
-    const json::string_view value = argument->value.of(body);
-    arguments.append(arguments.empty() ? "" : ",").append(json::serialize(key)) += ':';
-    arguments += argument->is_text ? json::serialize(value) : std::string(as_json_literal(value));
+  if (tool != tools_.end() && tool->arguments) {
+    std::optional<std::string> arguments = read_arguments(CallPosition(*this), body, dialect_->has_bare_values);
+    if (!arguments) return std::nullopt;
+    return ToolCall{tool->name, std::move(*arguments)};
   }
-  ToolCall call{tool->name, "{" + arguments + "}"};
-  if (!position.may_end() || !parse_models_json(call.arguments)) return std::nullopt;
-  return call;
+  std::optional<ToolCall> call = dialect_->parse(body, tools);
+  // A body that begins as a free tool's may go on to name another.
+  const auto is_named = [&](const Tool& one) { return one.arguments && call && one.name == call->name; };
+  return std::ranges::any_of(tools_, is_named) ? std::nullopt : call;
 }
 
 }  // namespace tf::host

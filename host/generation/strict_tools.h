@@ -27,7 +27,7 @@ class StrictTools {
   const CallDialect& dialect() const { return *dialect_; }
   const std::vector<Tool>& tools() const { return tools_; }  // by ascending start
 
-  // As CallDialect's, but bare text is read as the masks have read it, so the arguments are valid.
+  // As CallDialect's, but a strict tool's arguments are read as the masks have read them, so they are valid.
   std::optional<ToolCall> parse(std::string_view body, const boost::json::array& tools) const;
 
  private:

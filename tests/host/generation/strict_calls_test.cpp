@@ -34,7 +34,7 @@ class StrictCalls : public testing::Test {
   std::string write(const std::string& text) {
     std::vector<std::string> bytes(kCallClose + 1);
     for (int32_t byte = 0; byte < 256; ++byte) bytes[byte] = tokenizer_.token_bytes(byte);
-    auto guide = strict_guide(syntax_, std::make_shared<core::grammar::Vocabulary>(bytes), nullptr);
+    auto guide = strict_guide(syntax_, kMarks, tokenizer_, std::make_shared<core::grammar::Vocabulary>(bytes), nullptr);
     const std::vector<int32_t> tokens = tokenizer_.encode(text);
     for (const int32_t token : tokens) {
       const auto mask = guide->allowed();
@@ -82,6 +82,15 @@ TEST_F(StrictCalls, TextIsBareAndKeepsToItsSchema) {
   EXPECT_EQ(value(R"({"enum": ["a\"b"]})", "a"), "barred");
 }
 
+TEST_F(StrictCalls, NeitherTextNorAKeySwallowsATagThatCannotCome) {
+  offer(R"({"properties": {"a": {"minLength": 5}, "b": {}}, "additionalProperties": true})");
+  EXPECT_EQ(write(call(argument("a", "hi") + argument("b", "x"))), "barred");
+  EXPECT_EQ(write(call(argument("b", "x") + argument("a", "hello") + argument("c", "x"))), "barred");
+  EXPECT_EQ(value(R"({"minLength": 5})", "<p>\nhi\n</p>"), R"("<p>\nhi\n</p>")");
+  EXPECT_EQ(value(R"({"enum": ["</a>", "<b>"]})", "</a>"), R"("</a>")");
+  EXPECT_EQ(value(R"({"pattern": "^</[ab]>$"})", "</a>"), R"("</a>")");
+}
+
 TEST_F(StrictCalls, OtherValuesAreJsonOrPythonsWords) {
   const std::string list = R"({"items": {"type": ["string", "null"]}, "maxItems": 2})";
   EXPECT_EQ(value(list, "[\n  \"</parameter>\", null]"), "[\n  \"</parameter>\", null]");
@@ -118,9 +127,13 @@ TEST_F(StrictCalls, HoldInTheJsonDialect) {
   const auto with = [](const std::string& arguments) {
     return "<tool_call>\n{\"name\": \"f\", \"arguments\": " + arguments + "}\n</tool_call>";
   };
-  EXPECT_EQ(write(with(R"({"k": 3})")), R"(|f{"k":3})");
+  EXPECT_EQ(write(with(R"({"k": 3})")), R"(|f{"k": 3})");
   EXPECT_EQ(write(with(R"({"k": "3"})")), "barred");
   EXPECT_EQ(write(with("{}")), "barred");
+  EXPECT_EQ(write(with(R"({"k": -9999999999999999999})")), R"(|f{"k": -9999999999999999999})");
+  EXPECT_EQ(write("<tool_call>\n{\"name\": \"free\", \"arguments\": {}}</think>" + with("{}")), "barred");
+  const std::string renamed = "<tool_call>\n{\"name\": \"free\", \"name\": \"f\"}</tool_call>";
+  EXPECT_EQ(write(renamed), renamed + "|");
 }
 
 }  // namespace
