@@ -17,6 +17,7 @@ install(DIRECTORY sdk/template DESTINATION ${home})
 install(DIRECTORY sdk/examples DESTINATION share/tf-host)
 install(DIRECTORY docs DESTINATION share/doc/tf-host)
 install(FILES README.md LICENSE DESTINATION share/doc/tf-host)
+install(FILES models/README.md models/sample.png DESTINATION share/doc/tf-host/models)
 install(FILES packaging/haproxy.cfg DESTINATION share/tf-host)
 install(FILES packaging/tf-host.service DESTINATION lib/systemd/system)
 

@@ -62,7 +62,9 @@ class Bench {
     const RandomBlocks blocks(kind, cuda::divide_up(context_ + cuda::kMaxPieceRows, kPageTokens), main_);
     const std::vector<const cuda::LoweredBlock*> copies = blocks.copies();
     std::vector<std::string> lines = {label(kind + ", microseconds"), label("whole block")};
-    for (const cuda::Launch& launch : copies.front()->launches) lines.push_back(label("  " + launch.name));
+    for (const cuda::Launch& launch : copies.front()->launches) {
+      if (launch.passes != cuda::Passes::kLoneRow) lines.push_back(label("  " + launch.name));
+    }
     if (copies.front()->top_k > 0) lines.push_back(label("distinct experts"));
 
     for (const Shape& shape : kShapes) {
@@ -132,8 +134,13 @@ class Bench {
     std::vector<double> column = {time(whole, shape.role == Role::kDecode ? side_ : main_)};
     const double distinct = copies.back()->top_k > 0 ? distinct_experts(*copies.back(), pass.rows) : 0;
     for (size_t index = 0; index < copies.front()->launches.size(); ++index) {
+      if (copies.front()->launches[index].passes == cuda::Passes::kLoneRow) continue;
+      std::vector<cuda::Launch> for_any_pass(copies.size());
       std::vector<const cuda::Launch*> alone(copies.size());
-      std::ranges::transform(copies, alone.begin(), [&](const auto* copy) { return &copy->launches[index]; });
+      for (size_t i = 0; i < copies.size(); ++i) {
+        for_any_pass[i].run = copies[i]->launches[index].run;
+        alone[i] = &for_any_pass[i];
+      }
       column.push_back(time(alone, main_));
     }
     if (distinct > 0) column.push_back(distinct);

@@ -1,5 +1,6 @@
 // build: host/generation/argument_types.cpp host/generation/call_dialect.cpp host/generation/reply_parser.cpp
 // build: host/generation/stop_strings.cpp core/text/*.cpp tests/fuzz/support/boost_json.cpp -lpcre2-8 -lutf8proc -lfmt
+// build: host/generation/call_position.cpp host/generation/strict_tools.cpp core/grammar/*.cpp
 // An input is a byte of options, a tool's schema on one line, and a reply.
 #include <stdexcept>
 

@@ -16,6 +16,11 @@ enum class Epilogue : uint8_t {
   kReluSquared,  // operand = max(y, 0)^2
 };
 
+// Products of one input can run at the same time on one stream, which spares a round the microseconds that a fork and a
+// join cost. The leader holds back later kernels until that input exists. A follower, any number of launches after it,
+// then need not wait for the kernel ahead before it works.
+enum class Company : uint8_t { kNone, kLeader, kFollower };
+
 // y = weights * input, on tensor cores with fp32 sums.
 struct Linear {
   PackedMatrix weights;
@@ -27,6 +32,7 @@ struct Linear {
   // In a round, a product that does not gather must follow one that does, or find its tasks in place.
   ExpertGroups groups;
   bool gather = false;
+  Company company = Company::kNone;
   float* slice_sums = nullptr;  // [slice_sum_count()]; without it a round's product stays narrow
 };
 

@@ -21,6 +21,7 @@ struct StagedInputs {
 // How a block starts: it fills the weights' table and finds its task, which may be empty.
 template <typename Table>
 __device__ inline ExpertTask begin_panel(const Linear& linear, uint32_t rows, uint32_t block_rows, Table& table) {
+  if (linear.company == Company::kLeader) wait_for_inputs();
   release_next_kernel();
   table.fill();
   if (linear.groups.tasks != nullptr) wait_for_inputs();

@@ -42,7 +42,8 @@ __global__ void __launch_bounds__(most_warps(kRowTiles) * 32, (Weights::kEveryTi
   extern __shared__ uint4 shared[];
 
   // The product that gathers follows the routing. It holds back the next one, which so finds the tasks at its start.
-  if (!linear.gather) release_next_kernel();
+  if (!linear.gather && linear.company != Company::kLeader) release_next_kernel();
+  if (linear.company == Company::kFollower) __threadfence();  // L1 may hold what the input's place held before
   table.fill();
   if (linear.gather) {
     wait_for_inputs();
@@ -96,7 +97,8 @@ __global__ void __launch_bounds__(most_warps(kRowTiles) * 32, (Weights::kEveryTi
       inputs[i] += kChunk;
     }
   };
-  wait_for_inputs();
+  if (linear.company != Company::kFollower) wait_for_inputs();
+  if (linear.company == Company::kLeader) release_next_kernel();
 #pragma unroll
   for (int i = 0; i < kDepth; ++i) {
     if (begin + i < end) fetch_inputs(ring + i * plan.stage_bytes);
@@ -157,6 +159,8 @@ __global__ void __launch_bounds__(most_warps(kRowTiles) * 32, (Weights::kEveryTi
     }
   }
   finish(linear, task, first_tile, scale * Weights::kUnit, sums);
+  // The next kernel waits for this one alone.
+  if (linear.company == Company::kFollower) wait_for_inputs();
 }
 
 template <typename Weights, int kTiles, int kRowTiles>

@@ -58,6 +58,18 @@ __device__ void keep_best_groups(const Route& route, Keys& keys) {
 
 __device__ inline float sigmoid(float value) { return 1.0F / (1.0F + expf(-value)); }
 
+// Even a NaN keeps a key, so that the choices are always distinct experts.
+__device__ inline uint32_t key_of(float score, float bias) { return max(sortable(score + bias), 1U); }
+
+// By a warp, whose lane l has the row's choice number l, or a score of zero.
+__device__ inline void weigh(const Route& route, uint32_t row, uint32_t expert, float score) {
+  const uint32_t lane = threadIdx.x % 32;
+  const float total = route.normalize ? warp_reduce(score, Add{}) + 1e-20F : 1;
+  if (lane >= route.groups.top_k) return;
+  route.chosen[row * route.groups.top_k + lane] = static_cast<int32_t>(expert);
+  route.weights[row * route.groups.top_k + lane] = route.scale * score / total;
+}
+
 __device__ void choose(const Route& route, uint32_t row, const float (&bias)[kPerLane]) {
   const uint32_t lane = threadIdx.x % 32;
   const float* logits = route.logits.row(row);
@@ -67,8 +79,7 @@ __device__ void choose(const Route& route, uint32_t row, const float (&bias)[kPe
   Keys keys;
 #pragma unroll
   for (int i = 0; i < kPerLane; ++i) {
-    // Even a NaN keeps a key, so that the choices are always distinct experts.
-    keys[i] = 32 * i + lane < route.groups.experts ? max(sortable(sigmoid(own_logits[i]) + bias[i]), 1U) : 0;
+    keys[i] = 32 * i + lane < route.groups.experts ? key_of(sigmoid(own_logits[i]), bias[i]) : 0;
   }
   if (route.expert_groups > 1) keep_best_groups(route, keys);
 
@@ -77,13 +88,7 @@ __device__ void choose(const Route& route, uint32_t row, const float (&bias)[kPe
     const uint32_t best = take_best(keys).expert;
     if (lane == rank) expert = best;
   }
-  const bool has_choice = lane < route.groups.top_k;
-  const float score = has_choice ? sigmoid(logits[expert]) : 0;
-  const float total = route.normalize ? warp_reduce(score, Add{}) + 1e-20F : 1;
-  if (has_choice) {
-    route.chosen[row * route.groups.top_k + lane] = static_cast<int32_t>(expert);
-    route.weights[row * route.groups.top_k + lane] = route.scale * score / total;
-  }
+  weigh(route, row, expert, lane < route.groups.top_k ? sigmoid(logits[expert]) : 0);
 }
 
 // A counting sort, by one block. The order of an expert's slots is left to chance: no sum depends on it.
@@ -147,9 +152,64 @@ __global__ void __launch_bounds__(kThreads) route_rows(Route route, Pass pass) {
   group_by_expert(route, pass, rows);
 }
 
+// A lone row has the whole block, an expert a thread, and needs no sort. Of the best keys in each lane, the top_k-th is
+// a floor that few experts reach, and only those are ranked.
+__global__ void __launch_bounds__(kThreads) route_one_row(Route route) {
+  __shared__ uint32_t best_in_lane[32];
+  __shared__ uint32_t contender_count;
+  __shared__ Choice contenders[kMaxExperts];
+  __shared__ uint32_t ranked_experts[kMaxTopK];
+  __shared__ float ranked_scores[kMaxTopK];
+  release_next_kernel();
+  const ExpertGroups& groups = route.groups;
+  const uint32_t expert = threadIdx.x;
+  const uint32_t lane = threadIdx.x % 32;
+  const bool is_real = expert < groups.experts;
+  const float bias = is_real ? route.bias[expert] : 0;
+  if (expert < 32) best_in_lane[lane] = 0;
+  if (expert == 0) contender_count = 0;
+  __syncthreads();
+  wait_for_inputs();
+
+  const float score = is_real ? sigmoid(route.logits.data[expert]) : 0;
+  const uint32_t key = is_real ? key_of(score, bias) : 0;
+  atomicMax(&best_in_lane[lane], key);
+  __syncthreads();
+  const uint32_t best = best_in_lane[lane];
+  uint32_t as_good = 0;
+#pragma unroll
+  for (int other = 0; other < 32; ++other) as_good += best_in_lane[other] >= best ? 1 : 0;
+  const uint32_t floor = __reduce_max_sync(kWholeWarp, as_good >= groups.top_k ? best : 0);
+  const bool contends = is_real && key >= floor;
+  if (contends) contenders[atomicAdd(&contender_count, 1)] = {key, expert};
+  __syncthreads();
+  if (contends) {
+    uint32_t rank = 0;
+#pragma unroll 4
+    for (uint32_t i = 0; i < contender_count; ++i) {
+      rank += contenders[i].key > key || (contenders[i].key == key && contenders[i].expert < expert) ? 1 : 0;
+    }
+    if (rank < groups.top_k) {
+      ranked_experts[rank] = expert;
+      ranked_scores[rank] = score;
+      groups.tasks[rank] = {expert, rank, 1};
+      groups.row_of_slot[rank] = 0;
+      route.slots[rank] = rank;
+    }
+  }
+  __syncthreads();
+  if (threadIdx.x >= 32) return;
+  const bool has_choice = lane < groups.top_k;
+  weigh(route, 0, has_choice ? ranked_experts[lane] : 0, has_choice ? ranked_scores[lane] : 0);
+  if (lane == 0) atomicAdd(reinterpret_cast<unsigned long long*>(route.distinct_experts), groups.top_k);
+}
+
 }  // namespace
 
 void run(const Queue& queue, const Pass& pass, const Route& route) {
+  if (pass.role == Role::kDecode && pass.rows == 1 && route.expert_groups == 1) {
+    return launch<route_one_row, kThreads>(queue, 1, route);
+  }
   launch<route_rows, kThreads>(queue, divide_up(pass.rows, kBlockRows), route, pass);
 }
 

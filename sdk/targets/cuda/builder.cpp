@@ -106,9 +106,11 @@ Launch& Builder::multiply(const std::string& name, const Linear& linear) {
   return add(name, product);
 }
 
-Rows Builder::project(const std::string& name, const Matrix& matrix, const Operand& input) {
+Rows Builder::project(const std::string& name, const Matrix& matrix, const Operand& input, Company company) {
   const Rows output = rows(matrix.rows);
-  multiply(name, storing(pack(matrix), input, output));
+  Linear linear = storing(pack(matrix), input, output);
+  linear.company = company;
+  multiply(name, linear);
   return output;
 }
 

@@ -61,7 +61,7 @@ struct Builder {
     return block.launches.emplace_back(Launch{name, launch, branch});
   }
   Launch& multiply(const std::string& name, const Linear& linear);
-  Rows project(const std::string& name, const Matrix& matrix, const Operand& input);
+  Rows project(const std::string& name, const Matrix& matrix, const Operand& input, Company company = Company::kNone);
   Launch& add_to_residual(const std::string& name, const Matrix& matrix, const Operand& input);
   // The residual stream's.
   Operand normed(const Vector& gain);

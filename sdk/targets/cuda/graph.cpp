@@ -9,6 +9,7 @@ void record(std::span<const Launch* const> launches, const Pass& pass, const Que
   const std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)> owner(event, cudaEventDestroy);
   bool forked = false;
   for (const Launch* launch : launches) {
+    if (!launch->serves(pass)) continue;
     const bool on_side = launch->branch == Branch::kSide;
     const Queue& own = on_side ? side : main;
     forked = forked || on_side;

@@ -3,14 +3,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "sdk/model/custom_mixer.h"
 #include "sdk/ops/activation/cuda.h"
 #include "sdk/ops/attention/cuda.h"
 #include "sdk/ops/combine/cuda.h"
 #include "sdk/ops/gated_norm/cuda.h"
-#include "sdk/ops/mamba_conv/cuda.h"
-#include "sdk/ops/mamba_scan/cuda.h"
+#include "sdk/ops/mamba_conv_scan/cuda.h"
 #include "sdk/ops/rope/cuda.h"
 #include "sdk/ops/route/cuda.h"
 
@@ -25,7 +25,7 @@ void lower_mixer(Builder& build, const Mamba& mamba, const Operand& input) {
   need_quads("a Mamba scan with head_dim", mamba.head_dim, kMaxMambaHeadDim);
   need_quads("a Mamba scan with state size", mamba.state_size, kMaxStateSize);
   need_at_most("a Mamba conv with kernel size", mamba.conv_taps, kConvTaps);
-  build.chosen("mamba", "mamba_conv_steps, mamba_scan_head, gated_norm_groups");
+  build.chosen("mamba", "mamba_conv_steps and mamba_scan_head, or mamba_conv_scan_head; gated_norm_groups");
   const uint32_t inner = mamba.inner_width();
   const uint32_t channels = mamba.conv_width();
 
@@ -56,7 +56,6 @@ void lower_mixer(Builder& build, const Mamba& mamba, const Operand& input) {
   conv.ring = rows_in(build.memory.lane_state, channels + mamba.heads, size_t{build.memory.lanes} * kRingRows);
   static_assert(kMaxRoundRows + kMaxLanes * kMaxWindowRows <= kMaxPieceRows, "room for a round's steps");
   conv.steps = build.rows(channels + 4 * mamba.heads);
-  build.add("conv", conv);
 
   const MambaScan scan{conv.steps,
                        mamba.heads,
@@ -66,7 +65,7 @@ void lower_mixer(Builder& build, const Mamba& mamba, const Operand& input) {
                        build.floats(mamba.skip),
                        rows_in(build.memory.lane_state, inner * mamba.state_size, build.memory.lanes),
                        build.rows(inner)};
-  build.add("scan", scan);
+  build.add("conv_scan", MambaConvScan{conv, scan});
   build.program.state.emplace_back([state = scan.state, ring = conv.ring](const Prefix& prefix, Regions& regions) {
     regions.add(state.row(prefix.lane), state.width);
     regions.add_last_rows(kConvTaps - 1, prefix.position, ring.width,
@@ -84,15 +83,12 @@ void lower_mixer(Builder& build, const Attention& attention, const Operand& inpu
   build.chosen("decode attention", "rope_append, attend_split (mma.sync), merge_splits");
 
   RopeAppend append;
-  build.branch = Branch::kSide;
-  append.keys = build.project("k_proj", attention.k_proj, input);
-  build.block.launches.back().joins = true;
-  append.values = build.project("v_proj", attention.v_proj, input);
-  build.branch = Branch::kMain;
-  append.queries = build.project("q_proj", attention.q_proj, input);
+  append.queries = build.project("q_proj", attention.q_proj, input, Company::kLeader);
+  append.keys = build.project("k_proj", attention.k_proj, input, Company::kFollower);
+  append.values = build.project("v_proj", attention.v_proj, input, Company::kFollower);
   append.frequencies = build.frequencies(attention);
   append.cache = build.kv_cache(attention);
-  build.add("append", append).joins = true;
+  build.add("append", append);
   build.add_to_residual("o_proj", attention.o_proj, attend(build, append.queries, append.cache));
 }
 
@@ -113,12 +109,12 @@ Route route(Builder& build, const Moe& moe, const Operand& input) {
   need_at_most("routing over an expert count of", experts, kMaxExperts);
   need_at_most("routing with experts per token", moe.top_k, kMaxTopK);
   need_at_most("routing with a group count of", moe.expert_groups, kMaxExpertGroups);
-  build.chosen("routing", "route_rows, combine_experts");
+  build.chosen("routing", "route_rows or route_one_row, combine_experts");
   const size_t slots = build.max_rows * moe.top_k;
   Arena& workspace = build.memory.workspace;
 
   Route op;
-  op.logits = build.project("router", moe.router, input);
+  op.logits = build.project("router", moe.router, input, Company::kLeader);
   op.bias = build.floats(experts, [&moe] { return moe.router_bias.values(); });
   op.expert_groups = moe.expert_groups;
   op.kept_groups = moe.kept_groups;
@@ -137,13 +133,33 @@ Route route(Builder& build, const Moe& moe, const Operand& input) {
   return op;
 }
 
+// Repeats the launches from `first` on in the order that suits a lone row. Its chain of kernels is so short that a join
+// ahead of the experts costs more than it hides, and the shared expert is best done early.
+void add_lone_row_order(Builder& build, size_t first, Linear latent_in) {
+  std::vector<Launch>& launches = build.block.launches;
+  for (Launch& launch : std::span(launches).subspan(first)) launch.passes = Passes::kOthers;
+  const auto repeat = [&](const std::string& name) {
+    Launch launch = *std::ranges::find(std::span(launches).subspan(first), name, &Launch::name);
+    launch.joins = launch.branch == Branch::kSide;
+    launch.passes = Passes::kLoneRow;
+    launches.push_back(launch);
+  };
+  repeat("router");
+  latent_in.company = Company::kFollower;
+  build.add("latent_in", latent_in).passes = Passes::kLoneRow;
+  for (const char* name : {"up_proj", "route", "down_proj", "experts.up_proj"}) repeat(name);
+}
+
 // The shared expert and the way into the latent space run beside the routing, which leaves the card nearly idle.
 void lower_mixer(Builder& build, const Moe& moe, const Operand& input) {
+  const size_t first = build.block.launches.size();
   Operand latent = input;
+  Linear latent_in;
   if (moe.latent_in) {
     latent = build.operand(moe.latent_in->rows);
+    latent_in = feeding(build.pack(*moe.latent_in), input, Epilogue::kOperand, latent);
     build.branch = Branch::kSide;
-    build.multiply("latent_in", feeding(build.pack(*moe.latent_in), input, Epilogue::kOperand, latent)).joins = true;
+    build.multiply("latent_in", latent_in).joins = true;
     build.branch = Branch::kMain;
   }
   const Route routing = route(build, moe, input);
@@ -154,11 +170,12 @@ void lower_mixer(Builder& build, const Moe& moe, const Operand& input) {
   up.gather = true;
   build.multiply("experts.up_proj", up).joins = true;
   if (moe.shared) {
-    const size_t first = build.block.launches.size();
+    const size_t first_shared = build.block.launches.size();
     build.branch = Branch::kSide;
     lower_mixer(build, *moe.shared, input);
     build.branch = Branch::kMain;
-    build.block.launches[first].joins = !moe.latent_in;
+    build.block.launches[first_shared].joins = !moe.latent_in;
+    if (moe.latent_in && !moe.shared->gate) add_lone_row_order(build, first, latent_in);
   }
   Linear down = storing(pack_experts(build, moe.experts, &Mlp::down), up.operand, build.rows(latent.width, moe.top_k));
   down.groups = routing.groups;

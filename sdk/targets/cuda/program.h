@@ -54,6 +54,9 @@ struct Memory {
 // In a graph, side launches run beside main ones. Taking the launches in order on one stream is always right too.
 enum class Branch : uint8_t { kMain, kSide };
 
+// The passes that take a launch. A round of one row may want a block's launches in another order.
+enum class Passes : uint8_t { kAll, kLoneRow, kOthers };
+
 // Some of a drafter's launches work on other rows than the pass's own.
 struct View {
   const Batch* batch = nullptr;  // null: the pass's
@@ -81,6 +84,11 @@ struct Launch {
   Branch branch = Branch::kMain;
   bool joins = false;           // follows everything listed before it on the other branch as well
   std::vector<Stage> stages{};  // what it leaves
+  Passes passes = Passes::kAll;
+
+  bool serves(const Pass& pass) const {
+    return passes != (pass.role == Role::kDecode && pass.rows == 1 ? Passes::kOthers : Passes::kLoneRow);
+  }
 };
 
 // A prompt's kernels are long. Started early, their blocks would crowd onto the few SMs that happen to be free.

@@ -47,6 +47,7 @@ void fetch_rows(const void* from, uint32_t stride, uint32_t width, uint32_t rows
 void run_launches(const LoweredBlock& block, const Pass& pass, const Queue& queue, const TraceSink& sink,
                   const std::string& prefix) {
   for (const Launch& launch : block.launches) {
+    if (!launch.serves(pass)) continue;
     launch.run(queue_for(pass.role, queue), pass);
     if (!sink) continue;
     // A fault then names its launch.
