@@ -26,6 +26,7 @@ struct BatchRun {
   float top_p;
   float min_p;
   uint64_t seed;
+  bool defers = false;  // leaves the stored Mamba state as it is (sdk/targets/cuda/deferred_stores.h)
 };
 
 // Written before the first kernel starts, so it may be read ahead of wait_for_inputs(). A graph is launched for a

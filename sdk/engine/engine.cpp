@@ -96,7 +96,9 @@ void Engine::open_lane(uint32_t lane) {
 
 void Engine::close_lane(uint32_t lane) noexcept {
   // It cannot report a refusal, and the round in flight may be using the lane's pages.
-  if (round_.empty()) books_.close(lane);
+  if (!round_.empty() || lane >= config_.lanes) return;
+  books_.close(lane);
+  executor_->close(lane);
 }
 
 void Engine::prompt(const tf_piece& piece) {
@@ -152,7 +154,10 @@ void Engine::save(uint32_t lane, const tf_snapshot_bytes& to) {
   check_idle();
   const Prefix prefix = books_.prefix(lane);
   snapshots_.check_room(prefix.position, to);
-  execute([&] { snapshots_.save(prefix, to); });
+  execute([&] {
+    executor_->settle();
+    snapshots_.save(prefix, to);
+  });
 }
 
 void Engine::restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& from) {
@@ -167,8 +172,9 @@ void Engine::restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& 
 }
 
 // A target has no work queued between calls, and keeps all of a lane in its lane buffers.
-std::vector<uint32_t> Engine::hand_over() const {
+std::vector<uint32_t> Engine::hand_over() {
   check_idle();
+  execute([&] { executor_->settle(); });
   return books_.hand_over();
 }
 

@@ -39,7 +39,7 @@ class Engine {
   void save(uint32_t lane, const tf_snapshot_bytes& to);
   void restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& from);
 
-  std::vector<uint32_t> hand_over() const;
+  std::vector<uint32_t> hand_over();
   void take_over(std::span<const uint32_t> books);
 
   void counters(const CounterSink& sink) const;

@@ -20,7 +20,7 @@ void RoundCounters::report(const Executor& executor, const CounterSink& sink) co
     all_rows += rounds_by_rows_[rows] * rows;
   }
 
-  uint64_t bytes = bytes_less_experts_;
+  uint64_t bytes = bytes_less_experts_ - executor.stores_put_off() * footprint_.state_bytes;
   uint64_t layer_rounds = 0;
   uint64_t distinct = 0;
   double expected = 0;

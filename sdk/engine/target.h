@@ -60,6 +60,13 @@ class Executor {
   // For a model with a drafter. The deepest proposal comes first.
   virtual void propose(std::span<const Run> proposals) = 0;
 
+  // A round may put off storing recurrent state. This stores it, ahead of a snapshot or a hand-over.
+  virtual void settle() {}
+  // The lane's stream has ended, and nothing of it may be stored later.
+  virtual void close(uint32_t /*lane*/) noexcept {}
+  // Summed over all rounds so far: how many windows stored none.
+  virtual uint64_t stores_put_off() const { return 0; }
+
   // Adds all that later rows will read of a prefix above position 0, and nothing else, in one fixed order.
   virtual void list_state(const Prefix& prefix, Regions& regions) const = 0;
   // Returns when they are done.

@@ -54,14 +54,17 @@ class Scan {
                    return read_out(channel);
                  });
 
-    // On CUDA a round stores the state after its first row.
-    const auto stored = [&](const Window& window) { return trial_.on_cuda() && !prompt_ ? 1 : window.rows; };
+    // Where the stored state ends. On CUDA a round stores it after its first row, or leaves it as it was.
+    const auto stored = [&](const Window& window) {
+      if (!trial_.on_cuda() || prompt_) return window.position + window.rows;
+      return defers(window) ? window.position - window.replay_rows : window.position + 1;
+    };
     Table got(windows_.size(), states.width);
     for (size_t i = 0; i < windows_.size(); ++i) std::ranges::copy(states[windows_[i].lane], got[i].begin());
-    const double cost = 8.0 * (past_of(windows_.front()) + stored(windows_.front()));
+    const double cost = 8.0 * (past_of(windows_.front()) + (trial_.on_cuda() && !prompt_ ? 1 : windows_.front().rows));
     trial_.check(got, {.name = "state", .cost = cost, .per_row = false},
                  [&, channel = Channel()](uint32_t i, uint32_t column) mutable {
-                   advance(channel, windows_[i], column / size_, windows_[i].position + stored(windows_[i]) - 1);
+                   advance(channel, windows_[i], column / size_, stored(windows_[i]) - 1);
                    return Expected{channel.state[column % size_], 0, channel.error[column % size_]};
                  });
   }
@@ -94,6 +97,8 @@ class Scan {
     }
     return all;
   }
+
+  bool defers(const Window& window) const { return !prompt_ && window.stream % 3 == 2; }
 
   uint32_t past_of(const Window& window) const { return prompt_ ? window.earlier : window.replay_rows; }
 
@@ -231,6 +236,7 @@ class Scan {
     const uint32_t earlier = prompt_ ? windows_.front().earlier : 0;
     cuda::Batch batch = batch_of(windows_);
     batch.runs[0].first_step = earlier;
+    for (size_t i = 0; i < windows_.size(); ++i) batch.runs[i].defers = defers(windows_[i]);
     const cuda::Pass pass = pass_of(trial_, role, batch);
     const cuda::Pass earlier_piece =
         pass_of(trial_, role, batch_of({{.lane = windows_.front().lane, .rows = earlier}}));

@@ -12,7 +12,7 @@ inline constexpr uint32_t kMaxMambaHeadDim = 128;
 inline constexpr uint32_t kMaxStateSize = 256;
 
 // The plain recurrence, step by step in fp32, so it does not care where it is cut. A piece stores the state after its
-// last row, a window after its first.
+// last row, a window after its first unless it defers, and a run of no rows after its replay.
 struct MambaScan {
   Rows steps;  // as MambaConv leaves them
   uint32_t heads = 0;

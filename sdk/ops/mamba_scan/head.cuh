@@ -58,7 +58,9 @@ __device__ inline void scan_head(const MambaScan& op, const Pass& pass, const Ba
   __shared__ ScanStage<kSpans> staged[2];
   const uint32_t replay_rows = run.replay_rows;
   const uint32_t steps = replay_rows + run.rows;
-  const uint32_t stored_step = pass.role == Role::kPrompt ? steps - 1 : replay_rows;
+  const uint32_t stored_step = run.defers                   ? steps
+                               : pass.role == Role::kPrompt ? steps - 1
+                                                            : min(replay_rows, steps - 1);
   const uint32_t head = blockIdx.x;
   const uint32_t part = threadIdx.x % 16;
   const bool has_rows = threadIdx.x / 16 * 4 < op.head_dim;
@@ -77,7 +79,7 @@ __device__ inline void scan_head(const MambaScan& op, const Pass& pass, const Ba
           has_rows && column + 4 * part < op.state_size);
     }
   };
-  const bool resumes = run.position > 0;
+  const bool resumes = run.position > replay_rows;
   for_each_stored([&](float4& own, float4* at, bool real) { own = real && resumes ? __ldcs(at) : float4{}; });
 
   const auto stage = [&](uint32_t first) { source.fill(staged[first / kStageSteps % 2], first, steps); };

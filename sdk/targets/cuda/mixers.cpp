@@ -65,7 +65,7 @@ void lower_mixer(Builder& build, const Mamba& mamba, const Operand& input) {
                        build.floats(mamba.skip),
                        rows_in(build.memory.lane_state, inner * mamba.state_size, build.memory.lanes),
                        build.rows(inner)};
-  build.add("conv_scan", MambaConvScan{conv, scan});
+  build.program.settle.launches.push_back(build.add("conv_scan", MambaConvScan{conv, scan}));
   build.program.state.emplace_back([state = scan.state, ring = conv.ring](const Prefix& prefix, Regions& regions) {
     regions.add(state.row(prefix.lane), state.width);
     regions.add_last_rows(kConvTaps - 1, prefix.position, ring.width,
@@ -104,7 +104,7 @@ PackedMatrix pack_experts(Builder& build, const std::vector<Mlp>& experts, Matri
   return build.pack(stack);
 }
 
-Route route(Builder& build, const Moe& moe, const Operand& input) {
+Route route(Builder& build, const Moe& moe, const Rows& logits) {
   const uint32_t experts = moe.router.rows;
   need_at_most("routing over an expert count of", experts, kMaxExperts);
   need_at_most("routing with experts per token", moe.top_k, kMaxTopK);
@@ -114,7 +114,7 @@ Route route(Builder& build, const Moe& moe, const Operand& input) {
   Arena& workspace = build.memory.workspace;
 
   Route op;
-  op.logits = build.project("router", moe.router, input, Company::kLeader);
+  op.logits = logits;
   op.bias = build.floats(experts, [&moe] { return moe.router_bias.values(); });
   op.expert_groups = moe.expert_groups;
   op.kept_groups = moe.kept_groups;
@@ -135,7 +135,7 @@ Route route(Builder& build, const Moe& moe, const Operand& input) {
 
 // Repeats the launches from `first` on in the order that suits a lone row. Its chain of kernels is so short that a join
 // ahead of the experts costs more than it hides, and the shared expert is best done early.
-void add_lone_row_order(Builder& build, size_t first, Linear latent_in) {
+void add_lone_row_order(Builder& build, size_t first, Linear router, Linear latent_in) {
   std::vector<Launch>& launches = build.block.launches;
   for (Launch& launch : std::span(launches).subspan(first)) launch.passes = Passes::kOthers;
   const auto repeat = [&](const std::string& name) {
@@ -144,8 +144,9 @@ void add_lone_row_order(Builder& build, size_t first, Linear latent_in) {
     launch.passes = Passes::kLoneRow;
     launches.push_back(launch);
   };
-  repeat("router");
+  router.company = Company::kLeader;
   latent_in.company = Company::kFollower;
+  build.add("router", router).passes = Passes::kLoneRow;
   build.add("latent_in", latent_in).passes = Passes::kLoneRow;
   for (const char* name : {"up_proj", "route", "down_proj", "experts.up_proj"}) repeat(name);
 }
@@ -162,7 +163,9 @@ void lower_mixer(Builder& build, const Moe& moe, const Operand& input) {
     build.multiply("latent_in", latent_in).joins = true;
     build.branch = Branch::kMain;
   }
-  const Route routing = route(build, moe, input);
+  const Linear router = storing(build.pack(moe.router), input, build.rows(moe.router.rows));
+  build.multiply("router", router);
+  const Route routing = route(build, moe, router.sums);
 
   Linear up = feeding(pack_experts(build, moe.experts, &Mlp::up), latent, Epilogue::kReluSquared,
                       build.operand(moe.experts[0].up.rows, moe.top_k));
@@ -175,7 +178,7 @@ void lower_mixer(Builder& build, const Moe& moe, const Operand& input) {
     lower_mixer(build, *moe.shared, input);
     build.branch = Branch::kMain;
     build.block.launches[first_shared].joins = !moe.latent_in;
-    if (moe.latent_in && !moe.shared->gate) add_lone_row_order(build, first, latent_in);
+    if (moe.latent_in && !moe.shared->gate) add_lone_row_order(build, first, router, latent_in);
   }
   Linear down = storing(pack_experts(build, moe.experts, &Mlp::down), up.operand, build.rows(latent.width, moe.top_k));
   down.groups = routing.groups;

@@ -117,7 +117,8 @@ struct FloatsUpload {
 struct Program {
   LoweredBlock embedding;
   std::vector<LoweredBlock> blocks;
-  LoweredBlock head;  // rounds only
+  LoweredBlock head;    // rounds only
+  LoweredBlock settle;  // the launches that fold a run's replayed rows into the Mamba states
   // Both are empty without a drafter. It follows after the blocks, beside the head.
   LoweredBlock follow;
   LoweredBlock propose;  // all of LiLiCorr's drafts, or one of MTP's

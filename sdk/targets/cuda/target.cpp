@@ -11,6 +11,7 @@
 #include "sdk/cuda/hopper.h"
 #include "sdk/engine/lane_buffers.h"
 #include "sdk/formats/packed.h"
+#include "sdk/targets/cuda/deferred_stores.h"
 #include "sdk/targets/cuda/describe.h"
 #include "sdk/targets/cuda/graph.h"
 #include "sdk/targets/cuda/program.h"
@@ -65,7 +66,8 @@ class CudaExecutor final : public Executor {
   CudaExecutor(const Model& model, const tf_device& device, const tf_generate_config& config)
       : main_{static_cast<cudaStream_t>(device.stream(&device, 0)),
               device.target->compute_capability >= kFirstWithOverlap,
-              hopper_kernels_allowed(device.target->compute_capability)} {
+              hopper_kernels_allowed(device.target->compute_capability)},
+        deferred_(model) {
     Memory measured;
     const std::string layout_id = weights_layout_id(lower(model, measured, ignore_kernel));
     const TargetPlan needs = needs_of(measured, *device.target);
@@ -143,6 +145,19 @@ class CudaExecutor final : public Executor {
 
   void propose(std::span<const Run> proposals) override { proposer_->propose(proposals, trace_); }
 
+  void settle() override {
+    const std::vector<Run> runs = deferred_.take_all();
+    if (runs.empty()) return;
+    send_batch(describe(runs, *batch_.as<Batch>()));
+    const Pass pass{Role::kDecode, kMaxRoundRows, static_cast<uint32_t>(runs.size()), program_.batch};
+    run_launches(program_.settle, pass, {main_.stream}, {});
+    wait(main_.stream, "storing recurrent state");
+  }
+
+  void close(uint32_t lane) noexcept override { deferred_.forget(lane); }
+
+  uint64_t stores_put_off() const override { return deferred_.count(); }
+
   void list_state(const Prefix& prefix, Regions& regions) const override {
     for (const auto& list : program_.state) list(prefix, regions);
   }
@@ -198,6 +213,11 @@ class CudaExecutor final : public Executor {
   void send(std::span<const Run> runs) {
     for (const Run& run : runs) send_pages(program_, run.lane, run.pages, run.position, main_.stream);
     const size_t bytes = describe(runs, *batch_.as<Batch>());
+    if (runs.front().window != nullptr) deferred_.apply(*batch_.as<Batch>());
+    send_batch(bytes);
+  }
+
+  void send_batch(size_t bytes) const {
     check(cudaMemcpyAsync(program_.batch, batch_.data(), bytes, cudaMemcpyHostToDevice, main_.stream),
           "sending a batch");
   }
@@ -215,6 +235,7 @@ class CudaExecutor final : public Executor {
   }
 
   Queue main_;
+  DeferredStores deferred_;
   DeviceBuffer weights_;
   DeviceBuffer drafter_weights_;
   DeviceBuffer workspace_;

@@ -119,6 +119,44 @@ TEST_P(TargetSuite, EqualStatesAreEqualBytes) {
   }
 }
 
+// Such rounds may put off storing recurrent state. Lane 0 has no prompt.
+TEST_P(TargetSuite, LanesOfSingleRowsAreSavedAndHandedOverWhole) {
+  constexpr uint32_t kLanes = 6;
+  Rig rig(GetParam(), kLanes);
+  std::vector<Stream> streams;
+  for (uint32_t lane = 0; lane < kLanes; ++lane) {
+    streams.push_back(rig.new_stream(lane, 15));
+    rig.engine.open_lane(lane);
+    read_to(rig, lane, streams[lane], lane, lane);
+  }
+  const auto advance = [&](int rounds) {
+    for (int round = 0; round < rounds; ++round) {
+      std::vector<Window> windows(kLanes);
+      for (uint32_t lane = 0; lane < kLanes; ++lane) windows[lane] = rig.window(lane, streams[lane], 1, 1);
+      const std::vector<Logits> logits = run_round(rig.engine, windows);
+      for (uint32_t lane = 0; lane < kLanes; ++lane) rig.keep(lane, streams[lane], 1, logits[lane]);
+    }
+  };
+  const auto close_all = [&] {
+    for (uint32_t lane = 0; lane < kLanes; ++lane) rig.engine.close_lane(lane);
+  };
+
+  advance(7);
+  const std::vector<uint32_t> books = rig.engine.hand_over();
+  close_all();
+  rig.engine.take_over(books);
+  advance(2);
+  const uint32_t position = streams[1].read + streams[1].kept;
+  const Blocks blocks(rig, position, TF_MEMORY_PINNED);
+  rig.engine.save(1, blocks.abi());
+  rig.engine.close_lane(1);
+  rig.engine.open_lane(1);
+  rig.engine.restore(1, position, blocks.abi());
+  advance(6);
+  close_all();
+  for (const Stream& stream : streams) EXPECT_TRUE(same_bits(stream.logits, rig.run_plainly(stream), rig.vocab()));
+}
+
 TEST_P(TargetSuite, ShortOrForeignBytesAreRefusedAndLeaveTheLaneFresh) {
   Rig rig(GetParam(), 2);
   const Stream stream = rig.new_stream(70, 2);
