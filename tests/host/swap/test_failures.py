@@ -63,7 +63,7 @@ def test_bad_files_and_cp_over_a_loaded_plugin(build_dir, toy, target, streams, 
         (b"", "not a shared library"),
         (whole[: len(whole) // 2], "truncated"),
         (whole[:-100], "truncated"),
-        (builds.make((b"\0memcpy\0", b"\0memcpz\0")), "undefined symbol: memcpz"),
+        (builds.make((b"\0__cxa_throw\0", b"\0__cxa_throz\0")), "undefined symbol: __cxa_throz"),
         (builds.make((b"tf_plugin_entry", b"tf_plugin_entrz")), "does not export tf_plugin_entry"),
     ]
     flags = ["--model", toy, "--target", target, "--context", 512]
