@@ -20,7 +20,8 @@ watch_reports() {
   rm -rf "$reports"
   mkdir "$reports"
   local to_files="log_path='$reports/report' log_exe_name=1"
-  export ASAN_OPTIONS="$to_files detect_stack_use_after_return=1 ${ASAN_OPTIONS:-}"
+  # Clang 14 can misread the bounds of a plugin's thread-local block, and its leak check then crashes.
+  export ASAN_OPTIONS="$to_files detect_stack_use_after_return=1 intercept_tls_get_addr=0 ${ASAN_OPTIONS:-}"
   export UBSAN_OPTIONS="$to_files print_stacktrace=1 ${UBSAN_OPTIONS:-}"
   export TSAN_OPTIONS="$to_files atexit_sleep_ms=0 suppressions='$ROOT/scripts/sanitize/tsan.supp' ${TSAN_OPTIONS:-}"
 }
