@@ -24,9 +24,16 @@ class TaskThread {
   // Waits for the task, and returns or throws what it does. Not to be called from a task.
   template <typename Task>
   auto call(Task task) {
-    const auto packaged = std::make_shared<std::packaged_task<decltype(task())()>>(std::move(task));
-    auto result = packaged->get_future();
-    post([packaged] { (*packaged)(); });
+    // The caller alone owns what is thrown: ThreadSanitizer cannot follow an exception that two threads share.
+    std::packaged_task<decltype(task())()> packaged(std::move(task));
+    auto result = packaged.get_future();
+    const auto ran = std::make_shared<std::promise<void>>();
+    const std::future<void> has_run = ran->get_future();
+    post([&packaged, ran] {
+      packaged();
+      ran->set_value();
+    });
+    has_run.wait();
     return result.get();
   }
 
