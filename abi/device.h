@@ -26,6 +26,9 @@ typedef struct tf_buffer {
 } tf_buffer;
 #define TF_BUFFER_SIZE TF_SIZE_THROUGH(tf_buffer, bytes)
 
+struct tf_sampling; /* both in generate.h */
+struct tf_steering;
+
 /* Lent to one instance, from `create` until its `destroy` returns; the host then takes back whatever is still held.
  * On CUDA the device is already current on the model thread. */
 typedef struct tf_device tf_device;
@@ -47,7 +50,12 @@ struct tf_device {
   tf_status (*account)(const tf_device* self, int64_t bytes, tf_error* error);
   /* [model] Reports how far loading has come. */
   void (*progress)(const tf_device* self, uint64_t bytes_done, uint64_t bytes_total);
+  /* [any] The host's keyed draw (generate.h) from `count` logits in host memory. `position` is the drawn token's own,
+   * and `steering` may be NULL. Returns the token, or TF_TOKEN_NON_FINITE if a logit is not finite or the host has no
+   * memory to draw in. Appended: check TF_HAS, and that it is not NULL. */
+  int32_t (*sample)(const tf_device* self, const float* logits, uint32_t count, const struct tf_sampling* sampling,
+                    uint64_t position, const struct tf_steering* steering);
 };
-#define TF_DEVICE_SIZE TF_SIZE_THROUGH(tf_device, progress)
+#define TF_DEVICE_SIZE TF_SIZE_THROUGH(tf_device, sample)
 
 #endif

@@ -1,4 +1,4 @@
-add_library(tf_device STATIC cpu_runtime.cpp device.cpp lease.cpp target.cpp)
+add_library(tf_device STATIC cpu_runtime.cpp device.cpp lease.cpp sampler.cpp target.cpp)
 target_link_libraries(tf_device PUBLIC tf_util PRIVATE tf_memory)
 if(TF_CUDA)
   target_sources(tf_device PRIVATE cuda_runtime.cpp)

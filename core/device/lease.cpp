@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "abi/handover.h"
+#include "core/device/sampler.h"
 #include "core/log.h"
 #include "core/util/abi_error.h"
 #include "core/util/bytes.h"
@@ -16,6 +17,17 @@ namespace {
 
 std::atomic<uint64_t> lineages = 0;
 
+int32_t sample(const tf_device*, const float* logits, uint32_t count, const tf_sampling* sampling, uint64_t position,
+               const tf_steering* steering) {
+  thread_local Sampler sampler;
+  try {
+    return count == 0 ? TF_TOKEN_NON_FINITE : sampler.draw({logits, count}, *sampling, position, steering);
+  } catch (const std::exception& failure) {
+    log_line(LogLevel::kError, failure.what());
+    return TF_TOKEN_NON_FINITE;
+  }
+}
+
 }  // namespace
 
 DeviceLease::DeviceLease(std::shared_ptr<Device> device, Target target, std::string checkpoint_id, uint64_t lineage)
@@ -24,7 +36,7 @@ DeviceLease::DeviceLease(std::shared_ptr<Device> device, Target target, std::str
       abi_target_(target_.abi()),
       checkpoint_id_(std::move(checkpoint_id)),
       lineage_(lineage != 0 ? lineage : ++lineages),
-      abi_{TF_DEVICE_SIZE, this, &abi_target_, stream, acquire, mark_filled, release, account, progress} {
+      abi_{TF_DEVICE_SIZE, this, &abi_target_, stream, acquire, mark_filled, release, account, progress, sample} {
   device_->runtime().attach_thread();
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/lanes/sampler.h"
+#include "core/device/sampler.h"
 #include "core/log.h"
 
 namespace tf::core {

@@ -12,19 +12,11 @@
 #include <utility>
 #include <vector>
 
+#include "core/device/sampler.h"
 #include "core/lanes/row_runs.h"
 #include "core/lanes/steering.h"
 
 namespace tf::core {
-
-// As tf_sampling in abi/generate.h.
-struct Sampling {
-  float temperature = 1;  // 0: greedy
-  uint32_t top_k = 0;     // 0: off
-  float top_p = 1;
-  float min_p = 0;
-  uint64_t seed = 0;
-};
 
 enum class FinishReason {
   kEos,        // an end-of-sequence token

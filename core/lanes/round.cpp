@@ -235,7 +235,7 @@ int32_t RoundRunner::draw(const Window& window, uint32_t row) {
   const tf_steering* steering = window.steering_pointers[row];
   if (request.on_logits) request.on_logits(logits_of(window, row));
   if (generator_.draws() && (steering == nullptr || plugin_steers(generator_))) return window.drawn[row];
-  return sampler_.draw(logits_of(window, row), request.sampling, window.stream->fed + row + 1, steering);
+  return sampler_.draw(logits_of(window, row), window.sampling, window.stream->fed + row + 1, steering);
 }
 
 std::span<const float> RoundRunner::logits_of(const Window& window, uint32_t row) const {

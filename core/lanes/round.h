@@ -4,10 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "core/device/sampler.h"
 #include "core/lanes/drafter.h"
 #include "core/lanes/generator.h"
 #include "core/lanes/page_pool.h"
-#include "core/lanes/sampler.h"
 #include "core/lanes/stream.h"
 
 namespace tf::core {

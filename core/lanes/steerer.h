@@ -10,8 +10,6 @@
 
 namespace tf::core {
 
-inline bool is_allowed(const uint32_t* mask, uint32_t token) { return (mask[token / 32] >> token % 32 & 1) != 0; }
-
 // The steering of one draw: a function of the request and the reply so far, whichever way that reply was reached. A
 // copy looks ahead along drafts. Both the constructor and `push` throw what the guide throws.
 class Steerer {

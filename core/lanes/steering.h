@@ -21,17 +21,6 @@ struct LogitBias {
 
 inline constexpr uint32_t kMaxTopLogprobs = 20;
 
-struct Logprob {
-  int32_t token = 0;
-  float logprob = 0;  // finite
-};
-
-// The model's own distribution at one position: before temperature, cuts and steering.
-struct Logprobs {
-  Logprob chosen;
-  std::vector<Logprob> top;  // the likeliest first
-};
-
 // Bit id % 32 of word id / 32 allows id.
 using TokenMask = std::vector<uint32_t>;
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/lanes/sampler.h"
+#include "core/device/sampler.h"
 #include "core/log.h"
 #include "core/model/load.h"
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <vector>
 
-#include "core/lanes/sampler.h"
+#include "core/device/sampler.h"
 
 namespace tf::host::verification {
 

@@ -6,7 +6,7 @@
 #include <boost/json/value.hpp>
 #include <map>
 
-#include "core/lanes/sampler.h"
+#include "core/device/sampler.h"
 
 namespace tf::testing {
 namespace {
@@ -185,7 +185,7 @@ class Probe {
     const std::span logits(window.logits);
     std::vector<int32_t> host_drawn(rows);
     for (uint64_t row = 0; row < rows; ++row) {
-      host_drawn[row] = sampler_.draw(logits.subspan(row * vocab_size, vocab_size), window.sampling,
+      host_drawn[row] = sampler_.draw(logits.subspan(row * vocab_size, vocab_size), window.abi_sampling,
                                       positions_[window.abi.lane] + row + 1);
     }
     const std::vector<int32_t>& drawn = generator_.draws() ? window.drawn : host_drawn;

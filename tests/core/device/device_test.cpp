@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "core/device/lease.h"
+#include "core/device/sampler.h"
 #include "core/util/abi_error.h"
 #include "tests/core/support/fixtures.h"
 
@@ -54,6 +55,21 @@ TEST_F(DeviceTest, ABuffersSizeStaysThePluginsOwn) {
     EXPECT_EQ(buffer.size, size);
     EXPECT_EQ(buffer.bytes, size > TF_BUFFER_SIZE ? 100U : 0U);
   }
+}
+
+TEST_F(DeviceTest, LendsTheHostsSampler) {
+  const DeviceLease lease(device, target, "checkpoint");
+  const tf_device& lent = lease.abi();
+  const std::vector<float> logits = {1, 2, 3, 2};
+  const tf_sampling sampling = to_abi({.seed = 7});
+  const uint32_t only_the_first = 1;
+  const tf_steering steering{TF_STEERING_SIZE, 0, nullptr, nullptr, nullptr, &only_the_first};
+  for (uint64_t position = 0; position < 50; ++position) {
+    EXPECT_EQ(lent.sample(&lent, logits.data(), 4, &sampling, position, nullptr),
+              Sampler().draw(logits, sampling, position));
+    EXPECT_EQ(lent.sample(&lent, logits.data(), 4, &sampling, position, &steering), 0);
+  }
+  EXPECT_EQ(lent.sample(&lent, nullptr, 0, &sampling, 0, nullptr), TF_TOKEN_NON_FINITE);
 }
 
 TEST_F(DeviceTest, EveryPartOfTheKeyCounts) {

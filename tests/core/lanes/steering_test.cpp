@@ -4,7 +4,7 @@
 #include <cmath>
 #include <deque>
 
-#include "core/lanes/sampler.h"
+#include "core/device/sampler.h"
 #include "tests/core/lanes/rig.h"
 #include "tests/core/support/dice.h"
 
@@ -152,10 +152,10 @@ TEST(Steering, CutsCountOnlyAllowedTokens) {
   core::Sampler sampler;
   std::map<int32_t, int> counts;
   for (uint64_t position = 0; position < 200; ++position)
-    ++counts[sampler.draw(logits, {1e30F, 2}, position, &steering)];
+    ++counts[sampler.draw(logits, core::to_abi({1e30F, 2}), position, &steering)];
   EXPECT_EQ(counts[1] + counts[2], 200);
   EXPECT_GT(std::min(counts[1], counts[2]), 0);
-  EXPECT_EQ(sampler.draw(logits, {0}, 0, &steering), 2);
+  EXPECT_EQ(sampler.draw(logits, core::to_abi({0}), 0, &steering), 2);
 }
 
 TEST(Logprobs, AreTheLogSoftmaxWithTiesToTheLowerId) {

@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "core/lanes/sampler.h"
+#include "core/device/sampler.h"
 #include "core/util/abi_error.h"
 
 namespace tf::testing {
@@ -25,10 +25,6 @@ std::array<float, kFakeVocab> logits_after(uint64_t state) {
   logits[kPoisonToken] = -1000;
   if (state == kPoisoned) logits.fill(std::numeric_limits<float>::quiet_NaN());
   return logits;
-}
-
-core::Sampling from_abi(const tf_sampling& given) {
-  return {given.temperature, given.top_k, given.top_p, given.min_p, given.seed};
 }
 
 // A snapshot is the token read ahead, then the state after each row.
@@ -64,7 +60,7 @@ std::vector<int32_t> fake_reply(std::span<const int32_t> prompt, const core::Sam
   core::Sampler sampler;
   std::vector<int32_t> reply;
   while (reply.size() < count) {
-    reply.push_back(sampler.draw(logits_after(state), sampling, prompt.size() + reply.size()));
+    reply.push_back(sampler.draw(logits_after(state), core::to_abi(sampling), prompt.size() + reply.size()));
     state = advance(state, reply.back(), true);
   }
   return reply;
@@ -216,7 +212,6 @@ tf_status FakeModel::collect(tf_error* error) {
   core::Sampler sampler;
   for (const tf_window* window : std::exchange(in_flight_, {})) {
     const std::vector<uint64_t>& states = lanes_[window->lane].states;
-    const core::Sampling sampling = from_abi(*window->sampling);
     for (size_t row = 0; row < window->rows; ++row) {
       const size_t position = states.size() - window->rows + row;
       const std::array<float, kFakeVocab> logits = logits_after(states[position]);
@@ -224,7 +219,7 @@ tf_status FakeModel::collect(tf_error* error) {
       expect(window->steering == nullptr || (plan_.features & TF_GENERATE_STEERS) != 0, "steering is asked for");
       const tf_steering* steering = window->steering != nullptr ? window->steering[row] : nullptr;
       if ((plan_.features & TF_GENERATE_DRAWS) != 0)
-        window->drawn[row] = sampler.draw(logits, sampling, position + 1, steering);
+        window->drawn[row] = sampler.draw(logits, *window->sampling, position + 1, steering);
     }
   }
   ++rounds_;
@@ -252,7 +247,7 @@ tf_status FakeModel::propose(std::span<const tf_proposal* const> proposals, tf_e
     int32_t token = proposal->pending;
     for (uint32_t i = 0; i < proposal->depth; ++i) {
       state = advance(state, token, true);
-      token = sampler.draw(logits_after(state), from_abi(*proposal->sampling), lane.states.size() + i + 1);
+      token = sampler.draw(logits_after(state), *proposal->sampling, lane.states.size() + i + 1);
       proposal->drafts[i] = draft_is_right && draft_is_right() ? token : (token + 1) % kPoisonToken;
     }
   }

@@ -1,11 +1,9 @@
-#include "core/lanes/sampler.h"
+#include "core/device/sampler.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
-
-#include "core/lanes/steerer.h"
 
 namespace tf::core {
 namespace {
@@ -59,7 +57,7 @@ Logprobs logprobs_of(std::span<const float> logits, int32_t token, uint32_t alte
   return result;
 }
 
-int32_t Sampler::draw(std::span<const float> logits, const Sampling& sampling, uint64_t position,
+int32_t Sampler::draw(std::span<const float> logits, const tf_sampling& sampling, uint64_t position,
                       const tf_steering* steering) {
   if (!are_finite(logits) || (steering != nullptr && !steer(logits, *steering))) return TF_TOKEN_NON_FINITE;
   if (steering != nullptr) logits = steered_;

@@ -1,4 +1,4 @@
-#include "core/lanes/sampler.h"
+#include "core/device/sampler.h"
 
 #include <gtest/gtest.h>
 
@@ -43,7 +43,8 @@ int32_t plain_draw(const std::vector<float>& logits, const Sampling& sampling, u
 std::set<int32_t> all_draws(const std::vector<float>& logits, const Sampling& sampling) {
   Sampler sampler;
   std::set<int32_t> tokens;
-  for (uint64_t position = 0; position < 500; ++position) tokens.insert(sampler.draw(logits, sampling, position));
+  for (uint64_t position = 0; position < 500; ++position)
+    tokens.insert(sampler.draw(logits, to_abi(sampling), position));
   return tokens;
 }
 
@@ -66,7 +67,7 @@ TEST(Sampler, EqualsThePlainDefinition) {
     if (random() % 2 == 0) sampling.top_k = random() % 400;
     if (random() % 2 == 0) sampling.top_p = fraction();
     if (random() % 2 == 0) sampling.min_p = fraction();
-    ASSERT_EQ(sampler.draw(logits, sampling, trial), plain_draw(logits, sampling, trial)) << "trial " << trial;
+    ASSERT_EQ(sampler.draw(logits, to_abi(sampling), trial), plain_draw(logits, sampling, trial)) << "trial " << trial;
   }
 }
 
@@ -86,7 +87,8 @@ TEST(Sampler, DrawsFollowTheSoftmax) {
   const std::vector<float> logits = {0, 2 * std::log(3.0F)};
   Sampler sampler;
   int ones = 0;
-  for (int position = 0; position < kDraws; ++position) ones += sampler.draw(logits, {.temperature = 2}, position);
+  for (int position = 0; position < kDraws; ++position)
+    ones += sampler.draw(logits, to_abi({.temperature = 2}), position);
   EXPECT_NEAR(ones, 0.75 * kDraws, 4 * std::sqrt(kDraws * 0.75 * 0.25));  // four standard deviations
 }
 
