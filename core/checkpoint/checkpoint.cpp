@@ -8,8 +8,8 @@
 #include "core/checkpoint/gguf_documents.h"
 #include "core/checkpoint/gguf_file.h"
 #include "core/checkpoint/gguf_parts.h"
-#include "core/error.h"
-#include "core/log.h"
+#include "core/util/error.h"
+#include "core/util/log.h"
 #include "core/util/sha256.h"
 
 namespace tf::core {

@@ -6,7 +6,7 @@
 #include <boost/json/parser.hpp>
 #include <boost/json/value.hpp>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "core/util/files.h"
 
 namespace tf::core {

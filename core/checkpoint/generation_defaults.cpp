@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "core/checkpoint/document.h"
-#include "core/log.h"
+#include "core/util/log.h"
 
 namespace tf::core {
 namespace {

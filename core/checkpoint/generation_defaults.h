@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/checkpoint/checkpoint.h"
-#include "core/lanes/request.h"
+#include "core/device/sampler.h"
 
 namespace tf::core {
 

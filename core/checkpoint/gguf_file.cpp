@@ -12,8 +12,8 @@
 
 #include "core/checkpoint/document.h"
 #include "core/checkpoint/ggml_types.h"
-#include "core/error.h"
 #include "core/text/utf8.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "core/checkpoint/gguf_file.h"
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "core/checkpoint/gguf_parts.h"
-#include "core/error.h"
+#include "core/util/error.h"
 #include "core/util/files.h"
 
 namespace tf::core {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "core/checkpoint/document.h"
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 namespace {

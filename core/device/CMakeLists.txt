@@ -1,5 +1,5 @@
-add_library(tf_device STATIC cpu_runtime.cpp device.cpp lease.cpp sampler.cpp target.cpp)
-target_link_libraries(tf_device PUBLIC tf_util PRIVATE tf_memory)
+add_library(tf_device STATIC budget.cpp cpu_runtime.cpp device.cpp fit.cpp lease.cpp sampler.cpp target.cpp)
+target_link_libraries(tf_device PUBLIC tf_util)
 if(TF_CUDA)
   target_sources(tf_device PRIVATE cuda_runtime.cpp)
   target_link_libraries(tf_device PRIVATE CUDA::cudart)

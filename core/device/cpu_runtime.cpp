@@ -5,8 +5,8 @@
 #include <mutex>
 #include <stdexcept>
 
+#include "core/device/budget.h"
 #include "core/device/runtime.h"
-#include "core/memory/budget.h"
 
 namespace tf::core {
 namespace {

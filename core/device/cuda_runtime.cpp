@@ -3,8 +3,8 @@
 
 #include <stdexcept>
 
+#include "core/device/budget.h"
 #include "core/device/runtime.h"
-#include "core/memory/budget.h"
 
 namespace tf::core {
 namespace {

@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "core/error.h"
 #include "core/util/bytes.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 

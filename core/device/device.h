@@ -9,7 +9,7 @@
 
 #include "core/device/runtime.h"
 #include "core/device/target.h"
-#include "core/device/turns.h"
+#include "core/util/fair_mutex.h"
 
 namespace tf::core {
 
@@ -23,7 +23,7 @@ class Device {
   Device(std::unique_ptr<Runtime> runtime, bool pinned_counts, uint64_t budget_bytes);
 
   Runtime& runtime() { return *runtime_; }
-  Turns& turns() { return turns_; }
+  FairMutex& turns() { return turns_; }
   uint64_t available_bytes() const;
 
   // Shares the buffer that has this key, if there is one and the key is not empty. Throws std::runtime_error when the
@@ -51,7 +51,7 @@ class Device {
   const std::unique_ptr<Runtime> runtime_;
   const bool pinned_counts_;  // whether pinned and device memory are one and the same
   const uint64_t budget_bytes_;
-  Turns turns_;
+  FairMutex turns_;
   mutable std::mutex mutex_;
   uint64_t used_bytes_ = 0;
   std::unordered_map<void*, Buffer> buffers_;

@@ -8,9 +8,9 @@
 
 #include "abi/handover.h"
 #include "core/device/sampler.h"
-#include "core/log.h"
 #include "core/util/abi_error.h"
 #include "core/util/bytes.h"
+#include "core/util/log.h"
 
 namespace tf::core {
 namespace {
@@ -21,7 +21,7 @@ int32_t sample(const tf_device*, const float* logits, uint32_t count, const tf_s
                const tf_steering* steering) {
   thread_local Sampler sampler;
   try {
-    return count == 0 ? TF_TOKEN_NON_FINITE : sampler.draw({logits, count}, *sampling, position, steering);
+    return count == 0 ? TF_TOKEN_NON_FINITE : sampler.sample({logits, count}, *sampling, position, steering);
   } catch (const std::exception& failure) {
     log_line(LogLevel::kError, failure.what());
     return TF_TOKEN_NON_FINITE;

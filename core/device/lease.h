@@ -28,15 +28,15 @@ class DeviceLease {
   ~DeviceLease() { take_back(); }
 
   const tf_device& abi() const { return abi_; }
-  Turns& turns() { return device_->turns(); }
-  // Once the instance is gone.
+  FairMutex& turns() { return device_->turns(); }
+  // Frees all that the instance still held. Call it once the instance is destroyed.
   void take_back();
 
   uint64_t lineage() const { return lineage_; }
   std::set<void*> lane_buffers() const;
-  // The other named buffers that are filled.
+  // References to the filled named buffers that hold no lanes, which keep the weights allocated across a swap.
   SharedBuffers share_weights() const;
-  // Of those, how much an earlier holder had filled.
+  // The bytes of weights that an earlier holder had already filled.
   uint64_t reused_bytes() const { return reused_bytes_; }
 
  private:

@@ -1,5 +1,5 @@
 #include "core/device/runtime.h"
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 

@@ -19,7 +19,7 @@ double noise_bound(uint64_t key) { return (std::countl_one(key) + 1) * 0.6932; }
 
 }  // namespace
 
-uint64_t draw_key(uint64_t seed, uint64_t position, uint64_t id) {
+uint64_t noise_key(uint64_t seed, uint64_t position, uint64_t id) {
   return mix(mix(mix(seed + 0x9E3779B97F4A7C15) ^ (position * 0xD1B54A32D192ED03)) ^ id);
 }
 
@@ -57,8 +57,8 @@ Logprobs logprobs_of(std::span<const float> logits, int32_t token, uint32_t alte
   return result;
 }
 
-int32_t Sampler::draw(std::span<const float> logits, const tf_sampling& sampling, uint64_t position,
-                      const tf_steering* steering) {
+int32_t Sampler::sample(std::span<const float> logits, const tf_sampling& sampling, uint64_t position,
+                        const tf_steering* steering) {
   if (!are_finite(logits) || (steering != nullptr && !steer(logits, *steering))) return TF_TOKEN_NON_FINITE;
   if (steering != nullptr) logits = steered_;
   const auto first = std::max_element(logits.begin(), logits.end());
@@ -83,7 +83,7 @@ int32_t Sampler::draw(std::span<const float> logits, const tf_sampling& sampling
   double best = -std::numeric_limits<double>::infinity();
   for (const Candidate& candidate : candidates_) {
     if (candidate.weight < sampling.min_p) continue;
-    const uint64_t key = draw_key(sampling.seed, position, candidate.id);
+    const uint64_t key = noise_key(sampling.seed, position, candidate.id);
     if (scaled(candidate) + noise_bound(key) < best) continue;
     const double score = scaled(candidate) + gumbel_noise(key);
     if (score > best) {

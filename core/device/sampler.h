@@ -35,7 +35,7 @@ struct Logprobs {
 // Reads a mask as tf_steering lays it out.
 inline bool is_allowed(const uint32_t* mask, uint32_t token) { return (mask[token / 32] >> token % 32 & 1) != 0; }
 
-uint64_t draw_key(uint64_t seed, uint64_t position, uint64_t id);
+uint64_t noise_key(uint64_t seed, uint64_t position, uint64_t id);
 // -ln(-ln u) for that key's u; always finite.
 double gumbel_noise(uint64_t key);
 
@@ -47,8 +47,8 @@ bool are_finite(std::span<const float> logits);
 class Sampler {
  public:
   // `position` is the drawn token's own. TF_TOKEN_NON_FINITE if any logit is.
-  int32_t draw(std::span<const float> logits, const tf_sampling& sampling, uint64_t position,
-               const tf_steering* steering = nullptr);
+  int32_t sample(std::span<const float> logits, const tf_sampling& sampling, uint64_t position,
+                 const tf_steering* steering = nullptr);
 
  private:
   struct Candidate {

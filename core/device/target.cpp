@@ -8,9 +8,9 @@
 #include <thread>
 #include <utility>
 
+#include "core/device/budget.h"
 #include "core/device/runtime.h"
-#include "core/error.h"
-#include "core/memory/budget.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 namespace {
@@ -55,7 +55,7 @@ Target choose_target(const std::string& wish, uint32_t threads) {
   return target;
 }
 
-uint64_t foreseen_budget(const Target& target) {
+uint64_t expected_budget(const Target& target) {
   if (!target.can_open()) {
     throw InputError(
         fmt::format("cannot use --target cuda: {} (`plan` can do without, given --memory-gib)", target.reason));

@@ -31,6 +31,6 @@ Target choose_target(const std::string& wish, uint32_t threads);
 
 // The memory that a model could have there, as far as can be told without opening it. Throws InputError for a target
 // that cannot be opened.
-uint64_t foreseen_budget(const Target& target);
+uint64_t expected_budget(const Target& target);
 
 }  // namespace tf::core

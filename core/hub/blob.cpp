@@ -8,9 +8,9 @@
 #include <system_error>
 
 #include "core/hub/checksum.h"
-#include "core/log.h"
 #include "core/util/descriptor.h"
 #include "core/util/files.h"
+#include "core/util/log.h"
 
 namespace tf::core {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <fstream>
 
-#include "core/error.h"
 #include "core/hub/hub_id.h"
 #include "core/hub/settings.h"
 #include "core/util/ascii.h"
+#include "core/util/error.h"
 #include "core/util/files.h"
 
 namespace tf::core {

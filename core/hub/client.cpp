@@ -10,10 +10,10 @@
 #include "core/checkpoint/document.h"
 #include "core/hub/hub_id.h"
 #include "core/hub/settings.h"
-#include "core/log.h"
 #include "core/util/ascii.h"
 #include "core/util/bytes.h"
 #include "core/util/curl.h"
+#include "core/util/log.h"
 
 namespace tf::core {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "core/hub/blob.h"
 #include "core/hub/settings.h"
-#include "core/log.h"
 #include "core/util/bytes.h"
+#include "core/util/log.h"
 
 namespace tf::core {
 namespace {

@@ -4,7 +4,7 @@
 #include "core/hub/download.h"
 #include "core/hub/selection.h"
 #include "core/hub/settings.h"
-#include "core/log.h"
+#include "core/util/log.h"
 
 namespace tf::core {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "core/checkpoint/document.h"
 #include "core/checkpoint/gguf_parts.h"
-#include "core/error.h"
 #include "core/util/ascii.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 namespace {

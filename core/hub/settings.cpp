@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <initializer_list>
 
-#include "core/error.h"
 #include "core/util/ascii.h"
+#include "core/util/error.h"
 #include "core/util/files.h"
 
 namespace tf::core {

@@ -4,9 +4,9 @@
 
 #include <string_view>
 
-#include "core/error.h"
 #include "core/media/exif.h"
 #include "core/media/picture.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 
@@ -24,10 +24,6 @@ PictureHeader read_webp_header(std::string_view file);
 Picture decode_jpeg(std::string_view file);
 Picture decode_png(std::string_view file);
 Picture decode_webp(std::string_view file);
-
-inline Picture blank_picture(PictureSize size, uint32_t channels) {
-  return {size, channels, std::vector<uint8_t>(size_t{size.width} * size.height * channels)};
-}
 
 [[noreturn]] inline void refuse_cut_off(std::string_view format) {
   throw InputError(fmt::format("the {} file is cut off", format));

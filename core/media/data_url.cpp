@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/error.h"
 #include "core/util/ascii.h"
+#include "core/util/error.h"
 #include "core/util/percent.h"
 
 namespace tf::core {

@@ -20,6 +20,10 @@ struct Picture {
   std::vector<uint8_t> pixels;  // [height, width, channels]
 };
 
+inline Picture blank_picture(PictureSize size, uint32_t channels = 3) {
+  return {size, channels, std::vector<uint8_t>(size_t{size.width} * size.height * channels)};
+}
+
 enum class Alpha : uint8_t {
   kOverWhite,  // always RGB
   kKeep,       // RGBA if the file has any form of transparency, else RGB

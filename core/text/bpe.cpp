@@ -5,7 +5,7 @@
 #include <queue>
 #include <string>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 namespace {

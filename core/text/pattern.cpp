@@ -9,8 +9,8 @@
 #include <new>
 #include <string>
 
-#include "core/error.h"
 #include "core/text/utf8.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 namespace {

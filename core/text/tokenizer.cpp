@@ -5,13 +5,13 @@
 #include <stdexcept>
 #include <utility>
 
-#include "core/error.h"
 #include "core/text/added_tokens.h"
 #include "core/text/bpe.h"
 #include "core/text/normalizer.h"
 #include "core/text/pre_tokenizer.h"
 #include "core/text/tokenizer_spec.h"
 #include "core/text/utf8.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 namespace {

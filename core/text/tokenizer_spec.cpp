@@ -5,8 +5,8 @@
 #include <boost/json.hpp>
 #include <optional>
 
-#include "core/error.h"
 #include "core/text/utf8.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 namespace {

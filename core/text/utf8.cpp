@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 namespace {

@@ -11,7 +11,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 namespace {

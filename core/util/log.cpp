@@ -1,4 +1,4 @@
-#include "core/log.h"
+#include "core/util/log.h"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_color_sinks.h>

@@ -8,7 +8,7 @@
 #include <system_error>
 #include <utility>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "core/util/files.h"
 
 namespace tf::core {

@@ -27,7 +27,7 @@ class AnthropicWriter final : public ReplyWriter {
  public:
   AnthropicWriter(Outlet outlet, AnthropicStyle style) : ReplyWriter(std::move(outlet)), style_(style) {}
 
-  void expect(const core::Request& request) override {
+  void expect(const core::LaneRequest& request) override {
     sampling_ = request.sampling;
     message_ = {{"id", fresh_id("msg_")},   {"type", "message"},
                 {"role", "assistant"},      {"model", outlet().model},

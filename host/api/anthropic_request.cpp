@@ -5,7 +5,7 @@
 #include "host/api/common_fields.h"
 #include "host/api/history.h"
 #include "host/api/toolbox.h"
-#include "host/generation/thinking.h"
+#include "host/generation/request/thinking.h"
 
 namespace tf::host {
 namespace {
@@ -135,7 +135,7 @@ void read_reasoning(const Field& body, Conversation& chat, Steering& steering) {
 ApiCall read_anthropic_message(const Field& body) {
   refuse_unsupported(body, kUnsupported);
   ApiCall call{read_common(body)};
-  Request& request = call.request;
+  GenerationRequest& request = call.request;
   read_max_tokens(body, {"max_tokens"}, request);
   request.max_tokens_must_fit = false;
   read_stop(body["stop_sequences"], request);

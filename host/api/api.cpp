@@ -6,8 +6,8 @@
 #include <string_view>
 #include <utility>
 
-#include "core/error.h"
-#include "core/log.h"
+#include "core/util/error.h"
+#include "core/util/log.h"
 #include "core/util/percent.h"
 #include "host/api/embeddings.h"
 #include "host/api/errors.h"

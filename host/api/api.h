@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "core/loader/registry.h"
 #include "core/media/cancel.h"
+#include "core/plugins/registry.h"
 #include "host/api/anthropic.h"
 #include "host/api/fields.h"
 #include "host/api/openai_request.h"

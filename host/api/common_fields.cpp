@@ -5,7 +5,7 @@
 #include <string>
 
 #include "host/api/json_text.h"
-#include "host/generation/thinking.h"
+#include "host/generation/request/thinking.h"
 
 namespace tf::host {
 namespace {
@@ -60,19 +60,19 @@ std::vector<core::LogitBias> read_bias(const Field& field) {
   return biases;
 }
 
-void set_schema(const Field& source, boost::json::value schema, Request& request) {
+void set_schema(const Field& source, boost::json::value schema, GenerationRequest& request) {
   if (request.steering.json_schema) source.refuse("gives the answer a second format");
   request.steering.json_schema = std::move(schema);
 }
 
-void read_bare_schema(const Field& schema, Request& request) {
+void read_bare_schema(const Field& schema, GenerationRequest& request) {
   if (!schema) return;
   set_schema(schema, schema.is_string() ? parse_json(schema.string(), schema.name()) : schema.value(), request);
 }
 
 boost::json::value any_object() { return boost::json::object{{"type", "object"}}; }
 
-void read_steering(const Field& body, Request& request) {
+void read_steering(const Field& body, GenerationRequest& request) {
   core::Penalties& penalties = request.steering.penalties;
   penalties.presence = body["presence_penalty"].number().value_or(0);
   penalties.frequency = body["frequency_penalty"].number().value_or(0);
@@ -100,10 +100,10 @@ void refuse_unsupported(const Field& body, std::span<const Unsupported> rules) {
   }
 }
 
-Request read_common(const Field& body) {
+GenerationRequest read_common(const Field& body) {
   refuse_unsupported(body, kUnsupportedExtensions);
   refuse_unsupported(body, kUnsupportedSamplers);
-  Request request;
+  GenerationRequest request;
   request.sampling.temperature = body["temperature"].number();
   request.sampling.top_p = body["top_p"].number();
   request.sampling.min_p = body["min_p"].number();
@@ -115,7 +115,8 @@ Request read_common(const Field& body) {
   return request;
 }
 
-void read_max_tokens(const Field& body, std::initializer_list<std::string_view> keys, Request& request, int64_t least) {
+void read_max_tokens(const Field& body, std::initializer_list<std::string_view> keys, GenerationRequest& request,
+                     int64_t least) {
   for (const std::string_view key : keys) {
     const Field field = body[key];
     if (field && to_json_text(field.value()) != "-1") request.max_tokens = field.integer(least, kMaxCount);
@@ -123,7 +124,7 @@ void read_max_tokens(const Field& body, std::initializer_list<std::string_view> 
   if (!request.max_tokens) refuse_unsupported(body, kLimits);
 }
 
-void read_stop(const Field& stop, Request& request) {
+void read_stop(const Field& stop, GenerationRequest& request) {
   if (stop && !stop.is_string() && !stop.is_array()) stop.refuse("must be a string or an array of strings");
   if (stop.is_array() && stop.array().size() > kMaxStops) {
     stop.refuse("may hold at most " + std::to_string(kMaxStops) + " strings");
@@ -136,7 +137,7 @@ void read_stop(const Field& stop, Request& request) {
   }
 }
 
-void read_format(const Field& format, Request& request) {
+void read_format(const Field& format, GenerationRequest& request) {
   if (!format) return;
   const std::string type = format["type"].one_of({"text", "json_object", "json_schema"});
   if (type == "text") return;

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "host/api/fields.h"
-#include "host/generation/request.h"
+#include "host/generation/request/request.h"
 
 namespace tf::host {
 
@@ -20,13 +20,13 @@ struct Unsupported {
 void refuse_unsupported(const Field& body, std::span<const Unsupported> rules);
 
 // Sampling, penalties, the bias, and the extensions that clients of other local servers send.
-Request read_common(const Field& body);
+GenerationRequest read_common(const Field& body);
 // The last of `keys` that is there wins, and -1 sets no limit. A limit that only goes by another name is refused.
-void read_max_tokens(const Field& body, std::initializer_list<std::string_view> keys, Request& request,
+void read_max_tokens(const Field& body, std::initializer_list<std::string_view> keys, GenerationRequest& request,
                      int64_t least = 1);
-void read_stop(const Field& stop, Request& request);
+void read_stop(const Field& stop, GenerationRequest& request);
 // As `response_format`, or the same without its inner object.
-void read_format(const Field& format, Request& request);
+void read_format(const Field& format, GenerationRequest& request);
 
 // `chat_template_kwargs`, `enable_thinking` and `add_generation_prompt`.
 Conversation read_template_fields(const Field& body);

@@ -11,7 +11,7 @@
 
 #include "core/media/data_url.h"
 #include "core/media/source.h"
-#include "core/vision/image_embedder.h"
+#include "core/models/vision/image_embedder.h"
 #include "host/api/json_text.h"
 
 namespace tf::host {

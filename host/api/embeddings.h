@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/media/cancel.h"
-#include "core/vision/media.h"
+#include "core/models/vision/media.h"
 #include "host/api/fields.h"
 
 namespace tf::core {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "host/api/json_text.h"
-#include "host/generation/overflow.h"
+#include "host/generation/request/overflow.h"
 
 namespace tf::host {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "host/http/exchange.h"
 
 namespace tf::host {

@@ -7,7 +7,7 @@
 #include <limits>
 #include <utility>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "host/api/json_text.h"
 
 namespace tf::host {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "host/api/fields.h"
-#include "host/generation/request.h"
+#include "host/generation/request/request.h"
 
 namespace tf::host {
 

@@ -7,8 +7,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "core/error.h"
 #include "core/text/utf8.h"
+#include "core/util/error.h"
 
 namespace tf::host {
 namespace {

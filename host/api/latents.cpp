@@ -7,10 +7,10 @@
 #include <memory>
 #include <semaphore>
 
-#include "core/latent/model.h"
 #include "core/media/data_url.h"
 #include "core/media/source.h"
-#include "core/vision/media.h"
+#include "core/models/latent/model.h"
+#include "core/models/vision/media.h"
 
 namespace tf::host {
 namespace {
@@ -19,10 +19,10 @@ namespace json = boost::json;
 
 // A small file can hold a huge picture, so only the running request's and the next one's are decoded.
 auto wait_for_room() {
-  using Places = std::counting_semaphore<2>;
-  static Places places(2);
+  using Semaphore = std::counting_semaphore<2>;
+  static Semaphore places(2);
   places.acquire();
-  return std::unique_ptr<Places, void (*)(Places*)>(&places, [](Places* held) { held->release(); });
+  return std::unique_ptr<Semaphore, void (*)(Semaphore*)>(&places, [](Semaphore* held) { held->release(); });
 }
 
 uint32_t read_extent(const Field& field) {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/text/tokenizer.h"
-#include "host/generation/reply.h"
+#include "host/generation/reply/reply.h"
 
 namespace tf::host {
 

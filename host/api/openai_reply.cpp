@@ -40,7 +40,7 @@ class OpenAiWriter final : public ReplyWriter {
         style_(std::move(style)),
         id_(fresh_id(style_.is_chat ? "chatcmpl-" : "cmpl-")) {}
 
-  void expect(const core::Request& request) override {
+  void expect(const core::LaneRequest& request) override {
     Choice& choice = choices_.emplace_back();
     choice.sampling = request.sampling;
     if (style_.return_token_ids || !style_.echoes.empty()) choice.prompt = request.prompt;

@@ -114,7 +114,7 @@ RawText read_raw_text(const Field& body, const Field& text) {
   return {text.string(), body["add_special_tokens"].boolean().value_or(true)};
 }
 
-std::vector<Prompt> read_prompts(const Field& body, size_t most) {
+std::vector<Prompt> prefill(const Field& body, size_t most) {
   const Field field = body["prompt"];
   const bool is_list =
       field.is_array() && !field.array().empty() && (field.array()[0].is_string() || field.array()[0].is_array());
@@ -151,7 +151,7 @@ ApiCall read_completion(const Field& body) {
   OpenAiStyle style;
   const bool echoes = body["echo"].boolean().value_or(false);
   ApiCall call = read_call(body, style, echoes ? 0 : 1);
-  std::vector<Prompt> prompts = read_prompts(body, kMostChoices / call.choices);
+  std::vector<Prompt> prompts = prefill(body, kMostChoices / call.choices);
   for (size_t i = 0; echoes && i < prompts.size(); ++i) {
     const auto* raw = std::get_if<RawText>(&prompts[i]);
     style.echoes.push_back(raw != nullptr ? std::optional(raw->text) : std::nullopt);

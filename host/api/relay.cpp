@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "host/api/errors.h"
-#include "host/generation/overflow.h"
+#include "host/generation/request/overflow.h"
 
 namespace tf::host {
 namespace {
@@ -15,8 +15,8 @@ class Delivery {
  public:
   Delivery(std::shared_ptr<ReplyWriter> writer, size_t choices) : writer_(std::move(writer)), unfinished_(choices) {}
 
-  void watch(std::vector<core::Ticket> tickets) {
-    tickets_ = std::move(tickets);
+  void watch(std::vector<core::RequestHandle> handles) {
+    handles_ = std::move(handles);
     if (unfinished_ == 0) cancel_rest();
   }
 
@@ -44,25 +44,27 @@ class Delivery {
 
  private:
   void cancel_rest() const {
-    for (const core::Ticket& ticket : tickets_) ticket.cancel();
+    for (const core::RequestHandle& handle : handles_) handle.cancel();
   }
 
   std::shared_ptr<ReplyWriter> writer_;
   size_t unfinished_;
-  std::vector<core::Ticket> tickets_;
+  std::vector<core::RequestHandle> handles_;
 };
 
 // A prompt's choices have consecutive seeds, so that each can be had again alone.
-std::vector<Job> prepare_choices(const Generator& generator, ApiCall& call, const core::IsCancelled& is_cancelled) {
-  std::vector<Job> jobs;
+std::vector<PreparedRequest> prepare_choices(const Generator& generator, ApiCall& call,
+                                             const core::IsCancelled& is_cancelled) {
+  std::vector<PreparedRequest> choices;
   call.more_prompts.insert(call.more_prompts.begin(), std::exchange(call.request.prompt, RawText{}));
   for (Prompt& prompt : call.more_prompts) {
-    Request request = call.request;
+    GenerationRequest request = call.request;
     request.prompt = std::move(prompt);
-    jobs.push_back(generator.prepare(std::move(request), is_cancelled));
-    for (uint32_t i = 1; i < call.choices; ++i) ++jobs.emplace_back(Job(jobs.back())).lane.sampling.seed;
+    choices.push_back(generator.prepare(std::move(request), is_cancelled));
+    for (uint32_t i = 1; i < call.choices; ++i)
+      ++choices.emplace_back(PreparedRequest(choices.back())).lane.sampling.seed;
   }
-  return jobs;
+  return choices;
 }
 
 }  // namespace
@@ -70,22 +72,22 @@ std::vector<Job> prepare_choices(const Generator& generator, ApiCall& call, cons
 void relay(Generator& generator, ApiCall call, const std::shared_ptr<http::Exchange>& exchange,
            const core::IsCancelled& is_cancelled) {
   const auto writer = call.make_writer({exchange, call.stream, generator.name(), generator.model().tokenizer()});
-  std::vector<Job> jobs;
+  std::vector<PreparedRequest> choices;
   try {
-    jobs = prepare_choices(generator, call, is_cancelled);
+    choices = prepare_choices(generator, call, is_cancelled);
   } catch (const core::InputError& error) {
     if (!call.stream || !call.streams_overflow || error.code() != kOverflowCode) throw;
     writer->open();
     writer->fail(word_error(exchange->request().path, error), error.code());
     return exchange->close_events();
   }
-  exchange->note(fmt::format("model={} seed={}", generator.name(), jobs.front().lane.sampling.seed));
-  for (const Job& job : jobs) writer->expect(job.lane);
+  exchange->note(fmt::format("model={} seed={}", generator.name(), choices.front().lane.sampling.seed));
+  for (const PreparedRequest& prepared : choices) writer->expect(prepared.lane);
   if (writer->outlet().stream) writer->open();
 
-  const auto delivery = std::make_shared<Delivery>(writer, jobs.size());
-  std::vector<core::Ticket> tickets;
-  for (size_t choice = 0; choice < jobs.size(); ++choice) {
+  const auto delivery = std::make_shared<Delivery>(writer, choices.size());
+  std::vector<core::RequestHandle> handles;
+  for (size_t choice = 0; choice < choices.size(); ++choice) {
     ReplyCallbacks callbacks;
     callbacks.on_delta = [delivery, exchange, choice](Delta delta) {
       exchange->post([delivery, choice, delta = std::move(delta)] { delivery->delta(choice, delta); });
@@ -95,11 +97,11 @@ void relay(Generator& generator, ApiCall call, const std::shared_ptr<http::Excha
       if (reply.finish.reason == core::FinishReason::kCancelled) return;
       exchange->post([delivery, choice, reply = std::move(reply)] { delivery->finish(choice, reply); });
     };
-    tickets.push_back(generator.start(std::move(jobs[choice]), std::move(callbacks)));
+    handles.push_back(generator.start(std::move(choices[choice]), std::move(callbacks)));
   }
-  exchange->post([delivery, tickets] { delivery->watch(tickets); });
-  exchange->on_disconnect([tickets] {
-    for (const core::Ticket& ticket : tickets) ticket.cancel();
+  exchange->post([delivery, handles] { delivery->watch(handles); });
+  exchange->on_disconnect([handles] {
+    for (const core::RequestHandle& handle : handles) handle.cancel();
   });
 }
 

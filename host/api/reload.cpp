@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "host/api/errors.h"
 #include "host/api/json_text.h"
 #include "host/api/status.h"

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/swap/reloader.h"
+#include "core/models/reload/reloader.h"
 #include "host/http/exchange.h"
 
 namespace tf::host {

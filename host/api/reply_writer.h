@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "core/text/tokenizer.h"
-#include "host/generation/reply.h"
-#include "host/generation/request.h"
+#include "host/generation/reply/reply.h"
+#include "host/generation/request/request.h"
 #include "host/http/exchange.h"
 
 namespace tf::host {
@@ -32,7 +32,7 @@ class ReplyWriter {
 
   const Outlet& outlet() const { return outlet_; }
 
-  virtual void expect(const core::Request& choice) = 0;
+  virtual void expect(const core::LaneRequest& choice) = 0;
   // For a stream only.
   virtual void open() = 0;
   virtual void delta(size_t choice, const Delta& delta) = 0;
@@ -53,7 +53,7 @@ class ReplyWriter {
 
 // What a dialect reads from a body.
 struct ApiCall {
-  Request request;
+  GenerationRequest request;
   std::vector<Prompt> more_prompts = {};  // each with the request's other fields
   uint32_t choices = 1;                   // for each prompt
   bool stream = false;

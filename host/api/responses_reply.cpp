@@ -42,7 +42,7 @@ class ResponsesWriter final : public ReplyWriter {
     response_.insert(style_.settings.begin(), style_.settings.end());
   }
 
-  void expect(const core::Request& request) override {
+  void expect(const core::LaneRequest& request) override {
     sampling_ = request.sampling;
     response_["temperature"] = widen(sampling_.temperature);
     response_["top_p"] = widen(sampling_.top_p);

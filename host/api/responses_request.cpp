@@ -130,7 +130,7 @@ ApiCall read_response(const Field& body) {
     if (body[key]) body[key].refuse(kStateless, kUnsupportedCode);
   }
   ApiCall call{read_common(body)};
-  Request& request = call.request;
+  GenerationRequest& request = call.request;
   read_max_tokens(body, {"max_output_tokens"}, request);
   read_stop(body["stop"], request);
   read_format(body["text"]["format"], request);

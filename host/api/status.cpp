@@ -2,9 +2,9 @@
 
 #include <utility>
 
-#include "core/latent/model.h"
-#include "core/vision/image_embedder.h"
-#include "core/vision/sight.h"
+#include "core/models/latent/model.h"
+#include "core/models/vision/image_embedder.h"
+#include "core/models/vision/media_encoder.h"
 #include "host/generation/generator.h"
 
 namespace tf::host {
@@ -59,9 +59,9 @@ json::object describe_model(const Generator& generator, int64_t created) {
   json::array capabilities;
   capabilities.emplace_back("completion");
   if (model.has_chat_template()) capabilities.emplace_back("chat");
-  if (const core::Sight* sight = model.sight()) {
+  if (const core::MediaEncoder* media_encoder = model.media_encoder()) {
     capabilities.emplace_back("vision");
-    if (!sight->video_marker.empty()) capabilities.emplace_back("video");
+    if (!media_encoder->video_marker.empty()) capabilities.emplace_back("video");
   }
   json::object entry = model_entry(model.name(), created, *model.plan().plugin, std::move(capabilities));
   entry["context_length"] = model.context();
@@ -87,7 +87,7 @@ json::object describe_health(const core::ImageEmbedder& model) {
 json::object describe_model(const core::LatentModel& model, int64_t created) {
   const core::LatentPlan plan = model.plan();
   json::object entry = model_entry(model.name(), created, *plan.plugin, json::array(1, "latent"));
-  entry["family"] = plan.family();
+  entry["family"] = plan.family;
   entry["precision"] = plan.precision();
   entry["row_width"] = plan.needs.row_width;
   entry["max_pixels"] = plan.config.max_pixels;
@@ -135,9 +135,9 @@ json::object describe_health(const Generator& generator) {
   counters["round_seconds"] = status.round_seconds;
   counters["drafter_seconds"] = status.drafter_seconds;
   for (const auto& [name, value] : status.counters) counters[name] = value;
-  if (const core::Sight* sight = model.sight()) {
-    counters["row_cache_bytes"] = sight->cache.bytes();
-    add_tower_health(sight->tower, health);
+  if (const core::MediaEncoder* media_encoder = model.media_encoder()) {
+    counters["row_cache_bytes"] = media_encoder->cache.bytes();
+    add_tower_health(media_encoder->tower, health);
   }
   if (!status.fault.empty()) health["error"] = status.fault;
   return health;

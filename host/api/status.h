@@ -2,7 +2,7 @@
 
 #include <boost/json/value.hpp>
 
-#include "core/loader/registry.h"
+#include "core/plugins/registry.h"
 #include "host/served_models/served_models.h"
 
 namespace tf::host {

@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "core/log.h"
+#include "core/util/log.h"
 #include "host/api/json_text.h"
 
 namespace tf::host {

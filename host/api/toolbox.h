@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "host/api/fields.h"
-#include "host/generation/request.h"
-#include "host/generation/tool_call.h"
+#include "host/generation/request/request.h"
+#include "host/generation/tools/tool_call.h"
 
 namespace tf::host {
 

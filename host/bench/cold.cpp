@@ -33,7 +33,8 @@ std::optional<json::array> tokenize(const Endpoint& endpoint, const Options& opt
 
 Row run_cold(const Endpoint& endpoint, const Options& options, int length) {
   std::mt19937_64 random(std::random_device{}());
-  const Stream warm_up = run_stream(endpoint, cold_request(options, json::string(random_words(kWarmUpWords, random))));
+  const StreamResult warm_up =
+      run_stream(endpoint, cold_request(options, json::string(random_words(kWarmUpWords, random))));
   const double words_per_token = ratio(kWarmUpWords, warm_up.prompt_tokens).value_or(1);
 
   Row row;
@@ -43,7 +44,7 @@ Row run_cold(const Endpoint& endpoint, const Options& options, int length) {
   for (int repeat = 0; repeat < options.repeats; ++repeat) {
     json::value prompt = json::string(random_words(std::lround(std::ceil(length * words_per_token)), random));
     if (const auto ids = tokenize(endpoint, options, random_words(length, random), length)) prompt = *ids;
-    const Stream stream = run_stream(endpoint, cold_request(options, std::move(prompt)));
+    const StreamResult stream = run_stream(endpoint, cold_request(options, std::move(prompt)));
     if (!stream.error.empty()) {
       row.problems.insert(stream.error);
       ++errors;

@@ -72,15 +72,15 @@ void add_counters(const std::vector<Repeat>& repeats, double bandwidth_gbs, Row&
   }
 }
 
-void add_errors(const std::vector<Stream>& streams, Row& row) {
-  for (const Stream& stream : streams) {
+void add_errors(const std::vector<StreamResult>& streams, Row& row) {
+  for (const StreamResult& stream : streams) {
     if (!stream.error.empty()) row.problems.insert(stream.error);
   }
 }
 
 // `runs` goes through the streams once for each repeat, and `references` has one run for each stream.
-void add_comparison(const std::string& name, const std::vector<Stream>& runs, const std::vector<Stream>& references,
-                    Row& row) {
+void add_comparison(const std::string& name, const std::vector<StreamResult>& runs,
+                    const std::vector<StreamResult>& references, Row& row) {
   add_errors(runs, row);
   add_errors(references, row);
   std::map<Verdict, int> counts;
@@ -97,8 +97,8 @@ void add_comparison(const std::string& name, const std::vector<Stream>& runs, co
 
 }  // namespace
 
-std::vector<Request> DecodeBench::requests(const Cell& cell, int tokens, Drafts drafts) const {
-  std::vector<Request> all;
+std::vector<Post> DecodeBench::requests(const Cell& cell, int tokens, Drafts drafts) const {
+  std::vector<Post> all;
   all.reserve(cell.streams);
   for (int stream = 0; stream < cell.streams; ++stream) {
     all.push_back(decode_request(options_, cell, stream, tokens, drafts));
@@ -106,9 +106,9 @@ std::vector<Request> DecodeBench::requests(const Cell& cell, int tokens, Drafts 
   return all;
 }
 
-std::vector<Stream> DecodeBench::run_solo(const Cell& cell, Drafts drafts) {
-  std::vector<Stream> streams;
-  for (const Request& request : requests(cell, options_.tokens, drafts)) {
+std::vector<StreamResult> DecodeBench::run_solo(const Cell& cell, Drafts drafts) {
+  std::vector<StreamResult> streams;
+  for (const Post& request : requests(cell, options_.tokens, drafts)) {
     if (!solo_runs_.contains(request)) solo_runs_[request] = run_stream(endpoint_, request);
     streams.push_back(solo_runs_[request]);
   }
@@ -121,10 +121,10 @@ Row DecodeBench::run(const Cell& cell) {
   add_errors(run_streams(endpoint_, requests(cell, kWarmUpTokens)), row);
 
   std::vector<Repeat> repeats;
-  std::vector<Stream> runs;
+  std::vector<StreamResult> runs;
   for (int repeat = 0; repeat < options_.repeats; ++repeat) {
     const Counters before = Counters::read(endpoint_, options_.model);
-    const std::vector<Stream> streams = run_streams(endpoint_, requests(cell, options_.tokens));
+    const std::vector<StreamResult> streams = run_streams(endpoint_, requests(cell, options_.tokens));
     repeats.push_back({measure(streams), Counters::read(endpoint_, options_.model).since(before)});
     runs.insert(runs.end(), streams.begin(), streams.end());
   }
@@ -133,7 +133,7 @@ Row DecodeBench::run(const Cell& cell) {
   add_counters(repeats, options_.bandwidth_gbs, row);
 
   if (options_.alone || options_.serial) {
-    const std::vector<Stream> solo = run_solo(cell, Drafts::kServersChoice);
+    const std::vector<StreamResult> solo = run_solo(cell, Drafts::kServersChoice);
     if (options_.alone) add_comparison("alone", runs, solo, row);
     if (options_.serial) add_comparison("serial", solo, run_solo(cell, Drafts::kOff), row);
   }

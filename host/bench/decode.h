@@ -18,12 +18,12 @@ class DecodeBench {
   Row run(const Cell& cell);
 
  private:
-  std::vector<Request> requests(const Cell& cell, int tokens, Drafts drafts = Drafts::kServersChoice) const;
-  std::vector<Stream> run_solo(const Cell& cell, Drafts drafts);
+  std::vector<Post> requests(const Cell& cell, int tokens, Drafts drafts = Drafts::kServersChoice) const;
+  std::vector<StreamResult> run_solo(const Cell& cell, Drafts drafts);
 
   const Endpoint& endpoint_;
   const Options& options_;
-  std::map<Request, Stream> solo_runs_;
+  std::map<Post, StreamResult> solo_runs_;
 };
 
 }  // namespace tf::bench

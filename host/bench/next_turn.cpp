@@ -39,7 +39,7 @@ Row run_next_turn(const Endpoint& endpoint, const Options& options, int length) 
   int errors = 0;
   const auto ask = [&](json::array& messages, int tokens) {
     add_message(messages, "user", random_words(kQuestionWords, random));
-    Stream stream = run_stream(endpoint, chat_request(options, messages, tokens));
+    StreamResult stream = run_stream(endpoint, chat_request(options, messages, tokens));
     add_message(messages, "assistant", stream.content);
     if (!stream.error.empty()) {
       row.problems.insert(stream.error);
@@ -50,12 +50,12 @@ Row run_next_turn(const Endpoint& endpoint, const Options& options, int length) 
   json::array messages = make_history(kWarmUpWords, random);
   const double words_per_token = ratio(kWarmUpWords + kQuestionWords, ask(messages, 1).prompt_tokens).value_or(1);
   messages = make_history(std::lround(length * words_per_token), random);
-  const Stream first = ask(messages, kAnswerTokens);
+  const StreamResult first = ask(messages, kAnswerTokens);
 
   std::vector<Figure> counts, cached, waits;
   for (int repeat = 0; repeat < options.repeats && errors == 0; ++repeat) {
     std::this_thread::sleep_for(std::chrono::duration<double>(options.pause_seconds));
-    const Stream stream = ask(messages, kAnswerTokens);
+    const StreamResult stream = ask(messages, kAnswerTokens);
     if (!stream.error.empty()) break;
     counts.emplace_back(stream.prompt_tokens);
     cached.emplace_back(stream.cached_tokens);

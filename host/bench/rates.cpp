@@ -6,16 +6,16 @@
 namespace tf::bench {
 namespace {
 
-constexpr size_t kFewestPieces = 4;
+constexpr size_t kFewestChunks = 4;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// The stream's tokens that arrived in (begin, end]. The usage has the true total, which the pieces share out.
-double tokens_between(const Stream& stream, double begin, double end) {
+// The stream's tokens that arrived in (begin, end]. The usage has the true total, which the chunks share out.
+double tokens_between(const StreamResult& stream, double begin, double end) {
   double inside = 0;
   double all = 0;
-  for (const Piece& piece : stream.pieces) {
-    all += piece.tokens;
-    if (piece.at > begin && piece.at <= end) inside += piece.tokens;
+  for (const Chunk& chunk : stream.chunks) {
+    all += chunk.tokens;
+    if (chunk.at > begin && chunk.at <= end) inside += chunk.tokens;
   }
   return stream.tokens * inside / all;
 }
@@ -37,13 +37,13 @@ Figure ratio(Figure numerator, Figure denominator) {
   return *numerator / *denominator;
 }
 
-Rates measure(std::span<const Stream> streams) {
+Rates measure(std::span<const StreamResult> streams) {
   Rates rates;
-  std::vector<const Stream*> timed;
-  for (const Stream& stream : streams) {
+  std::vector<const StreamResult*> timed;
+  for (const StreamResult& stream : streams) {
     if (!stream.error.empty()) {
       ++rates.errors;
-    } else if (stream.pieces.size() < kFewestPieces) {
+    } else if (stream.chunks.size() < kFewestChunks) {
       ++rates.short_replies;
     } else {
       timed.push_back(&stream);
@@ -56,9 +56,9 @@ Rates measure(std::span<const Stream> streams) {
   double tokens = 0;
   double earliest_first = kInfinity, latest_first = -kInfinity;
   double earliest_last = kInfinity, latest_last = -kInfinity;
-  for (const Stream* stream : timed) {
-    const double first = stream->pieces.front().at;
-    const double last = stream->pieces.back().at;
+  for (const StreamResult* stream : timed) {
+    const double first = stream->chunks.front().at;
+    const double last = stream->chunks.back().at;
     own_rates.push_back(ratio(stream->tokens - 1, last - first));
     waits.emplace_back(stream->time_to_first_token());
     tokens += stream->tokens - 1;
@@ -68,7 +68,7 @@ Rates measure(std::span<const Stream> streams) {
     latest_last = std::max(latest_last, last);
   }
   double steady_tokens = 0;
-  for (const Stream* stream : timed) steady_tokens += tokens_between(*stream, latest_first, earliest_last);
+  for (const StreamResult* stream : timed) steady_tokens += tokens_between(*stream, latest_first, earliest_last);
 
   rates.per_stream = median(own_rates);
   rates.seconds = latest_last - earliest_first;
@@ -78,8 +78,8 @@ Rates measure(std::span<const Stream> streams) {
   return rates;
 }
 
-Verdict compare(const Stream& one, const Stream& other) {
-  const auto usable = [](const Stream& stream) { return stream.error.empty() && !stream.token_hash.empty(); };
+Verdict compare(const StreamResult& one, const StreamResult& other) {
+  const auto usable = [](const StreamResult& stream) { return stream.error.empty() && !stream.token_hash.empty(); };
   if (!usable(one) || !usable(other)) return Verdict::kFailed;
   return one.token_hash == other.token_hash ? Verdict::kEqual : Verdict::kUnequal;
 }

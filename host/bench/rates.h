@@ -25,14 +25,14 @@ struct Rates {
   Figure seconds;     // the aggregate's span
   Figure time_to_first_token;
   int errors = 0;         // left out of the rates,
-  int short_replies = 0;  // as are replies that came in too few pieces to be timed
+  int short_replies = 0;  // as are replies that came in too few chunks to be timed
 };
 
-Rates measure(std::span<const Stream> streams);
+Rates measure(std::span<const StreamResult> streams);
 
 enum class Verdict : uint8_t { kEqual, kUnequal, kFailed };
 
 // Whether two runs gave the same tokens. An error or a missing hash never counts as equal.
-Verdict compare(const Stream& one, const Stream& other);
+Verdict compare(const StreamResult& one, const StreamResult& other);
 
 }  // namespace tf::bench

@@ -21,7 +21,7 @@ bool has_text(const boost::json::value& event) {
   return std::ranges::any_of(kPlaces, [&](const char* place) { return !text_at(event, place).value_or("").empty(); });
 }
 
-void take_event(std::string_view data, double at, Stream& stream) {
+void take_event(std::string_view data, double at, StreamResult& stream) {
   boost::system::error_code malformed;
   const boost::json::value event = boost::json::parse(data, malformed);
   if (malformed) throw std::runtime_error("an event is not JSON");
@@ -30,9 +30,9 @@ void take_event(std::string_view data, double at, Stream& stream) {
   }
 
   if (const boost::json::array* ids = array_at(event, "/choices/0/token_ids"); ids != nullptr && !ids->empty()) {
-    stream.pieces.push_back({at, static_cast<double>(ids->size())});
+    stream.chunks.push_back({at, static_cast<double>(ids->size())});
   } else if (has_text(event)) {
-    stream.pieces.push_back({at});
+    stream.chunks.push_back({at});
   }
   stream.content += text_at(event, "/choices/0/delta/content").value_or("");
   stream.tokens = number_at(event, "/usage/completion_tokens").value_or(stream.tokens);
@@ -56,8 +56,8 @@ std::string_view data_of(std::string_view line) {
 
 }  // namespace
 
-Stream run_stream(const Endpoint& endpoint, const Request& request) {
-  Stream stream;
+StreamResult run_stream(const Endpoint& endpoint, const Post& request) {
+  StreamResult stream;
   std::string unread;
   bool done = false;
   const auto take_bytes = [&](std::string_view bytes) {
@@ -84,8 +84,8 @@ Stream run_stream(const Endpoint& endpoint, const Request& request) {
   return stream;
 }
 
-std::vector<Stream> run_streams(const Endpoint& endpoint, std::span<const Request> requests) {
-  std::vector<Stream> streams(requests.size());
+std::vector<StreamResult> run_streams(const Endpoint& endpoint, std::span<const Post> requests) {
+  std::vector<StreamResult> streams(requests.size());
   std::vector<std::jthread> threads;
   // Declared after the threads: if one cannot start, this is destroyed first and lets the others go.
   std::promise<void> start;

@@ -51,7 +51,7 @@ constexpr std::array<std::string_view, 16> kQuestions = {
     "Give a beginner a thorough introduction to jazz harmony.",
 };
 
-Request make_request(const Options& options, const char* path, json::object body, int tokens) {
+Post make_request(const Options& options, const char* path, json::object body, int tokens) {
   body["model"] = options.model;
   body["max_tokens"] = tokens;
   body["ignore_eos"] = true;
@@ -64,7 +64,7 @@ Request make_request(const Options& options, const char* path, json::object body
 
 }  // namespace
 
-Request decode_request(const Options& options, const Cell& cell, int stream, int tokens, Drafts drafts) {
+Post decode_request(const Options& options, const Cell& cell, int stream, int tokens, Drafts drafts) {
   json::object body;
   body["temperature"] = cell.sampling == "greedy" ? 0 : 1;
   if (cell.sampling != "greedy") {
@@ -87,14 +87,14 @@ Request decode_request(const Options& options, const Cell& cell, int stream, int
   return make_request(options, "/v1/chat/completions", std::move(body), tokens);
 }
 
-Request cold_request(const Options& options, json::value prompt) {
+Post cold_request(const Options& options, json::value prompt) {
   json::object body;
   body["prompt"] = std::move(prompt);
   body["temperature"] = 0;
   return make_request(options, "/v1/completions", std::move(body), 1);
 }
 
-Request chat_request(const Options& options, const json::array& messages, int tokens) {
+Post chat_request(const Options& options, const json::array& messages, int tokens) {
   json::object body;
   body["messages"] = messages;
   body["temperature"] = 0;

@@ -18,14 +18,14 @@ struct Cell {
 enum class Drafts : bool { kServersChoice, kOff };
 
 // What a cell's stream asks. It does not depend on the cell's level, so one solo run serves every level.
-Request decode_request(const Options& options, const Cell& cell, int stream, int tokens,
-                       Drafts drafts = Drafts::kServersChoice);
+Post decode_request(const Options& options, const Cell& cell, int stream, int tokens,
+                    Drafts drafts = Drafts::kServersChoice);
 
 // Asks for one token after a text or a list of ids.
-Request cold_request(const Options& options, boost::json::value prompt);
+Post cold_request(const Options& options, boost::json::value prompt);
 
 // A greedy turn of a chat.
-Request chat_request(const Options& options, const boost::json::array& messages, int tokens);
+Post chat_request(const Options& options, const boost::json::array& messages, int tokens);
 
 // Made-up words, which no prompt cache has seen.
 std::string random_words(size_t count, std::mt19937_64& random);

@@ -17,7 +17,7 @@
 #include <optional>
 #include <system_error>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 namespace tf::check {
 namespace {

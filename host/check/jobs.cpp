@@ -7,10 +7,10 @@
 #include <string_view>
 
 #include "core/checkpoint/checkpoint.h"
-#include "core/latent/instance.h"
-#include "core/model/tower_plan.h"
-#include "core/vision/media.h"
-#include "core/vision/tower_instance.h"
+#include "core/models/latent/instance.h"
+#include "core/models/plan/tower_plan.h"
+#include "core/models/vision/media.h"
+#include "core/models/vision/tower_instance.h"
 #include "host/check/conformance.h"
 
 namespace tf::check {
@@ -101,9 +101,8 @@ RunJob jobs_of(const core::LatentPlan& plan) {
 }  // namespace
 
 void check_tower(const core::PluginRegistry& registry, const core::ModelOptions& wishes, const Channel& channel) {
-  const auto checkpoint = std::make_shared<const core::Checkpoint>(wishes.path);
-  const core::TowerPlan plan = core::plan_tower(registry.choose(checkpoint->abi(), TF_VISION, ""), checkpoint,
-                                                core::choose_target(wishes.target, wishes.threads));
+  core::TowerPlan plan{core::start_plan(registry, wishes, TF_VISION)};
+  core::ask_plugin(plan);
   check_jobs(
       fmt::format("a tower on {}", plan.target.name), [&] { return jobs_of(plan); }, channel);
 }

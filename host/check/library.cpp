@@ -14,8 +14,8 @@
 #include "abi/latent.h"
 #include "abi/snapshot.h"
 #include "abi/vision.h"
-#include "core/error.h"
-#include "core/loader/plugin.h"
+#include "core/plugins/plugin.h"
+#include "core/util/error.h"
 #include "core/util/files.h"
 #include "host/check/conformance.h"
 

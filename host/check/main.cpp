@@ -6,11 +6,11 @@
 #include <filesystem>
 
 #include "core/device/lease.h"
-#include "core/error.h"
-#include "core/kernels/gate.h"
-#include "core/kernels/records.h"
-#include "core/log.h"
+#include "core/plugins/kernels/gate.h"
+#include "core/plugins/kernels/records.h"
 #include "core/util/abi_error.h"
+#include "core/util/error.h"
+#include "core/util/log.h"
 #include "host/check/conformance.h"
 #include "host/check/options.h"
 #include "host/check/report.h"

@@ -6,8 +6,8 @@
 
 #include "abi/latent.h"
 #include "core/checkpoint/checkpoint.h"
-#include "core/model/load.h"
-#include "core/model/report_collector.h"
+#include "core/models/language/load.h"
+#include "core/models/plan/report_collector.h"
 #include "core/util/abi_error.h"
 #include "host/check/conformance.h"
 #include "host/check/promises.h"
@@ -45,8 +45,8 @@ std::string check_struct_sizes(const core::ModelPlan& model) {
   return "an older host's shorter plan and a newer one's longer plan are filled, and no further";
 }
 
-void check_promises(core::Generator& generator, const core::ModelPlan& model, const Channel& channel) {
-  Promises promises(generator);
+void check_promises(core::LanguageInstance& instance, const core::ModelPlan& model, const Channel& channel) {
+  Promises promises(instance);
   if (!channel.check("plain steps", [&] { return promises.plain_steps_repeat(); })) return;
   channel.check("drafted = plain", [&] { return promises.drafted_equals_plain(); });
   channel.check("resumed = fresh", [&] { return promises.resumed_equals_fresh(); });
@@ -55,8 +55,8 @@ void check_promises(core::Generator& generator, const core::ModelPlan& model, co
   channel.check("damaged snapshots", [&] { return promises.damaged_snapshots_are_refused(); });
   channel.check("snapshot in a reply", [&] { return promises.snapshot_after_windows_continues(); });
   channel.check("handover", [&] {
-    if (!generator.layout_id()) throw NotApplicable("the plugin does not hand its lanes over");
-    return promises.handover_continues([&] { return core::create_generator(model, generator.lease().lineage()); });
+    if (!instance.layout_id()) throw NotApplicable("the plugin does not hand its lanes over");
+    return promises.handover_continues([&] { return core::create_instance(model, instance.lease().lineage()); });
   });
 }
 
@@ -65,16 +65,16 @@ void check_language_model(const core::PluginRegistry& registry, core::ModelOptio
   channel.check("struct sizes", [&] { return check_struct_sizes(model); });
 
   wishes.capacity = {std::min(kStreamContext, model.fit.context), std::min(kStreamCount, model.needs.max_lanes)};
-  std::unique_ptr<core::Generator> generator;
+  std::unique_ptr<core::LanguageInstance> instance;
   const bool created = channel.check("create", [&] {
-    generator = core::load_generator(model, wishes);
+    instance = core::load_instance(model, wishes);
     return fmt::format("{} on {}{}", model.name, model.target.name, model.drafter ? ", with its drafter" : "");
   });
   if (!created) return;
-  check_promises(*generator, model, channel);
+  check_promises(*instance, model, channel);
   channel.check("destroy", [&] {
-    generator->open_lane(0);
-    generator.reset();
+    instance->open_lane(0);
+    instance.reset();
     return std::string("with a lane open");
   });
 }

@@ -7,7 +7,7 @@
 #include <random>
 #include <utility>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "host/check/child.h"
 #include "host/check/streams.h"
 
@@ -16,7 +16,7 @@ namespace tf::check {
 std::string Promises::plain_steps_repeat() {
   // The first stream runs again, in a lane that the others have used.
   for (uint32_t turn = 0; turn <= kStreamCount; ++turn) {
-    Stream stream(generator_, 0, turn % kStreamCount);
+    Stream stream(instance_, 0, turn % kStreamCount);
     stream.read_all();
     stream.finish();
     if (turn < kStreamCount) plain_.push_back(stream.rows());
@@ -26,15 +26,15 @@ std::string Promises::plain_steps_repeat() {
 }
 
 std::string Promises::drafted_equals_plain() {
-  const tf_generate_plan& plan = generator_.plan();
-  const uint32_t widest = std::min({plan.max_window_rows, plan.max_round_rows, generator_.config().context / 4, 8U});
+  const tf_generate_plan& plan = instance_.plan();
+  const uint32_t widest = std::min({plan.max_window_rows, plan.max_round_rows, instance_.config().context / 4, 8U});
   if (widest < 2) throw NotApplicable("a window has one row at most");
-  Stream stream(generator_, 0, 0);
+  Stream stream(instance_, 0, 0);
   stream.read_all();
   for (uint32_t round = 0; !stream.ended(); ++round) {
     const uint32_t right = round % 3 == 2 ? widest : 1 + round % (widest - 1);
     const tf_window* window = stream.offer(right, widest - right);
-    generator_.run_round({&window, 1});
+    instance_.run_round({&window, 1});
     stream.keep();
   }
   stream.require_same_rows(plain_[0]);
@@ -43,7 +43,7 @@ std::string Promises::drafted_equals_plain() {
 
 std::string Promises::resumed_equals_fresh() {
   for (const uint32_t piece_rows : {1U, 37U}) {
-    Stream stream(generator_, 0, 0);
+    Stream stream(instance_, 0, 0);
     stream.read(stream.prompt_length() / 8, piece_rows);
     stream.read(stream.prompt_length(), 2 * piece_rows + 11);
     stream.finish();
@@ -53,12 +53,12 @@ std::string Promises::resumed_equals_fresh() {
 }
 
 std::string Promises::concurrent_equals_solo() {
-  const tf_generate_config& config = generator_.config();
+  const tf_generate_config& config = instance_.config();
   const auto count = static_cast<uint32_t>(std::min<uint64_t>(
-      {kStreamCount, config.lanes, generator_.plan().max_round_rows, config.pool_tokens / config.context}));
+      {kStreamCount, config.lanes, instance_.plan().max_round_rows, config.pool_tokens / config.context}));
   if (count < 2) throw NotApplicable("there is room for one lane only");
   std::deque<Stream> streams;
-  for (uint32_t number = 0; number < count; ++number) streams.emplace_back(generator_, count - 1 - number, number);
+  for (uint32_t number = 0; number < count; ++number) streams.emplace_back(instance_, count - 1 - number, number);
   for (Stream& stream : streams) stream.read(stream.prompt_length() / 2);
   for (Stream& stream : streams) stream.read_all();
   // Each stream joins a round later than the one before, so that the rounds' size and order change.
@@ -70,7 +70,7 @@ std::string Promises::concurrent_equals_solo() {
       present.push_back(&streams[number]);
       windows.push_back(streams[number].offer(1));
     }
-    generator_.run_round(windows);
+    instance_.run_round(windows);
     for (Stream* stream : present) stream->keep();
   }
   for (uint32_t number = 0; number < count; ++number) streams[number].require_same_rows(plain_[number]);
@@ -78,8 +78,8 @@ std::string Promises::concurrent_equals_solo() {
 }
 
 Promises::Saved Promises::save_midway() {
-  if (!generator_.describe_snapshots()) throw NotApplicable("the plugin has no snapshots");
-  Stream stream(generator_, 0, 0);
+  if (!instance_.describe_snapshots()) throw NotApplicable("the plugin has no snapshots");
+  Stream stream(instance_, 0, 0);
   stream.read(stream.prompt_length() * 2 / 3);
   Saved saved{stream.position(), stream.save()};
   // Saving must leave the lane as it was.
@@ -92,8 +92,8 @@ Promises::Saved Promises::save_midway() {
 std::string Promises::snapshot_continues() {
   Saved saved = save_midway();
   // Another stream first, so that nothing is left over for a snapshot to lean on.
-  for (const uint32_t lane : {0U, last_lane()}) Stream(generator_, lane, 1).read_all();
-  Stream stream(generator_, last_lane(), 0);
+  for (const uint32_t lane : {0U, last_lane()}) Stream(instance_, lane, 1).read_all();
+  Stream stream(instance_, last_lane(), 0);
   stream.restore(saved.position, saved.state);
   stream.read_all();
   stream.finish();
@@ -113,7 +113,7 @@ std::string Promises::damaged_snapshots_are_refused() {
       {"of no bytes", {}},
       {"of random bytes", noise}};
 
-  Stream stream(generator_, 0, 0);
+  Stream stream(instance_, 0, 0);
   for (auto& [how, state] : damaged) {
     try {
       stream.restore(saved.position, state);
@@ -130,32 +130,33 @@ std::string Promises::damaged_snapshots_are_refused() {
 }
 
 std::string Promises::snapshot_after_windows_continues() {
-  const std::optional<tf_snapshot_info> info = generator_.describe_snapshots();
+  const std::optional<tf_snapshot_info> info = instance_.describe_snapshots();
   if (!info || info->saves_windows == 0) throw NotApplicable("the plugin saves no lane that has had windows");
-  Stream stream(generator_, 0, 0);
+  Stream stream(instance_, 0, 0);
   stream.read_all();
   stream.step();
   std::vector<std::byte> state = stream.save();
-  generator_.close_lane(0);
-  Stream(generator_, 0, 1).read_all();
-  generator_.open_lane(0);
+  instance_.close_lane(0);
+  Stream(instance_, 0, 1).read_all();
+  instance_.open_lane(0);
   stream.restore(stream.position(), state);
   stream.finish();
   stream.require_same_rows(plain_[0]);
   return "a state saved after a window is restored, and goes on";
 }
 
-std::string Promises::handover_continues(const std::function<std::unique_ptr<core::Generator>()>& create_successor) {
-  Stream stream(generator_, last_lane(), 0);
+std::string Promises::handover_continues(
+    const std::function<std::unique_ptr<core::LanguageInstance>()>& create_successor) {
+  Stream stream(instance_, last_lane(), 0);
   stream.read_all();
   stream.step();
   // As in a swap, it is created while a lane is open, and the first instance is destroyed under the second.
-  std::unique_ptr<core::Generator> other = create_successor();
-  if (other->lease().lane_buffers() != generator_.lease().lane_buffers()) {
+  std::unique_ptr<core::LanguageInstance> other = create_successor();
+  if (other->lease().lane_buffers() != instance_.lease().lane_buffers()) {
     throw core::InputError("a second instance of the same config does not ask for the same lane buffers");
   }
-  other->take_over(generator_.hand_over());
-  generator_.exchange(*other);
+  other->take_over(instance_.hand_over());
+  instance_.exchange(*other);
   other.reset();
   stream.finish();
   stream.require_same_rows(plain_[0]);

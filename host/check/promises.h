@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/lanes/generator.h"
+#include "core/plugins/language_instance.h"
 
 namespace tf::check {
 
@@ -14,7 +14,7 @@ inline constexpr uint32_t kStreamCount = 3;
 
 class Promises {
  public:
-  explicit Promises(core::Generator& generator) : generator_(generator) {}
+  explicit Promises(core::LanguageInstance& instance) : instance_(instance) {}
 
   // Comes first: the others are held to the rows that it notes.
   std::string plain_steps_repeat();
@@ -24,8 +24,8 @@ class Promises {
   std::string snapshot_continues();
   std::string damaged_snapshots_are_refused();
   std::string snapshot_after_windows_continues();
-  // Leaves the successor's instance in the generator's place.
-  std::string handover_continues(const std::function<std::unique_ptr<core::Generator>()>& create_successor);
+  // Leaves the successor in the first instance's place.
+  std::string handover_continues(const std::function<std::unique_ptr<core::LanguageInstance>()>& create_successor);
 
  private:
   struct Saved {
@@ -33,10 +33,10 @@ class Promises {
     std::vector<std::byte> state;
   };
 
-  uint32_t last_lane() const { return generator_.config().lanes - 1; }
+  uint32_t last_lane() const { return instance_.config().lanes - 1; }
   Saved save_midway();
 
-  core::Generator& generator_;
+  core::LanguageInstance& instance_;
   std::vector<std::vector<uint64_t>> plain_;  // [stream][row]
 };
 

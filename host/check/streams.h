@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/lanes/generator.h"
+#include "core/plugins/language_instance.h"
 
 namespace tf::check {
 
@@ -14,10 +14,10 @@ inline constexpr uint32_t kStreamContext = 256;
 // An open lane on stream `number`. It closes with the object.
 class Stream {
  public:
-  Stream(core::Generator& generator, uint32_t lane, uint32_t number);
+  Stream(core::LanguageInstance& instance, uint32_t lane, uint32_t number);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
-  ~Stream() { generator_.close_lane(lane_); }
+  ~Stream() { instance_.close_lane(lane_); }
 
   uint32_t position() const { return position_; }
   uint32_t prompt_length() const { return prompt_length_; }
@@ -43,7 +43,7 @@ class Stream {
   const std::vector<uint64_t>& rows() const { return rows_; }
 
  private:
-  core::Generator& generator_;
+  core::LanguageInstance& instance_;
   const uint32_t lane_;
   const uint32_t prompt_length_;
   const uint32_t steps_;

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "core/error.h"
-#include "core/log.h"
 #include "core/media/data_url.h"
 #include "core/util/ascii.h"
+#include "core/util/error.h"
 #include "core/util/files.h"
+#include "core/util/log.h"
 #include "host/cli/commands.h"
 #include "host/generation/generator.h"
 #include "host/served_models/served_models.h"
@@ -73,7 +73,7 @@ Conversation take_turn(Generator& generator, Conversation conversation, const At
   conversation.media.insert(conversation.media.end(), attachments.begin(), attachments.end());
   conversation.messages.emplace_back(
       boost::json::object{{"role", "user"}, {"content", content_of(attachments, question)}});
-  Request request;
+  GenerationRequest request;
   request.prompt = conversation;
 
   Printer printer;

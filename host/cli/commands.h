@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/loader/registry.h"
+#include "core/plugins/registry.h"
 #include "host/cli/options.h"
 
 namespace tf::host {

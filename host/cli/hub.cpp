@@ -2,8 +2,8 @@
 #include "core/hub/cache.h"
 #include "core/hub/pull.h"
 #include "core/hub/settings.h"
-#include "core/log.h"
 #include "core/util/files.h"
+#include "core/util/log.h"
 #include "host/cli/commands.h"
 
 namespace tf::host {

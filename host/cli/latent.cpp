@@ -3,11 +3,11 @@
 #include <filesystem>
 
 #include "core/checkpoint/location.h"
-#include "core/latent/model.h"
-#include "core/latent/rows_file.h"
-#include "core/log.h"
+#include "core/models/latent/model.h"
+#include "core/models/latent/rows_file.h"
 #include "core/util/ascii.h"
 #include "core/util/files.h"
+#include "core/util/log.h"
 #include "core/util/pending_file.h"
 #include "host/cli/commands.h"
 #include "host/verify/latent_gate.h"

@@ -1,8 +1,8 @@
 #include <exception>
 #include <stdexcept>
 
-#include "core/log.h"
-#include "core/swap/trial.h"
+#include "core/models/reload/trial.h"
+#include "core/util/log.h"
 #include "host/cli/commands.h"
 #include "host/cli/new_plugin.h"
 #include "host/served_models/served_models.h"

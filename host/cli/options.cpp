@@ -7,7 +7,7 @@
 
 #include "abi/latent.h"
 #include "core/util/bytes.h"
-#include "host/generation/thinking.h"
+#include "host/generation/request/thinking.h"
 
 namespace tf::host {
 namespace {
@@ -113,7 +113,7 @@ void add_parallel_flag(CLI::App& app, Flags& flags) {
 }
 
 void add_reply_flags(CLI::App& app, Flags& flags, Defaults& defaults) {
-  SamplingWish& sampling = defaults.sampling;
+  SamplingOverrides& sampling = defaults.sampling;
   add(app, "--chat-template", "FILE", flags.chat_template, "A Jinja template to use in place of the checkpoint's");
   add(app, "--max-tokens", "N", defaults.max_tokens, "Longest reply (default: the rest of the context)")
       ->check(between(1, kMaxCount));

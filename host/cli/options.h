@@ -7,10 +7,10 @@
 #include <variant>
 #include <vector>
 
-#include "core/model/plan.h"
-#include "core/swap/options.h"
+#include "core/models/options.h"
+#include "core/models/plan/model_plan.h"
 #include "host/gate/options.h"
-#include "host/generation/defaults.h"
+#include "host/generation/request/defaults.h"
 #include "host/http/limits.h"
 
 namespace tf::host {

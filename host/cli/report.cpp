@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/checkpoint/checkpoint.h"
-#include "core/kernels/records_json.h"
-#include "core/latent/plan.h"
-#include "core/model/tower_plan.h"
+#include "core/models/plan/latent_plan.h"
+#include "core/models/plan/tower_plan.h"
+#include "core/plugins/kernels/records_json.h"
 #include "core/util/bytes.h"
 #include "host/api/json_text.h"
 #include "host/api/status.h"
@@ -53,7 +53,7 @@ json::object plan_as_json(const core::ModelPlan& plan) {
   const core::MemoryFit& fit = plan.fit;
   return joined({{"name", plan.name},
                  {"kind", "language"},
-                 {"path", plan.path.string()},
+                 {"path", plan.checkpoint->path().string()},
                  {"family", plan.family},
                  {"plugin", plan.plugin->info().name},
                  {"target", plan.target.name},
@@ -154,14 +154,14 @@ void print_latent_plan(const core::LatentPlan& plan, bool as_json) {
   if (as_json) {
     const json::object head{{"name", plan.name},
                             {"kind", "vae"},
-                            {"family", plan.family()},
+                            {"family", plan.family},
                             {"precision", plan.precision()},
                             {"row_width", plan.needs.row_width},
                             {"patch_pixels", plan.needs.patch_pixels},
                             {"max_pixels", plan.config.max_pixels}};
     return fmt::print("{}\n", to_json_text(joined(head, fixed_plan_as_json(plan))));
   }
-  fmt::print("Model   {} ({}, plugin {})\n", plan.name, plan.family(), plan.plugin->info().name);
+  fmt::print("Model   {} ({}, plugin {})\n", plan.name, plan.family, plan.plugin->info().name);
   fmt::print("Rows    {0} values for each {1}x{1} pixels, in precision {2}; pictures of up to {3} pixels\n",
              plan.needs.row_width, plan.needs.patch_pixels, plan.precision(), plan.config.max_pixels);
   print_fixed_plan(plan);

@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/lanes/heat_gate.h"
-#include "core/log.h"
+#include "core/serving/lanes/thermal_throttle.h"
+#include "core/util/log.h"
 #include "host/api/api.h"
 #include "host/cli/commands.h"
 #include "host/gate/gate.h"
@@ -15,7 +15,7 @@ namespace tf::host {
 void serve(core::PluginRegistry& registry, const Options& options) {
   std::signal(SIGHUP, SIG_IGN);  // until there is something to reload
   // Settings that can be wrong come before the long load.
-  core::heat_limits_from_environment();
+  core::thermal_limits_from_environment();
   GateOptions gate_options = options.gate;
   gate_options.hosts.push_back(options.host);
   Access access(gate_options);
@@ -28,7 +28,7 @@ void serve(core::PluginRegistry& registry, const Options& options) {
   }
 
   const ServedModels models(registry, options.models, options.defaults);
-  core::Reloader reloader(registry, models.seats(), options.reload);
+  core::Reloader reloader(registry, models.capabilities(), options.reload);
   Api api(registry, reloader, models);
   Gate gate(api, models, registry, std::move(access), options.gate.max_queue);
   http::serve(std::move(listeners), options.limits, gate, [&reloader] { reloader.request(); });

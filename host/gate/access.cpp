@@ -9,8 +9,8 @@
 #include <array>
 
 #include "core/checkpoint/document.h"
-#include "core/error.h"
 #include "core/util/ascii.h"
+#include "core/util/error.h"
 #include "core/util/sha256.h"
 #include "host/api/errors.h"
 

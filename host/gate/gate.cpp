@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "core/kernels/records_json.h"
+#include "core/plugins/kernels/records_json.h"
 #include "core/util/ascii.h"
 #include "host/api/api.h"
 #include "host/api/errors.h"

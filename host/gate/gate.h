@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "core/loader/registry.h"
+#include "core/plugins/registry.h"
 #include "host/gate/access.h"
 #include "host/gate/request_log.h"
 #include "host/http/handler.h"

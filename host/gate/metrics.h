@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/loader/registry.h"
+#include "core/plugins/registry.h"
 #include "host/gate/request_log.h"
 #include "host/served_models/served_models.h"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/log.h"
+#include "core/util/log.h"
 
 namespace tf::host {
 namespace {

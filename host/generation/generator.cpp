@@ -4,11 +4,11 @@
 #include <random>
 #include <utility>
 
-#include "host/generation/chat_prefixes.h"
-#include "host/generation/media_prompt.h"
-#include "host/generation/overflow.h"
-#include "host/generation/prompt.h"
-#include "host/generation/tool_use.h"
+#include "host/generation/guides/tool_use.h"
+#include "host/generation/prompt/chat_prefixes.h"
+#include "host/generation/prompt/media_prompt.h"
+#include "host/generation/prompt/prompt.h"
+#include "host/generation/request/overflow.h"
 
 namespace tf::host {
 namespace {
@@ -20,7 +20,7 @@ uint64_t fresh_seed() {
 }
 
 // The callbacks only mark what is wanted, until the job starts.
-void apply(const Steering& steering, core::Request& lane) {
+void apply(const Steering& steering, core::LaneRequest& lane) {
   lane.penalties = steering.penalties;
   lane.logit_bias = steering.logit_bias;
   lane.top_logprobs = steering.logprobs.value_or(0);
@@ -29,7 +29,7 @@ void apply(const Steering& steering, core::Request& lane) {
   if (steering.prompt_logprobs) lane.on_prompt_logprobs = ignore;
 }
 
-void apply(const SamplingWish& wish, core::Sampling& sampling) {
+void apply(const SamplingOverrides& wish, core::Sampling& sampling) {
   sampling.temperature = wish.temperature.value_or(sampling.temperature);
   sampling.top_k = wish.top_k.value_or(sampling.top_k);
   sampling.top_p = wish.top_p.value_or(sampling.top_p);
@@ -103,8 +103,8 @@ std::vector<int32_t> Generator::tokenize(Prompt prompt, const core::IsCancelled&
   return encode_prompt(model_, std::move(prompt)).tokens;
 }
 
-core::Request Generator::lane_request(const Request& request, std::vector<int32_t> tokens) const {
-  core::Request lane;
+core::LaneRequest Generator::lane_request(const GenerationRequest& request, std::vector<int32_t> tokens) const {
+  core::LaneRequest lane;
   lane.prompt = std::move(tokens);
   lane.sampling = model_.default_sampling();
   apply(defaults_.sampling, lane.sampling);
@@ -127,7 +127,7 @@ core::Request Generator::lane_request(const Request& request, std::vector<int32_
   return lane;
 }
 
-Job Generator::prepare(Request request, const core::IsCancelled& is_cancelled) const {
+PreparedRequest Generator::prepare(GenerationRequest request, const core::IsCancelled& is_cancelled) const {
   apply_defaults(model_, defaults_, request.prompt);
   std::optional<CallSyntax> calls = steer_calls(model_, request);
   if (const auto* chat = std::get_if<Conversation>(&request.prompt)) {
@@ -145,7 +145,7 @@ Job Generator::prepare(Request request, const core::IsCancelled& is_cancelled) c
   } else {
     prompt = encode_prompt(model_, std::move(request.prompt));
   }
-  core::Request lane = lane_request(request, std::move(prompt.tokens));
+  core::LaneRequest lane = lane_request(request, std::move(prompt.tokens));
   lane.rows = std::move(prompt.rows);
   if (!lane.rows.empty()) model_.check(lane);
   if (prompt.chat) lane.shared = prompt.chat->shared();
@@ -157,22 +157,22 @@ Job Generator::prepare(Request request, const core::IsCancelled& is_cancelled) c
   return {std::move(lane), std::move(parser), std::move(prompt.chat)};
 }
 
-core::Ticket Generator::start(Job job, ReplyCallbacks callbacks) {
-  const auto progress = std::make_shared<Progress>(std::move(job.parser), std::move(callbacks));
-  job.lane.on_token = [progress](int32_t token, bool is_eos) { return progress->add(token, is_eos); };
-  if (job.lane.on_logprobs)
-    job.lane.on_logprobs = [progress](core::Logprobs given) { progress->hear(std::move(given)); };
-  if (job.lane.on_prompt_logprobs) {
-    job.lane.on_prompt_logprobs = [progress](core::Logprobs given) { progress->hear_of_prompt(std::move(given)); };
+core::RequestHandle Generator::start(PreparedRequest prepared, ReplyCallbacks callbacks) {
+  const auto progress = std::make_shared<Progress>(std::move(prepared.parser), std::move(callbacks));
+  prepared.lane.on_token = [progress](int32_t token, bool is_eos) { return progress->add(token, is_eos); };
+  if (prepared.lane.on_logprobs)
+    prepared.lane.on_logprobs = [progress](core::Logprobs given) { progress->hear(std::move(given)); };
+  if (prepared.lane.on_prompt_logprobs) {
+    prepared.lane.on_prompt_logprobs = [progress](core::Logprobs given) { progress->hear_of_prompt(std::move(given)); };
   }
-  job.lane.on_finish = [this, progress](const core::Finish& finish) {
+  prepared.lane.on_finish = [this, progress](const core::Finish& finish) {
     stats_.add(finish);
     progress->finish(finish);
   };
-  job.lane.next_prompt = [progress, chat = job.chat](std::span<const int32_t> tokens) {
+  prepared.lane.next_prompt = [progress, chat = prepared.chat](std::span<const int32_t> tokens) {
     return progress->next_prompt(tokens, chat.get());
   };
-  return model_.submit(std::move(job.lane));
+  return model_.submit(std::move(prepared.lane));
 }
 
 }  // namespace tf::host

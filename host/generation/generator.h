@@ -5,20 +5,20 @@
 #include <optional>
 
 #include "core/media/cancel.h"
-#include "core/model/language_model.h"
-#include "host/generation/guides.h"
-#include "host/generation/reply.h"
-#include "host/generation/reply_parser.h"
-#include "host/generation/reply_stats.h"
-#include "host/generation/request.h"
+#include "core/models/language/language_model.h"
+#include "host/generation/guides/guides.h"
+#include "host/generation/reply/reply.h"
+#include "host/generation/reply/reply_parser.h"
+#include "host/generation/reply/reply_stats.h"
+#include "host/generation/request/request.h"
 
 namespace tf::host {
 
 class ChatPrefixes;
 
 // A request that is tokenized, has its defaults filled in and is known to be acceptable.
-struct Job {
-  core::Request lane;
+struct PreparedRequest {
+  core::LaneRequest lane;
   ReplyParser parser;
   std::shared_ptr<const ChatPrefixes> chat;  // null for a raw prompt
 };
@@ -29,7 +29,7 @@ struct ReplyCallbacks {
   std::function<void(Reply)> on_done;   // exactly once, last, also after a cancel or a failure
 };
 
-// A loaded model that answers internal requests. Any thread may call it.
+// Generates text with one language model: builds the prompt, submits it, and parses the reply. Any thread may call it.
 class Generator {
  public:
   Generator(const core::PluginRegistry& registry, const core::ModelOptions& options, const Defaults& defaults);
@@ -42,13 +42,13 @@ class Generator {
   // These take time in proportion to the prompt, and throw InputError. With media they wait, for a download, a decoder
   // or the tower, until they are done or cancelled. `tokenize` leaves the tower alone.
   std::vector<int32_t> tokenize(Prompt prompt, const core::IsCancelled& is_cancelled = {}) const;
-  Job prepare(Request request, const core::IsCancelled& is_cancelled = {}) const;
+  PreparedRequest prepare(GenerationRequest request, const core::IsCancelled& is_cancelled = {}) const;
 
-  core::Ticket start(Job job, ReplyCallbacks callbacks);
+  core::RequestHandle start(PreparedRequest prepared, ReplyCallbacks callbacks);
 
  private:
-  // Checked.
-  core::Request lane_request(const Request& request, std::vector<int32_t> tokens) const;
+  // Builds the LaneRequest, and checks it.
+  core::LaneRequest lane_request(const GenerationRequest& request, std::vector<int32_t> tokens) const;
 
   ReplyStats stats_;  // before the model, whose end finishes requests
   core::LanguageModel model_;

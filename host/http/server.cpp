@@ -11,7 +11,7 @@
 #include <string>
 #include <utility>
 
-#include "core/log.h"
+#include "core/util/log.h"
 #include "host/http/connection.h"
 
 namespace tf::http {

@@ -6,9 +6,9 @@
 #include <iterator>
 
 #include "core/checkpoint/checkpoint.h"
-#include "core/latent/model.h"
-#include "core/vision/image_embedder.h"
-#include "core/vision/sight.h"
+#include "core/models/latent/model.h"
+#include "core/models/vision/image_embedder.h"
+#include "core/models/vision/media_encoder.h"
 #include "host/generation/generator.h"
 
 namespace tf::host {
@@ -40,18 +40,22 @@ ServedModel load(const core::PluginRegistry& registry, const core::ModelOptions&
   return std::make_shared<Generator>(registry, options, defaults);
 }
 
-void add_seats(Generator& generator, const std::string& engine, std::vector<core::Seat>& seats) {
-  seats.push_back({generator.name(), engine, &generator.model()});
+void add_capabilities(Generator& generator, const std::string& engine,
+                      std::vector<core::ServedCapability>& capabilities) {
+  capabilities.push_back({generator.name(), engine, &generator.model()});
   // --engine names the language model's plugin.
-  if (core::Sight* sight = generator.model().sight()) seats.push_back({generator.name(), "", &sight->tower});
+  if (core::MediaEncoder* media_encoder = generator.model().media_encoder())
+    capabilities.push_back({generator.name(), "", &media_encoder->tower});
 }
 
-void add_seats(core::ImageEmbedder& embedder, const std::string& engine, std::vector<core::Seat>& seats) {
-  seats.push_back({embedder.name(), engine, &embedder.tower()});
+void add_capabilities(core::ImageEmbedder& embedder, const std::string& engine,
+                      std::vector<core::ServedCapability>& capabilities) {
+  capabilities.push_back({embedder.name(), engine, &embedder.tower()});
 }
 
-void add_seats(core::LatentModel& vae, const std::string& engine, std::vector<core::Seat>& seats) {
-  seats.push_back({vae.name(), engine, &vae});
+void add_capabilities(core::LatentModel& vae, const std::string& engine,
+                      std::vector<core::ServedCapability>& capabilities) {
+  capabilities.push_back({vae.name(), engine, &vae});
 }
 
 std::string name_of(const ServedModel& model) {
@@ -111,7 +115,7 @@ ServedModels::ServedModels(const core::PluginRegistry& registry, const std::vect
     if (std::ranges::count(models_, name, name_of) > 1) {
       throw core::InputError(fmt::format("two models are named \"{}\"; give each its own --name", name));
     }
-    std::visit([&](const auto& held) { add_seats(*held, options[i].engine, seats_); }, models_[i]);
+    std::visit([&](const auto& held) { add_capabilities(*held, options[i].engine, capabilities_); }, models_[i]);
   }
 }
 

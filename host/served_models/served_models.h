@@ -8,9 +8,9 @@
 #include <variant>
 #include <vector>
 
-#include "core/model/plan.h"
-#include "core/swap/reload.h"
-#include "host/generation/defaults.h"
+#include "core/models/plan/model_plan.h"
+#include "core/models/reload/reload.h"
+#include "host/generation/request/defaults.h"
 
 namespace tf::core {
 class ImageEmbedder;
@@ -53,13 +53,13 @@ class ServedModels {
   }
 
   // All that a reload may swap.
-  const std::vector<core::Seat>& seats() const { return seats_; }
+  const std::vector<core::ServedCapability>& capabilities() const { return capabilities_; }
 
  private:
   const ServedModel& choose(size_t kind, const std::optional<std::string>& name) const;
 
   std::vector<ServedModel> models_;
-  std::vector<core::Seat> seats_;
+  std::vector<core::ServedCapability> capabilities_;
 };
 
 }  // namespace tf::host

@@ -147,18 +147,18 @@ void compare_logits(Report& report, const Trace& actual, const Trace& expected, 
 
 }  // namespace
 
-Trace record_trace(core::Generator& generator, std::span<const int32_t> tokens) {
+Trace record_trace(core::LanguageInstance& instance, std::span<const int32_t> tokens) {
   Trace trace;
   trace.rows = kPromptRows + kWindowRows;
-  if (!generator.trace(record, &trace)) return trace;
+  if (!instance.trace(record, &trace)) return trace;
   try {
-    read_text(generator, tokens.first(trace.rows), kPromptRows,
+    read_text(instance, tokens.first(trace.rows), kPromptRows,
               [&](std::span<const float> logits) { trace.logits.emplace_back(logits.begin(), logits.end()); });
   } catch (...) {
-    generator.trace(nullptr, nullptr);
+    instance.trace(nullptr, nullptr);
     throw;
   }
-  generator.trace(nullptr, nullptr);
+  instance.trace(nullptr, nullptr);
   return trace;
 }
 

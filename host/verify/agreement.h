@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/lanes/generator.h"
+#include "core/plugins/language_instance.h"
 #include "host/verify/report.h"
 
 namespace tf::host::verification {
@@ -23,7 +23,7 @@ struct Trace {
 };
 
 // Of a text's first few tokens, in both arithmetics: few enough for a CPU to finish the largest model.
-Trace record_trace(core::Generator& generator, std::span<const int32_t> tokens);
+Trace record_trace(core::LanguageInstance& instance, std::span<const int32_t> tokens);
 
 void compare_traces(Report& report, const Trace& actual, const Trace& expected);
 

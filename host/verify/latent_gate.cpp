@@ -7,7 +7,7 @@
 #include <random>
 #include <span>
 
-#include "core/latent/model.h"
+#include "core/models/latent/model.h"
 #include "host/verify/sections.h"
 
 namespace tf::host {
@@ -140,7 +140,7 @@ bool run_latent_gate(const core::PluginRegistry& registry, core::ModelOptions op
   Report report(out);
   report.section("tf-host verify", [&] {
     verification::describe_machine(report, plan.target, *plan.plugin);
-    report.note("model", fmt::format("{} ({})", plan.name, plan.family()));
+    report.note("model", fmt::format("{} ({})", plan.name, plan.family));
     verification::describe_weights(report, plan.report);
   });
   std::optional<Yardsticks> yardsticks;

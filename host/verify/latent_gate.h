@@ -3,8 +3,8 @@
 #include <cstdio>
 #include <optional>
 
-#include "core/latent/jobs.h"
-#include "core/model/plan.h"
+#include "core/models/latent/jobs.h"
+#include "core/models/plan/model_plan.h"
 
 namespace tf::host {
 

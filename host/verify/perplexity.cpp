@@ -7,15 +7,15 @@
 
 namespace tf::host::verification {
 
-void measure_perplexity(Report& report, core::Generator& generator, std::span<const int32_t> passage) {
-  const uint32_t vocab = generator.plan().vocab_size;
-  core::Request as_prompt;
+void measure_perplexity(Report& report, core::LanguageInstance& instance, std::span<const int32_t> passage) {
+  const uint32_t vocab = instance.plan().vocab_size;
+  core::LaneRequest as_prompt;
   as_prompt.prompt.assign(passage.begin(), passage.end());
-  core::check_request(as_prompt, vocab, generator.config().context);
+  core::check_request(as_prompt, vocab, instance.config().context);
 
   double surprise = 0;
   size_t predicted = 0;
-  read_text(generator, passage.first(passage.size() - 1), 0,
+  read_text(instance, passage.first(passage.size() - 1), 0,
             [&](std::span<const float> logits) { surprise += log_sum_exp(logits) - logits[passage[++predicted]]; });
   if (!std::isfinite(surprise)) return report.check("bundled text", false, "some logits are not finite");
   report.note("bundled text", fmt::format("{:.3f} over {} tokens; a blind guess scores {}",

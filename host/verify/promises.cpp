@@ -28,7 +28,8 @@ struct Reply {
 
 std::vector<int32_t> copied(std::span<const int32_t> tokens) { return {tokens.begin(), tokens.end()}; }
 
-Reply run_hashed(core::LanguageModel& model, core::Request request, std::vector<core::Request> neighbours = {}) {
+Reply run_hashed(core::LanguageModel& model, core::LaneRequest request,
+                 std::vector<core::LaneRequest> neighbours = {}) {
   Reply reply;
   request.on_logits = [&reply](std::span<const float> logits) {
     const std::string_view bytes(reinterpret_cast<const char*>(logits.data()), logits.size_bytes());
@@ -46,7 +47,7 @@ size_t common_length(const std::vector<Value>& one, const std::vector<Value>& ot
 
 class Promises {
  public:
-  Promises(Report& report, core::LanguageModel& model, core::Request request, std::string manner)
+  Promises(Report& report, core::LanguageModel& model, core::LaneRequest request, std::string manner)
       : report_(report),
         model_(model),
         request_(std::move(request)),
@@ -54,7 +55,7 @@ class Promises {
         plain_(run_hashed(model, request_)) {}
 
   void check_drafted() {
-    core::Request request = request_;
+    core::LaneRequest request = request_;
     request.allow_drafts = true;
     request.draft_depth = kDraftDepth;
     const Reply reply = run_hashed(model_, std::move(request));
@@ -63,7 +64,7 @@ class Promises {
   }
 
   void check_resumed() {
-    core::Request request = request_;
+    core::LaneRequest request = request_;
     request.use_cache = true;
     const Reply reply = run_hashed(model_, std::move(request));
     judge("resumed = fresh", reply, reply.finish.cached_tokens > 0,
@@ -71,7 +72,7 @@ class Promises {
   }
 
   void check_concurrent() {
-    std::vector<core::Request> neighbours;
+    std::vector<core::LaneRequest> neighbours;
     for (size_t i = 1; i <= kNeighbours; ++i) {
       const std::span<const int32_t> prompt = std::span(request_.prompt).subspan(50 * i, 7 * i);
       neighbours.push_back(plain_request(copied(prompt), kReplyTokens));
@@ -103,7 +104,7 @@ class Promises {
 
   Report& report_;
   core::LanguageModel& model_;
-  core::Request request_;
+  core::LaneRequest request_;
   std::string manner_;
   Reply plain_;
 };
@@ -112,12 +113,12 @@ class Promises {
 
 void check_promises(Report& report, core::LanguageModel& model, std::span<const int32_t> passage) {
   // The prompt ends by starting over, so that even a model with no drafter has something to copy.
-  core::Request request = plain_request(copied(passage.first(kPromptTokens)), kReplyTokens);
+  core::LaneRequest request = plain_request(copied(passage.first(kPromptTokens)), kReplyTokens);
   request.prompt.insert(request.prompt.end(), passage.begin(), passage.begin() + kRepeatedTokens);
   request.ignore_eos = true;
 
   // The greedy request resumes from this one, in mid-prompt, and the sampled one from the greedy one.
-  core::Request earlier = plain_request(copied(passage.first(kCachedTokens)), 1);
+  core::LaneRequest earlier = plain_request(copied(passage.first(kCachedTokens)), 1);
   earlier.use_cache = true;
   run_alone(model, earlier);
 

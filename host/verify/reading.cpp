@@ -9,14 +9,14 @@
 
 namespace tf::host::verification {
 
-void read_text(core::Generator& generator, std::span<const int32_t> tokens, size_t prompt_rows,
+void read_text(core::LanguageInstance& instance, std::span<const int32_t> tokens, size_t prompt_rows,
                const std::function<void(std::span<const float>)>& on_logits) {
-  const tf_generate_plan& limits = generator.plan();
-  generator.open_lane(0);
+  const tf_generate_plan& limits = instance.plan();
+  instance.open_lane(0);
   size_t position = 0;
   while (position < prompt_rows) {
     const size_t rows = std::min<size_t>(prompt_rows - position, limits.max_piece_rows);
-    generator.prompt(0, tokens.subspan(position, rows));
+    instance.prompt(0, tokens.subspan(position, rows));
     position += rows;
   }
 
@@ -27,13 +27,13 @@ void read_text(core::Generator& generator, std::span<const int32_t> tokens, size
   while (position < tokens.size()) {
     const auto rows = static_cast<uint32_t>(std::min(tokens.size() - position, widest));
     const tf_window window{TF_WINDOW_SIZE, 0, rows, &tokens[position], &greedy, drawn.data(), logits.data(), nullptr};
-    generator.run_round(std::array{&window});
-    generator.keep(0, rows);
+    instance.run_round(std::array{&window});
+    instance.keep(0, rows);
     for (size_t row = 0; row < rows; ++row)
       on_logits(std::span(logits).subspan(row * limits.vocab_size, limits.vocab_size));
     position += rows;
   }
-  generator.close_lane(0);
+  instance.close_lane(0);
 }
 
 double log_sum_exp(std::span<const float> logits) {

@@ -5,12 +5,12 @@
 #include <stdexcept>
 #include <utility>
 
-#include "host/generation/prompt.h"
+#include "host/generation/prompt/prompt.h"
 
 namespace tf::host::verification {
 
-core::Request plain_request(std::vector<int32_t> prompt, uint32_t max_tokens) {
-  core::Request request;
+core::LaneRequest plain_request(std::vector<int32_t> prompt, uint32_t max_tokens) {
+  core::LaneRequest request;
   request.prompt = std::move(prompt);
   request.sampling.temperature = 0;
   request.max_tokens = max_tokens;
@@ -30,11 +30,11 @@ std::vector<int32_t> encode_question(const core::LanguageModel& model, const std
   return encode_prompt(model, std::move(prompt)).tokens;
 }
 
-std::vector<core::Finish> run_together(core::LanguageModel& model, std::vector<core::Request> requests) {
+std::vector<core::Finish> run_together(core::LanguageModel& model, std::vector<core::LaneRequest> requests) {
   // Nothing may throw while a request is open, since its callbacks point into the caller's frame.
-  for (const core::Request& request : requests) model.check(request);
+  for (const core::LaneRequest& request : requests) model.check(request);
   std::vector<std::future<core::Finish>> pending;
-  for (core::Request& request : requests) {
+  for (core::LaneRequest& request : requests) {
     const auto done = std::make_shared<std::promise<core::Finish>>();
     pending.push_back(done->get_future());
     request.on_finish = [done](const core::Finish& finish) { done->set_value(finish); };

@@ -4,19 +4,19 @@
 #include <string>
 #include <vector>
 
-#include "core/model/language_model.h"
+#include "core/models/language/language_model.h"
 
 namespace tf::host::verification {
 
 // Greedy, with no drafts and no prompt cache.
-core::Request plain_request(std::vector<int32_t> prompt, uint32_t max_tokens);
+core::LaneRequest plain_request(std::vector<int32_t> prompt, uint32_t max_tokens);
 
 // As a user's turn with thinking off, or as a text to complete if the model cannot chat.
 std::vector<int32_t> encode_question(const core::LanguageModel& model, const std::string& question);
 
 // Submits the requests together and waits for all. Throws if one fails.
-std::vector<core::Finish> run_together(core::LanguageModel& model, std::vector<core::Request> requests);
-inline core::Finish run_alone(core::LanguageModel& model, const core::Request& request) {
+std::vector<core::Finish> run_together(core::LanguageModel& model, std::vector<core::LaneRequest> requests);
+inline core::Finish run_alone(core::LanguageModel& model, const core::LaneRequest& request) {
   return run_together(model, {request}).front();
 }
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <span>
 
-#include "core/lanes/generator.h"
-#include "core/model/language_model.h"
+#include "core/models/language/language_model.h"
+#include "core/plugins/language_instance.h"
 #include "host/verify/report.h"
 
 namespace tf::host::verification {
@@ -17,6 +17,6 @@ void describe_loaded(Report& report, const core::ModelPlan& plan);
 void check_answers(Report& report, core::LanguageModel& model);
 void check_promises(Report& report, core::LanguageModel& model, std::span<const int32_t> passage);
 void measure_speed(Report& report, core::LanguageModel& model, std::span<const int32_t> passage);
-void measure_perplexity(Report& report, core::Generator& generator, std::span<const int32_t> passage);
+void measure_perplexity(Report& report, core::LanguageInstance& instance, std::span<const int32_t> passage);
 
 }  // namespace tf::host::verification

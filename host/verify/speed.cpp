@@ -36,7 +36,7 @@ void measure_speed(Report& report, core::LanguageModel& model, std::span<const i
   report.note("prompt", fmt::format("{:.0f} tokens/s over {} tokens", reading.prompt_tokens / reading.prefill_seconds,
                                     reading.prompt_tokens));
   for (const auto& [name, task] : kTasks) {
-    core::Request request = plain_request(encode_question(model, task), kReplyTokens);
+    core::LaneRequest request = plain_request(encode_question(model, task), kReplyTokens);
     request.ignore_eos = true;
     report.note(fmt::format("{}, plain", name),
                 fmt::format("{:.1f} tokens/s", tokens_per_second(run_alone(model, request))));

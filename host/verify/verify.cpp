@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/model/load.h"
+#include "core/models/language/load.h"
 #include "core/text/tokenizer.h"
 #include "host/verify/agreement.h"
 #include "host/verify/passage.h"
@@ -46,23 +46,23 @@ struct BareModel {
     options.cache = {};
     options.cache.memory_bytes = 0;
     plan = core::plan_model(registry, options);
-    generator = core::load_generator(plan, options);
+    instance = core::load_instance(plan, options);
   }
 
   core::ModelPlan plan;
-  std::unique_ptr<core::Generator> generator;
+  std::unique_ptr<core::LanguageInstance> instance;
 };
 
 void check_arithmetic(Report& report, const core::PluginRegistry& registry, core::ModelOptions options,
                       std::span<const int32_t> passage) {
   std::optional<BareModel> model;
   report.section("Perplexity",
-                 [&] { measure_perplexity(report, *model.emplace(registry, options).generator, passage); });
+                 [&] { measure_perplexity(report, *model.emplace(registry, options).instance, passage); });
   if (!model) return;
   report.section("CUDA against the CPU", [&] {
     const core::Target target = model->plan.target;
     if (!target.is_cuda()) return report.untested("blocks", fmt::format("no GPU is in use ({})", target.reason));
-    const Trace on_cuda = record_trace(*model->generator, passage);
+    const Trace on_cuda = record_trace(*model->instance, passage);
     options.target = "cpu";
     options.engine = model->plan.plugin->info().name;
     try {
@@ -70,7 +70,7 @@ void check_arithmetic(Report& report, const core::PluginRegistry& registry, core
     } catch (const core::InputError& error) {
       return report.untested("blocks", error.what());
     }
-    compare_traces(report, on_cuda, record_trace(*model->generator, passage));
+    compare_traces(report, on_cuda, record_trace(*model->instance, passage));
   });
 }
 

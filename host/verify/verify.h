@@ -2,8 +2,8 @@
 
 #include <cstdio>
 
-#include "core/loader/registry.h"
-#include "core/model/plan.h"
+#include "core/models/plan/model_plan.h"
+#include "core/plugins/registry.h"
 
 namespace tf::host {
 

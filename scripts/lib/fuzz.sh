@@ -6,7 +6,7 @@ build_fuzzer() {
   local source=tests/fuzz/$1.cpp word object inputs=()
   local compiler=(ccache clang++-14 -std=c++20 -O1 -gline-tables-only -I.
     "-fsanitize=fuzzer,address,undefined" -fno-sanitize-recover=all)
-  # Unquoted, so that a line may hold a pattern such as core/jinja/*.cpp.
+  # Unquoted, so that a line may hold a pattern such as core/text/jinja/*.cpp.
   for word in "$source" $(sed -n 's,^// build:,,p' "$source"); do
     if [[ $word == -* ]]; then
       inputs+=("$word")

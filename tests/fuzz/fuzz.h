@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "core/error.h"
+#include "core/util/error.h"
 
 // It may throw InputError. Any other exception is a finding.
 void fuzz(std::string_view input);

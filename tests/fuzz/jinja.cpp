@@ -1,8 +1,8 @@
-// build: core/jinja/*.cpp core/chat/chat_template.cpp core/text/utf8.cpp tests/fuzz/support/boost_json.cpp
+// build: core/text/jinja/*.cpp core/text/chat/chat_template.cpp core/text/utf8.cpp tests/fuzz/support/boost_json.cpp
 // build: -lutf8proc -lfmt
 #include <boost/json/parse.hpp>
 
-#include "core/chat/chat_template.h"
+#include "core/text/chat/chat_template.h"
 #include "tests/fuzz/fuzz.h"
 
 // The input is a chat template.

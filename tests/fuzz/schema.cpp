@@ -1,10 +1,10 @@
-// build: core/grammar/*.cpp core/text/utf8.cpp tests/fuzz/support/boost_json.cpp -lfmt -lutf8proc
-#include "core/grammar/schema.h"
+// build: core/text/grammar/*.cpp core/text/utf8.cpp tests/fuzz/support/boost_json.cpp -lfmt -lutf8proc
+#include "core/text/grammar/schema.h"
 
 #include <boost/json/parse.hpp>
 
-#include "core/grammar/position.h"
-#include "core/grammar/vocabulary.h"
+#include "core/text/grammar/position.h"
+#include "core/text/grammar/vocabulary.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace {

@@ -1,12 +1,12 @@
-// build: core/grammar/*.cpp core/text/utf8.cpp tests/fuzz/support/boost_json.cpp -lfmt -lutf8proc
-// build: host/generation/argument_types.cpp host/generation/call_dialect.cpp host/generation/call_position.cpp
-// build: host/generation/strict_tools.cpp
+// build: core/text/grammar/*.cpp core/text/utf8.cpp tests/fuzz/support/boost_json.cpp -lfmt -lutf8proc
+// build: host/generation/tools/argument_types.cpp host/generation/tools/call_dialect.cpp
+// host/generation/tools/call_position.cpp build: host/generation/tools/strict_tools.cpp
 #include <boost/json/value.hpp>
 
-#include "core/grammar/masks.h"
+#include "core/text/grammar/masks.h"
 #include "core/util/ascii.h"
-#include "host/generation/argument_types.h"
-#include "host/generation/call_position.h"
+#include "host/generation/tools/argument_types.h"
+#include "host/generation/tools/call_position.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace {

@@ -1,11 +1,12 @@
-// build: host/generation/argument_types.cpp host/generation/call_dialect.cpp host/generation/reply_parser.cpp
-// build: host/generation/stop_strings.cpp core/text/*.cpp tests/fuzz/support/boost_json.cpp -lpcre2-8 -lutf8proc -lfmt
-// build: host/generation/call_position.cpp host/generation/strict_tools.cpp core/grammar/*.cpp
-// An input is a byte of options, a tool's schema on one line, and a reply.
+// build: host/generation/tools/argument_types.cpp host/generation/tools/call_dialect.cpp
+// host/generation/reply/reply_parser.cpp build: host/generation/reply/stop_strings.cpp core/text/*.cpp
+// tests/fuzz/support/boost_json.cpp -lpcre2-8 -lutf8proc -lfmt build: host/generation/tools/call_position.cpp
+// host/generation/tools/strict_tools.cpp core/text/grammar/*.cpp An input is a byte of options, a tool's schema on one
+// line, and a reply.
 #include <stdexcept>
 
 #include "core/util/ascii.h"
-#include "host/generation/argument_types.h"
+#include "host/generation/tools/argument_types.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/host/generation/byte_tokenizer.h"
 

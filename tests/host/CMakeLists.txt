@@ -2,10 +2,10 @@ tf_add_test(host_test
   SOURCES
     api/history_test.cpp
     api/openai_request_test.cpp
-    generation/reply_parser_test.cpp
-    generation/stop_strings_test.cpp
-    generation/strict_calls_test.cpp
-    generation/tool_calls_test.cpp
+    generation/reply/reply_parser_test.cpp
+    generation/reply/stop_strings_test.cpp
+    generation/tools/strict_calls_test.cpp
+    generation/tools/tool_calls_test.cpp
     http/request_reader_test.cpp
   LIBRARIES tf_api)
 

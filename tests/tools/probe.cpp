@@ -68,17 +68,17 @@ int32_t next_token(const json::array& steps, size_t first, uint32_t lane) {
 
 class Probe {
  public:
-  explicit Probe(core::Generator& generator) : generator_(generator) {}
+  explicit Probe(core::LanguageInstance& instance) : instance_(instance) {}
   Probe(const Probe&) = delete;
   Probe& operator=(const Probe&) = delete;
-  ~Probe() { generator_.trace(nullptr, nullptr); }
+  ~Probe() { instance_.trace(nullptr, nullptr); }
 
   void start_trace() {
     const auto record = [](void* user, const tf_tensor* values) {
       static_cast<Probe*>(user)->output(values->name, values->dtype, {values->shape, values->shape + values->rank},
                                         {static_cast<const std::byte*>(values->data), values->bytes});
     };
-    if (!generator_.trace(record, this)) throw std::runtime_error("the plugin cannot trace");
+    if (!instance_.trace(record, this)) throw std::runtime_error("the plugin cannot trace");
   }
 
   TensorWriter run(const json::array& steps) {
@@ -96,10 +96,10 @@ class Probe {
   void run_step(const json::array& steps) {
     const json::object& step = steps[step_].as_object();
     if (const json::value* opened = step.if_contains("open")) {
-      generator_.open_lane(opened->to_number<uint32_t>());
+      instance_.open_lane(opened->to_number<uint32_t>());
       positions_[opened->to_number<uint32_t>()] = 0;
     } else if (const json::value* closed = step.if_contains("close")) {
-      generator_.close_lane(closed->to_number<uint32_t>());
+      instance_.close_lane(closed->to_number<uint32_t>());
     } else if (const json::value* piece = step.if_contains("prompt")) {
       const auto lane = piece->at("lane").to_number<uint32_t>();
       std::vector<int32_t> tokens = read_tokens(*piece);
@@ -117,8 +117,8 @@ class Probe {
   void prompt(uint32_t lane, std::span<const int32_t> tokens) {
     positions_[lane] += tokens.size();
     while (!tokens.empty()) {
-      const size_t rows = std::min<size_t>(tokens.size(), generator_.plan().max_piece_rows);
-      generator_.prompt(lane, tokens.first(rows));
+      const size_t rows = std::min<size_t>(tokens.size(), instance_.plan().max_piece_rows);
+      instance_.prompt(lane, tokens.first(rows));
       tokens = tokens.subspan(rows);
     }
   }
@@ -140,7 +140,7 @@ class Probe {
                       proposal.drafts.data()};
       submitted.push_back(&proposal.abi);
     }
-    generator_.propose(submitted);
+    instance_.propose(submitted);
     for (const Proposal& proposal : proposals) {
       output("drafts", "I32", {proposal.drafts.size()}, std::as_bytes(std::span(proposal.drafts)));
     }
@@ -153,10 +153,10 @@ class Probe {
       read_window(entries[i], windows[i]);
       submitted.push_back(&windows[i].abi);
     }
-    generator_.run_round(submitted);
+    instance_.run_round(submitted);
     for (const Window& window : windows) {
       record_window(window);
-      generator_.keep(window.abi.lane, window.keep);
+      instance_.keep(window.abi.lane, window.keep);
       positions_[window.abi.lane] += window.keep;
     }
   }
@@ -168,7 +168,7 @@ class Probe {
     window.sampling = read_sampling(entry.as_object());
     window.abi_sampling = core::to_abi(window.sampling);
     window.drawn.resize(rows);
-    window.logits.resize(size_t{rows} * generator_.plan().vocab_size);
+    window.logits.resize(size_t{rows} * instance_.plan().vocab_size);
     window.abi = {TF_WINDOW_SIZE,
                   entry.at("lane").to_number<uint32_t>(),
                   rows,
@@ -181,14 +181,14 @@ class Probe {
 
   void record_window(const Window& window) {
     const uint64_t rows = window.abi.rows;
-    const uint64_t vocab_size = generator_.plan().vocab_size;
+    const uint64_t vocab_size = instance_.plan().vocab_size;
     const std::span logits(window.logits);
     std::vector<int32_t> host_drawn(rows);
     for (uint64_t row = 0; row < rows; ++row) {
-      host_drawn[row] = sampler_.draw(logits.subspan(row * vocab_size, vocab_size), window.abi_sampling,
-                                      positions_[window.abi.lane] + row + 1);
+      host_drawn[row] = sampler_.sample(logits.subspan(row * vocab_size, vocab_size), window.abi_sampling,
+                                        positions_[window.abi.lane] + row + 1);
     }
-    const std::vector<int32_t>& drawn = generator_.draws() ? window.drawn : host_drawn;
+    const std::vector<int32_t>& drawn = instance_.samples() ? window.drawn : host_drawn;
     output("logits", "F32", {rows, vocab_size}, std::as_bytes(logits));
     output("drawn", "I32", {rows}, std::as_bytes(std::span(drawn)));
     output("host_drawn", "I32", {rows}, std::as_bytes(std::span(host_drawn)));
@@ -199,7 +199,7 @@ class Probe {
     outputs_.append(fmt::format("{}.{}", step_, name), dtype, shape, data);
   }
 
-  core::Generator& generator_;
+  core::LanguageInstance& instance_;
   core::Sampler sampler_;
   std::map<uint32_t, uint64_t> positions_;
   size_t step_ = 0;
@@ -208,8 +208,8 @@ class Probe {
 
 }  // namespace
 
-TensorWriter run_probe(core::Generator& generator, const json::object& script) {
-  Probe probe(generator);
+TensorWriter run_probe(core::LanguageInstance& instance, const json::object& script) {
+  Probe probe(instance);
   const json::value* trace = script.if_contains("trace");
   if (trace != nullptr && trace->as_bool()) probe.start_trace();
   return probe.run(script.at("steps").as_array());

@@ -2,7 +2,7 @@
 
 #include <boost/json/fwd.hpp>
 
-#include "core/lanes/generator.h"
+#include "core/plugins/language_instance.h"
 #include "tests/tools/tensor_writer.h"
 
 namespace tf::testing {
@@ -21,6 +21,6 @@ namespace tf::testing {
 // does not draw) and "i.host_drawn" I32 (the host's draws from those logits). A proposal gives "i.drafts" I32, of all
 // its lanes in order. With "trace", step i also gives "i.NAME" for each value that the plugin traces. A drafter that
 // looks past a prompt sees the token that the script next gives that lane.
-TensorWriter run_probe(core::Generator& generator, const boost::json::object& script);
+TensorWriter run_probe(core::LanguageInstance& instance, const boost::json::object& script);
 
 }  // namespace tf::testing

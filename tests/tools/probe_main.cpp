@@ -4,8 +4,8 @@
 #include <exception>
 
 #include "core/checkpoint/document.h"
-#include "core/log.h"
-#include "core/model/load.h"
+#include "core/models/language/load.h"
+#include "core/util/log.h"
 #include "tests/tools/probe.h"
 
 namespace {
@@ -51,7 +51,7 @@ int main(int argc, char** argv) {
     Arguments arguments = parse_arguments(argc, argv);
     const boost::json::object script =
         core::parse_json_object(core::read_document(arguments.script), arguments.script.string());
-    core::CapacityWish& capacity = arguments.model.capacity;
+    core::CapacityOptions& capacity = arguments.model.capacity;
     if (script.contains("lanes")) capacity.lanes = script.at("lanes").to_number<uint32_t>();
     if (script.contains("context")) capacity.context = script.at("context").to_number<uint32_t>();
     core::DraftOptions& drafts = arguments.model.drafts;
@@ -59,8 +59,8 @@ int main(int argc, char** argv) {
     if (script.contains("own_drafter") && script.at("own_drafter").as_bool()) drafts.choice = core::DrafterChoice::kOwn;
 
     core::ModelPlan plan = core::plan_model(core::PluginRegistry(arguments.plugins), arguments.model);
-    const std::unique_ptr<core::Generator> generator = core::load_generator(plan, arguments.model);
-    tf::testing::run_probe(*generator, script).write(arguments.out);
+    const std::unique_ptr<core::LanguageInstance> instance = core::load_instance(plan, arguments.model);
+    tf::testing::run_probe(*instance, script).write(arguments.out);
     return 0;
   } catch (const std::exception& error) {
     core::log_line(core::LogLevel::kError, error.what());

@@ -66,7 +66,7 @@ TEST_F(DeviceTest, LendsTheHostsSampler) {
   const tf_steering steering{TF_STEERING_SIZE, 0, nullptr, nullptr, nullptr, &only_the_first};
   for (uint64_t position = 0; position < 50; ++position) {
     EXPECT_EQ(lent.sample(&lent, logits.data(), 4, &sampling, position, nullptr),
-              Sampler().draw(logits, sampling, position));
+              Sampler().sample(logits, sampling, position));
     EXPECT_EQ(lent.sample(&lent, logits.data(), 4, &sampling, position, &steering), 0);
   }
   EXPECT_EQ(lent.sample(&lent, nullptr, 0, &sampling, 0, nullptr), TF_TOKEN_NON_FINITE);

@@ -28,7 +28,7 @@ int32_t plain_draw(const std::vector<float>& logits, const Sampling& sampling, u
   int32_t token = -1;
   for (const int32_t id : ids) {
     if (weight(id) < sampling.min_p) break;
-    const double u = (static_cast<double>(draw_key(sampling.seed, position, id) >> 11) + 0.5) / 0x1p53;
+    const double u = (static_cast<double>(noise_key(sampling.seed, position, id) >> 11) + 0.5) / 0x1p53;
     const double score = scaled(id) - std::log(-std::log(u));
     if (score > best) {
       best = score;
@@ -44,11 +44,11 @@ std::set<int32_t> all_draws(const std::vector<float>& logits, const Sampling& sa
   Sampler sampler;
   std::set<int32_t> tokens;
   for (uint64_t position = 0; position < 500; ++position)
-    tokens.insert(sampler.draw(logits, to_abi(sampling), position));
+    tokens.insert(sampler.sample(logits, to_abi(sampling), position));
   return tokens;
 }
 
-TEST(Sampler, KeyMatchesTheKnownValue) { EXPECT_EQ(draw_key(7, 11, 13), 0xFFA4C0C9F2757968); }
+TEST(Sampler, KeyMatchesTheKnownValue) { EXPECT_EQ(noise_key(7, 11, 13), 0xFFA4C0C9F2757968); }
 
 TEST(Sampler, NoiseIsFiniteAtBothEnds) {
   EXPECT_DOUBLE_EQ(gumbel_noise(~uint64_t{0}), 54 * std::log(2.0));
@@ -67,7 +67,8 @@ TEST(Sampler, EqualsThePlainDefinition) {
     if (random() % 2 == 0) sampling.top_k = random() % 400;
     if (random() % 2 == 0) sampling.top_p = fraction();
     if (random() % 2 == 0) sampling.min_p = fraction();
-    ASSERT_EQ(sampler.draw(logits, to_abi(sampling), trial), plain_draw(logits, sampling, trial)) << "trial " << trial;
+    ASSERT_EQ(sampler.sample(logits, to_abi(sampling), trial), plain_draw(logits, sampling, trial))
+        << "trial " << trial;
   }
 }
 
@@ -88,7 +89,7 @@ TEST(Sampler, DrawsFollowTheSoftmax) {
   Sampler sampler;
   int ones = 0;
   for (int position = 0; position < kDraws; ++position)
-    ones += sampler.draw(logits, to_abi({.temperature = 2}), position);
+    ones += sampler.sample(logits, to_abi({.temperature = 2}), position);
   EXPECT_NEAR(ones, 0.75 * kDraws, 4 * std::sqrt(kDraws * 0.75 * 0.25));  // four standard deviations
 }
 

@@ -1,5 +1,5 @@
 add_library(tf_core_fixtures STATIC fake_model.cpp fixtures.cpp)
-target_link_libraries(tf_core_fixtures PUBLIC tf_lanes tf_tensor_writer)
+target_link_libraries(tf_core_fixtures PUBLIC tf_serving tf_tensor_writer)
 
 # One source, built with each of the faults that a loader must survive.
 add_custom_target(tf_fake_plugins)

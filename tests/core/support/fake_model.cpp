@@ -15,13 +15,13 @@ constexpr uint64_t kPoisoned = 1;
 
 uint64_t advance(uint64_t state, int32_t token, bool in_window) {
   if (state == kPoisoned || token == kPoisonToken) return kPoisoned;
-  return core::draw_key(state, in_window ? 1 : 0, token);
+  return core::noise_key(state, in_window ? 1 : 0, token);
 }
 
 std::array<float, kFakeVocab> logits_after(uint64_t state) {
   std::array<float, kFakeVocab> logits{};
   for (uint32_t id = 0; id < kFakeVocab; ++id)
-    logits[id] = static_cast<float>(core::draw_key(state, 0, id) % 4096) / 1024;
+    logits[id] = static_cast<float>(core::noise_key(state, 0, id) % 4096) / 1024;
   logits[kPoisonToken] = -1000;
   if (state == kPoisoned) logits.fill(std::numeric_limits<float>::quiet_NaN());
   return logits;
@@ -60,7 +60,7 @@ std::vector<int32_t> fake_reply(std::span<const int32_t> prompt, const core::Sam
   core::Sampler sampler;
   std::vector<int32_t> reply;
   while (reply.size() < count) {
-    reply.push_back(sampler.draw(logits_after(state), core::to_abi(sampling), prompt.size() + reply.size()));
+    reply.push_back(sampler.sample(logits_after(state), core::to_abi(sampling), prompt.size() + reply.size()));
     state = advance(state, reply.back(), true);
   }
   return reply;
@@ -219,7 +219,7 @@ tf_status FakeModel::collect(tf_error* error) {
       expect(window->steering == nullptr || (plan_.features & TF_GENERATE_STEERS) != 0, "steering is asked for");
       const tf_steering* steering = window->steering != nullptr ? window->steering[row] : nullptr;
       if ((plan_.features & TF_GENERATE_DRAWS) != 0)
-        window->drawn[row] = sampler.draw(logits, *window->sampling, position + 1, steering);
+        window->drawn[row] = sampler.sample(logits, *window->sampling, position + 1, steering);
     }
   }
   ++rounds_;
@@ -247,7 +247,7 @@ tf_status FakeModel::propose(std::span<const tf_proposal* const> proposals, tf_e
     int32_t token = proposal->pending;
     for (uint32_t i = 0; i < proposal->depth; ++i) {
       state = advance(state, token, true);
-      token = sampler.draw(logits_after(state), *proposal->sampling, lane.states.size() + i + 1);
+      token = sampler.sample(logits_after(state), *proposal->sampling, lane.states.size() + i + 1);
       proposal->drafts[i] = draft_is_right && draft_is_right() ? token : (token + 1) % kPoisonToken;
     }
   }

@@ -12,7 +12,7 @@
 #include "abi/generate.h"
 #include "abi/inspect.h"
 #include "abi/snapshot.h"
-#include "core/lanes/request.h"
+#include "core/serving/request.h"
 
 namespace tf::testing {
 

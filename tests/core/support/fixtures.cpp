@@ -3,9 +3,9 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "core/error.h"
-#include "core/log.h"
+#include "core/util/error.h"
 #include "core/util/files.h"
+#include "core/util/log.h"
 #include "tests/tools/tensor_writer.h"
 
 namespace tf::testing {

@@ -9,8 +9,8 @@
 #include <iostream>
 #include <sstream>
 
-#include "core/error.h"
 #include "core/text/tokenizer.h"
+#include "core/util/error.h"
 
 namespace tf::core {
 namespace {

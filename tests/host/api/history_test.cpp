@@ -7,7 +7,7 @@
 #include "host/api/json_text.h"
 #include "host/api/openai_request.h"
 #include "host/api/responses.h"
-#include "host/generation/system_messages.h"
+#include "host/generation/prompt/system_messages.h"
 
 namespace tf::host {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "core/error.h"
+#include "core/util/error.h"
 #include "host/api/json_text.h"
 
 namespace tf::host {
@@ -34,7 +34,7 @@ std::string refusal(ApiCall (*read)(const std::string&), const std::string& fiel
 TEST(OpenAiRequest, ReadsEveryOption) {
   const ApiCall call = chat(R"("temperature":0.5,"top_k":7.0,"top_p":0.25,"min_p":0.125,"seed":18446744073709551615,
       "max_tokens":9,"max_completion_tokens":5,"stop":"x","ignore_eos":true,"draft":false,"stream":true)");
-  const Request& request = call.request;
+  const GenerationRequest& request = call.request;
   EXPECT_EQ(request.sampling.temperature, 0.5F);
   EXPECT_EQ(request.sampling.top_k, 7U);
   EXPECT_EQ(request.sampling.top_p, 0.25F);
@@ -47,10 +47,11 @@ TEST(OpenAiRequest, ReadsEveryOption) {
 }
 
 TEST(OpenAiRequest, IgnoresNullsUnknownFieldsAndNeutralValues) {
-  const Request request = chat(R"("temperature":null,"stop":null,"tools":null,"stream_options":null,"user":"u","n":1,
+  const GenerationRequest request =
+      chat(R"("temperature":null,"stop":null,"tools":null,"stream_options":null,"user":"u","n":1,
       "logprobs":false,"presence_penalty":0.0,"logit_bias":{},"response_format":{"type":"text"},"top_k":-1,
       "tool_choice":"none","metadata":{"a":1})")
-                              .request;
+          .request;
   EXPECT_FALSE(request.sampling.temperature || request.seed || request.max_tokens);
   EXPECT_EQ(request.sampling.top_k, 0U);
   EXPECT_TRUE(request.stop.empty());

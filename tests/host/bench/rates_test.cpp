@@ -7,11 +7,11 @@
 namespace tf::bench {
 namespace {
 
-// Sent at time 0, with one token a piece.
-Stream evenly(double first, double step, int tokens) {
-  Stream stream;
+// Sent at time 0, with one token a chunk.
+StreamResult evenly(double first, double step, int tokens) {
+  StreamResult stream;
   stream.tokens = tokens;
-  for (int i = 0; i < tokens; ++i) stream.pieces.push_back({first + step * i});
+  for (int i = 0; i < tokens; ++i) stream.chunks.push_back({first + step * i});
   return stream;
 }
 
@@ -26,7 +26,7 @@ TEST(Rates, FollowTheirDefinitions) {
 }
 
 TEST(Rates, CountTokensByUsageNotByPieces) {
-  Stream stream = evenly(1, 1, 5);
+  StreamResult stream = evenly(1, 1, 5);
   stream.tokens = 21;
   EXPECT_EQ(measure(std::vector{stream}).per_stream, 5);
 }
@@ -38,7 +38,7 @@ TEST(Rates, QueuedStreamsHaveNoSteadyRate) {
 }
 
 TEST(Rates, LeaveOutErrorsAndShortReplies) {
-  Stream broken = evenly(0, 0.125, 100);
+  StreamResult broken = evenly(0, 0.125, 100);
   broken.error = "gone";
   const Rates rates = measure(std::vector{broken, evenly(0, 0.125, 3), evenly(1, 1, 4)});
   EXPECT_EQ(rates.errors, 1);

@@ -6,7 +6,7 @@
 
 #include "core/text/tokenizer.h"
 #include "core/text/utf8.h"
-#include "host/generation/reply_parser.h"
+#include "host/generation/reply/reply_parser.h"
 
 namespace tf::host {
 

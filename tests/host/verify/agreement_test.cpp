@@ -10,7 +10,7 @@
 #include <random>
 #include <string>
 
-#include "core/model/load.h"
+#include "core/models/language/load.h"
 
 namespace tf::host::verification {
 namespace {
@@ -25,7 +25,7 @@ Trace trace_bundled_model() {
   core::ModelPlan plan = core::plan_model(core::PluginRegistry({TF_BOLT_PLUGIN}), options);
   std::vector<int32_t> tokens(32);
   std::iota(tokens.begin(), tokens.end(), 1100);
-  return record_trace(*core::load_generator(plan, options), tokens);
+  return record_trace(*core::load_instance(plan, options), tokens);
 }
 
 class Agreement : public testing::Test {

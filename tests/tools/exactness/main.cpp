@@ -8,8 +8,8 @@
 #include <exception>
 #include <string>
 
-#include "core/log.h"
-#include "core/model/load.h"
+#include "core/models/language/load.h"
+#include "core/util/log.h"
 #include "tests/tools/exactness/traffic.h"
 
 namespace tf::testing {
@@ -68,19 +68,18 @@ Arguments parse_arguments(int argc, char** argv) {
 
 class Check {
  public:
-  Check(core::Generator& generator, const core::ModelPlan& plan, const Arguments& arguments)
-      : generator_(generator), arguments_(arguments), dice_(arguments.seed), traffic_(generator, dice_) {
-    const std::optional<tf_snapshot_info> info = generator.describe_snapshots();
+  Check(core::LanguageInstance& instance, const core::ModelPlan& plan, const Arguments& arguments)
+      : instance_(instance), arguments_(arguments), dice_(arguments.seed), traffic_(instance, dice_) {
+    const std::optional<tf_snapshot_info> info = instance.describe_snapshots();
     if (!info) throw core::InputError("the plugin has no snapshots");
     core::CacheSetup setup{core::Device::open(plan.target, {}),
-                           core::place_cache({.wanted_bytes = {}, .least_state_bytes = generator.measure(1)}),
+                           core::place_cache({.wanted_bytes = {}, .least_state_bytes = instance.measure(1)}),
                            info->snap_lookahead};
-    setup.placement.bytes =
-        kCachedStates * (generator.measure(generator.config().context) + setup.placement.block_bytes);
-    caches_.push_back(std::make_unique<core::PromptCache>(generator, setup));
+    setup.placement.bytes = kCachedStates * (instance.measure(instance.config().context) + setup.placement.block_bytes);
+    caches_.push_back(std::make_unique<core::PromptCache>(instance, setup));
     setup.placement.on_device = true;
-    if (plan.target.is_cuda()) caches_.push_back(std::make_unique<core::PromptCache>(generator, setup));
-    add_tokens(trunk_, generator.config().context);
+    if (plan.target.is_cuda()) caches_.push_back(std::make_unique<core::PromptCache>(instance, setup));
+    add_tokens(trunk_, instance.config().context);
   }
 
   void run() {
@@ -121,7 +120,7 @@ class Check {
 
   void add_tokens(std::vector<int32_t>& tokens, size_t length) {
     while (tokens.size() < length)
-      tokens.push_back(static_cast<int32_t>(dice_.between(0, generator_.plan().vocab_size - 1)));
+      tokens.push_back(static_cast<int32_t>(dice_.between(0, instance_.plan().vocab_size - 1)));
   }
 
   Case make_case(uint32_t prompt_tokens, uint32_t reply_tokens) {
@@ -163,7 +162,7 @@ class Check {
       cache_evictions += status.evictions;
     }
     std::vector<std::pair<std::string, uint64_t>> counts = {{"requests", seen.requests},
-                                                            {"rounds", generator_.round_totals().calls},
+                                                            {"rounds", instance_.round_totals().calls},
                                                             {"prompt rows", seen.prompt_rows},
                                                             {"equal rows", seen.rows},
                                                             {"lanes at once", seen.most_lanes},
@@ -173,8 +172,8 @@ class Check {
                                                             {"cache evictions", cache_evictions},
                                                             {"accepted drafts", seen.accepted},
                                                             {"rejected drafts", seen.drafted - seen.accepted}};
-    if (generator_.plan().page_tokens > 0) counts.emplace_back("lane evictions", seen.lane_evictions);
-    if (generator_.max_depth() > 0) counts.emplace_back("proposals by the plugin", generator_.proposal_totals().calls);
+    if (instance_.plan().page_tokens > 0) counts.emplace_back("lane evictions", seen.lane_evictions);
+    if (instance_.max_depth() > 0) counts.emplace_back("proposals by the plugin", instance_.proposal_totals().calls);
     return counts;
   }
 
@@ -188,7 +187,7 @@ class Check {
     return missing == keeps.end() ? "" : fmt::format("keep of {} rows", missing - keeps.begin() + 1);
   }
 
-  core::Generator& generator_;
+  core::LanguageInstance& instance_;
   const Arguments& arguments_;
   Dice dice_;
   Traffic traffic_;
@@ -205,9 +204,9 @@ int main(int argc, char** argv) {
   try {
     const tf::testing::Arguments arguments = tf::testing::parse_arguments(argc, argv);
     core::ModelPlan plan = core::plan_model(core::PluginRegistry(arguments.plugins), arguments.model);
-    const std::unique_ptr<core::Generator> generator = core::load_generator(plan, arguments.model);
+    const std::unique_ptr<core::LanguageInstance> instance = core::load_instance(plan, arguments.model);
     const double started_at = core::steady_seconds();
-    tf::testing::Check(*generator, plan, arguments).run();
+    tf::testing::Check(*instance, plan, arguments).run();
     fmt::print("passed in {:.1f} s\n", core::steady_seconds() - started_at);
     return 0;
   } catch (const std::exception& error) {

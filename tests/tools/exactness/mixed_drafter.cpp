@@ -5,12 +5,12 @@
 
 namespace tf::testing {
 
-MixedDrafter::MixedDrafter(core::Generator& generator, Dice& dice)
-    : real_(generator),
+MixedDrafter::MixedDrafter(core::LanguageInstance& instance, Dice& dice)
+    : real_(instance),
       dice_(dice),
-      vocab_size_(generator.plan().vocab_size),
-      aims_(generator.config().lanes),
-      keeps_(generator.plan().max_window_rows) {}
+      vocab_size_(instance.plan().vocab_size),
+      aims_(instance.config().lanes),
+      keeps_(instance.plan().max_window_rows) {}
 
 void MixedDrafter::start_afresh() { stream_offset_ += uint64_t{1} << 32; }
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "core/drafting/adaptive_drafter.h"
+#include "core/serving/drafting/adaptive_drafter.h"
 #include "tests/core/support/dice.h"
 
 namespace tf::testing {
@@ -13,7 +13,7 @@ namespace tf::testing {
 // that every keep count occurs, which no drafter of random weights would bring about.
 class MixedDrafter final : public core::Drafter {
  public:
-  MixedDrafter(core::Generator& generator, Dice& dice);
+  MixedDrafter(core::LanguageInstance& instance, Dice& dice);
 
   // A prompt and its plain reply, for the requests that have this seed.
   void learn(uint64_t seed, std::vector<int32_t> tokens) { truths_[seed] = std::move(tokens); }

@@ -12,8 +12,8 @@ namespace {
 
 uint64_t hash_row(std::span<const float> logits) { return XXH3_64bits(logits.data(), logits.size_bytes()); }
 
-core::Request plain_request(const Case& test, size_t reply_tokens) {
-  core::Request request;
+core::LaneRequest plain_request(const Case& test, size_t reply_tokens) {
+  core::LaneRequest request;
   request.prompt = test.prompt;
   request.sampling = test.sampling;
   request.max_tokens = reply_tokens;
@@ -44,9 +44,9 @@ Case Traffic::make_case(std::vector<int32_t> prompt, uint32_t trunk_tokens, uint
   if (dice_.one_in(2)) test.sampling.top_p = 0.95F;
   if (dice_.one_in(3)) test.sampling.top_k = 20;
 
-  core::Request request = plain_request(test, reply_tokens);
+  core::LaneRequest request = plain_request(test, reply_tokens);
   request.on_logits = [&](std::span<const float> logits) { test.row_hashes.push_back(hash_row(logits)); };
-  core::Batcher solo(generator_, {}, nullptr);
+  core::Batcher solo(instance_, {}, nullptr);
   solo.add(std::make_unique<core::Stream>(std::move(request)));
   while (!solo.idle()) solo.step();
   const std::unique_ptr<core::Stream> stream = std::move(solo.take_finished().front());
@@ -62,16 +62,16 @@ void Traffic::run(std::span<const Case> cases, uint32_t repeats, bool tight, cor
   for (size_t i = 0; i < repeats * cases.size(); ++i) {
     arrivals.insert(arrivals.begin() + dice_.between(0, i), &cases[i % cases.size()]);
   }
-  const uint32_t page_tokens = generator_.plan().page_tokens;
+  const uint32_t page_tokens = instance_.plan().page_tokens;
   drafter_.start_afresh();
-  core::Batcher batcher(generator_, {}, &drafter_, &cache,
+  core::Batcher batcher(instance_, {}, &drafter_, &cache,
                         tight && page_tokens > 0 ? std::optional(tight_pool(cases, page_tokens, dice_)) : std::nullopt);
   for (const Case* test : arrivals) {
     // A cancelled request is an extra, so that every case is still run to its end.
-    core::Ticket doomed;
+    core::RequestHandle doomed;
     if (dice_.one_in(4)) {
       std::unique_ptr<core::Stream> extra = make_stream(*test);
-      doomed = core::Ticket(extra->cancelled);
+      doomed = core::RequestHandle(extra->cancelled);
       batcher.add(std::move(extra));
     }
     batcher.add(make_stream(*test));
@@ -83,14 +83,14 @@ void Traffic::run(std::span<const Case> cases, uint32_t repeats, bool tight, cor
 
 void Traffic::run_turns(const Case& first, const Case& second, core::PromptCache& cache) {
   drafter_.start_afresh();
-  core::Batcher batcher(generator_, {}, &drafter_, &cache);
+  core::Batcher batcher(instance_, {}, &drafter_, &cache);
   std::unique_ptr<core::Stream> stream = make_stream(first);
   stream->request.next_prompt = [](std::span<const int32_t> tokens) {
     return std::vector(tokens.begin(), tokens.end());
   };
   batcher.add(std::move(stream));
   while (!batcher.idle()) step(batcher);
-  while (batcher.has_chores()) batcher.do_chore();
+  while (batcher.has_idle_work()) batcher.do_idle_work();
 
   stream = make_stream(second);
   stream->request.on_finish = [&](const core::Finish& finish) {
@@ -101,7 +101,7 @@ void Traffic::run_turns(const Case& first, const Case& second, core::PromptCache
 }
 
 std::unique_ptr<core::Stream> Traffic::make_stream(const Case& test) {
-  core::Request request = plain_request(test, test.reply.size());
+  core::LaneRequest request = plain_request(test, test.reply.size());
   request.allow_drafts = !dice_.one_in(8);
   request.shared = {.next_turn = dice_.between(0, test.prompt.size()), .edit = test.trunk_tokens};
   request.on_logits = [this, &test, row = size_t{0}](std::span<const float> logits) mutable {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "core/lanes/batcher.h"
+#include "core/serving/lanes/batcher.h"
 #include "tests/core/support/dice.h"
 #include "tests/tools/exactness/mixed_drafter.h"
 
@@ -35,7 +35,7 @@ struct Coverage {
 // Runs cases through the batcher. Throws std::runtime_error, saying where, when a row differs from its reference.
 class Traffic {
  public:
-  Traffic(core::Generator& generator, Dice& dice) : generator_(generator), dice_(dice), drafter_(generator, dice) {}
+  Traffic(core::LanguageInstance& instance, Dice& dice) : instance_(instance), dice_(dice), drafter_(instance, dice) {}
 
   // Draws the sampling, and works out the reference.
   Case make_case(std::vector<int32_t> prompt, uint32_t trunk_tokens, uint32_t reply_tokens);
@@ -52,7 +52,7 @@ class Traffic {
   void step(core::Batcher& batcher);
   void drain(core::Batcher& batcher);
 
-  core::Generator& generator_;
+  core::LanguageInstance& instance_;
   Dice& dice_;
   MixedDrafter drafter_;
   Coverage coverage_;

@@ -5,7 +5,7 @@
 
 #include "core/checkpoint/checkpoint.h"
 #include "core/device/lease.h"
-#include "core/loader/plugin.h"
+#include "core/plugins/plugin.h"
 #include "core/util/abi_error.h"
 
 namespace core = tf::core;

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/kernels/gate.h"
+#include "core/plugins/kernels/gate.h"
 
 namespace tf::core {
 namespace {

@@ -1,0 +1,123 @@
+#include "core/device/fit.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/util/bytes.h"
+#include "core/util/error.h"
+
+namespace tf::core {
+namespace {
+
+constexpr uint32_t kMaxLanes = 16;
+constexpr uint32_t kLeastUsefulContext = 256;
+
+// The largest value in [lowest, highest] that `fits`, which `lowest` does.
+template <typename Predicate>
+uint32_t largest(uint32_t lowest, uint32_t highest, Predicate fits) {
+  while (lowest < highest) {
+    const uint32_t middle = highest - (highest - lowest) / 2;
+    if (fits(middle)) {
+      lowest = middle;
+    } else {
+      highest = middle - 1;
+    }
+  }
+  return lowest;
+}
+
+uint64_t whole_pages(uint64_t tokens, uint32_t page_tokens) {
+  return (tokens + page_tokens - 1) / page_tokens * page_tokens;
+}
+
+// The least memory that these lanes and this context can run in.
+MemoryFit tightest(const tf_generate_plan& needs, uint32_t lanes, uint32_t context) {
+  MemoryFit fit;
+  fit.lanes = lanes;
+  fit.context = context;
+  fit.pool_tokens = needs.page_tokens == 0 ? uint64_t{lanes} * context : whole_pages(context, needs.page_tokens);
+  fit.weight_bytes = needs.weight_bytes;
+  fit.workspace_bytes = needs.workspace_bytes;
+  fit.spare_bytes = needs.workspace_bytes;
+  fit.state_bytes = lanes * needs.lane_bytes;
+  fit.pool_bytes = fit.pool_tokens * needs.token_bytes;
+  return fit;
+}
+
+uint64_t total(const MemoryFit& fit) { return fit.used_bytes() + fit.spare_bytes; }
+
+void check_limits(const tf_generate_plan& needs, const CapacityOptions& wish, uint32_t max_lanes) {
+  if (wish.lanes && (*wish.lanes == 0 || *wish.lanes > max_lanes)) {
+    throw InputError(
+        fmt::format("--parallel {} is out of range: this model runs 1 to {} lanes", *wish.lanes, max_lanes));
+  }
+  if (wish.context && (*wish.context < 2 || *wish.context > needs.max_context)) {
+    throw InputError(
+        fmt::format("--context {} is out of range: this model takes 2 to {} tokens", *wish.context, needs.max_context));
+  }
+}
+
+[[noreturn]] void refuse_wish(const MemoryFit& least, const CapacityOptions& wish, uint64_t budget_bytes) {
+  std::string subject = "the model";
+  if (wish.context) subject += fmt::format(" with --context {}", *wish.context);
+  if (wish.lanes) subject += fmt::format(" {} --parallel {}", wish.context ? "and" : "with", *wish.lanes);
+  throw InputError(fmt::format(
+      "{} does not fit in memory: it needs {} and the budget is {} (weights {}, workspace and its spare {}, "
+      "state of {} {} {}, KV of {} tokens {})",
+      subject, format_bytes(total(least)), format_bytes(budget_bytes), format_bytes(least.weight_bytes),
+      format_bytes(least.workspace_bytes + least.spare_bytes), least.lanes, least.lanes == 1 ? "lane" : "lanes",
+      format_bytes(least.state_bytes), least.pool_tokens, format_bytes(least.pool_bytes)));
+}
+
+void grow_pool(MemoryFit& fit, const tf_generate_plan& needs, uint64_t extra_bytes) {
+  if (needs.page_tokens == 0) return;
+  uint64_t extra_tokens = (fit.lanes - 1) * fit.pool_tokens;
+  if (needs.token_bytes != 0) {
+    extra_tokens = std::min(extra_tokens, extra_bytes / needs.token_bytes / needs.page_tokens * needs.page_tokens);
+  }
+  fit.pool_tokens += extra_tokens;
+  fit.pool_bytes = fit.pool_tokens * needs.token_bytes;
+}
+
+std::string describe_reduction(const MemoryFit& fit, uint32_t wanted_lanes, uint32_t wanted_context) {
+  std::string changes;
+  if (fit.lanes < wanted_lanes) changes = fmt::format("--parallel from {} to {}", wanted_lanes, fit.lanes);
+  if (fit.context < wanted_context) {
+    changes += fmt::format("{}--context from {} to {}", changes.empty() ? "" : " and ", wanted_context, fit.context);
+  }
+  return changes.empty() ? "" : fmt::format("reduced {} to fit in {}", changes, format_bytes(fit.budget_bytes));
+}
+
+}  // namespace
+
+MemoryFit fit_memory(const tf_generate_plan& needs, const CapacityOptions& wish, uint64_t budget_bytes) {
+  const uint32_t max_lanes = std::min({kMaxLanes, needs.max_lanes, needs.max_round_rows});
+  check_limits(needs, wish, max_lanes);
+  const uint32_t wanted_lanes = wish.lanes.value_or(max_lanes);
+  const uint32_t wanted_context = wish.context.value_or(needs.max_context);
+  const auto bytes = [&](uint32_t lanes, uint32_t context) { return total(tightest(needs, lanes, context)); };
+
+  const MemoryFit least =
+      tightest(needs, wish.lanes.value_or(1), wish.context.value_or(std::min(kLeastUsefulContext, needs.max_context)));
+  if (total(least) > budget_bytes) refuse_wish(least, wish, budget_bytes);
+
+  const uint32_t context = largest(least.context, wanted_context,
+                                   [&](uint32_t tokens) { return bytes(least.lanes, tokens) <= budget_bytes; });
+  // What nobody asked for leaves room for others: further lanes take up to three quarters of what is left, and the
+  // pool beyond one context up to half of the rest.
+  const uint64_t lane_ceiling = budget_bytes - (budget_bytes - bytes(least.lanes, context)) / 4;
+  const uint32_t lanes =
+      context < wanted_context
+          ? least.lanes
+          : largest(least.lanes, wanted_lanes, [&](uint32_t count) { return bytes(count, context) <= lane_ceiling; });
+
+  MemoryFit fit = tightest(needs, lanes, context);
+  const uint64_t left = budget_bytes - total(fit);
+  grow_pool(fit, needs, wish.lanes && wish.context ? left : left / 2);
+  fit.budget_bytes = budget_bytes;
+  fit.reduction = describe_reduction(fit, wanted_lanes, wanted_context);
+  return fit;
+}
+
+}  // namespace tf::core

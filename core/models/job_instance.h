@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "core/checkpoint/checkpoint.h"
+#include "core/device/lease.h"
+#include "core/media/cancel.h"
+#include "core/plugins/calls.h"
+#include "core/util/abi_error.h"
+
+namespace tf::core {
+
+// Throws InputError if the plugin refuses the arguments, and PluginError if it fails.
+template <typename Function, typename... Args>
+void call_plugin(Function function, Args... args) {
+  AbiError error;
+  const tf_status status = function(args..., error.get());
+  if (status == TF_BAD_ARGUMENT) throw InputError(error.text());
+  if (status != TF_OK) throw PluginError(status, error.text());
+}
+
+// A plugin's instance of a capability that runs one job at a time: a vision tower or a VAE.
+template <typename Plan, typename Table>
+class JobInstance {
+ public:
+  JobInstance(const JobInstance&) = delete;
+  JobInstance& operator=(const JobInstance&) = delete;
+
+  const Plan& plan() const { return plan_; }
+  const DeviceLease& lease() const { return lease_; }
+
+ protected:
+  // `budget_bytes` is for Device::open. A plan's `config`, if it has one, is passed to `create`.
+  JobInstance(Plan plan, const char* capability, std::optional<uint64_t> budget_bytes)
+      : plan_(std::move(plan)),
+        table_(*static_cast<const Table*>(plan_.plugin->capability(capability))),
+        lease_(Device::open(plan_.target, budget_bytes), plan_.target, plan_.checkpoint->id()) {
+    if constexpr (requires { plan_.config; }) {
+      call_plugin(table_.create, &plan_.checkpoint->abi(), &lease_.abi(), &plan_.config, &instance_);
+    } else {
+      call_plugin(table_.create, &plan_.checkpoint->abi(), &lease_.abi(), &instance_);
+    }
+  }
+
+  // Destroying a cuBLAS handle may synchronise the device, which would break a graph that another model is recording.
+  ~JobInstance() {
+    const std::lock_guard turn(lease_.turns());
+    table_.destroy(instance_);
+  }
+
+  // Calls `begin`, then `step` until the job is done. Each step locks the device anew, so other models run in between.
+  // Returns the steps and their time, without the waiting.
+  template <typename Job, typename Output>
+  CallTotals run(const Job& job, const Output& output, const IsCancelled& is_cancelled) {
+    throw_if_cancelled(is_cancelled);
+    call_plugin(table_.begin, instance_, &job, &output);
+    CallTotals steps;
+    for (uint32_t done = 0; done == 0; ++steps.calls) {
+      throw_if_cancelled(is_cancelled);
+      const std::lock_guard turn(lease_.turns());
+      const double started_at = steady_seconds();
+      call_plugin(table_.step, instance_, &done);
+      steps.seconds += steady_seconds() - started_at;
+    }
+    return steps;
+  }
+
+  const Plan plan_;
+  const Table& table_;
+  DeviceLease lease_;
+  tf_instance* instance_ = nullptr;
+};
+
+}  // namespace tf::core

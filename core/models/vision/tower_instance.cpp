@@ -1,0 +1,80 @@
+#include "core/models/vision/tower_instance.h"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <utility>
+
+#include "core/models/vision/media.h"
+
+namespace tf::core {
+namespace {
+
+// The host's end of a tf_vision_layout.
+tf_vision_layout writer_into(Layout& layout) {
+  static constexpr auto kOpenSpan = [](const tf_vision_layout* self) -> LayoutSpan& {
+    Layout& spans = *static_cast<Layout*>(self->host);
+    return spans.empty() || spans.back().rows != 0 ? spans.emplace_back() : spans.back();
+  };
+  return {TF_VISION_LAYOUT_SIZE, &layout,
+          [](const tf_vision_layout* self, const char* text) { kOpenSpan(self).text += text == nullptr ? "" : text; },
+          [](const tf_vision_layout* self, uint32_t count) { kOpenSpan(self).rows = count; }};
+}
+
+void check_rows(const Layout& layout, uint32_t rows) {
+  uint64_t told = 0;
+  for (const LayoutSpan& span : layout) told += span.rows;
+  if (told != rows)
+    throw PluginError(TF_INTERNAL, fmt::format("the tower measured {} rows and laid out {}", rows, told));
+}
+
+}  // namespace
+
+TowerInstance::TowerInstance(TowerPlan plan, std::optional<uint64_t> budget_bytes)
+    : JobInstance(std::move(plan), TF_VISION, budget_bytes),
+      id_(fmt::format("{} {} {} {}", plan_.checkpoint->id(), plan_.plugin->info().build_id, plan_.target.name,
+                      plan_.target.compute_capability)) {}
+
+Measure TowerInstance::measure(const tf_media& media) const {
+  Layout layout;
+  const tf_vision_layout writer = writer_into(layout);
+  tf_vision_measure measure{};
+  measure.size = TF_VISION_MEASURE_SIZE;
+  call_plugin(table_.measure, instance_, &media, plan_.has(TF_VISION_ROWS) ? &writer : nullptr, &measure);
+  if (plan_.has(TF_VISION_ROWS)) check_rows(layout, measure.rows);
+  return {measure.rows, measure.grid_width, measure.grid_height, std::move(layout)};
+}
+
+Encoding TowerInstance::encode(const tf_media& media, const IsCancelled& is_cancelled) {
+  const uint32_t rows = measure(media).rows;
+  Encoding encoding{id_, {}, std::vector<uint16_t>(size_t{rows} * plan_.needs.row_width)};
+  const tf_vision_layout writer = writer_into(encoding.layout);
+  run(media, tf_vision_output{TF_VISION_OUTPUT_SIZE, encoding.rows.data(), &writer, nullptr, nullptr}, is_cancelled);
+  check_rows(encoding.layout, rows);
+  encoding.checksum = XXH3_64bits(encoding.rows.data(), encoding.rows.size() * sizeof(uint16_t));
+  return encoding;
+}
+
+Embedding TowerInstance::embed(const tf_media& media, bool with_features, const IsCancelled& is_cancelled) {
+  Embedding embedding{measure(media), std::vector<float>(plan_.needs.summary_width), {}};
+  if (with_features) embedding.features.resize(size_t{embedding.measure.rows} * plan_.needs.row_width);
+  run(media,
+      tf_vision_output{TF_VISION_OUTPUT_SIZE, nullptr, nullptr, embedding.summary.data(),
+                       with_features ? embedding.features.data() : nullptr},
+      is_cancelled);
+  return embedding;
+}
+
+void TowerInstance::warm_up() {
+  constexpr uint32_t kSide = 64;
+  const std::vector<uint8_t> pixels(size_t{kSide} * kSide * 3);
+  const uint8_t* frame = pixels.data();
+  const tf_media media = image_media({kSide, kSide}, 0, &frame);
+  try {
+    if (plan_.has(TF_VISION_ROWS)) encode(media, {});
+    if (plan_.has(TF_VISION_EMBEDDING)) embed(media, false, {});
+  } catch (const InputError&) {  // it takes no picture of this size
+  }
+}
+
+}  // namespace tf::core

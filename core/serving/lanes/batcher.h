@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/plugins/language_instance.h"
+#include "core/serving/cache/prompt_cache.h"
+#include "core/serving/lanes/idle_prefiller.h"
+#include "core/serving/lanes/page_pool.h"
+#include "core/serving/lanes/round.h"
+#include "core/serving/lanes/stream.h"
+#include "core/serving/lanes/thermal_throttle.h"
+
+namespace tf::core {
+
+// Continuous batching: admits requests to lanes, and chooses the next prefill or round. It has no thread of its own.
+//
+// Every running stream is older than every waiting one, and only the newest is evicted. The pool holds a whole context,
+// so the oldest always advances and nothing deadlocks.
+class Batcher {
+ public:
+  // The drafter and the cache may be null. `pool_tokens` uses only that much of the KV pool, and must hold any one
+  // request.
+  Batcher(LanguageInstance& instance, std::vector<int32_t> eos_tokens, Drafter* drafter, PromptCache* cache = nullptr,
+          std::optional<uint64_t> pool_tokens = std::nullopt);
+
+  // The stream's request has passed check_request.
+  void add(std::unique_ptr<Stream> stream);
+  bool idle() const { return running_.empty() && waiting_.empty(); }
+
+  // Admits the waiting streams that fit, prefills a few pieces, and runs one round.
+  void step();
+  // Work for the prompt cache that waits until no request is open. Each call is short, and delays no later step.
+  bool has_idle_work() const;
+  void do_idle_work();
+  void end_all(FinishReason reason, const std::string& error = {});
+  // The streams that have ended, and left their lanes, since the last call. Their on_finish is the caller's to run.
+  std::vector<std::unique_ptr<Stream>> take_finished();
+
+  // For a swap, between two steps.
+  std::span<const std::unique_ptr<Stream>> running() const { return running_; }
+  // Frees the lane that idle work may hold.
+  void leave_idle_work();
+  // One round without drafts, for the streams that have finished their prefill.
+  void step_plainly();
+  void evict_all();
+  // Streams that have had rows neither resume a kept state nor leave one from now on.
+  void stop_caching_begun_streams();
+  // After a swap has changed the instance. If the new one counts KV pages differently, no stream may be running.
+  void rebind(Drafter* drafter, PromptCache* cache);
+
+  // Fills in all but the plugin's counters.
+  void report(EngineStatus& status) const;
+
+ private:
+  void end_cancelled();
+  void admit();
+  void resume_prompts();
+  void resume(Stream& stream);
+  void prefill();
+  bool wait_if_hot();
+  void prefill_rows(Stream& stream, uint32_t rows);
+  bool uses_cache(const Stream& stream) const { return cache_ != nullptr && stream.request.use_cache; }
+  void decode(bool plain);
+  bool make_room(Stream& stream);
+  void evict_newest();
+  void leave_lane(Stream& stream);
+  void retire_ended();
+
+  LanguageInstance& instance_;
+  PromptCache* cache_;
+  std::optional<IdlePrefiller> idle_prefiller_;
+  ThermalThrottle throttle_;
+  PagePool pool_;
+  RoundRunner round_;
+  std::vector<uint32_t> free_lanes_;
+  // Both oldest first.
+  std::vector<std::unique_ptr<Stream>> running_;
+  std::deque<std::unique_ptr<Stream>> waiting_;
+  std::vector<std::unique_ptr<Stream>> finished_;
+  std::vector<Stream*> chosen_;  // scratch
+  bool shortest_first_ = false;
+
+  uint64_t admissions_ = 0;
+  uint64_t cache_hits_ = 0;
+  uint64_t cached_tokens_ = 0;
+  uint64_t rounds_ = 0;
+  uint64_t prompt_tokens_ = 0;
+  uint64_t generated_tokens_ = 0;
+  uint64_t evictions_ = 0;
+};
+
+}  // namespace tf::core

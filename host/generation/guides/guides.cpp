@@ -1,0 +1,96 @@
+#include "host/generation/guides/guides.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/text/grammar/json_guide.h"
+#include "core/text/grammar/schema.h"
+#include "core/util/ascii.h"
+#include "core/util/error.h"
+#include "host/generation/guides/reply_guide.h"
+#include "host/generation/guides/strict_guide.h"
+
+namespace tf::host {
+namespace {
+
+// A tokenizer may know more tokens than the model's head has rows.
+std::vector<int32_t> drawable(std::vector<int32_t> tokens, uint32_t vocab_size) {
+  std::erase_if(tokens, [&](int32_t token) { return static_cast<uint32_t>(token) >= vocab_size; });
+  return tokens;
+}
+
+std::vector<std::string> text_tokens(const core::LanguageModel& model, uint32_t vocab_size) {
+  const core::Tokenizer& tokenizer = model.tokenizer();
+  std::vector<std::string> tokens(vocab_size);
+  for (int32_t id = 0; id < std::min<int64_t>(vocab_size, tokenizer.vocab_size()); ++id) {
+    if (!tokenizer.is_control(id) && !tokenizer.is_special(id)) tokens[id] = tokenizer.token_bytes(id);
+  }
+  for (const int32_t id : drawable(model.eos_tokens(), vocab_size)) tokens[id].clear();
+  return tokens;
+}
+
+}  // namespace
+
+std::shared_ptr<const core::Guide> Guides::for_format(const Steering& steering) const {
+  if (!steering.json_schema) return nullptr;
+  core::grammar::Grammar grammar = core::grammar::compile_schema(*steering.json_schema);
+  const uint32_t vocab_size = model_.plan().needs.vocab_size;
+  std::vector<int32_t> eos_tokens = drawable(model_.eos_tokens(), vocab_size);
+  if (eos_tokens.empty()) throw core::InputError("structured output needs a model with an end-of-sequence token");
+  return core::grammar::json_guide(std::move(grammar), vocabulary(), std::move(eos_tokens));
+}
+
+std::shared_ptr<const core::Guide> Guides::with_strict_calls(const CallSyntax& calls,
+                                                             std::optional<ReasoningMarks> marks,
+                                                             std::shared_ptr<const core::Guide> guide) const {
+  if (drawable({calls.close}, model_.plan().needs.vocab_size).empty()) {
+    throw core::InputError("a strict tool needs a model that can write the end of a call");
+  }
+  return strict_guide(calls, marks, model_.tokenizer(), vocabulary(), std::move(guide));
+}
+
+const std::shared_ptr<const core::grammar::Vocabulary>& Guides::vocabulary() const {
+  std::call_once(has_vocabulary_, [&] {
+    vocabulary_ =
+        std::make_shared<const core::grammar::Vocabulary>(text_tokens(model_, model_.plan().needs.vocab_size));
+  });
+  return vocabulary_;
+}
+
+std::shared_ptr<const core::Guide> Guides::for_reply(const Steering& steering,
+                                                     std::shared_ptr<const core::Guide> format,
+                                                     std::optional<ReasoningMarks> marks,
+                                                     std::span<const int32_t> prompt) const {
+  const CallSteering& calls = steering.calls;
+  if (!format && !steering.thinking_budget && !calls.forbidden && calls.forced_starts.empty()) return nullptr;
+  const core::Tokenizer& tokenizer = model_.tokenizer();
+  ReplyRules rules;
+  rules.vocab_size = model_.plan().needs.vocab_size;
+  const auto has_row = [&](int32_t token) { return static_cast<uint32_t>(token) < rules.vocab_size; };
+  const auto find = [&](std::string_view text) {
+    const std::optional<int32_t> token = text.empty() ? std::nullopt : tokenizer.find_token(text);
+    return token && has_row(*token) ? token : std::nullopt;
+  };
+  rules.eos_tokens = drawable(model_.eos_tokens(), rules.vocab_size);
+  for (const char* text : {"\n", "\n\n"}) {
+    if (const std::optional<int32_t> token = find(text)) rules.newlines.push_back(*token);
+  }
+  if (marks && has_row(marks->open) && has_row(marks->close)) rules.marks = marks;
+  const auto last = std::find_if(prompt.rbegin(), prompt.rend(), [&](int32_t token) {
+    return token >= tokenizer.vocab_size() || !core::trim_ascii(tokenizer.token_bytes(token)).empty();
+  });
+  if (last != prompt.rend()) rules.prompt_end = *last;
+  rules.thinking_budget = steering.thinking_budget;
+  rules.call_opener = find(calls.opener);
+  rules.forbids_calls = calls.forbidden;
+  for (const std::string& start : calls.forced_starts) {
+    const std::vector<int32_t>& tokens = rules.forced_starts.emplace_back(tokenizer.encode(start));
+    if (tokens.empty() || !std::ranges::all_of(tokens, has_row)) {
+      throw core::InputError("the model has no tokens for the call that tool_choice asks for");
+    }
+  }
+  rules.format = std::move(format);
+  return reply_guide(std::move(rules));
+}
+
+}  // namespace tf::host

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "core/models/language/language_model.h"
+#include "host/generation/reply/reply_parser.h"
+#include "host/generation/request/request.h"
+
+namespace tf::core::grammar {
+class Vocabulary;
+}
+
+namespace tf::host {
+
+// Builds the guides for constrained decoding: a request's schema, tool choice and thinking budget, over one model's
+// tokens. Any thread may call it.
+class Guides {
+ public:
+  explicit Guides(const core::LanguageModel& model) : model_(model) {}
+
+  // For the schema alone; null without one. Throws InputError.
+  std::shared_ptr<const core::Guide> for_format(const Steering& steering) const;
+  // Null if any token may come.
+  std::shared_ptr<const core::Guide> for_reply(const Steering& steering, std::shared_ptr<const core::Guide> format,
+                                               std::optional<ReasoningMarks> marks,
+                                               std::span<const int32_t> prompt) const;
+  // `guide`, which may be null, with every call held to `calls.strict`.
+  std::shared_ptr<const core::Guide> with_strict_calls(const CallSyntax& calls, std::optional<ReasoningMarks> marks,
+                                                       std::shared_ptr<const core::Guide> guide) const;
+
+ private:
+  const std::shared_ptr<const core::grammar::Vocabulary>& vocabulary() const;
+
+  const core::LanguageModel& model_;
+  // Made for the first schema.
+  mutable std::once_flag has_vocabulary_;
+  mutable std::shared_ptr<const core::grammar::Vocabulary> vocabulary_;
+};
+
+}  // namespace tf::host

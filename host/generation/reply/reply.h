@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/serving/request.h"
+#include "host/generation/tools/tool_call.h"
+
+namespace tf::host {
+
+// A stretch of a reply. Its texts are valid UTF-8, and may lag behind its tokens.
+struct Delta {
+  std::string reasoning;
+  std::string content;
+  std::vector<int32_t> tokens;
+  std::vector<ToolCall> calls = {};  // after the texts
+  size_t content_bytes = 0;          // how much the tokens add to the content, now or once it is no longer held back
+  std::vector<core::Logprobs> logprobs = {};  // if asked for, one for each of the tokens
+  // If asked for, in the first delta: one for each token of the prompt but its first.
+  std::vector<core::Logprobs> prompt_logprobs = {};
+};
+
+// A finished reply: its deltas joined, and how it went.
+struct Reply {
+  std::string reasoning;
+  std::string content;
+  uint32_t reasoning_tokens = 0;  // the marks included
+  core::Finish finish;
+  std::vector<ToolCall> calls = {};
+  std::string stop_string = {};  // the one that ended it, if any
+  std::vector<core::Logprobs> logprobs = {};
+  std::vector<core::Logprobs> prompt_logprobs = {};
+};
+
+}  // namespace tf::host

@@ -1,0 +1,140 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "core/device/budget.h"
+#include "core/device/fit.h"
+#include "core/util/bytes.h"
+#include "tests/core/support/fixtures.h"
+
+namespace tf::core {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+
+constexpr uint32_t kFullContext = 262'144;
+constexpr uint32_t kPage = 64;
+
+// A 74B hybrid at about 2.4 bits a weight.
+tf_generate_plan large_model() {
+  tf_generate_plan needs{};
+  needs.max_context = kFullContext;
+  needs.max_lanes = 16;
+  needs.max_round_rows = 128;
+  needs.page_tokens = kPage;
+  needs.weight_bytes = 22'500'000'000;
+  needs.workspace_bytes = 600'000'000;
+  needs.lane_bytes = 280'000'000;
+  needs.token_bytes = 8192;
+  return needs;
+}
+
+uint64_t card_of_24_gb() { return unopened_card_budget(24'092 * kMiB); }
+uint64_t card_of_32_gb() { return unopened_card_budget(32'110 * kMiB); }
+
+std::string refusal(const CapacityOptions& wish, uint64_t budget) {
+  return testing::input_error([&] { fit_memory(large_model(), wish, budget); });
+}
+
+TEST(Fit, AGb10GivesEveryLaneTheFullContextAndKeepsRoom) {
+  const uint64_t budget = host_budget(115 * kGiB);
+  EXPECT_EQ(budget, 107 * kGiB);
+  const MemoryFit fit = fit_memory(large_model(), {}, budget);
+  EXPECT_EQ(fit.lanes, 16U);
+  EXPECT_EQ(fit.context, kFullContext);
+  EXPECT_EQ(fit.pool_tokens, 16U * kFullContext);
+  EXPECT_EQ(fit.reduction, "");
+  EXPECT_GT(budget - fit.used_bytes(), 16 * kGiB);
+}
+
+TEST(Fit, A32GbCardSharesASmallerPool) {
+  const MemoryFit fit = fit_memory(large_model(), {}, card_of_32_gb());
+  EXPECT_EQ(fit.lanes, 16U);
+  EXPECT_EQ(fit.context, kFullContext);
+  EXPECT_GT(fit.pool_tokens, kFullContext);
+  EXPECT_LT(fit.pool_tokens, 2U * kFullContext);
+  EXPECT_GT(card_of_32_gb() - fit.used_bytes() - fit.spare_bytes, kGiB);
+}
+
+TEST(Fit, A24GbCardGivesUpLanesAndThenContext) {
+  const MemoryFit fit = fit_memory(large_model(), {}, card_of_24_gb());
+  EXPECT_EQ(fit.lanes, 1U);
+  EXPECT_EQ(fit.context, (card_of_24_gb() - 23'980'000'000) / 8192 / kPage * kPage);
+  EXPECT_THAT(fit.reduction, HasSubstr("--parallel from 16 to 1 and --context from 262144 to"));
+
+  const MemoryFit roomier = fit_memory(large_model(), {}, 27'500'000'000);
+  EXPECT_EQ(roomier.context, kFullContext);
+  EXPECT_EQ(roomier.lanes, 4U);
+}
+
+TEST(Fit, WhatIsAskedForIsKeptAndTheOtherGivesWay) {
+  const MemoryFit by_lanes = fit_memory(large_model(), {.context = {}, .lanes = 2}, card_of_24_gb());
+  EXPECT_EQ(by_lanes.lanes, 2U);
+  EXPECT_LT(by_lanes.context, 8192U);
+  const MemoryFit both = fit_memory(large_model(), {.context = 8192, .lanes = 4}, card_of_32_gb());
+  EXPECT_EQ(both.pool_tokens, 4U * 8192);
+  EXPECT_EQ(both.used_bytes(), 22'500'000'000 + 600'000'000 + 1'120'000'000 + 268'435'456);
+}
+
+TEST(Fit, RefusalsGiveTheNumbers) {
+  EXPECT_THAT(refusal({.context = 8192, .lanes = 4}, card_of_24_gb()),
+              AllOf(HasSubstr("--context 8192 and --parallel 4 does not fit"),
+                    HasSubstr("needs 23.18 GiB and the budget is 22.65 GiB"), HasSubstr("weights 20.95 GiB")));
+  EXPECT_THAT(refusal({}, 16 * kGiB), HasSubstr("the model does not fit"));
+  EXPECT_THAT(refusal({.context = kFullContext + 1, .lanes = {}}, 100 * kGiB), HasSubstr("2 to 262144 tokens"));
+  EXPECT_THAT(refusal({.context = {}, .lanes = 17}, 100 * kGiB), HasSubstr("1 to 16 lanes"));
+  EXPECT_THAT(refusal({.context = {}, .lanes = 0}, 100 * kGiB), HasSubstr("1 to 16 lanes"));
+}
+
+TEST(Fit, AnyFitKeepsThePromisesOfTheAbi) {
+  std::mt19937_64 random(1);
+  int fitted = 0;
+  for (int trial = 0; trial < 2000; ++trial) {
+    tf_generate_plan needs = large_model();
+    needs.page_tokens = random() % 3 * 48;
+    needs.token_bytes = random() % 4 * 8192;
+    needs.max_round_rows = 1 + random() % 32;
+    CapacityOptions wish;
+    if (random() % 2 == 0) wish.context = 2 + random() % (kFullContext - 1);
+    if (random() % 2 == 0) wish.lanes = 1 + random() % 16;
+    const uint64_t budget = 22 * kGiB + random() % (20 * kGiB);
+    MemoryFit fit;
+    if (testing::input_error([&] { fit = fit_memory(needs, wish, budget); }) != "no error") continue;
+    ++fitted;
+    ASSERT_LE(needs.weight_bytes + 2 * needs.workspace_bytes + fit.lanes * needs.lane_bytes +
+                  fit.pool_tokens * needs.token_bytes,
+              budget);
+    ASSERT_EQ(fit.context, wish.context.value_or(fit.context));
+    ASSERT_EQ(fit.lanes, wish.lanes.value_or(fit.lanes));
+    ASSERT_LE(fit.lanes, needs.max_round_rows);
+    if (needs.page_tokens == 0) {
+      ASSERT_EQ(fit.pool_tokens, uint64_t{fit.lanes} * fit.context);
+    } else {
+      ASSERT_EQ(fit.pool_tokens % needs.page_tokens, 0U);
+      ASSERT_GE(fit.pool_tokens, fit.context);
+      ASSERT_LT(fit.pool_tokens, uint64_t{fit.lanes} * (fit.context + needs.page_tokens));
+    }
+  }
+  EXPECT_GT(fitted, 1000);
+}
+
+TEST(HostMemory, IsTheLeastOfMemAvailableAndEachCgroupsRoom) {
+  testing::TempFolder root;
+  root.write("proc/meminfo", "MemTotal:  900 kB\nMemFree:  1 kB\nMemAvailable:   100 kB\n");
+  EXPECT_EQ(available_host_bytes(root.path()), 102'400U);
+
+  root.write("proc/self/cgroup", "0::/outer/inner\n");
+  root.write("sys/fs/cgroup/outer/inner/memory.max", "max\n");
+  root.write("sys/fs/cgroup/outer/memory.max", "50000\n");
+  root.write("sys/fs/cgroup/outer/memory.current", "30000\n");
+  root.write("sys/fs/cgroup/outer/memory.stat", "anon 18000\ninactive_file 10000\nactive_file 2000\n");
+  EXPECT_EQ(available_host_bytes(root.path()), 32'000U);
+
+  root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9000\n");
+  root.write("sys/fs/cgroup/memory/memory.usage_in_bytes", "1000\n");
+  EXPECT_EQ(available_host_bytes(root.path()), 8000U);
+}
+
+}  // namespace
+}  // namespace tf::core

@@ -1,1 +1,0 @@
-tf_add_test(core_drafting_test SOURCES drafting_test.cpp LIBRARIES tf_drafting tf_core_fixtures)

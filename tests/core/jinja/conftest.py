@@ -1,3 +1,0 @@
-from core.chat.driver import ours
-
-__all__ = ["ours"]

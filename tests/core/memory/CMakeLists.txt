@@ -1,1 +1,0 @@
-tf_add_test(core_memory_test SOURCES memory_test.cpp LIBRARIES tf_memory tf_core_fixtures)

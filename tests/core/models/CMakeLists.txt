@@ -1,0 +1,2 @@
+tf_add_test(core_model_test SOURCES model_test.cpp LIBRARIES tf_models tf_checkpoint tf_core_fixtures)
+add_dependencies(core_model_test tf_fake_plugins)

@@ -1,0 +1,1 @@
+tf_add_test(core_cache_test SOURCES cache_test.cpp LIBRARIES tf_serving tf_core_fixtures)

@@ -1,0 +1,1 @@
+tf_add_test(core_drafting_test SOURCES drafting_test.cpp LIBRARIES tf_serving tf_core_fixtures)

@@ -1,0 +1,3 @@
+from core.text.chat.driver import ours
+
+__all__ = ["ours"]

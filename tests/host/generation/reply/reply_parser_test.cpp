@@ -1,0 +1,104 @@
+#include "host/generation/reply/reply_parser.h"
+
+#include <gtest/gtest.h>
+
+#include <boost/json/serialize.hpp>
+
+#include "host/generation/prompt/prompt.h"
+#include "tests/host/generation/byte_tokenizer.h"
+
+namespace tf::host {
+namespace {
+
+namespace json = boost::json;
+
+class ReplyParsing : public testing::Test {
+ protected:
+  Reply parse_tokens(const std::string& prompt, const std::vector<int32_t>& tokens,
+                     const std::vector<std::string>& stops = {}) {
+    return read_reply({tokenizer_, marks_, tokenizer_.encode(prompt), stops}, tokens);
+  }
+
+  Reply parse(const std::string& prompt, const std::string& text, const std::vector<std::string>& stops = {}) {
+    return parse_tokens(prompt, tokenizer_.encode(text), stops);
+  }
+
+  core::Tokenizer tokenizer_ = byte_tokenizer();
+  std::optional<ReasoningMarks> marks_ = kMarks;
+};
+
+TEST_F(ReplyParsing, StartsInsideReasoningThatThePromptOpened) {
+  const Reply reply = parse("assistant\n<think>\n", "hm\n</think>\n\n four\n");
+  EXPECT_EQ(reply.reasoning, "hm\n");
+  EXPECT_EQ(reply.content, " four\n");
+  EXPECT_EQ(reply.reasoning_tokens, 4);
+}
+
+TEST_F(ReplyParsing, StartsInContentWhenThePromptClosedItsReasoning) {
+  const Reply reply = parse("<think></think>", "four");
+  EXPECT_EQ(reply.reasoning, "");
+  EXPECT_EQ(reply.content, "four");
+  EXPECT_EQ(reply.reasoning_tokens, 0);
+}
+
+TEST_F(ReplyParsing, TheReplyMayOpenItsOwnReasoning) {
+  const Reply reply = parse("assistant\n", "<think>\nhm</think>four");
+  EXPECT_EQ(reply.reasoning, "hm");
+  EXPECT_EQ(reply.content, "four");
+}
+
+TEST_F(ReplyParsing, MarksAndToolCallsInTheAnswerAreText) {
+  EXPECT_EQ(parse("x", "use <think>a</think> or <tool_call>").content, "use <think>a</think> or <tool_call>");
+}
+
+TEST_F(ReplyParsing, AMarkSpelledLetterByLetterIsText) {
+  const std::string spelled = "a</think>b";
+  const Reply reply = parse_tokens("<think>", {spelled.begin(), spelled.end()});
+  EXPECT_EQ(reply.reasoning, spelled);
+  EXPECT_EQ(reply.content, "");
+}
+
+TEST_F(ReplyParsing, WithoutMarksAllIsContent) {
+  marks_.reset();
+  EXPECT_EQ(parse("<think>", "hm</think>\nfour").content, "hm</think>\nfour");
+}
+
+TEST_F(ReplyParsing, StopsCountInTheAnswerOnlyAndKeepTheirTokens) {
+  const Reply reply = parse("<think>", "a..</think>b..c", {".."});
+  EXPECT_EQ(reply.reasoning, "a..");
+  EXPECT_EQ(reply.content, "b");
+  EXPECT_EQ(tokenizer_.decode(reply.finish.tokens), "a..</think>b..");
+}
+
+TEST_F(ReplyParsing, AnUnfinishedStopIsReleasedAtTheEnd) { EXPECT_EQ(parse("x", "b.", {".."}).content, "b."); }
+
+TEST_F(ReplyParsing, CharactersSurviveTokenEdgesAndBrokenOnesStayOnTheirSideOfTheMark) {
+  EXPECT_EQ(parse("<think>", "é</think>😀").content, "😀");
+  const Reply broken = parse_tokens("<think>", {0xC3, kMarks.close, 0xA9, 'a', 0xE2});
+  EXPECT_EQ(broken.reasoning, "�");
+  EXPECT_EQ(broken.content, "�a�");
+}
+
+TEST_F(ReplyParsing, SpecialTokensAndTheHeadsPaddingHaveNoText) {
+  const Reply reply = parse_tokens("x", {'a', 259, 300, 'b'});
+  EXPECT_EQ(reply.content, "ab");
+  EXPECT_EQ(reply.finish.tokens.size(), 4);
+}
+
+std::string lifted(const char* role, const char* content) {
+  json::array messages;
+  messages.emplace_back(json::object{{"role", role}, {"content", content}});
+  lift_inline_reasoning(messages, "<think>", "</think>");
+  const json::value* reasoning = messages[0].as_object().if_contains("reasoning_content");
+  return (reasoning != nullptr ? json::serialize(*reasoning) + " " : "") + json::serialize(messages[0].at("content"));
+}
+
+TEST(InlineReasoning, MovesOutOfAnAssistantsContentOnly) {
+  EXPECT_EQ(lifted("assistant", "<think>\nhm</think>\n\nfour"), R"("hm" "four")");
+  EXPECT_EQ(lifted("assistant", "hm</think>four"), R"("hm" "four")");
+  EXPECT_EQ(lifted("assistant", "write <think>x</think>"), R"("write <think>x</think>")");
+  EXPECT_EQ(lifted("user", "<think>hm</think>four"), R"("<think>hm</think>four")");
+}
+
+}  // namespace
+}  // namespace tf::host
