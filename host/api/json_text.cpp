@@ -1,11 +1,14 @@
 #include "host/api/json_text.h"
 
 #include <fmt/core.h>
+#include <iconv.h>
 
 #include <boost/json/parser.hpp>
 #include <boost/json/serialize.hpp>
 #include <charconv>
 #include <cmath>
+#include <memory>
+#include <system_error>
 
 #include "core/text/utf8.h"
 #include "core/util/error.h"
@@ -41,28 +44,28 @@ void append(const json::value& value, std::string& text) {
   }
 }
 
-bool is_high_half(char32_t unit) { return unit >> 10 == 0x36; }
-bool is_low_half(char32_t unit) { return unit >> 10 == 0x37; }
-
-// As Windows PowerShell writes a file.
-std::string from_utf16(std::string_view bytes, bool is_big_endian) {
-  const auto unit_at = [&](size_t at) -> char32_t {
-    if (at + 1 >= bytes.size()) return 0;
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return is_big_endian ? first << 8 | second : second << 8 | first;
-  };
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    char32_t code = unit_at(at);
-    if (is_high_half(code) && is_low_half(unit_at(at + 2))) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit_at(at) & 0x3FF));
-    }
-    core::append_character(is_high_half(code) || is_low_half(code) ? 0xFFFD : code, text);
+// Windows PowerShell writes files in UTF-16. A unit that is part of no character becomes U+FFFD.
+std::string from_utf16(std::string_view bytes, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<intptr_t>(converter) == -1) throw std::system_error(errno, std::generic_category(), encoding);
+  const std::unique_ptr<void, int (*)(iconv_t)> closer(converter, iconv_close);
+  std::string text((bytes.size() + 1) / 2 * 3, '\0');
+  char* in = const_cast<char*>(bytes.data());
+  char* out = text.data();
+  size_t in_left = bytes.size();
+  for (size_t room = text.size(); iconv(converter, &in, &in_left, &out, &room) == static_cast<size_t>(-1);) {
+    const size_t skipped = std::min<size_t>(in_left, 2);
+    in += skipped;
+    in_left -= skipped;
+    out += core::kReplacementCharacter.copy(out, room);
+    room -= core::kReplacementCharacter.size();
   }
+  text.resize(out - text.data());
   return text;
 }
+
+bool is_high_half(char32_t unit) { return unit >> 10 == 0x36; }
+bool is_low_half(char32_t unit) { return unit >> 10 == 0x37; }
 
 // A JavaScript client that cuts a tool's output to length may cut an emoji in two.
 std::string without_lone_halves(std::string text) {
@@ -88,7 +91,7 @@ std::string without_lone_halves(std::string text) {
 json::value parse_json(std::string_view text, std::string_view what) {
   std::string recoded;
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    text = recoded = from_utf16(text, text[0] == '\xFE');
+    text = recoded = from_utf16(text, text[0] == '\xFE' ? "UTF-16BE" : "UTF-16LE");
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   json::parse_options options;

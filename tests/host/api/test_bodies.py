@@ -115,9 +115,9 @@ def test_the_data_of_anthropics_images_is_not_counted_as_text(scripted):
 def test_half_an_emoji_becomes_a_replacement_character(demo):
     body = rb'{"prompt": "\ud83d\ude00 \ud83d \ude00\\ud83d\ud83d"}'
     assert demo.request("POST", "/tokenize", body)[1] == demo.post("/tokenize", prompt="😀 � �\\ud83d�")
-    assert demo.request("POST", "/tokenize", '{"prompt": "😀"}'.encode("utf-16"))[1] == demo.post(
-        "/tokenize", prompt="😀"
-    )
+    body = '{"prompt": "😀 \ud83d \ude00"}'.encode("utf-16", "surrogatepass")
+    assert demo.request("POST", "/tokenize", body)[1] == demo.post("/tokenize", prompt="😀 � �")
+    assert demo.request("POST", "/tokenize", body + b" ")[0] == 400
 
 
 @pytest.mark.parametrize("template_flag", [False, True])
