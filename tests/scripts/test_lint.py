@@ -20,25 +20,45 @@ def write(path, text):
     return path
 
 
+def walls(root, source, text):
+    write(root / source, text)
+    return subprocess.run([sys.executable, LINT / "walls.py", source], cwd=root, capture_output=True, text=True)
+
+
 @pytest.mark.parametrize(
     ("source", "header", "allowed"),
     [
-        ("host/a.cpp", '"core/a.h"', True),
-        ("core/a.cpp", "<boost/core/span.hpp>", True),
+        ("host/api/a.cpp", '"core/models/a.h"', True),
+        ("core/util/a.cpp", "<boost/core/span.hpp>", True),
+        ("core/models/plan/a.cpp", '"core/text/chat/a.h"', True),
+        ("core/text/chat/a.cpp", '"core/text/a.h"', True),
+        ("sdk/ops/one/a.cu", '"sdk/ops/two/a.h"', True),
         ("plugins/one/a.cpp", '"plugins/one/a.h"', True),
         ("tests/a.cpp", '"sdk/a.h"', True),
-        ("core/a.cpp", '"host/a.h"', False),
-        ("core/a.cpp", '"../sdk/a.h"', False),
-        ("sdk/a.cu", "<core/a.h>", False),
+        ("core/util/a.cpp", '"host/a.h"', False),
+        ("core/util/a.cpp", '"../../sdk/a.h"', False),
+        ("core/util/a.cpp", '"core/device/a.h"', False),
+        ("core/text/a.cpp", '"core/media/a.h"', False),
+        ("core/serving/cache/a.cpp", '"../lanes/a.h"', False),
+        ("core/serving/a.h", '"core/serving/cache/a.h"', False),
+        ("host/http/a.cpp", '"host/api/a.h"', False),
+        ("sdk/formats/a.h", '"sdk/engine/a.h"', False),
+        ("sdk/ops/a.cu", "<core/a.h>", False),
         ("abi/a.h", '"sdk/a.h"', False),
         ("plugins/one/a.cpp", '"plugins/two/a.h"', False),
     ],
 )
 def test_walls(tmp_path, source, header, allowed):
-    write(tmp_path / source, f"\n#include {header}\n")
-    result = subprocess.run([sys.executable, LINT / "walls.py", source], cwd=tmp_path, capture_output=True, text=True)
+    result = walls(tmp_path, source, f"\n#include {header}\n")
     assert (result.returncode == 0) == allowed
     assert result.stdout.startswith(f"{source}:2: ") != allowed
+
+
+@pytest.mark.parametrize("source", ["core/new/a.h", "core/a.h", "core/models/new/a.h", "host/new/a.h", "sdk/new/a.h"])
+def test_an_unlisted_folder_is_an_error(tmp_path, source):
+    result = walls(tmp_path, source, "")
+    assert result.returncode == 1
+    assert "is in no layer" in result.stdout
 
 
 def make_clone(folder):
