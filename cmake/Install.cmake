@@ -29,7 +29,7 @@ endif()
 install(TARGETS ${sdk_targets} EXPORT sdk ARCHIVE DESTINATION ${home}/lib INCLUDES DESTINATION include/tf-host)
 install(DIRECTORY abi sdk DESTINATION include/tf-host FILES_MATCHING
   PATTERN *.h PATTERN *.cuh PATTERN *.cmake PATTERN *.map PATTERN *.sh
-  REGEX "/sdk/(bench|examples|template|contract/records_writer)$" EXCLUDE)
+  REGEX "/sdk/(bench|examples|template|records/writer)$" EXCLUDE)
 
 # The CMake package, both for the build folder and for an installation.
 export(EXPORT sdk FILE cmake/tf-host-targets.cmake)

@@ -1,15 +1,14 @@
 #include "plugins/idol/instance.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numbers>
 #include <utility>
 
-#include "plugins/idol/ops/rows/formula.h"
+#include "plugins/idol/ops/rows.h"
 #include "plugins/idol/prepare/recipe.h"
-#include "sdk/engine/refusal.h"
-#include "sdk/ops/draw/noise.h"
+#include "sdk/base/noise.h"
+#include "sdk/base/refusal.h"
 
 namespace tf::idol {
 namespace {
@@ -32,9 +31,8 @@ std::vector<float> drawn_noise(uint64_t seed, size_t count) {
 StageSink stage_sink(const tf_latent_output& output) {
   if (output.stage_sink == nullptr) return {};
   return [output](const std::string& stage, Shape shape, std::span<const float> values) {
-    const std::array<uint64_t, 3> extents = {shape.size.height, shape.size.width, shape.channels};
-    const tf_tensor tensor{TF_TENSOR_SIZE, 3, stage.c_str(), "F32", extents.data(), values.data(), values.size_bytes()};
-    output.stage_sink(output.user, &tensor);
+    sdk::send_trace(output.stage_sink, output.user, stage, "F32", values.data(),
+                    {shape.size.height, shape.size.width, shape.channels});
   };
 }
 

@@ -9,6 +9,7 @@
 
 #include "abi/latent.h"
 #include "plugins/idol/vae.h"
+#include "sdk/base/plugin.h"
 
 namespace tf::idol {
 
@@ -25,7 +26,7 @@ struct Needs {
   uint64_t workspace_bytes = 0;
 };
 
-using KernelSink = std::function<void(const std::string& role, const std::string& kernel)>;
+using sdk::KernelSink;
 // If set, it is told the result of each step that has a stage name, in host memory.
 using StageSink = std::function<void(const std::string& stage, Shape shape, std::span<const float> values)>;
 
@@ -61,9 +62,9 @@ struct Target {
   Needs (*plan)(const Vae& vae, const Setup& setup, const tf_target& target, const KernelSink& chosen);
   // Takes from `device` all the memory that was planned, and no more later. `vae` outlives the runner.
   std::unique_ptr<Runner> (*load)(const Vae& vae, const Setup& setup, const tf_device& device);
-};
 
-extern const Target kCpuTarget;
-extern const Target kCudaTarget;
+  static const Target& cpu();
+  static const Target& cuda();
+};
 
 }  // namespace tf::idol

@@ -1,6 +1,5 @@
 // Nemotron 3.5 Bolt: a Nemotron-H whose MoE layers each have an expert count and a width of their own.
 #include <array>
-#include <vector>
 
 #include "sdk/contract/case.h"
 #include "sdk/engine/language_plugin.h"
@@ -15,38 +14,15 @@ std::optional<std::string> decline(const Config& config) {
   return nemotron_h::decline_unless(config, "nemotron_h_puzzle");
 }
 
-// block_configs has each layer's kind and settings. The list of kinds may stand beside it, or alone.
-std::vector<nemotron_h::Layer> read_layers(const Config& text) {
-  std::vector<nemotron_h::Layer> listed = nemotron_h::listed_layers(text);
-  const std::optional<Config> block_configs = text.find("block_configs");
-  if (!block_configs) return listed;
-
-  const std::vector<Config> blocks = block_configs->items();
-  if (!listed.empty() && listed.size() != blocks.size()) {
-    block_configs->refuse(TF_BAD_CHECKPOINT, "it has " + std::to_string(blocks.size()) +
-                                                 " blocks where layers_block_type has " +
-                                                 std::to_string(listed.size()));
-  }
-  std::vector<nemotron_h::Layer> layers;
-  for (const Config& block : blocks) {
-    const Config type = block.at("block_type");
-    const nemotron_h::Kind kind = nemotron_h::kind_of(type);
-    if (!listed.empty() && listed[layers.size()].kind != kind)
-      type.refuse(TF_BAD_CHECKPOINT, "layers_block_type says otherwise");
-    layers.push_back({kind, block});
-  }
-  return layers;
-}
-
 tf::sdk::Model describe(const Config& config, tf::sdk::Binder& weights) {
-  return nemotron_h::describe(config, read_layers(nemotron_h::text_config(config)), weights);
+  return nemotron_h::describe(config, nemotron_h::configured_layers(nemotron_h::text_config(config)), weights);
 }
 
 // The number of experts tells Bolt from other models that were pruned from the same parent.
 const char* companion_drafter(const Config& /*config*/, const tf::sdk::Model& model) {
   size_t experts = 0;
   for (const tf::sdk::Block& block : model.blocks) {
-    if (const auto* moe = std::get_if<tf::sdk::Moe>(&block.mixer)) experts += moe->experts.size();
+    if (const auto* moe = block.mixer.as<tf::sdk::Moe>()) experts += moe->experts.size();
   }
   const bool is_bolt =
       model.blocks.size() == 88 && experts == 13824 && model.hidden() == 4096 && model.vocab() == 131072;
@@ -64,7 +40,7 @@ constexpr tf::sdk::LanguageFamily kBolt{"Nemotron 3.5 Bolt: Mamba-2, attention a
                                         decline,
                                         describe,
                                         kProperties,
-                                        /*describe_mtp=*/nullptr,
+                                        /*describe_drafter=*/nullptr,
                                         companion_drafter};
 
 const tf::sdk::contract::RequireCoverage kEveryKernelHasACase;

@@ -7,7 +7,7 @@
 
 namespace tf::nemotron_super {
 
-std::optional<sdk::Mtp> describe_mtp(const sdk::Config& config, sdk::Binder& weights, const sdk::Model& model) {
+sdk::Drafter describe_mtp(const sdk::Config& config, sdk::Binder& weights, const sdk::Model& model) {
   if (sdk::nemotron_h::is_gguf(config)) return sdk::nemotron_h::gguf::describe_mtp(config, weights);
   using sdk::nemotron_h::Kind;
   const uint32_t hidden = model.hidden();
@@ -26,7 +26,7 @@ std::optional<sdk::Mtp> describe_mtp(const sdk::Config& config, sdk::Binder& wei
                     .feed_forward = block(Kind::kMoe, "1."),
                     .final_norm = norm("1.final_layernorm")};
   }
-  return std::nullopt;
+  return {};
 }
 
 }  // namespace tf::nemotron_super

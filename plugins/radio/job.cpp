@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "plugins/radio/labels.h"
-#include "sdk/engine/refusal.h"
+#include "sdk/base/refusal.h"
 #include "sdk/ops/linear/cpu.h"
 
 namespace tf::radio {

@@ -1,15 +1,11 @@
 // The C side of the RADIO plugin. No exception leaves this file.
-#include "abi/plugin.h"
-
-#include <array>
-#include <string_view>
-
+#include "sdk/contract/plugin.h"
 #include "abi/vision.h"
 #include "plugins/radio/job.h"
 #include "plugins/radio/labels.h"
-#include "sdk/contract/plugin.h"
-#include "sdk/engine/guarded.h"
-#include "sdk/engine/refusal.h"
+#include "sdk/base/guarded.h"
+#include "sdk/base/plugin.h"
+#include "sdk/base/refusal.h"
 
 struct tf_instance {
   tf::radio::Model model;
@@ -22,23 +18,8 @@ namespace {
 
 using sdk::checked;
 using sdk::guarded;
+using sdk::present;
 using sdk::refuse_call;
-
-template <typename Instance>
-Instance& loaded(Instance* instance) {
-  if (instance == nullptr) refuse_call("the instance is null");
-  return *instance;
-}
-
-const Target& find_target(const tf_target* target) {
-  const char* given = checked(target, TF_TARGET_SIZE, "target").name;
-  const std::string_view name = given != nullptr ? given : "";
-  if (name == "cpu") return cpu_target();
-#ifdef TF_WITH_CUDA
-  if (name == "cuda") return cuda_target();
-#endif
-  throw sdk::Error(TF_UNSUPPORTED, fmt::format("this build of the plugin has no target \"{}\"", name));
-}
 
 // Returns the features.
 uint32_t report_properties(const Model& model, const tf_plan_report& report) {
@@ -57,13 +38,11 @@ uint32_t report_properties(const Model& model, const tf_plan_report& report) {
 tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, const tf_plan_report* report,
                tf_vision_plan* out, tf_error* error) {
   return guarded(error, [&] {
-    checked(report, TF_PLAN_REPORT_SIZE, "plan report");
+    checked(report);
     checked(out, TF_VISION_PLAN_SIZE, "plan");
-    const Target& chosen = find_target(target);
-    const Model model = describe(checked(checkpoint, TF_CHECKPOINT_SIZE, "checkpoint"), report);
-    const Needs needs = chosen.plan(model.tower, *target, [&](const std::string& role, const std::string& kernel) {
-      report->kernel(report, role.c_str(), kernel.c_str());
-    });
+    const Target& chosen = sdk::find_target<Target>(checked(target));
+    const Model model = describe(checked(checkpoint), report);
+    const Needs needs = chosen.plan(model.tower, *target, sdk::kernel_sink(*report));
     out->features = report_properties(model, *report);
     out->row_width = model.row_width();
     out->row_token = model.row_token;
@@ -75,11 +54,10 @@ tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, const t
 
 tf_status create(const tf_checkpoint* checkpoint, const tf_device* device, tf_instance** instance, tf_error* error) {
   return guarded(error, [&] {
-    if (instance == nullptr) refuse_call("there is no place for the instance");
-    *instance = nullptr;
-    const Target& target = find_target(checked(device, TF_DEVICE_SIZE, "device").target);
+    present(instance, "place for the instance") = nullptr;
+    const Target& target = sdk::find_target<Target>(*checked(device).target);
     auto made = std::make_unique<tf_instance>();
-    made->model = describe(checked(checkpoint, TF_CHECKPOINT_SIZE, "checkpoint"), nullptr);
+    made->model = describe(checked(checkpoint), nullptr);
     made->encoder = target.load(made->model.tower, *device);
     *instance = made.release();
   });
@@ -91,7 +69,7 @@ tf_status measure_media(const tf_instance* instance, const tf_media* media, cons
                         tf_vision_measure* out, tf_error* error) {
   return guarded(error, [&] {
     checked(out, TF_VISION_MEASURE_SIZE, "measure");
-    const Model& model = loaded(instance).model;
+    const Model& model = present(instance, "instance").model;
     const Extent extent = measure(model, checked(media, TF_MEDIA_SIZE, "media"));
     if (layout != nullptr && model.tower.projector) {
       tell_layout(*media, extent.runs(), checked(layout, TF_VISION_LAYOUT_SIZE, "layout"));
@@ -104,7 +82,7 @@ tf_status measure_media(const tf_instance* instance, const tf_media* media, cons
 
 tf_status begin(tf_instance* instance, const tf_media* media, const tf_vision_output* output, tf_error* error) {
   return guarded(error, [&] {
-    Job job(loaded(instance).model, checked(media, TF_MEDIA_SIZE, "media"),
+    Job job(present(instance, "instance").model, checked(media, TF_MEDIA_SIZE, "media"),
             checked(output, TF_VISION_OUTPUT_SIZE, "output"));
     instance->job = std::move(job);
   });
@@ -114,7 +92,7 @@ tf_status step(tf_instance* instance, uint32_t* done, tf_error* error) {
   if (done == nullptr) return sdk::fail(error, TF_BAD_ARGUMENT, "there is no place for `done`");
   *done = 0;
   const tf_status status = guarded(error, [&] {
-    if (!loaded(instance).job) refuse_call("there is no job");
+    if (!present(instance, "instance").job) refuse_call("there is no job");
     *done = instance->job->step(*instance->encoder) ? 1 : 0;
   });
   if (instance != nullptr && (status != TF_OK || *done != 0)) instance->job.reset();
@@ -122,28 +100,14 @@ tf_status step(tf_instance* instance, uint32_t* done, tf_error* error) {
 }
 
 constexpr tf_vision kVision{TF_VISION_SIZE, plan, create, destroy, measure_media, begin, step};
-constexpr std::array<const char*, 3> kCapabilities = {TF_VISION, TF_KERNELS, nullptr};
-
-const void* capability(const char* id) {
-  const std::string_view name = id != nullptr ? id : "";
-  if (name == TF_VISION) return &kVision;
-  if (name == TF_KERNELS) return sdk::contract::kernels_table();
-  return nullptr;
-}
-
-tf_status serves(const tf_checkpoint* checkpoint, const char* id, tf_error* error) {
-  if (capability(id) == nullptr) return sdk::fail(error, TF_NOT_SERVED, "the plugin does not have that capability");
-  const tf_status status = guarded(error, [&] { own_config(checked(checkpoint, TF_CHECKPOINT_SIZE, "checkpoint")); });
-  return status == TF_OK ? TF_OK : TF_NOT_SERVED;
-}
-
-constexpr const char* kDescription = "RADIO: pictures and clips for Nemotron Super VL and Bolt, and image embeddings";
-constexpr tf_plugin kPlugin{TF_PLUGIN_SIZE, TF_ABI_VERSION, kDescription, kCapabilities.data(),
-                            capability,     serves,         nullptr};
 
 const sdk::contract::RequireCoverage kEveryKernelHasACase;
 
 }  // namespace
 }  // namespace tf::radio
 
-const tf_plugin* tf_plugin_entry(const tf_host* /*host*/) { return &tf::radio::kPlugin; }
+const tf_plugin* tf_plugin_entry(const tf_host* /*host*/) {
+  return tf::sdk::plugin_table("RADIO: pictures and clips for Nemotron Super VL and Bolt, and image embeddings",
+                               {{TF_VISION, &tf::radio::kVision}, {TF_KERNELS, tf::sdk::contract::kernels_table()}},
+                               [](const tf_checkpoint& checkpoint) { tf::radio::own_config(checkpoint); });
+}

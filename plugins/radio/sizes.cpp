@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sdk/engine/refusal.h"
+#include "sdk/base/refusal.h"
 
 namespace tf::radio {
 namespace {

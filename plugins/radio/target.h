@@ -2,13 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <span>
-#include <string>
 
 #include "abi/device.h"
 #include "plugins/radio/tower.h"
+#include "sdk/base/plugin.h"
 
 namespace tf::radio {
 
@@ -50,17 +49,16 @@ struct Needs {
   uint64_t workspace_bytes = 0;  // for the largest pass
 };
 
-using KernelSink = std::function<void(const std::string& role, const std::string& kernel)>;
+using sdk::KernelSink;
 
 struct Target {
   // Opens no device and reads no weight. Throws TF_UNSUPPORTED, naming the kernel, for a geometry it cannot run.
   Needs (*plan)(const Tower& tower, const tf_target& target, const KernelSink& chosen);
   // The tower and the device outlive the encoder.
   std::unique_ptr<Encoder> (*load)(const Tower& tower, const tf_device& device);
-};
 
-const Target& cpu_target();
-// Defined only in builds with TF_WITH_CUDA.
-const Target& cuda_target();
+  static const Target& cpu();
+  static const Target& cuda();
+};
 
 }  // namespace tf::radio

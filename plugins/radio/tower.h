@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "plugins/radio/ops/resize/taps.h"
+#include "plugins/radio/ops/taps.h"
 #include "sdk/formats/weights.h"
 
 namespace tf::radio {

@@ -26,8 +26,8 @@ LAYERS = {
     "core/models": ". < plan < latent vision < language < reload",
     "host": "generation http < page served_models verify < api < gate < bench check cli",
     "host/generation": "request tools < reply < guides prompt < .",
-    "sdk": ". < cuda < formats < checkpoint < contract < ops < model < targets < blocks drafters < engine < families"
-    " < bench examples template",
+    "sdk": ". < base < records < cpu cuda < formats < checkpoint < program < contract < ops < lowering < blocks targets"
+    " < model < drafters < engine < families < bench examples template",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

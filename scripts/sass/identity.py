@@ -42,14 +42,14 @@ BUTTERFLY = Control(
     "sdk/cuda/kernel.cuh",
     "int distance = 16; distance > 0; distance /= 2",
     "int distance = 1; distance < 32; distance *= 2",
-    "tf_sdk:sdk/ops/rms_norm/cuda.cu",
+    "tf_sdk:sdk/ops/rms_norm.cu",
 )
 FP4_BIT = Control(
     "one bit of an FP4 decode constant",
     "sdk/formats/cuda/floats.cuh",
     "moved & 0x81C081C0U",
     "moved & 0x81C08180U",
-    "tf_sdk:sdk/ops/embed/cuda.cu",
+    "tf_sdk:sdk/ops/embed.cu",
 )
 CONTROLS = (BUTTERFLY, FP4_BIT)
 

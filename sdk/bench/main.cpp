@@ -13,14 +13,14 @@
 #include "sdk/bench/bandwidth.h"
 #include "sdk/bench/random_blocks.h"
 #include "sdk/cuda/hopper.h"
-#include "sdk/targets/cuda/describe.h"
-#include "sdk/targets/cuda/graph.h"
+#include "sdk/engine/run.h"
+#include "sdk/ops/route/route.h"
+#include "sdk/targets/cuda/record.h"
 
 namespace tf::sdk::bench {
 namespace {
 
 using cuda::check;
-using cuda::Role;
 
 struct Shape {
   const char* name;
@@ -33,9 +33,9 @@ constexpr std::array<Shape, 7> kShapes = {{{"1x1", Role::kDecode, 1, 1},
                                            {"1x8", Role::kDecode, 1, 8},
                                            {"16x1", Role::kDecode, 16, 1},
                                            {"16x8", Role::kDecode, 16, 8},
-                                           {"piece 32", Role::kPrompt, 1, 32},
-                                           {"piece 512", Role::kPrompt, 1, 512},
-                                           {"piece 2048", Role::kPrompt, 1, 2048}}};
+                                           {"piece 32", Role::kPrefill, 1, 32},
+                                           {"piece 512", Role::kPrefill, 1, 512},
+                                           {"piece 2048", Role::kPrefill, 1, 2048}}};
 
 class Bench {
  public:
@@ -59,16 +59,16 @@ class Bench {
   }
 
   void blocks(const std::string& kind) {
-    const RandomBlocks blocks(kind, cuda::divide_up(context_ + cuda::kMaxPieceRows, kPageTokens), main_);
-    const std::vector<const cuda::LoweredBlock*> copies = blocks.copies();
+    const RandomBlocks blocks(kind, divide_up(context_ + kMaxPrefillRows, kPageTokens), main_);
+    const Steps& first = blocks.copies().front();
     std::vector<std::string> lines = {label(kind + ", microseconds"), label("whole block")};
-    for (const cuda::Launch& launch : copies.front()->launches) {
-      if (launch.passes != cuda::Passes::kLoneRow) lines.push_back(label("  " + launch.name));
+    for (const Step& step : first) {
+      if (step.passes != kLoneRows) lines.push_back(label("  " + step.name));
     }
-    if (copies.front()->top_k > 0) lines.push_back(label("distinct experts"));
+    if (route_of(first) != nullptr) lines.push_back(label("distinct experts"));
 
     for (const Shape& shape : kShapes) {
-      if (kind == "head" && shape.role == Role::kPrompt) continue;
+      if (kind == "head" && shape.role == Role::kPrefill) continue;
       lines[0] += cell(shape.name);
       const std::vector<double> column = measure(blocks, shape);
       for (size_t i = 0; i < column.size(); ++i) lines[i + 1] += cell(tenths(column[i]));
@@ -99,7 +99,7 @@ class Bench {
     return milliseconds[milliseconds.size() / 2] * 1e3;
   }
 
-  cuda::Pass send(const RandomBlocks& blocks, const Shape& shape) const {
+  Pass send(const RandomBlocks& blocks, const Shape& shape) const {
     std::mt19937 random(shape.rows);
     std::vector<int32_t> tokens(size_t{shape.lanes} * shape.rows);
     std::ranges::generate(tokens, [&] { return static_cast<int32_t>(random() % blocks.vocab()); });
@@ -111,8 +111,8 @@ class Bench {
       runs.push_back(
           {lane, context_, replay_rows, std::span(tokens).subspan(size_t{lane} * shape.rows, shape.rows), {}, &window});
     }
-    cuda::Batch batch{};
-    const size_t bytes = cuda::describe(runs, batch);
+    Batch batch{};
+    const size_t bytes = fill_batch(runs, batch);
     check(cudaMemcpyAsync(blocks.program().batch, &batch, bytes, cudaMemcpyHostToDevice, main_.stream),
           "sending a batch");
     return {shape.role, batch.rows, batch.run_count, blocks.program().batch};
@@ -120,36 +120,37 @@ class Bench {
 
   // The whole block, each of its launches alone, and for a round of experts how many were distinct.
   std::vector<double> measure(const RandomBlocks& blocks, const Shape& shape) {
-    const cuda::Pass pass = send(blocks, shape);
-    const std::vector<const cuda::LoweredBlock*> copies = blocks.copies();
-    const auto time = [&](const std::vector<const cuda::Launch*>& launches, const cuda::Queue& side) {
-      const cuda::Graph graph(launches, pass, main_, side);
+    const Pass pass = send(blocks, shape);
+    const std::vector<Steps>& copies = blocks.copies();
+    const auto time = [&](const Steps& steps, const cuda::Queue& side) {
+      const cuda::Graph graph = cuda::record(steps, pass, main_, side);
       return median_microseconds([&] { graph.launch(main_.stream); }) / static_cast<double>(copies.size());
     };
-
-    std::vector<const cuda::Launch*> whole = {&blocks.program().embedding.launches.front()};
-    for (const cuda::LoweredBlock* copy : copies) {
-      for (const cuda::Launch& launch : copy->launches) whole.push_back(&launch);
-    }
+    Steps whole = blocks.program().embedding;
+    for (const Steps& copy : copies) whole.insert(whole.end(), copy.begin(), copy.end());
     std::vector<double> column = {time(whole, shape.role == Role::kDecode ? side_ : main_)};
-    const double distinct = copies.back()->top_k > 0 ? distinct_experts(*copies.back(), pass.rows) : 0;
-    for (size_t index = 0; index < copies.front()->launches.size(); ++index) {
-      if (copies.front()->launches[index].passes == cuda::Passes::kLoneRow) continue;
-      std::vector<cuda::Launch> for_any_pass(copies.size());
-      std::vector<const cuda::Launch*> alone(copies.size());
-      for (size_t i = 0; i < copies.size(); ++i) {
-        for_any_pass[i].run = copies[i]->launches[index].run;
-        alone[i] = &for_any_pass[i];
-      }
+    const Route* route = route_of(copies.back());
+    const double distinct = route != nullptr ? distinct_experts(*route, pass.rows) : 0;
+
+    for (size_t index = 0; index < copies.front().size(); ++index) {
+      if (copies.front()[index].passes == kLoneRows) continue;
+      Steps alone;
+      for (const Steps& copy : copies) alone.push_back({.name = "", .on_cuda = copy[index].on_cuda});
       column.push_back(time(alone, main_));
     }
     if (distinct > 0) column.push_back(distinct);
     return column;
   }
 
-  static double distinct_experts(const cuda::LoweredBlock& block, uint32_t rows) {
-    std::vector<int32_t> chosen(size_t{rows} * block.top_k);
-    check(cudaMemcpy(chosen.data(), block.chosen_experts, chosen.size() * sizeof(int32_t), cudaMemcpyDeviceToHost),
+  // Null for a block that does not route.
+  static const Route* route_of(const Steps& steps) {
+    const auto found = std::ranges::find_if(steps, &Step::as<Route>);
+    return found != steps.end() ? found->as<Route>() : nullptr;
+  }
+
+  static double distinct_experts(const Route& route, uint32_t rows) {
+    std::vector<int32_t> chosen(size_t{rows} * route.top_k);
+    check(cudaMemcpy(chosen.data(), route.chosen, chosen.size() * sizeof(int32_t), cudaMemcpyDeviceToHost),
           "counting experts");
     std::ranges::sort(chosen);
     return static_cast<double>(std::unique(chosen.begin(), chosen.end()) - chosen.begin());

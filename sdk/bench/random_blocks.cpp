@@ -8,8 +8,7 @@
 #include <numeric>
 #include <random>
 
-#include "sdk/formats/packed.h"
-#include "sdk/targets/cuda/upload.h"
+#include "sdk/model/blocks.h"
 
 namespace tf::sdk::bench {
 namespace {
@@ -36,9 +35,14 @@ std::vector<uint16_t> random_words(size_t bytes) {
   return words;
 }
 
+template <typename T>
+void send(void* to, std::span<T> values) {
+  check(cudaMemcpy(to, values.data(), values.size_bytes(), cudaMemcpyHostToDevice), "uploading");
+}
+
 DeviceMemory upload(const std::vector<uint16_t>& words) {
   DeviceMemory memory = allocate(words.size() * 2);
-  check(cudaMemcpy(memory.get(), words.data(), words.size() * 2, cudaMemcpyHostToDevice), "uploading");
+  send(memory.get(), std::span(words));
   return memory;
 }
 
@@ -56,27 +60,33 @@ DeviceMemory block_pool(Format format) {
   return upload(words);
 }
 
-void fill_matrices(const std::vector<cuda::MatrixUpload>& matrices, const cuda::Queue& queue) {
-  std::map<Format, DeviceMemory> pools;
-  std::mt19937 random(1);
-  for (const auto& [matrix, packed] : matrices) {
-    if (!pools.contains(matrix->format)) pools.emplace(matrix->format, block_pool(matrix->format));
-    const std::byte* pool = pools.at(matrix->format).get();
-    const auto row = static_cast<uint32_t>(row_bytes(matrix->format, matrix->cols));
-    const cuda::PackedMatrix shape{nullptr, nullptr, matrix->format, matrix->rows, matrix->cols};
-    const auto most = static_cast<uint32_t>(kPoolBytes / 2 / row / cuda::kTileRows);
-    for (uint32_t first = 0; first < shape.tiles(); first += most) {
-      const uint32_t tiles = std::min(most, shape.tiles() - first);
-      const size_t offset = random() % (kPoolBytes / 2 / row) * row;
-      cuda::repack(queue,
-                   {pool + offset, pool + kPoolBytes, matrix->format, tiles * cuda::kTileRows, matrix->cols, row},
-                   tiles, packed + first * shape.tile_bytes());
-    }
+void fill_stack(const MatrixStack& stack, const std::byte* pool, std::mt19937& random, const cuda::Queue& queue) {
+  const PackedMatrix& packed = stack.packed;
+  const auto row = static_cast<uint32_t>(row_bytes(packed.format, packed.cols));
+  const auto most = static_cast<uint32_t>(kPoolBytes / 2 / row / kTileRows);
+  const uint32_t all_tiles = packed.tiles() * stack.stored.size();
+  for (uint32_t first = 0; first < all_tiles; first += most) {
+    const uint32_t tiles = std::min(most, all_tiles - first);
+    const size_t offset = random() % (kPoolBytes / 2 / row) * row;
+    cuda::repack(queue, {pool + offset, pool + kPoolBytes, packed.format, tiles * kTileRows, packed.cols, row}, tiles,
+                 const_cast<std::byte*>(packed.data) + first * packed.tile_bytes());
   }
-  check(cudaStreamSynchronize(queue.stream), "making weights");
+  const std::vector<float> scales(stack.stored.size(), stack.stored.front().scale());
+  send(const_cast<float*>(packed.scales), std::span(scales));
 }
 
-Matrix matrix(Format format, uint32_t rows, uint32_t cols) { return {"random", format, rows, cols}; }
+void fill_matrices(const WeightSet& weights, const cuda::Queue& queue) {
+  std::map<Format, DeviceMemory> pools;
+  std::mt19937 random(1);
+  for (const MatrixStack& stack : weights.stacks) {
+    const Format format = stack.packed.format;
+    if (!pools.contains(format)) pools.emplace(format, block_pool(format));
+    fill_stack(stack, pools.at(format).get(), random, queue);
+  }
+  check(cudaDeviceSynchronize(), "making weights");
+}
+
+Matrix matrix(Format format, uint32_t rows, uint32_t cols) { return {"", format, rows, cols}; }
 
 // Values near 0.5, which suits gains, biases and Mamba's parameters alike.
 Vector vector(uint32_t size) {
@@ -146,13 +156,16 @@ std::vector<Block> blocks_of(const std::string& kind) {
   throw Error(TF_BAD_ARGUMENT, "unknown block kind \"" + kind + "\": use mamba, attention, moe, pair or head");
 }
 
-std::vector<cuda::LoweredBlock> paired(const std::vector<cuda::LoweredBlock>& blocks) {
-  std::vector<cuda::LoweredBlock> pairs;
-  for (size_t i = 0; i < blocks.size(); i += 2) {
-    std::vector<cuda::Launch>& launches = pairs.emplace_back(blocks[i + 1]).launches;
-    launches.insert(launches.begin(), blocks[i].launches.begin(), blocks[i].launches.end());
+// The kernels' steps, cut after every `blocks` blocks.
+std::vector<Steps> cut(const Steps& steps, size_t blocks) {
+  std::vector<Steps> copies(1);
+  size_t ended = 0;
+  for (const Step& step : steps) {
+    if (!step.stage) copies.back().push_back(step);
+    if (step.name.ends_with(".output") && ++ended % blocks == 0) copies.emplace_back();
   }
-  return pairs;
+  if (copies.back().empty()) copies.pop_back();
+  return copies;
 }
 
 }  // namespace
@@ -161,7 +174,7 @@ DeviceMemory noise(size_t bytes) {
   std::vector<uint16_t> words = random_words(std::min(bytes, size_t{1} << 20));
   for (uint16_t& word : words) word = (word & 0x80FF) | 0x3F00;
   DeviceMemory memory = allocate(bytes);
-  check(cudaMemcpy(memory.get(), words.data(), words.size() * 2, cudaMemcpyHostToDevice), "uploading");
+  send(memory.get(), std::span(words));
   for (size_t done = words.size() * 2; done > 0 && done < bytes; done *= 2) {
     check(cudaMemcpy(memory.get() + done, memory.get(), std::min(done, bytes - done), cudaMemcpyDeviceToDevice),
           "filling");
@@ -178,35 +191,34 @@ RandomBlocks::RandomBlocks(const std::string& kind, uint32_t pages_per_lane, con
   static constexpr float kEmbeddingScale = 100;  // tokens outweigh what the blocks add, so that routing spreads
   model_.embeddings.tensor_scale = reinterpret_cast<const std::byte*>(&kEmbeddingScale);
 
-  const KernelSink ignore = [](const std::string&, const std::string&) {};
-  cuda::Memory memory{{}, {}, {}, {}, kMaxLanes, kMaxLanes * pages_per_lane};
-  cuda::lower(model_, memory, ignore);
-  const size_t workspace_bytes = memory.workspace.peak();
-  for (cuda::Arena* arena : {&memory.workspace, &memory.weights, &memory.lane_state, &memory.kv_pool}) {
-    *arena = cuda::Arena(memory_.emplace_back(noise(arena->peak())).get());
-  }
-  program_ = cuda::lower(model_, memory, ignore);
-  if (kind == "pair") program_.blocks = paired(program_.blocks);
+  const auto lower = [&](const Memory& memory) {
+    Builder build(Where::kCuda, {.prefill_rows = kMaxPrefillRows}, model_.max_context, memory, {});
+    model_.lower(build, true);
+    return build;
+  };
+  const auto take = [&](const Arena& measured) { return Arena(memory_.emplace_back(noise(measured.peak())).get()); };
+  const Builder measured = lower({.lanes = kMaxLanes, .pages = kMaxLanes * pages_per_lane});
+  Builder build = lower({.weights = take(measured.program.weights.arena),
+                         .lasting = take(measured.lasting),
+                         .scratch = take(measured.scratch),
+                         .lane_state = take(measured.program.lane_state),
+                         .page_pool = take(measured.program.page_pool),
+                         .lanes = kMaxLanes,
+                         .pages = kMaxLanes * pages_per_lane});
+  program_ = std::move(build.program);
+  copies_ = cut(kind == "head" ? program_.head : program_.blocks, kind == "pair" ? 2 : 1);
 
-  check(cudaMemsetAsync(memory_.front().get(), 0, workspace_bytes, queue.stream), "clearing the workspace");
-  std::vector<uint32_t> table(size_t{kMaxLanes} * program_.pages_per_lane);
-  for (uint32_t lane = 0; lane < kMaxLanes; ++lane) {
-    const auto first = table.begin() + ptrdiff_t{lane} * program_.pages_per_lane;
-    std::iota(first, first + pages_per_lane, lane * pages_per_lane);
+  check(cudaMemset(memory_[1].get(), 0, measured.lasting.peak()), "clearing the workspace");
+  check(cudaMemset(memory_[2].get(), 0, measured.scratch.peak()), "clearing the workspace");
+  std::vector<uint32_t> table(size_t{kMaxLanes} * pages_per_lane);
+  std::iota(table.begin(), table.end(), 0);
+  send(program_.page_table, std::span(table));
+  for (const Upload& constant : build.uploads) {
+    std::vector<std::byte> host(constant.bytes);
+    constant.fill(host.data());
+    send(constant.to, std::span(host));
   }
-  check(cudaMemcpyAsync(program_.page_table, table.data(), table.size() * sizeof(uint32_t), cudaMemcpyHostToDevice,
-                        queue.stream),
-        "sending the page table");
-  cuda::upload_floats(program_.floats, queue.stream);
-  fill_matrices(program_.matrices, queue);
-}
-
-std::vector<const cuda::LoweredBlock*> RandomBlocks::copies() const {
-  if (program_.blocks.empty()) return {&program_.head};
-  std::vector<const cuda::LoweredBlock*> all;
-  all.reserve(program_.blocks.size());
-  for (const cuda::LoweredBlock& block : program_.blocks) all.push_back(&block);
-  return all;
+  fill_matrices(program_.weights, queue);
 }
 
 }  // namespace tf::sdk::bench

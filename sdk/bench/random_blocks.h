@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "sdk/targets/cuda/program.h"
+#include "sdk/cuda/launch.h"
+#include "sdk/model/model.h"
 
 namespace tf::sdk::bench {
 
@@ -18,17 +19,18 @@ DeviceMemory noise(size_t bytes);
 // Copies of one kind of block, enough that their weights do not stay in L2, lowered and ready to run.
 class RandomBlocks {
  public:
-  // `kind` is "mamba", "attention", "moe" or "head". Lane l owns pages l * pages_per_lane onwards.
+  // `kind` is "mamba", "attention", "moe", "pair" or "head". Lane l owns pages l * pages_per_lane onwards.
   RandomBlocks(const std::string& kind, uint32_t pages_per_lane, const cuda::Queue& queue);
 
-  const cuda::Program& program() const { return program_; }
-  std::vector<const cuda::LoweredBlock*> copies() const;
+  const Program& program() const { return program_; }
+  const std::vector<Steps>& copies() const { return copies_; }
   uint32_t vocab() const { return model_.embeddings.rows; }
 
  private:
   Model model_;
   std::vector<DeviceMemory> memory_;
-  cuda::Program program_;
+  Program program_;
+  std::vector<Steps> copies_;
 };
 
 }  // namespace tf::sdk::bench

@@ -11,7 +11,7 @@ function(tf_record_kernels name)
     LINKER_LANGUAGE CXX
     CXX_LINKER_LAUNCHER
       "sh;${script};${TF_RECORDS_WRITER};${TF_INCLUDE_ROOT};${CMAKE_CURRENT_BINARY_DIR}/${name}_records")
-  # See sdk/contract/records_registration.cpp.
+  # See sdk/records/cuda_registration.cpp.
   target_link_options(${name} PRIVATE
     LINKER:--wrap=__cudaRegisterFunction LINKER:--undefined=__wrap___cudaRegisterFunction)
 endfunction()

@@ -1,14 +1,23 @@
 #include "sdk/contract/case.h"
 
 #include <algorithm>
-#include <utility>
+
+#include "sdk/program/op.h"
 
 namespace tf::sdk::contract {
 
 void Cases::add(Where where, Case entry) {
   if (std::ranges::count(kTargets, where) == 0) return;
   entry.where = where;
-  cases_.push_back(std::move(entry));
+  cases_.push_back(entry);
+  for (const std::string& op : entry.ops) {
+    const Replacement* replacement = Replacement::find(op, where);
+    if (replacement == nullptr || entry.planted) continue;
+    Case& copy = cases_.emplace_back(entry);
+    copy.name += ".replaced";
+    copy.kernels = replacement->names;
+    copy.tests_replacement = true;
+  }
 }
 
 void Cases::add(const Case& entry) {

@@ -7,13 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "sdk/base/tensors.h"
 #include "sdk/contract/bound.h"
 
 namespace tf::sdk::contract {
 
 class Trial;
 
-enum class Where : uint8_t { kCpu, kCuda };
+using sdk::Where;
 enum class Gate : uint8_t { kNonFinite, kRepeat, kShapes, kSums, kRows };
 
 // What a row's bytes must not depend on.
@@ -74,7 +75,11 @@ struct Case {
   std::vector<std::string> replaces{};  // the cases whose kernels' bytes it must equal
   std::vector<Known> known{};
   std::optional<Gate> planted{};  // a control, which runs at this gate alone and must fail there
-  Where where = Where::kCpu;      // set by Cases::add
+  // The kName of each op that the body runs through launch_op(). A Replacement for one of them gets a copy of the case.
+  std::vector<std::string> ops{};
+  // Set by Cases::add.
+  Where where = Where::kCpu;
+  bool tests_replacement = false;
 };
 
 // The targets in this build.

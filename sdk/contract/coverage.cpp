@@ -36,6 +36,8 @@ Outcome Coverage::confirm(const Case& entry, const Names& launched) {
     confirmed_.insert(name);
     names.append(names.empty() ? "" : "; ").append(name);
   }
+  // A replacement may leave some of its op's cases to the op's own kernel.
+  if (entry.tests_replacement) return {TF_VERDICT_PASS, names};
   for (const std::string& pattern : entry.kernels) {
     if (std::ranges::none_of(launched, [&](const std::string& name) { return matches(pattern, name); })) {
       return {TF_VERDICT_FAIL, "declares " + pattern + " but never launched it"};

@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "sdk/contract/formula.h"
 #include "sdk/contract/trial.h"
-#include "sdk/ops/formula.h"
 
 namespace tf::sdk::contract {
 

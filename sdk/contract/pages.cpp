@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sdk/engine/limits.h"
+#include "sdk/base/limits.h"
 
 namespace tf::sdk::contract {
 
@@ -26,25 +26,15 @@ Pages::Pages(const Trial& trial, const std::vector<Window>& windows, uint32_t kv
 Table Pages::pool(float fill) const { return {count_, kv_heads_ * 2 * kPageTokens * head_dim_, fill}; }
 
 size_t Pages::index(const Window& window, uint32_t position, Side side, uint32_t column) const {
-  const size_t page = pages_of(window)[position / kPageTokens];
+  const size_t page = table_[window.lane * pages_per_lane_ + position / kPageTokens];
   const uint32_t token = position % kPageTokens;
   const uint32_t i = column % head_dim_;
   const size_t first = ((page * kv_heads_ + column / head_dim_) * 2 + side) * kPageTokens * head_dim_;
   return first + (side == kKey && !on_cuda_ ? i * kPageTokens + token : token * head_dim_ + i);
 }
 
-cpu::KvPages Pages::cpu_cache(const Tensor& pool) const {
-  return {pool.as<uint16_t>(), kPageTokens, kv_heads_, head_dim_};
+KvCache Pages::cache(Trial& trial, const Tensor& pool) const {
+  return {{pool.as<uint16_t>(), trial.input(table_), pages_per_lane_, pool.width}, kv_heads_, head_dim_};
 }
-
-std::span<const uint32_t> Pages::pages_of(const Window& window) const {
-  return {&table_[window.lane * pages_per_lane_], pages_per_lane_};
-}
-
-#ifdef TF_WITH_CUDA
-cuda::KvCache Pages::cuda_cache(Trial& trial, const Tensor& pool) const {
-  return {pool.as<uint16_t>(), trial.input(table_), pages_per_lane_, kv_heads_, head_dim_};
-}
-#endif
 
 }  // namespace tf::sdk::contract

@@ -3,14 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
+#include "sdk/base/kv_cache.h"
 #include "sdk/contract/streams.h"
-#include "sdk/ops/attention/cpu.h"
-#ifdef TF_WITH_CUDA
-#include "sdk/cuda/kv_cache.h"
-#endif
 
 namespace tf::sdk::contract {
 
@@ -27,12 +23,8 @@ class Pages {
   // Where in the pool's values the target keeps column `column` of a token's [kv_heads, head_dim].
   size_t index(const Window& window, uint32_t position, Side side, uint32_t column) const;
 
-  cpu::KvPages cpu_cache(const Tensor& pool) const;
-  std::span<const uint32_t> pages_of(const Window& window) const;
-#ifdef TF_WITH_CUDA
   // Makes the page table an input of the trial.
-  cuda::KvCache cuda_cache(Trial& trial, const Tensor& pool) const;
-#endif
+  KvCache cache(Trial& trial, const Tensor& pool) const;
 
  private:
   const bool on_cuda_;

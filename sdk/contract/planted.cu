@@ -1,4 +1,4 @@
-#include "sdk/contract/cuda.h"
+#include "sdk/contract/op.h"
 #include "sdk/contract/planted.h"
 #include "sdk/cuda/kernel.cuh"
 
@@ -30,7 +30,7 @@ void launch_planted(const Trial& trial, const PlantedProduct& product) {
   if (product.flaw == Flaw::kAtomicAdds) {
     cuda::launch<planted_atomic_sum, kThreads>(queue(trial), outputs, product);
   } else {
-    cuda::launch<planted_product, kThreads>(queue(trial), cuda::divide_up(outputs, kThreads), product);
+    cuda::launch<planted_product, kThreads>(queue(trial), divide_up(outputs, kThreads), product);
   }
 }
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "sdk/ops/host_device.h"
+#include "sdk/base/host_device.h"
 
 namespace tf::sdk::contract {
 

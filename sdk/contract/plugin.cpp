@@ -2,12 +2,12 @@
 
 #include <utility>
 
+#include "sdk/base/guarded.h"
+#include "sdk/base/refusal.h"
 #include "sdk/contract/controls.h"
-#include "sdk/contract/records.h"
 #include "sdk/contract/rig.h"
 #include "sdk/contract/runner.h"
-#include "sdk/engine/guarded.h"
-#include "sdk/engine/refusal.h"
+#include "sdk/records/records.h"
 
 namespace tf::sdk::contract {
 namespace {

@@ -3,11 +3,11 @@
 
 #include "abi/kernels.h"
 #include "sdk/contract/case.h"
-#include "sdk/contract/records.h"
+#include "sdk/records/records.h"
 
 namespace tf::sdk::contract {
 
-// Calls add_<op>_cases of every sdk/ops/<op>/contract.cpp. The build writes it.
+// Calls add_NAME_cases of every NAME_case.cpp in the SDK. The build writes it.
 void add_sdk_cases(Cases& cases);
 
 tf_status run_contract(void (*add_first)(Cases&), const tf_device* device, const tf_contract_options* options,

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "abi/device.h"
+#include "sdk/base/device_buffer.h"
 #include "sdk/contract/case.h"
-#include "sdk/engine/device_buffer.h"
-#include "sdk/targets/cpu/thread_pool.h"
+#include "sdk/cpu/queue.h"
 
 namespace tf::sdk::contract {
 
@@ -24,6 +24,7 @@ class Rig {
   uint64_t seed() const { return seed_; }
   bool small() const { return small_; }
   void* stream() const { return stream_; }
+  cpu::Queue cpu_queue() { return {pool_, device_}; }
 
   // Between the host and the target's memory, either way. Done when it returns.
   void copy(void* to, const void* from, size_t bytes) const;

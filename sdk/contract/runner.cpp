@@ -6,10 +6,10 @@
 
 #include "sdk/contract/coverage.h"
 #include "sdk/contract/gates.h"
-#include "sdk/contract/launch_log.h"
-#include "sdk/contract/records.h"
 #include "sdk/contract/rig.h"
 #include "sdk/cuda/hopper.h"
+#include "sdk/records/launch_log.h"
+#include "sdk/records/records.h"
 
 namespace tf::sdk::contract {
 namespace {
@@ -33,10 +33,10 @@ Names image_names() {
 // Sees what this thread launches for as long as it lives.
 class LaunchWatch {
  public:
-  LaunchWatch() { launch_log = &functions_; }
+  LaunchWatch() { records::launch_log = &functions_; }
   LaunchWatch(const LaunchWatch&) = delete;
   LaunchWatch& operator=(const LaunchWatch&) = delete;
-  ~LaunchWatch() { launch_log = nullptr; }
+  ~LaunchWatch() { records::launch_log = nullptr; }
 
   Names names() const {
     Names names;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sdk/engine/limits.h"
+#include "sdk/base/limits.h"
 
 namespace tf::sdk::contract {
 

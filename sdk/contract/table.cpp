@@ -3,36 +3,16 @@
 #include <algorithm>
 #include <cstring>
 
+#include "sdk/base/tensors.h"
 #include "sdk/formats/floats.h"
-#ifdef TF_WITH_CUDA
-#include "sdk/cuda/layout.h"
-#endif
 
 namespace tf::sdk::contract {
 namespace {
 
-// How a row lies, in values.
-struct Spread {
-  uint32_t zeros_end;
-  uint32_t stride;
-};
+// Where the zeros that pad a row end.
+uint32_t zeros_end(const Tensor& tensor) { return tensor.layout == Layout::kOpenRows ? tensor.width : tensor.stride(); }
 
-#ifdef TF_WITH_CUDA
-Spread spread(const Tensor& tensor) {
-  const uint32_t padded = cuda::padded(tensor.width);
-  if (tensor.layout == Layout::kRows) return {padded, padded};
-  if (tensor.layout == Layout::kOpenRows) return {tensor.width, padded};
-  if (tensor.layout == Layout::kOperand) return {padded, cuda::Operand{nullptr, tensor.width}.stride()};
-  return {tensor.width, tensor.width};
-}
-
-uint32_t place(Layout layout, uint32_t column) {
-  return layout == Layout::kOperand ? cuda::Operand::place(column) : column;
-}
-#else
-Spread spread(const Tensor& tensor) { return {tensor.width, tensor.width}; }
-uint32_t place(Layout /*layout*/, uint32_t column) { return column; }
-#endif
+uint32_t place(Layout layout, uint32_t column) { return layout == Layout::kOperand ? Operand::place(column) : column; }
 
 template <typename T>
 void store(std::byte* bytes, size_t index, T value) {
@@ -46,12 +26,14 @@ Type Tensor::type() const {
   return layout == Layout::kBf16 || layout == Layout::kOperand ? Type::kBF16 : Type::kF32;
 }
 
-size_t Tensor::row_bytes() const { return size_t{spread(*this).stride} * (type() == Type::kBF16 ? 2 : 4); }
+uint32_t Tensor::stride() const { return layout >= Layout::kRows ? padded(width) : width; }
+
+size_t Tensor::row_bytes() const { return size_t{stride()} * (type() == Type::kBF16 ? 2 : 4); }
 
 void pack_row(const Tensor& tensor, std::span<const float> values, std::byte* bytes) {
   std::fill_n(bytes, tensor.row_bytes(), std::byte{0xFF});
   const Type type = tensor.type();
-  const uint32_t end = spread(tensor).zeros_end;
+  const uint32_t end = zeros_end(tensor);
   for (uint32_t column = 0; column < end; ++column) {
     const float value = column < values.size() ? values[column] : 0;
     if (type == Type::kBF16) {
@@ -72,7 +54,7 @@ bool unpack_row(const Tensor& tensor, const std::byte* bytes, std::span<float> v
     return load_unaligned<float>(bytes + 4 * column);
   };
   for (size_t column = 0; column < values.size(); ++column) values[column] = load(column);
-  for (size_t column = values.size(), end = spread(tensor).zeros_end; column < end; ++column) {
+  for (size_t column = values.size(), end = zeros_end(tensor); column < end; ++column) {
     if (load(column) != 0) return false;
   }
   return true;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "sdk/contract/bound.h"
-#include "sdk/ops/rows.h"
+#include "sdk/cpu/row_span.h"
 
 namespace tf::sdk::contract {
 
@@ -24,14 +24,14 @@ struct Table {
   std::vector<float> values;
 };
 
-// The last three are those of sdk/cuda/layout.h; on the CPU they are kDense.
+// The last three are those of sdk/base/tensors.h; on the CPU they are kDense.
 enum class Layout : uint8_t {
   kDense,     // fp32
   kBf16,      // bf16
   kInts,      // int32
-  kRows,      // cuda::Rows, whose padding is given as zeros and must come back as zeros
-  kOpenRows,  // cuda::Rows, whose padding is given as NaN and not looked at
-  kOperand,   // cuda::Operand, padded as kRows
+  kRows,      // Rows, whose padding is given as zeros and must come back as zeros
+  kOpenRows,  // Rows, whose padding is given as NaN and not looked at
+  kOperand,   // Operand, padded as kRows
 };
 
 // A Table in the target's memory.
@@ -46,10 +46,11 @@ struct Tensor {
     return static_cast<T*>(data);
   }
   Type type() const;
+  uint32_t stride() const;
   size_t row_bytes() const;
 
   // For CPU kernels.
-  cpu::Rows cpu() const { return {as<float>(), rows, width, width}; }
+  cpu::RowSpan cpu() const { return {as<float>(), rows, width, width}; }
   std::span<float> operator[](size_t row) const { return cpu()[row]; }
 };
 

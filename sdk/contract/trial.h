@@ -13,9 +13,9 @@
 #include <string_view>
 #include <vector>
 
+#include "sdk/base/noise.h"
 #include "sdk/contract/case.h"
 #include "sdk/contract/table.h"
-#include "sdk/ops/draw/noise.h"
 
 namespace tf::sdk::contract {
 
@@ -55,6 +55,7 @@ class Trial {
   // For a kernel of both roles: the rows are too many for a round, or were cut from such a prompt.
   bool in_prompt() const { return in_prompt_; }
   bool on_cuda() const { return case_.where == Where::kCuda; }
+  bool tests_replacement() const { return case_.tests_replacement; }
   // Whether this is the sums gate, for which the body makes every sum exact and calls replay().
   bool exact_sums() const { return gate_ == Gate::kSums; }
   Rig& rig() const { return rig_; }

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "sdk/contract/cuda.h"
+#include "sdk/contract/op.h"
 #include "sdk/contract/rig.h"
 #include "sdk/contract/sums.h"
 #include "sdk/formats/floats.h"
@@ -94,18 +94,12 @@ Weights::Weights(Trial& trial, Format format, uint32_t count, uint32_t rows, uin
       }
     }
   });
+  for (uint32_t index = 0; index < count; ++index) {
+    const std::byte* data = stored() + offset(index);
+    matrices_.push_back({"random", format, rows, cols, data, has_block_scales(format) ? data + code_bytes() : nullptr,
+                         has_tensor_scale(format) ? reinterpret_cast<const std::byte*>(&scales_[index]) : nullptr});
+  }
   if (trial.on_cuda()) repack(trial);
-}
-
-Matrix Weights::matrix(uint32_t index) const {
-  const std::byte* data = stored() + offset(index);
-  return {"random",
-          format_,
-          rows_,
-          cols_,
-          data,
-          has_block_scales(format_) ? data + code_bytes() : nullptr,
-          has_tensor_scale(format_) ? reinterpret_cast<const std::byte*>(&scales_[index]) : nullptr};
 }
 
 void Weights::unscaled_row(uint32_t index, uint32_t row, bool as_bf16, std::span<float> out) const {
@@ -116,16 +110,17 @@ void Weights::unscaled_row(uint32_t index, uint32_t row, bool as_bf16, std::span
   for (float& value : out) value = bf16_to_float(float_to_bf16(value));
 }
 
-#ifdef TF_WITH_CUDA
-cuda::PackedMatrix Weights::packed() const {
-  return {packed_->data(), reinterpret_cast<const float*>(packed_scales_->data()), cuda::packed_format(format_), rows_,
+PackedMatrix Weights::packed() const {
+  if (packed_ == nullptr) return {.format = format_, .rows = rows_, .cols = cols_, .stored = matrices_.data()};
+  return {packed_->data(), reinterpret_cast<const float*>(packed_scales_->data()), packed_format(format_), rows_,
           cols_};
 }
 
+#ifdef TF_WITH_CUDA
 void Weights::repack(Trial& trial) {
   Rig& rig = trial.rig();
   const auto count = static_cast<uint32_t>(scales_.size());
-  const cuda::PackedMatrix shape{nullptr, nullptr, cuda::packed_format(format_), rows_, cols_};
+  const PackedMatrix shape{nullptr, nullptr, packed_format(format_), rows_, cols_};
   packed_ = std::make_shared<Buffer>(rig, Buffer::Use::kInput, count * shape.matrix_bytes());
   packed_scales_ = std::make_shared<Buffer>(rig, Buffer::Use::kInput, count * sizeof(float));
   const Buffer staged(rig, Buffer::Use::kInput, offset(count));

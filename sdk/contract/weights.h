@@ -8,10 +8,7 @@
 #include <vector>
 
 #include "sdk/contract/trial.h"
-#include "sdk/formats/weights.h"
-#ifdef TF_WITH_CUDA
 #include "sdk/formats/packed.h"
-#endif
 
 namespace tf::sdk::contract {
 
@@ -21,12 +18,11 @@ class Weights {
   // Kept from one trial to the next. On CUDA they are repacked into guarded inputs of the trial.
   static const Weights& of(Trial& trial, Format format, uint32_t count, uint32_t rows, uint32_t cols);
 
-  Matrix matrix(uint32_t index = 0) const;
+  const Matrix& matrix(uint32_t index = 0) const { return matrices_[index]; }
   // A row before its matrix's scale(). CUDA kernels round it to bf16.
   void unscaled_row(uint32_t index, uint32_t row, bool as_bf16, std::span<float> out) const;
-#ifdef TF_WITH_CUDA
-  cuda::PackedMatrix packed() const;
-#endif
+  // For the trial's target.
+  PackedMatrix packed() const;
 
  private:
   Weights(Trial& trial, Format format, uint32_t count, uint32_t rows, uint32_t cols);
@@ -44,6 +40,7 @@ class Weights {
   size_t matrix_bytes_;
   std::unique_ptr<std::byte[]> bytes_;
   std::vector<float> scales_;
+  std::vector<Matrix> matrices_;
   std::shared_ptr<Buffer> packed_;
   std::shared_ptr<Buffer> packed_scales_;
 };

@@ -3,7 +3,6 @@
 #include <cublasLt.h>
 #include <dlfcn.h>
 
-#include <cstdlib>
 #include <optional>
 #include <string>
 
@@ -43,7 +42,7 @@ void describe(cublasLtMatrixLayoutOpaque_t& layout, Element element, uint32_t ro
 
 template <typename T>
 void set(cublasLtMatmulDescOpaque_t& operation, cublasLtMatmulDescAttributes_t attribute, T value) {
-  require(cublasLtMatmulDescSetAttribute(&operation, attribute, &value, sizeof(T)), "describing a product");
+  require(cublasLtMatmulDescSetAttribute(&operation, attribute, &value, sizeof(T)), "describing a GEMM");
 }
 
 template <typename T>
@@ -77,21 +76,20 @@ struct Blas::Plan {
 
 Blas::Blas(const tf_device& device)
     : workspace_(device, kWorkspaceBytes),
-      handle_(create_handle(), [](cublasLtHandle_t handle) { cublasLtDestroy(handle); }),
-      adds_bias_(std::getenv("TF_NO_BIAS_EPILOGUE") == nullptr) {}
+      handle_(create_handle(), [](cublasLtHandle_t handle) { cublasLtDestroy(handle); }) {}
 
 Blas::~Blas() = default;
 
 // The library's first choice, never a timed one, which could differ between runs.
-Blas::Plan& Blas::plan_for(const Matmul& product) {
-  const MatmulShape& shape = product.shape;
-  const std::pair key(shape, product.bias != nullptr);
+Blas::Plan& Blas::plan_for(const Matmul& op) {
+  const MatmulShape& shape = op.shape;
+  const std::pair key(shape, op.bias != nullptr);
   if (const auto found = plans_.find(key); found != plans_.end()) return *found->second;
 
   auto plan = std::make_unique<Plan>();
-  require(cublasLtMatmulDescInit(&plan->operation, CUBLAS_COMPUTE_32F, CUDA_R_32F), "describing a product");
+  require(cublasLtMatmulDescInit(&plan->operation, CUBLAS_COMPUTE_32F, CUDA_R_32F), "describing a GEMM");
   set(plan->operation, CUBLASLT_MATMUL_DESC_TRANSA, shape.w_is_k_by_n ? CUBLAS_OP_N : CUBLAS_OP_T);
-  if (product.bias != nullptr) {
+  if (op.bias != nullptr) {
     set(plan->operation, CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
     set(plan->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, uintptr_t{kAlignment});  // only its alignment is looked at
   }
@@ -112,24 +110,21 @@ Blas::Plan& Blas::plan_for(const Matmul& product) {
   return *(plans_[key] = std::move(plan));
 }
 
-bool Blas::takes(const Matmul& product) {
-  return (adds_bias_ || product.bias == nullptr) && plan_for(product).kernel.has_value();
-}
+bool Blas::takes(const Matmul& op) { return plan_for(op).kernel.has_value(); }
 
-void Blas::run(const Queue& queue, const Matmul& product) {
-  Plan& plan = plan_for(product);
+void Blas::run(const Queue& queue, const Matmul& op) {
+  Plan& plan = plan_for(op);
   if (!plan.kernel) {
-    const MatmulShape& shape = product.shape;
-    throw Error(TF_UNSUPPORTED, "cuBLASLt has no kernel for a product of " + std::to_string(shape.rows) + " rows, " +
+    const MatmulShape& shape = op.shape;
+    throw Error(TF_UNSUPPORTED, "cuBLASLt has no kernel for a GEMM of " + std::to_string(shape.rows) + " rows, " +
                                     std::to_string(shape.n) + " outputs and " + std::to_string(shape.k) + " terms");
   }
-  if (product.bias != nullptr) set(plan.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, product.bias);
-  const float beta = product.addend != nullptr ? 1 : 0;
-  const void* addend = product.addend != nullptr ? product.addend : product.y;
-  require(cublasLtMatmul(handle_.get(), &plan.operation, &product.scale, product.w, &plan.w, product.x, &plan.x, &beta,
-                         addend, &plan.y, product.y, &plan.y, &*plan.kernel, workspace_.data(), kWorkspaceBytes,
-                         queue.stream),
-          "queueing a product");
+  if (op.bias != nullptr) set(plan.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, op.bias);
+  const float beta = op.addend != nullptr ? 1 : 0;
+  const void* addend = op.addend != nullptr ? op.addend : op.y;
+  require(cublasLtMatmul(handle_.get(), &plan.operation, &op.scale, op.w, &plan.w, op.x, &plan.x, &beta, addend,
+                         &plan.y, op.y, &plan.y, &*plan.kernel, workspace_.data(), kWorkspaceBytes, queue.stream),
+          "queueing a GEMM");
 }
 
 }  // namespace tf::sdk::cuda

@@ -1,4 +1,4 @@
-// Dense products by cuBLASLt. Link tf_sdk_blas.
+// Dense GEMMs by cuBLASLt. Link tf_sdk_blas.
 //
 // On one card with one library, equal shapes and values give equal bits. A row's bits do depend on the row count, so
 // this serves whole pictures and never a language model.
@@ -9,12 +9,14 @@
 #include <map>
 #include <memory>
 
+#include "sdk/base/device_buffer.h"
 #include "sdk/cuda/launch.h"
-#include "sdk/engine/device_buffer.h"
 
 struct cublasLtContext;
 
 namespace tf::sdk::cuda {
+
+class Blas;
 
 enum class Element : uint8_t { kBf16, kF32 };
 
@@ -35,6 +37,8 @@ struct MatmulShape {
 
 // y[rows, n] = scale * x[rows, k] * w + bias[n] + addend[rows, n], rounded once. Pointers are aligned to 16 bytes.
 struct Matmul {
+  static constexpr const char* kName = "blas_matmul";
+
   MatmulShape shape{};
   const void* x = nullptr;
   const void* w = nullptr;
@@ -42,9 +46,10 @@ struct Matmul {
   const void* bias = nullptr;
   const void* addend = nullptr;  // laid out as y, which it may be
   float scale = 1;
+  Blas* blas = nullptr;
 };
 
-// For one thread, and one stream at a time. No queued product may outlive it.
+// For one thread, and one stream at a time. No queued GEMM may outlive it.
 class Blas {
  public:
   static constexpr uint64_t kWorkspaceBytes = uint64_t{32} << 20;  // taken from the device's budget
@@ -52,21 +57,21 @@ class Blas {
   explicit Blas(const tf_device& device);
   ~Blas();
 
-  // Whether the library has a kernel for it; it may have one only without the bias. To test what a caller does then,
-  // set TF_NO_BIAS_EPILOGUE.
-  bool takes(const Matmul& product);
+  // Whether the library has a kernel for it; it may have one only without the bias.
+  bool takes(const Matmul& op);
   // Throws Error(TF_UNSUPPORTED) if it has none.
-  void run(const Queue& queue, const Matmul& product);
+  void run(const Queue& queue, const Matmul& op);
 
  private:
   struct Plan;
 
-  Plan& plan_for(const Matmul& product);
+  Plan& plan_for(const Matmul& op);
 
   DeviceBuffer workspace_;
   std::unique_ptr<cublasLtContext, void (*)(cublasLtContext*)> handle_;
-  bool adds_bias_;
   std::map<std::pair<MatmulShape, bool>, std::unique_ptr<Plan>> plans_;  // by shape, and whether there is a bias
 };
+
+inline void run(const Queue& queue, const Matmul& op) { op.blas->run(queue, op); }
 
 }  // namespace tf::sdk::cuda

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "sdk/contract/records.h"
+#include "sdk/records/records.h"
 
 namespace tf::sdk::cuda {
 namespace {

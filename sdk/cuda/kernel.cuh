@@ -6,10 +6,10 @@
 
 #include <cstdint>
 
-#include "sdk/contract/launch_log.h"
-#include "sdk/contract/records_launch.h"
+#include "sdk/base/tensors.h"
 #include "sdk/cuda/launch.h"
-#include "sdk/cuda/layout.h"
+#include "sdk/records/launch.h"
+#include "sdk/records/launch_log.h"
 
 namespace tf::sdk::cuda {
 
@@ -32,7 +32,7 @@ void launch_up_to(const Queue& queue, dim3 grid, uint32_t threads, size_t shared
   overlap.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{grid, dim3(threads), shared_bytes, queue.stream, &overlap, queue.overlap ? 1U : 0U};
   check(cudaLaunchKernelEx(&config, kKernel, args...), "launching a kernel");
-  contract::log_launch(reinterpret_cast<const void*>(kKernel));
+  records::log_launch(reinterpret_cast<const void*>(kKernel));
 }
 
 template <auto kKernel, uint32_t kThreads, uint32_t kSharedBytes = 0, typename... Args>

@@ -4,18 +4,18 @@
 #include <cmath>
 #include <functional>
 #include <limits>
-#include <string_view>
 #include <utility>
 
-#include "sdk/engine/refusal.h"
-#include "sdk/ops/draw/steer.h"
+#include "sdk/base/refusal.h"
+#include "sdk/ops/sample/steer.h"
 
 namespace tf::sdk {
 namespace {
 
 const tf_generate_config& checked_config(const tf_generate_config& config, const Model& model) {
-  if (config.lanes == 0 || config.lanes > kMaxLanes)
-    refuse_call("there can be 1 to {} lanes, not {}", kMaxLanes, config.lanes);
+  if (config.lanes == 0 || config.lanes > model.limits.lanes) {
+    refuse_call("there can be 1 to {} lanes, not {}", model.limits.lanes, config.lanes);
+  }
   if (config.context == 0 || config.context > model.max_context) {
     refuse_call("the context can be 1 to {} tokens, not {}", model.max_context, config.context);
   }
@@ -57,28 +57,20 @@ void check_steering(const tf_steering& steering, uint32_t vocab) {
 
 }  // namespace
 
-const Target& find_target(const tf_target& target) {
-  const std::string_view name = target.name != nullptr ? target.name : "";
-  if (name == "cpu") return cpu_target();
-  if (name != "cuda")
-    throw Error(TF_UNSUPPORTED, fmt::format("there is no target \"{}\"; there are cpu and cuda", name));
-#ifdef TF_WITH_CUDA
-  return cuda_target();
-#else
-  throw Error(TF_UNSUPPORTED, "this plugin has no cuda kernels: it was built without CUDA (-DTF_CUDA=ON)");
-#endif
-}
-
 Engine::Engine(Model model, const Target& target, const tf_device& device, const tf_generate_config& config)
     : model_(std::move(model)),
+      plan_(make_plan(model_, target)),
       config_(checked_config(config, model_)),
-      plan_(target.plan(model_, *device.target, [](const std::string&, const std::string&) {})),
-      books_(config_),
-      counters_(model_),
-      executor_(target.load(model_, device, config_)),
-      snapshots_(model_, *device.target, *executor_) {}
+      samples_(target.samples),
+      numerics_(target.numerics(*device.target)),
+      lanes_(config_),
+      loaded_(model_, target, plan_, device, config_),
+      executor_(loaded_, target, plan_.limits, config_.lanes),
+      snapshots_(loaded_, plan_.snapshot_format) {
+  if (model_.drafter) proposer_.emplace(loaded_, config_.lanes);
+}
 
-// The books have moved by now and the target's state is unknown, so there is no way back from a failure.
+// The lanes have moved by now and the target's state is unknown, so there is no way back from a failure.
 template <typename Work>
 void Engine::execute(const Work& work) {
   try {
@@ -91,23 +83,23 @@ void Engine::execute(const Work& work) {
 
 void Engine::open_lane(uint32_t lane) {
   check_idle();
-  books_.open(lane);
+  lanes_.open(lane);
 }
 
 void Engine::close_lane(uint32_t lane) noexcept {
   // It cannot report a refusal, and the round in flight may be using the lane's pages.
   if (!round_.empty() || lane >= config_.lanes) return;
-  books_.close(lane);
-  executor_->close(lane);
+  lanes_.close(lane);
+  executor_.close(lane);
 }
 
 void Engine::prompt(const tf_piece& piece) {
   check_idle();
-  check_tokens(piece.tokens, piece.rows, plan_.max_piece_rows, "piece");
-  Run run = books_.add_piece(piece);
+  check_tokens(piece.tokens, piece.rows, plan_.limits.prefill_rows, "piece");
+  Run run = lanes_.add_piece(piece);
   if (TF_HAS(&piece, tf_piece, embeddings) && piece.embeddings != nullptr)
     run.embeddings = {piece.embeddings, piece.rows};
-  execute([&] { executor_->prompt(run); });
+  execute([&] { executor_.prefill(run); });
 }
 
 void Engine::submit(std::span<const tf_window* const> windows) {
@@ -120,42 +112,41 @@ void Engine::submit(std::span<const tf_window* const> windows) {
     check_window(window);
     rows += window->rows;
   }
-  if (rows > kMaxRoundRows) refuse_call("a round has at most {} rows, not {}", kMaxRoundRows, rows);
-  round_ = books_.add_windows(windows);
-  execute([&] { executor_->submit(round_); });
+  if (rows > plan_.limits.round_rows) refuse_call("a round has at most {} rows, not {}", plan_.limits.round_rows, rows);
+  round_ = lanes_.add_windows(windows);
+  execute([&] { executor_.submit(round_); });
 }
 
 void Engine::collect() {
   if (!fault_.empty()) throw Error(TF_DEVICE_FAULT, fault_);
   if (round_.empty()) refuse_call("there is no round to collect");
-  execute([&] { executor_->collect(); });
-  counters_.add(round_);
+  execute([&] { executor_.collect(); });
   round_.clear();
 }
 
 void Engine::keep(uint32_t lane, uint32_t rows) {
   check_idle();
-  books_.keep(lane, rows);
+  lanes_.keep(lane, rows);
 }
 
 void Engine::propose(std::span<const tf_proposal* const> proposals) {
   check_idle();
-  if (model_.max_draft_depth() == 0) refuse_call("the instance was created without a drafter");
+  if (!proposer_) refuse_call("the instance was created without a drafter");
   if (proposals.empty() || proposals.size() > config_.lanes) {
     refuse_call("a batch has 1 to {} proposals, not {}", config_.lanes, proposals.size());
   }
   for (const tf_proposal* proposal : proposals) check_proposal(proposal);
-  std::vector<Run> runs = books_.add_proposals(proposals);
+  std::vector<Run> runs = lanes_.add_proposals(proposals);
   std::ranges::stable_sort(runs, std::greater(), [](const Run& run) { return run.proposal->depth; });
-  execute([&] { executor_->propose(runs); });
+  execute([&] { proposer_->propose(runs); });
 }
 
 void Engine::save(uint32_t lane, const tf_snapshot_bytes& to) {
   check_idle();
-  const Prefix prefix = books_.prefix(lane);
+  const Prefix prefix = lanes_.prefix(lane);
   snapshots_.check_room(prefix.position, to);
   execute([&] {
-    executor_->settle();
+    executor_.settle();
     snapshots_.save(prefix, to);
   });
 }
@@ -167,28 +158,26 @@ void Engine::restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& 
   bool ours = false;
   execute([&] { ours = snapshots_.holds_state(position, from); });
   if (!ours) refuse_call("the bytes are not a {} snapshot at position {}", snapshots_.format_id(), position);
-  const Prefix prefix = books_.skip_to(lane, position);
+  const Prefix prefix = lanes_.skip_to(lane, position);
   execute([&] { snapshots_.restore(prefix, from); });
 }
 
 // A target has no work queued between calls, and keeps all of a lane in its lane buffers.
 std::vector<uint32_t> Engine::hand_over() {
   check_idle();
-  execute([&] { executor_->settle(); });
-  return books_.hand_over();
+  execute([&] { executor_.settle(); });
+  return lanes_.hand_over();
 }
 
 void Engine::take_over(std::span<const uint32_t> books) {
   check_idle();
-  books_.take_over(books);
+  lanes_.take_over(books);
 }
 
-void Engine::counters(const CounterSink& sink) const {
+Counters Engine::counters() const {
   check_idle();
-  counters_.report(*executor_, sink);
+  return executor_.counters();
 }
-
-void Engine::trace(TraceSink sink) { executor_->trace(std::move(sink)); }
 
 void Engine::check_idle() const {
   if (!fault_.empty()) throw Error(TF_DEVICE_FAULT, fault_);
@@ -207,8 +196,8 @@ void Engine::check_tokens(const int32_t* tokens, uint32_t rows, uint32_t max_row
 
 void Engine::check_window(const tf_window* window) const {
   checked(window, TF_SIZE_THROUGH(tf_window, logits), "window");
-  check_tokens(window->tokens, window->rows, kMaxWindowRows, "window");
-  if (!plan_.draws) return;
+  check_tokens(window->tokens, window->rows, plan_.limits.window_rows, "window");
+  if (!samples_) return;
   if (window->drawn == nullptr) refuse_call("the window has no room for its drawn tokens");
   check_sampling(checked(window->sampling, TF_SIZE_THROUGH(tf_sampling, seed), "window's sampling"));
   for (uint32_t row = 0; row < window->rows; ++row) {
@@ -221,8 +210,8 @@ void Engine::check_window(const tf_window* window) const {
 void Engine::check_proposal(const tf_proposal* proposal) const {
   checked(proposal, TF_SIZE_THROUGH(tf_proposal, drafts), "proposal");
   check_tokens(&proposal->pending, 1, 1, "proposal");
-  if (proposal->depth == 0 || proposal->depth > model_.max_draft_depth()) {
-    refuse_call("a proposal has a depth of 1 to {}, not {}", model_.max_draft_depth(), proposal->depth);
+  if (proposal->depth == 0 || proposal->depth > model_.drafter.max_depth) {
+    refuse_call("a proposal has a depth of 1 to {}, not {}", model_.drafter.max_depth, proposal->depth);
   }
   if (proposal->drafts == nullptr) refuse_call("the proposal has no room for its drafts");
   check_sampling(checked(proposal->sampling, TF_SIZE_THROUGH(tf_sampling, seed), "proposal's sampling"));

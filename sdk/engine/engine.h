@@ -1,20 +1,17 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "sdk/engine/lane_books.h"
-#include "sdk/engine/round_counters.h"
+#include "sdk/engine/executor.h"
+#include "sdk/engine/lane_table.h"
+#include "sdk/engine/proposer.h"
 #include "sdk/engine/snapshots.h"
-#include "sdk/engine/target.h"
 
 namespace tf::sdk {
-
-// Throws TF_UNSUPPORTED for one that this build lacks.
-const Target& find_target(const tf_target& target);
 
 // A model running on a target: tf.generate/1, tf.draft/1, tf.snapshot/1 and tf.handover/1 in C++, whose comments say
 // what each call does. A refused call throws TF_BAD_ARGUMENT and changes nothing. If the target fails midway, this and
@@ -42,11 +39,13 @@ class Engine {
   std::vector<uint32_t> hand_over();
   void take_over(std::span<const uint32_t> books);
 
-  void counters(const CounterSink& sink) const;
-  void trace(TraceSink sink);
+  Counters counters() const;
+  // An empty sink ends the tracing.
+  void trace(TraceSink sink) { loaded_.trace = std::move(sink); }
 
   const Model& model() const { return model_; }
-  const TargetPlan& plan() const { return plan_; }
+  const Plan& plan() const { return plan_; }
+  const std::string& numerics() const { return numerics_; }
 
  private:
   void check_idle() const;
@@ -57,13 +56,16 @@ class Engine {
   void execute(const Work& work);
 
   Model model_;
+  Plan plan_;
   tf_generate_config config_;
-  TargetPlan plan_;
-  LaneBooks books_;
-  RoundCounters counters_;
+  bool samples_;
+  std::string numerics_;
+  LaneTable lanes_;
   std::vector<Run> round_;  // submitted and not yet collected
   std::string fault_;
-  std::unique_ptr<Executor> executor_;  // so far down that its queued work ends before anything above does
+  LoadedModel loaded_;  // so far down that its queued work ends before anything above does
+  Executor executor_;
+  std::optional<Proposer> proposer_;
   Snapshots snapshots_;
 };
 

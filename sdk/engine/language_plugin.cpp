@@ -1,18 +1,16 @@
 // The C side of a language plugin. No exception leaves this file.
 #include "sdk/engine/language_plugin.h"
 
-#include <array>
 #include <cstring>
-#include <string_view>
 
+#include "abi/handover.h"
 #include "abi/inspect.h"
+#include "sdk/base/growth.h"
+#include "sdk/base/guarded.h"
+#include "sdk/base/plugin.h"
+#include "sdk/base/refusal.h"
 #include "sdk/contract/plugin.h"
-#include "sdk/drafters/lilicorr.h"
 #include "sdk/engine/engine.h"
-#include "sdk/engine/growth.h"
-#include "sdk/engine/guarded.h"
-#include "sdk/engine/lane_buffers.h"
-#include "sdk/engine/refusal.h"
 
 struct tf_instance : tf::sdk::Engine {
   using Engine::Engine;
@@ -24,15 +22,11 @@ namespace {
 
 const LanguageFamily* the_family = nullptr;
 
-Engine& engine(tf_instance* instance) {
-  if (instance == nullptr) refuse_call("the instance is null");
-  return *instance;
-}
+Engine& engine(tf_instance* instance) { return present(instance, "instance"); }
 
 // config.json, if the checkpoint is the family's.
-Config own_config(const tf_checkpoint* checkpoint) {
-  const std::optional<Config> config =
-      Config::read(checked(checkpoint, TF_SIZE_THROUGH(tf_checkpoint, document), "checkpoint"), "config.json");
+Config own_config(const tf_checkpoint& checkpoint) {
+  const std::optional<Config> config = Config::read(checkpoint, "config.json");
   if (!config) throw Error(TF_NOT_SERVED, "the checkpoint has no config.json");
   if (const std::optional<std::string> reason = the_family->decline(*config)) throw Error(TF_NOT_SERVED, *reason);
   return *config;
@@ -42,7 +36,7 @@ Config own_config(const tf_checkpoint* checkpoint) {
 using DrafterSource = std::optional<const tf_checkpoint*>;
 
 Model describe(const tf_checkpoint* checkpoint, DrafterSource drafter, const tf_plan_report* report) {
-  const Config config = own_config(checkpoint);
+  const Config config = own_config(checked(checkpoint));
   Binder weights(*checkpoint, config, report);
   Model model = the_family->describe(config, weights);
   if (report != nullptr && the_family->companion_drafter != nullptr) {
@@ -52,38 +46,33 @@ Model describe(const tf_checkpoint* checkpoint, DrafterSource drafter, const tf_
   if (!drafter) return model;
 
   if (*drafter != nullptr) {
-    model.drafter =
-        describe_lilicorr(checked(*drafter, TF_SIZE_THROUGH(tf_checkpoint, document), "drafter"), model, report);
-  } else {
-    std::optional<Mtp> mtp;
-    if (the_family->describe_mtp != nullptr) mtp = the_family->describe_mtp(config, weights, model);
-    if (!mtp) throw Error(TF_NOT_SERVED, "the checkpoint has no drafter inside it");
-    model.drafter = std::move(*mtp);
+    model.drafter = the_family->read_drafter(checked(*drafter, "drafter"), model, report);
+  } else if (the_family->describe_drafter != nullptr) {
+    model.drafter = the_family->describe_drafter(config, weights, model);
   }
-  if (report != nullptr) report->property(report, TF_PROPERTY_DRAFTER, *drafter != nullptr ? "LiLiCorr" : "MTP");
+  if (!model.drafter) throw Error(TF_NOT_SERVED, "the checkpoint has no drafter inside it");
+  if (report != nullptr) report->property(report, TF_PROPERTY_DRAFTER, model.drafter.name);
   return model;
 }
 
 // Returns the deepest draft.
-uint32_t make_plan(const tf_checkpoint* checkpoint, DrafterSource drafter, const tf_target* target,
-                   const tf_plan_report* report, tf_generate_plan* out) {
-  checked(report, TF_SIZE_THROUGH(tf_plan_report, property), "plan report");
+uint32_t write_plan(const tf_checkpoint* checkpoint, DrafterSource drafter, const tf_target* target,
+                    const tf_plan_report* report, tf_generate_plan* out) {
+  checked(report);
   checked(out, TF_SIZE_THROUGH(tf_generate_plan, token_bytes), "plan");
-  const Target& chosen = find_target(checked(target, TF_SIZE_THROUGH(tf_target, threads), "target"));
+  const Target& chosen = find_target<Target>(checked(target));
   const Model model = describe(checkpoint, drafter, report);
-  const TargetPlan needs = chosen.plan(model, *target, [&](const std::string& role, const std::string& kernel) {
-    report->kernel(report, role.c_str(), kernel.c_str());
-  });
+  const Plan needs = make_plan(model, chosen, kernel_sink(*report));
   for (const Property& property : the_family->properties) report->property(report, property.key, property.value);
   const tf_generate_plan made{
       .size = TF_GENERATE_PLAN_SIZE,
-      .features = TF_GENERATE_EMBEDDINGS | (needs.draws ? uint32_t{TF_GENERATE_DRAWS | TF_GENERATE_STEERS} : 0),
+      .features = TF_GENERATE_EMBEDDINGS | (chosen.samples ? uint32_t{TF_GENERATE_DRAWS | TF_GENERATE_STEERS} : 0),
       .vocab_size = model.vocab(),
       .max_context = model.max_context,
-      .max_lanes = kMaxLanes,
-      .max_round_rows = kMaxRoundRows,
-      .max_window_rows = kMaxWindowRows,
-      .max_piece_rows = needs.max_piece_rows,
+      .max_lanes = needs.limits.lanes,
+      .max_round_rows = needs.limits.round_rows,
+      .max_window_rows = needs.limits.window_rows,
+      .max_piece_rows = needs.limits.prefill_rows,
       .page_tokens = kPageTokens,
       .weight_bytes = needs.weight_bytes,
       .workspace_bytes = needs.workspace_bytes,
@@ -91,22 +80,20 @@ uint32_t make_plan(const tf_checkpoint* checkpoint, DrafterSource drafter, const
       .token_bytes = needs.token_bytes,
       .embedding_width = model.hidden()};
   write_known_fields(*out, made);
-  return model.max_draft_depth();
+  return model.drafter.max_depth;
 }
 
 void make_instance(const tf_checkpoint* checkpoint, DrafterSource drafter, const tf_device* device,
                    const tf_generate_config* config, tf_instance** instance) {
-  if (instance == nullptr) refuse_call("there is no place for the instance");
-  *instance = nullptr;
+  present(instance, "place for the instance") = nullptr;
   checked(config, TF_SIZE_THROUGH(tf_generate_config, pool_tokens), "config");
-  checked(device, TF_SIZE_THROUGH(tf_device, progress), "device");
-  const Target& target = find_target(checked(device->target, TF_SIZE_THROUGH(tf_target, threads), "target"));
+  const Target& target = find_target<Target>(*checked(device).target);
   *instance = std::make_unique<tf_instance>(describe(checkpoint, drafter, nullptr), target, *device, *config).release();
 }
 
 tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, const tf_plan_report* report,
                tf_generate_plan* out, tf_error* error) {
-  return guarded(error, [&] { make_plan(checkpoint, std::nullopt, target, report, out); });
+  return guarded(error, [&] { write_plan(checkpoint, std::nullopt, target, report, out); });
 }
 
 tf_status create(const tf_checkpoint* checkpoint, const tf_device* device, const tf_generate_config* config,
@@ -148,7 +135,7 @@ tf_status plan_drafted(const tf_checkpoint* checkpoint, const tf_checkpoint* dra
                        const tf_plan_report* report, tf_generate_plan* out, uint32_t* max_depth, tf_error* error) {
   return guarded(error, [&] {
     if (max_depth == nullptr) refuse_call("there is no place for the depth");
-    *max_depth = make_plan(checkpoint, drafter, target, report, out);
+    *max_depth = write_plan(checkpoint, drafter, target, report, out);
   });
 }
 
@@ -168,7 +155,7 @@ void describe_snapshots(tf_instance* instance, tf_snapshot_info* info) {
   guarded(nullptr, [&] {
     checked(info, TF_SIZE_THROUGH(tf_snapshot_info, numerics_id), "snapshot info");
     const char* pinned = the_family->numerics_id;
-    if (std::string id = engine(instance).plan().numerics; instance->numerics_id.empty()) {
+    if (std::string id = engine(instance).numerics(); instance->numerics_id.empty()) {
       instance->numerics_id = id.append(pinned != nullptr ? pinned : "");
     }
     write_known_fields(*info, {.size = TF_SNAPSHOT_INFO_SIZE,
@@ -198,7 +185,7 @@ tf_status restore(tf_instance* instance, uint32_t lane, uint32_t position, const
   });
 }
 
-const char* layout_id(tf_instance* /*instance*/) { return kLaneLayoutId; }
+const char* layout_id(tf_instance* instance) { return instance != nullptr ? instance->plan().lane_layout.c_str() : ""; }
 
 tf_status hand_over(tf_instance* instance, tf_books_sink sink, void* user, tf_error* error) {
   return guarded(error, [&] {
@@ -219,18 +206,13 @@ tf_status take_over(tf_instance* instance, const void* books, uint64_t bytes, tf
 
 void counters(tf_instance* instance, tf_counter_sink sink, void* user) {
   if (sink == nullptr) return;
-  guarded(nullptr,
-          [&] { engine(instance).counters([&](const char* name, double value) { sink(user, name, value); }); });
+  guarded(nullptr, [&] {
+    for (const auto& [name, value] : engine(instance).counters()) sink(user, name.c_str(), value);
+  });
 }
 
 void trace(tf_instance* instance, tf_trace_sink sink, void* user) {
-  const auto forward = [=](const std::string& name, const char* dtype, const void* values, uint32_t rows,
-                           uint32_t cols) {
-    const std::array<uint64_t, 2> shape = {rows, cols};
-    const tf_tensor tensor{TF_TENSOR_SIZE, 2, name.c_str(), dtype, shape.data(), values, uint64_t{4} * rows * cols};
-    sink(user, &tensor);
-  };
-  guarded(nullptr, [&] { engine(instance).trace(sink != nullptr ? TraceSink(forward) : TraceSink()); });
+  guarded(nullptr, [&] { engine(instance).trace(trace_sink(sink, user)); });
 }
 
 constexpr tf_generate kGenerate{TF_GENERATE_SIZE, plan,   create, destroy, open_lane,
@@ -239,32 +221,19 @@ constexpr tf_snapshot kSnapshot{TF_SNAPSHOT_SIZE, describe_snapshots, measure, s
 constexpr tf_handover kHandover{TF_HANDOVER_SIZE, layout_id, hand_over, take_over};
 constexpr tf_draft kDraft{TF_DRAFT_SIZE, plan_drafted, create_drafted, propose};
 constexpr tf_inspect kInspect{TF_INSPECT_SIZE, counters, trace};
-constexpr std::array<const char*, 7> kCapabilities = {TF_GENERATE, TF_SNAPSHOT, TF_HANDOVER, TF_DRAFT,
-                                                      TF_INSPECT,  TF_KERNELS,  nullptr};
-
-const void* capability(const char* id) {
-  const std::string_view name = id != nullptr ? id : "";
-  if (name == TF_GENERATE) return &kGenerate;
-  if (name == TF_SNAPSHOT) return &kSnapshot;
-  if (name == TF_HANDOVER) return &kHandover;
-  if (name == TF_DRAFT) return &kDraft;
-  if (name == TF_INSPECT) return &kInspect;
-  if (name == TF_KERNELS) return contract::kernels_table_with_sdk_ops();
-  return nullptr;
-}
-
-tf_status serves(const tf_checkpoint* checkpoint, const char* id, tf_error* error) {
-  if (capability(id) == nullptr) return fail(error, TF_NOT_SERVED, "the plugin does not have that capability");
-  return guarded(error, [&] { own_config(checkpoint); }) == TF_OK ? TF_OK : TF_NOT_SERVED;
-}
 
 }  // namespace
 
 const tf_plugin* language_plugin(const LanguageFamily& family) {
   the_family = &family;
-  static tf_plugin plugin;
-  plugin = {TF_PLUGIN_SIZE, TF_ABI_VERSION, family.description, kCapabilities.data(), capability, serves, nullptr};
-  return &plugin;
+  return plugin_table(family.description,
+                      {{TF_GENERATE, &kGenerate},
+                       {TF_SNAPSHOT, &kSnapshot},
+                       {TF_HANDOVER, &kHandover},
+                       {TF_DRAFT, &kDraft},
+                       {TF_INSPECT, &kInspect},
+                       {TF_KERNELS, contract::kernels_table_with_sdk_ops()}},
+                      [](const tf_checkpoint& checkpoint) { own_config(checkpoint); });
 }
 
 }  // namespace tf::sdk

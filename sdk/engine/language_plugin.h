@@ -12,7 +12,8 @@
 #include "abi/plugin.h"
 #include "sdk/checkpoint/binder.h"
 #include "sdk/checkpoint/config.h"
-#include "sdk/model/model.h"
+#include "sdk/drafters/lilicorr/lilicorr.h"
+#include "sdk/model/blocks.h"
 
 namespace tf::sdk {
 
@@ -28,12 +29,15 @@ struct LanguageFamily {
   std::optional<std::string> (*decline)(const Config& config);
   Model (*describe)(const Config& config, Binder& weights);
   std::span<const Property> properties;
-  // Optional, and asked only when drafts are wanted: the MTP head inside the checkpoint, if it has one.
-  std::optional<Mtp> (*describe_mtp)(const Config& config, Binder& weights, const Model& model) = nullptr;
-  // Optional: the hub id of the LiLiCorr drafter that was made for this very model, or null.
+  // Optional, and asked only when drafts are wanted: the drafter inside the checkpoint, such as an Mtp, or none.
+  Drafter (*describe_drafter)(const Config& config, Binder& weights, const Model& model) = nullptr;
+  // Optional: the hub id of the drafter that was made for this very model, or null.
   const char* (*companion_drafter)(const Config& config, const Model& model) = nullptr;
   // Optional: cached prompts then outlive a build. It must be changed whenever any row's bits may.
   const char* numerics_id = nullptr;
+  // Reads a drafter that is a checkpoint of its own. Throws TF_NOT_SERVED for one of another kind.
+  Drafter (*read_drafter)(const tf_checkpoint& checkpoint, const Model& model,
+                          const tf_plan_report* report) = describe_lilicorr;
 };
 
 // The plugin's table, offering tf.generate/1, tf.snapshot/1, tf.handover/1, tf.draft/1 and tf.inspect/1 on every

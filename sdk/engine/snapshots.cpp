@@ -5,18 +5,14 @@
 #include <numeric>
 #include <vector>
 
-#include "sdk/engine/refusal.h"
+#include "sdk/base/refusal.h"
 
 namespace tf::sdk {
 namespace {
 
-// Changes whenever a target lists its regions, or lays out what is in them, in another way.
-constexpr int kLayoutVersion = 1;
-
 enum class Direction : uint8_t { kToBlocks, kFromBlocks };
 
-std::vector<Copy> copies(const Regions& regions, const tf_snapshot_bytes& blocks, Direction direction) {
-  std::vector<Copy> list;
+void transfer(Backend& backend, const Regions& regions, const tf_snapshot_bytes& blocks, Direction direction) {
   uint64_t offset = 0;
   for (const Regions::Region& region : regions.list()) {
     for (size_t done = 0; done < region.bytes;) {
@@ -24,17 +20,12 @@ std::vector<Copy> copies(const Regions& regions, const tf_snapshot_bytes& blocks
       const size_t bytes = std::min<uint64_t>(region.bytes - done, blocks.block_bytes - within);
       std::byte* stored = static_cast<std::byte*>(blocks.blocks[offset / blocks.block_bytes]) + within;
       std::byte* live = region.data + done;
-      list.push_back(direction == Direction::kToBlocks ? Copy{stored, live, bytes} : Copy{live, stored, bytes});
+      backend.copy(direction == Direction::kToBlocks ? Copy{stored, live, bytes} : Copy{live, stored, bytes});
       done += bytes;
       offset += bytes;
     }
   }
-  return list;
-}
-
-const char* drafter_suffix(const Model& model) {
-  if (std::holds_alternative<Mtp>(model.drafter)) return "+mtp";
-  return std::holds_alternative<LiLiCorr>(model.drafter) ? "+lilicorr" : "";
+  backend.wait("copying a snapshot");
 }
 
 }  // namespace
@@ -47,10 +38,6 @@ struct Snapshots::Header {
 
   bool operator==(const Header&) const = default;
 };
-
-Snapshots::Snapshots(const Model& model, const tf_target& target, Executor& executor)
-    : executor_(executor),
-      format_id_(fmt::format("tf-sdk/{}/{}{}", kLayoutVersion, target.name, drafter_suffix(model))) {}
 
 uint64_t Snapshots::measure(uint32_t position) const {
   std::vector<uint32_t> pages(position / kPageTokens + 1);
@@ -70,19 +57,19 @@ void Snapshots::check_room(uint32_t position, const tf_snapshot_bytes& bytes) co
 
 bool Snapshots::holds_state(uint32_t position, const tf_snapshot_bytes& bytes) {
   Header found;
-  executor_.copy(copies(regions(found, {}), bytes, Direction::kFromBlocks));
+  transfer(model_.backend(), regions(found, {}), bytes, Direction::kFromBlocks);
   return found == header(position, bytes.bytes);
 }
 
 void Snapshots::save(const Prefix& prefix, const tf_snapshot_bytes& to) {
   Header first = header(prefix.position, to.bytes);
-  executor_.copy(copies(regions(first, prefix), to, Direction::kToBlocks));
+  transfer(model_.backend(), regions(first, prefix), to, Direction::kToBlocks);
 }
 
 void Snapshots::restore(const Prefix& prefix, const tf_snapshot_bytes& from) {
   Header unread;
-  executor_.adopt(prefix);
-  executor_.copy(copies(regions(unread, prefix), from, Direction::kFromBlocks));
+  model_.send_pages(prefix.lane, prefix.pages, 0);
+  transfer(model_.backend(), regions(unread, prefix), from, Direction::kFromBlocks);
 }
 
 Snapshots::Header Snapshots::header(uint32_t position, uint64_t bytes) const {
@@ -94,7 +81,8 @@ Snapshots::Header Snapshots::header(uint32_t position, uint64_t bytes) const {
 Regions Snapshots::regions(Header& header, const Prefix& prefix) const {
   Regions all;
   all.add(&header, 1);
-  if (prefix.position > 0) executor_.list_state(prefix, all);
+  if (prefix.position == 0) return all;
+  for (const auto& add_state : model_.program().state) add_state(prefix, all);
   return all;
 }
 

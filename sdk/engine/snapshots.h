@@ -4,15 +4,15 @@
 #include <string>
 
 #include "abi/snapshot.h"
-#include "sdk/engine/target.h"
+#include "sdk/engine/loaded_model.h"
 
 namespace tf::sdk {
 
-// Lays a lane's state out in the host's blocks: a header, then the regions that the target lists, back to back.
+// Lays a lane's state out in the host's blocks: a header, then the regions that the program lists, back to back.
 class Snapshots {
  public:
-  // `executor` outlives it.
-  Snapshots(const Model& model, const tf_target& target, Executor& executor);
+  // `model` outlives it.
+  Snapshots(const LoadedModel& model, std::string format_id) : model_(model), format_id_(std::move(format_id)) {}
 
   const std::string& format_id() const { return format_id_; }
   uint64_t measure(uint32_t position) const;
@@ -32,7 +32,7 @@ class Snapshots {
   Header header(uint32_t position, uint64_t bytes) const;
   Regions regions(Header& header, const Prefix& prefix) const;
 
-  Executor& executor_;
+  const LoadedModel& model_;
   std::string format_id_;
 };
 

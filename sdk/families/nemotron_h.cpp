@@ -40,7 +40,7 @@ class MixerBinder {
   MixerBinder(const Config& text, const Layer& layer, Binder& weights, std::string prefix, uint32_t hidden)
       : text_(text), layer_(layer), weights_(weights), prefix_(std::move(prefix)), hidden_(hidden) {}
 
-  decltype(Block::mixer) bind() {
+  Mixer bind() {
     if (layer_.kind == Kind::kMamba) return mamba();
     if (layer_.kind == Kind::kAttention) return attention();
     if (layer_.kind == Kind::kMoe) return moe();
@@ -193,6 +193,28 @@ std::vector<Layer> listed_layers(const Config& text) {
       if (kind == std::string_view::npos) pattern->refuse(TF_UNSUPPORTED, "the supported blocks are M, *, E and -");
       layers.push_back({static_cast<Kind>(kind), std::nullopt});
     }
+  }
+  return layers;
+}
+
+std::vector<Layer> configured_layers(const Config& text) {
+  std::vector<Layer> listed = listed_layers(text);
+  const std::optional<Config> block_configs = text.find("block_configs");
+  if (!block_configs) return listed;
+
+  const std::vector<Config> blocks = block_configs->items();
+  if (!listed.empty() && listed.size() != blocks.size()) {
+    block_configs->refuse(TF_BAD_CHECKPOINT, "it has " + std::to_string(blocks.size()) +
+                                                 " blocks where layers_block_type has " +
+                                                 std::to_string(listed.size()));
+  }
+  std::vector<Layer> layers;
+  for (const Config& block : blocks) {
+    const Config type = block.at("block_type");
+    const Kind kind = kind_of(type);
+    if (!listed.empty() && listed[layers.size()].kind != kind)
+      type.refuse(TF_BAD_CHECKPOINT, "layers_block_type says otherwise");
+    layers.push_back({kind, block});
   }
   return layers;
 }

@@ -9,7 +9,7 @@
 
 #include "sdk/checkpoint/binder.h"
 #include "sdk/checkpoint/config.h"
-#include "sdk/model/model.h"
+#include "sdk/model/blocks.h"
 
 namespace tf::sdk::nemotron_h {
 
@@ -35,6 +35,9 @@ Kind kind_of(const Config& name);
 
 // From layers_block_type or hybrid_override_pattern; empty if `text` has neither.
 std::vector<Layer> listed_layers(const Config& text);
+
+// From block_configs, which has each layer's kind and settings. The list of kinds may stand beside it, or alone.
+std::vector<Layer> configured_layers(const Config& text);
 
 // The block whose tensors are `prefix`norm.weight and `prefix`mixer.*.
 Block bind_block(const Config& text, const Layer& layer, Binder& weights, const std::string& prefix, uint32_t hidden);

@@ -237,11 +237,11 @@ Model describe(const Config& metadata, Binder& weights) {
   return model;
 }
 
-std::optional<Mtp> describe_mtp(const Config& metadata, Binder& weights) {
+Drafter describe_mtp(const Config& metadata, Binder& weights) {
   const Settings settings(metadata);
   const uint32_t block = trunk_blocks(settings);
   if (block == settings.size("block_count") || !weights.has(fmt::format("blk.{}.nextn.eh_proj.weight", block))) {
-    return std::nullopt;
+    return {};
   }
   return BlockBinder(settings, weights, block).bind_mtp();
 }

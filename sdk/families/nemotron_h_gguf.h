@@ -7,8 +7,7 @@
 
 #include "sdk/checkpoint/binder.h"
 #include "sdk/checkpoint/config.h"
-#include "sdk/model/drafters.h"
-#include "sdk/model/model.h"
+#include "sdk/drafters/mtp/mtp.h"
 
 namespace tf::sdk::nemotron_h::gguf {
 
@@ -18,6 +17,6 @@ std::optional<std::string> decline_unless(const Config& metadata, std::string_vi
 Model describe(const Config& metadata, Binder& weights);
 
 // Nothing if the file has no MTP head.
-std::optional<Mtp> describe_mtp(const Config& metadata, Binder& weights);
+Drafter describe_mtp(const Config& metadata, Binder& weights);
 
 }  // namespace tf::sdk::nemotron_h::gguf

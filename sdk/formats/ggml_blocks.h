@@ -1,5 +1,5 @@
 // ggml's 4-, 5- and 6-bit blocks: how each one decodes, value by value.
-// The readers of the products' kernels are held to these loops.
+// The readers of the GEMM kernels are held to these loops.
 #pragma once
 
 #include <array>

@@ -8,11 +8,10 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "sdk/cuda/launch.h"
-#include "sdk/cuda/layout.h"
+#include "sdk/base/tensors.h"
 #include "sdk/formats/weights.h"
 
-namespace tf::sdk::cuda {
+namespace tf::sdk {
 
 inline constexpr uint32_t kTileRows = 16;
 // Changes whenever the packed bytes do.
@@ -24,7 +23,7 @@ constexpr Format packed_format(Format stored) {
   return stored == Format::kF32 || stored == Format::kF16 ? Format::kBF16 : stored;
 }
 
-__host__ __device__ constexpr uint32_t chunk_bytes(Format packed) {
+TF_HOST_DEVICE constexpr uint32_t chunk_bytes(Format packed) {
   switch (packed) {
     case Format::kQ8_0:
       return 2176;
@@ -49,19 +48,24 @@ __host__ __device__ constexpr uint32_t chunk_bytes(Format packed) {
   }
 }
 
-// One matrix, or a stack of experts' matrices of one shape.
+// One matrix, or a stack of experts' matrices of one shape, as the target's GEMM reads it.
 struct PackedMatrix {
   const std::byte* data = nullptr;
   const float* scales = nullptr;  // [matrices]: Matrix::scale()
   Format format = Format::kBF16;
   uint32_t rows = 0;
   uint32_t cols = 0;
+  const Matrix* stored = nullptr;  // [matrices]: the CPU reads these in place, and has no `data` and no `scales`
 
-  __host__ __device__ uint32_t tiles() const { return padded(rows) / kTileRows; }
-  __host__ __device__ uint32_t chunks() const { return padded(cols) / kChunk; }
-  __host__ __device__ size_t tile_bytes() const { return size_t{chunks()} * chunk_bytes(format); }
-  __host__ __device__ size_t matrix_bytes() const { return tiles() * tile_bytes(); }
+  TF_HOST_DEVICE uint32_t tiles() const { return padded(rows) / kTileRows; }
+  TF_HOST_DEVICE uint32_t chunks() const { return padded(cols) / kChunk; }
+  TF_HOST_DEVICE size_t tile_bytes() const { return size_t{chunks()} * chunk_bytes(format); }
+  TF_HOST_DEVICE size_t matrix_bytes() const { return tiles() * tile_bytes(); }
 };
+
+namespace cuda {
+
+struct Queue;
 
 // Rows in the checkpoint's layout, in device memory.
 struct StoredRows {
@@ -76,4 +80,5 @@ struct StoredRows {
 // Writes `tiles` tiles; rows past the stored ones are zero.
 void repack(const Queue& queue, const StoredRows& stored, uint32_t tiles, std::byte* packed);
 
-}  // namespace tf::sdk::cuda
+}  // namespace cuda
+}  // namespace tf::sdk

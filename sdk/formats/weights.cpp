@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "sdk/error.h"
 #include "sdk/formats/blocks.h"
 #include "sdk/formats/floats.h"
 #include "sdk/formats/ggml_blocks.h"
@@ -109,12 +110,20 @@ void decode_row(const Matrix& matrix, uint32_t row, float* out) {
   for (size_t i = 0; i < matrix.cols; ++i) out[i] *= scale;
 }
 
+Matrix Matrix::slice_rows(uint32_t first, uint32_t count) const {
+  Matrix part = *this;
+  part.name += "[" + std::to_string(first) + ":" + std::to_string(uint64_t{first} + count) + "]";
+  if (uint64_t{first} + count > rows) throw Error(TF_BAD_CHECKPOINT, part.name + " reaches past the matrix's rows");
+  part.rows = count;
+  if (data != nullptr) part.data += first * row_bytes(format, cols);
+  if (block_scales != nullptr) part.block_scales += size_t{first} * (cols / kNvfp4BlockValues);
+  return part;
+}
+
 std::vector<float> Vector::values() const {
   std::vector<float> out(size);
   decode_plain(format, data, size, out.data());
-  if (stored_as_negated_exp) {
-    for (float& value : out) value = std::log(-value);
-  }
+  for (float& value : out) value = (stored_as_negated_exp ? std::log(-value) : value) + offset;
   return out;
 }
 

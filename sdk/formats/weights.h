@@ -79,6 +79,8 @@ struct Matrix {
   float scale() const;
   // What the checkpoint spends on it, block scales included.
   size_t stored_bytes() const;
+  // Rows [first, first + count), such as the keys' part of a fused projection.
+  Matrix slice_rows(uint32_t first, uint32_t count) const;
 };
 
 // Row `row`'s values, scale() included, into out[cols].
@@ -90,6 +92,7 @@ struct Vector {
   uint32_t size = 0;
   const std::byte* data = nullptr;
   bool stored_as_negated_exp = false;  // `data` holds -exp(value), as a GGUF does for Mamba's A_log
+  float offset = 0;                    // added to each value: 1 for a norm that stores its gain less one
 
   std::vector<float> values() const;
 };

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "plugins/idol/ops/conv/cpu.h"
-#include "plugins/idol/ops/group_norm/cpu.h"
+#include "plugins/idol/ops/group_norm.h"
 
 namespace tf::idol::cpu {
 namespace {

@@ -7,7 +7,7 @@
 #include <functional>
 #include <utility>
 
-#include "sdk/targets/cpu/thread_pool.h"
+#include "sdk/cpu/thread_pool.h"
 
 namespace tf::idol::cpu {
 

@@ -7,10 +7,10 @@
 #include "plugins/idol/cpu/schedule.h"
 #include "plugins/idol/ops/conv/cpu.h"
 #include "plugins/idol/ops/conv/formula.h"
-#include "plugins/idol/ops/group_norm/cpu.h"
-#include "plugins/idol/ops/rows/cpu.h"
-#include "plugins/idol/ops/softmax/cpu.h"
-#include "sdk/engine/device_buffer.h"
+#include "plugins/idol/ops/group_norm.h"
+#include "plugins/idol/ops/rows.h"
+#include "plugins/idol/ops/softmax.h"
+#include "sdk/base/device_buffer.h"
 #include "sdk/formats/floats.h"
 
 namespace tf::idol {
@@ -124,7 +124,7 @@ class CpuRunner final : public Runner {
     }
   }
 
-  void add_product(const Convolution<T>& op) {
+  void add_gemm(const Convolution<T>& op) {
     const size_t pixels = size_after(op.window, op.input.size).pixels();
     const size_t terms = size_t{op.input.channels} * side_of(op.window) * side_of(op.window);
     schedule_.add((pixels + kRunPixels - 1) / kRunPixels, kRunPixels * packed_values(op.outputs, terms),
@@ -135,7 +135,7 @@ class CpuRunner final : public Runner {
 
   void add_conv(const Conv& conv, const T* x, T* y, const T* residual = nullptr) {
     const T* packed = weights_of(conv);
-    add_product(
+    add_gemm(
         {conv.window, {shape_.size, conv.inputs}, conv.outputs, x, packed, packed + packed_values(conv), residual, y});
     add_rounding(y, size_after(conv.window, shape_.size).pixels() * conv.outputs);
   }
@@ -161,7 +161,7 @@ class CpuRunner final : public Runner {
     add_rounding(y, op.pixels * op.channels);
   }
 
-  // Packs `second_` as the weights of a product.
+  // Packs `second_` as the weights of a GEMM.
   void add_packing(T* packed, size_t outputs, size_t terms, size_t output_stride, size_t term_stride) {
     const auto weight = [=, from = second_](size_t i, size_t term) {
       return from[i * output_stride + term * term_stride];
@@ -201,19 +201,19 @@ class CpuRunner final : public Runner {
     const auto scale = static_cast<T>(1 / std::sqrt(channels));
     for (size_t query = 0; query < pixels; query += kSliceQueries) {
       const Size slice{static_cast<uint32_t>(std::min(kSliceQueries, pixels - query)), 1};
-      add_product({.input = {slice, channels},
-                   .outputs = pixels,
-                   .x = second_ + query * channels,
-                   .packed = keys,
-                   .y = scores});
+      add_gemm({.input = {slice, channels},
+                .outputs = pixels,
+                .x = second_ + query * channels,
+                .packed = keys,
+                .y = scores});
       schedule_.add(slice.width, pixels * kExpCost, [=](Range rows) {
         for (size_t row = rows.begin; row < rows.end; ++row) softmax<T>({scores + row * pixels, pixels}, scale);
       });
-      add_product({.input = {slice, pixels},
-                   .outputs = channels,
-                   .x = scores,
-                   .packed = values,
-                   .y = first_ + query * channels});
+      add_gemm({.input = {slice, pixels},
+                .outputs = channels,
+                .x = scores,
+                .packed = values,
+                .y = first_ + query * channels});
     }
     add_rounding(first_, shape_.values());
     add_conv(block.out, first_, x_, x_);
@@ -254,6 +254,9 @@ std::unique_ptr<Runner> load(const Vae& vae, const Setup& setup, const tf_device
 }  // namespace
 }  // namespace cpu
 
-const Target kCpuTarget{cpu::plan, cpu::load};
+const Target& Target::cpu() {
+  static constexpr Target kTarget{cpu::plan, cpu::load};
+  return kTarget;
+}
 
 }  // namespace tf::idol

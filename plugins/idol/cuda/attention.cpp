@@ -1,21 +1,21 @@
-// One head over all pixels, its products made by cuBLASLt for a slice of the queries at a time.
+// One head over all pixels, its GEMMs made by cuBLASLt for a slice of the queries at a time.
 #include <algorithm>
 #include <cmath>
 
 #include "plugins/idol/cuda/builder.h"
-#include "plugins/idol/ops/bias/cuda.h"
-#include "plugins/idol/ops/softmax/cuda.h"
+#include "plugins/idol/ops/bias.h"
+#include "plugins/idol/ops/softmax.h"
 
 namespace tf::idol::cuda {
 namespace {
 
 using sdk::cuda::Element;
+using sdk::cuda::Matmul;
 using sdk::cuda::MatmulShape;
 
 constexpr uint32_t kSliceQueries = 4096;
 // A sum over all keys would swallow its many small terms, so it is added to the result after this many.
 constexpr uint32_t kChainKeys = 2048;
-constexpr Place kScores{Region::kHidden};
 
 struct Slice {
   uint32_t first;
@@ -24,14 +24,13 @@ struct Slice {
   uint32_t channels;
 
   uint32_t stride() const { return divide_up(keys, 8) * 8; }
-  size_t score_bytes() const { return size_t{queries} * stride() * sizeof(float); }
-  double multiply_adds() const { return 1.0 * queries * keys * channels; }
+  size_t scores() const { return size_t{queries} * stride(); }
 
   MatmulShape scoring(Element in, uint32_t terms) const {
     return {.rows = queries, .n = keys, .k = terms, .in = in, .out = Element::kF32, .y_stride = stride()};
   }
-  Softmax softmax(const Machine& m) const {
-    return {m.at(kScores), queries, keys, stride(), static_cast<float>(1 / std::sqrt(channels))};
+  Softmax softmax(float* scores) const {
+    return {scores, queries, keys, stride(), static_cast<float>(1 / std::sqrt(channels))};
   }
 };
 
@@ -44,27 +43,27 @@ std::vector<Slice> slices_of(Shape shape) {
   return slices;
 }
 
+void multiply(Builder& build, Matmul op) {
+  op.blas = build.memory.blas;
+  const double multiply_adds = 1.0 * op.shape.rows * op.shape.n * op.shape.k;
+  build.add_op(op.shape.in == Element::kF32 ? fma_cost(multiply_adds) : tensor_cost(multiply_adds), op);
+}
+
 // x W^T + bias, or with `transposed` its transpose. It is left in `to`, or added to `sum`.
-void project(Builder& builder, const Conv& conv, const Value& x, Place to, bool transposed = false,
-             std::optional<Place> sum = {}) {
-  builder.use(conv.weight);
-  builder.use(conv.bias);
-  builder.reserve(to, x.bytes());
+void project(Builder& build, const Conv& conv, const Value& x, float* to, bool transposed = false,
+             float* sum = nullptr) {
   const auto pixels = static_cast<uint32_t>(x.shape.size.pixels());
   const uint32_t rows = transposed ? conv.outputs : pixels;
   const uint32_t width = transposed ? pixels : conv.outputs;
-  builder.add(fma_cost(1.0 * pixels * conv.weight.size), [=, &conv](const Machine& m) {
-    const float* left = m.at(x.place);
-    const float* right = m.weights.of(&conv.weight);
-    if (transposed) std::swap(left, right);
-    m.blas.run(m.queue, {{rows, width, conv.inputs, Element::kF32, Element::kF32}, left, right, m.at(to)});
-    run(m.queue, AddBias{m.at(to), rows, width, m.weights.of(&conv.bias), transposed, sum ? m.at(*sum) : nullptr,
-                         m.at(sum.value_or(to))});
-  });
+  const float* left = x.floats();
+  const float* right = build.weights(conv.weight);
+  if (transposed) std::swap(left, right);
+  multiply(build, {{rows, width, conv.inputs, Element::kF32, Element::kF32}, left, right, to});
+  build.add_op(0, AddBias{to, rows, width, build.weights(conv.bias), transposed, sum, sum != nullptr ? sum : to});
 }
 
 // out = weights * values, whose transpose is given.
-void mix(const Machine& m, const Slice& slice, const float* weights, const float* values, float* out) {
+void mix(Builder& build, const Slice& slice, const float* weights, const float* values, float* out) {
   for (uint32_t key = 0; key < slice.keys; key += kChainKeys) {
     const MatmulShape shape{.rows = slice.queries,
                             .n = slice.channels,
@@ -73,34 +72,31 @@ void mix(const Machine& m, const Slice& slice, const float* weights, const float
                             .out = Element::kF32,
                             .x_stride = slice.stride(),
                             .w_stride = slice.keys};
-    m.blas.run(m.queue,
-               {.shape = shape, .x = weights + key, .w = values + key, .y = out, .addend = key == 0 ? nullptr : out});
+    multiply(build,
+             {.shape = shape, .x = weights + key, .w = values + key, .y = out, .addend = key == 0 ? nullptr : out});
   }
 }
 
-Value attend_fp32(Builder& builder, const Attention& attention, const Value& x, Place spare) {
-  const Value normed = builder.prepare(x, &attention.norm, Apply::kNorm, Form::kFloats, spare);
-  const Place queries = spare + x.bytes();
-  const Place keys = queries + x.bytes();
-  const Place values = keys + x.bytes();  // [channels, pixels]
-  project(builder, attention.query, normed, queries);
-  project(builder, attention.key, normed, keys);
-  project(builder, attention.value, normed, values, true);
+Value attend_fp32(Builder& build, const Attention& attention, const Value& x, Region spare) {
+  const size_t count = x.shape.values();
+  const Value normed = build.prepare(x, &attention.norm, Apply::kNorm, Form::kFloats, build.reuse(spare, count));
+  float* queries = build.append(spare, count);
+  float* keys = build.append(spare, count);
+  float* values = build.append(spare, count);  // [channels, pixels]
+  project(build, attention.query, normed, queries);
+  project(build, attention.key, normed, keys);
+  project(build, attention.value, normed, values, true);
 
   const Value& mixed = normed;  // whose place is free now
   for (const Slice& slice : slices_of(x.shape)) {
     const size_t first = size_t{slice.first} * slice.channels;
-    builder.reserve(kScores, slice.score_bytes());
-    builder.add(fma_cost(slice.multiply_adds()), [=](const Machine& m) {
-      m.blas.run(m.queue,
-                 {slice.scoring(Element::kF32, slice.channels), m.at(queries) + first, m.at(keys), m.at(kScores)});
-      run(m.queue, slice.softmax(m));
-    });
-    builder.add(fma_cost(slice.multiply_adds()),
-                [=](const Machine& m) { mix(m, slice, m.at(kScores), m.at(values), m.at(mixed.place) + first); });
+    float* scores = build.reuse(kHidden, slice.scores());
+    multiply(build, {slice.scoring(Element::kF32, slice.channels), queries + first, keys, scores});
+    build.add_op(0, slice.softmax(scores));
+    mix(build, slice, scores, values, mixed.floats() + first);
   }
-  project(builder, attention.out, mixed, queries, false, x.place);
-  return {x.place, x.shape};
+  project(build, attention.out, mixed, queries, false, x.floats());
+  return {x.data, x.shape};
 }
 
 // Which bf16 term stands where in a row of several. The three products of a score are then one, the small ones first.
@@ -120,8 +116,8 @@ constexpr RowOfTerms kKeyTerms{3, 0, 1};
 constexpr RowOfTerms kValueTerms{2, 0, 1};
 
 // out = weights * values, without the product of the two low terms.
-void mix(const Machine& m, const Slice& slice, const Terms& weights, const Terms& values, float* out) {
-  const auto multiply = [&](const uint16_t* x, const uint16_t* w, uint32_t keys, const float* addend) {
+void mix(Builder& build, const Slice& slice, const Terms& weights, const Terms& values, float* out) {
+  const auto add = [&](const uint16_t* x, const uint16_t* w, uint32_t keys, const float* addend) {
     const MatmulShape shape{.rows = slice.queries,
                             .n = slice.channels,
                             .k = keys,
@@ -129,57 +125,49 @@ void mix(const Machine& m, const Slice& slice, const Terms& weights, const Terms
                             .w_is_k_by_n = true,
                             .x_stride = slice.stride(),
                             .w_stride = static_cast<uint32_t>(values.row_stride)};
-    m.blas.run(m.queue, {.shape = shape, .x = x, .w = w, .y = out, .addend = addend});
+    multiply(build, {.shape = shape, .x = x, .w = w, .y = out, .addend = addend});
   };
-  multiply(weights.low, values.high, slice.keys, nullptr);
-  multiply(weights.high, values.low, slice.keys, out);
+  add(weights.low, values.high, slice.keys, nullptr);
+  add(weights.high, values.low, slice.keys, out);
   for (uint32_t key = 0; key < slice.keys; key += kChainKeys) {
-    multiply(weights.high + key, values.high + key * values.row_stride, std::min(kChainKeys, slice.keys - key), out);
+    add(weights.high + key, values.high + key * values.row_stride, std::min(kChainKeys, slice.keys - key), out);
   }
 }
 
-Value attend_split(Builder& builder, const Attention& attention, const Value& x, Place spare) {
+Value attend_split(Builder& build, const Attention& attention, const Value& x, Region spare) {
   const uint32_t channels = x.shape.channels;
-  const Value normed = builder.prepare(x, &attention.norm, Apply::kNorm, Form::kTerms, spare);
-  const Value floats{spare + x.bytes(), x.shape};
-  Place next = floats.place + x.bytes();
+  const size_t count = x.shape.values();
+  const Value normed = build.prepare(x, &attention.norm, Apply::kNorm, Form::kTerms, build.reuse(spare, count));
+  const Value result{build.append(spare, count), x.shape};
   const auto project_to_terms = [&](const Conv& conv, RowOfTerms row) {
-    const size_t bytes = x.shape.values() * row.count * sizeof(uint16_t);
-    const Place to = std::exchange(next, next + bytes);
-    builder.reserve(to, bytes);
-    builder.convolve(conv, normed, Form::kTerms, {.place = floats.place, .summarised = false});
-    builder.add(memory_cost(x.bytes() + bytes), [=](const Machine& m) {
-      run(m.queue, ApplyNorm{.x = floats.grouped(m), .terms = row.at(m.at<uint16_t>(to), channels)});
-    });
+    auto* to = build.append<uint16_t>(spare, count * row.count);
+    build.convolve(conv, normed, {.values = result.floats(), .summarised = false});
+    build.add_op(memory_cost(x.bytes() + count * row.count * sizeof(uint16_t)),
+                 ApplyNorm{.x = result.grouped(), .terms = row.at(to, channels)});
     return to;
   };
-  const Place queries = project_to_terms(attention.query, kQueryTerms);
-  const Place keys = project_to_terms(attention.key, kKeyTerms);
-  const Place values = project_to_terms(attention.value, kValueTerms);
+  const uint16_t* queries = project_to_terms(attention.query, kQueryTerms);
+  const uint16_t* keys = project_to_terms(attention.key, kKeyTerms);
+  const Terms values = kValueTerms.at(project_to_terms(attention.value, kValueTerms), channels);
 
   for (const Slice& slice : slices_of(x.shape)) {
     const size_t first = size_t{slice.first} * channels;
-    const Place high = kScores + slice.score_bytes();
-    const Place low = high + slice.score_bytes() / 2;
-    builder.reserve(high, slice.score_bytes());
-    builder.add(tensor_cost(6 * slice.multiply_adds()) + memory_cost(2 * slice.score_bytes()), [=](const Machine& m) {
-      m.blas.run(m.queue, {slice.scoring(Element::kBf16, 3 * channels), m.at<uint16_t>(queries) + 3 * first, m.at(keys),
-                           m.at(kScores)});
-      Softmax softmax = slice.softmax(m);
-      softmax.terms = {.high = m.at<uint16_t>(high), .low = m.at<uint16_t>(low), .row_stride = slice.stride()};
-      run(m.queue, softmax);
-      mix(m, slice, softmax.terms, kValueTerms.at(m.at<uint16_t>(values), channels), m.at(floats.place) + first);
-    });
+    Softmax softmax = slice.softmax(build.reuse(kHidden, slice.scores()));
+    auto* weights = build.append<uint16_t>(kHidden, 2 * slice.scores());
+    softmax.terms = {.high = weights, .low = weights + slice.scores(), .row_stride = slice.stride()};
+    multiply(build, {slice.scoring(Element::kBf16, 3 * channels), queries + 3 * first, keys, softmax.scores});
+    build.add_op(memory_cost(2 * slice.scores() * sizeof(float)), softmax);
+    mix(build, slice, softmax.terms, values, result.floats() + first);
   }
-  const Value mixed = builder.prepare(floats, nullptr, Apply::kCopy, Form::kTerms, spare);
-  return builder.convolve(attention.out, mixed, Form::kTerms, {.place = x.place, .adds = true});
+  const Value mixed = build.prepare(result, nullptr, Apply::kCopy, Form::kTerms, normed.floats());
+  return build.convolve(attention.out, mixed, {.values = x.floats(), .adds = true});
 }
 
 }  // namespace
 
-Value attend(Builder& builder, const Attention& attention, const Value& x, Place spare) {
-  const bool split = builder.form_for(attention.query) == Form::kTerms;
-  return (split ? attend_split : attend_fp32)(builder, attention, x, spare);
+Value attend(Builder& build, const Attention& attention, const Value& x, Region spare) {
+  const bool split = build.form_for(attention.query) == Form::kTerms;
+  return (split ? attend_split : attend_fp32)(build, attention, x, spare);
 }
 
 }  // namespace tf::idol::cuda

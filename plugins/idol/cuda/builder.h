@@ -1,74 +1,107 @@
-// Adds launches to a program, and keeps count of the memory and the weights that they use.
+// A job as steps. They are built without a device, so the plan learns its needs from the same steps.
 #pragma once
 
-#include <cstring>
-#include <optional>
+#include <array>
 #include <utility>
 
-#include "plugins/idol/cuda/program.h"
-#include "plugins/idol/ops/group_norm/cuda.h"
+#include "plugins/idol/ops/group_norm.h"
+#include "plugins/idol/target.h"
+#include "sdk/cuda/blas.h"
+#include "sdk/program/step_builder.h"
 
 namespace tf::idol::cuda {
 
-// In a Launch's units.
+// As Step::cost, on an H100.
 constexpr double fma_cost(double multiply_adds) { return multiply_adds / 25e9; }
 constexpr double tensor_cost(double multiply_adds) { return multiply_adds / 300e9; }
 constexpr double memory_cost(double bytes) { return bytes / 2.5e9; }
 
-// fp32 [height, width, channels] in the workspace.
-struct Value {
-  Place place;
-  Shape shape;
-  uint32_t summaries = 0;  // for each channel, if its convolution left them in Region::kSums
+struct Arithmetic {
+  bool split = false;
+  bool hopper = false;
+};
 
-  size_t bytes() const { return shape.values() * sizeof(float); }
-  Grouped grouped(const Machine& machine, uint32_t groups = 1) const {
-    return {machine.at(place), static_cast<uint32_t>(shape.size.pixels()), shape.channels, shape.channels / groups};
-  }
+// The workspace's arenas. A step's input is in one of the first two, and the other is spare.
+enum Region : uint8_t { kFirst, kSecond, kHidden, kSums, kGroups, kRegions };
+
+// What a job is built on. As it is made, it only measures.
+struct Memory {
+  sdk::Arena weights;  // their places are the same for every size of picture
+  std::array<sdk::Arena, kRegions> regions;
+  sdk::cuda::Blas* blas = nullptr;
 };
 
 // How a convolution's input is held.
 enum class Form : uint8_t { kFloats, kTerms, kPicture };
 
-// Where its result goes.
+// [height, width, channels] in the workspace.
+struct Value {
+  void* data = nullptr;
+  Shape shape;
+  Form form = Form::kFloats;
+  const Summary* summaries = nullptr;  // [channels, patches], if its convolution left them
+  uint32_t patches = 0;
+
+  float* floats() const { return static_cast<float*>(data); }
+  size_t bytes() const { return shape.values() * sizeof(float); }
+  Grouped grouped(uint32_t groups = 1) const {
+    return {floats(), static_cast<uint32_t>(shape.size.pixels()), shape.channels, shape.channels / groups};
+  }
+};
+
+inline Shape output_shape(const Conv& conv, Shape input) { return {size_after(conv.window, input.size), conv.outputs}; }
+
+// Where a convolution's result goes.
 struct Destination {
-  Place place;
+  float* values = nullptr;
   bool adds = false;       // to what is there
   bool summarised = true;  // where the kernel can
 };
 
-class Builder {
+class Builder : public sdk::StepBuilder {
  public:
-  explicit Builder(Arithmetic arithmetic) : arithmetic_(arithmetic) {}
+  Builder(Arithmetic arithmetic, const Memory& memory, const KernelSink& chosen = {})
+      : StepBuilder(sdk::Where::kCuda, chosen), memory(memory), arithmetic_(arithmetic) {}
 
-  Program finish() && { return std::move(program_); }
+  Memory memory;
 
-  void add(double cost, std::function<void(const Machine&)> run) {
-    program_.launches.push_back({cost, std::move(run)});
+  template <typename Op>
+  void add_op(double cost, const Op& op) {
+    add(Op::kName, op).cost = cost;
   }
-  void reserve(Place place, size_t bytes);
-
-  // `make` gives a vector of `count` values.
-  template <typename T, typename Make>
-  void use(const void* key, size_t count, Make make) {
-    const size_t bytes = count * sizeof(T);
-    program_.weights.push_back({key, bytes, [bytes, make](void* to) { std::memcpy(to, make().data(), bytes); }});
+  // The start of a region, whose earlier contents are given up.
+  template <typename T = float>
+  T* reuse(Region region, size_t count) {
+    memory.regions[region].rewind(0);
+    return append<T>(region, count);
   }
-  void use(const sdk::Vector& tensor);
+  // What follows all that the region holds.
+  template <typename T = float>
+  T* append(Region region, size_t count) {
+    return memory.regions[region].take<T>(count);
+  }
+  // Each call takes the next place among the weights.
+  const float* weights(const sdk::Vector& tensor);
 
   Form form_for(const Conv& conv) const;
   // Writes x to `to` in that form. `norm` is null for Apply::kCopy.
-  Value prepare(const Value& x, const Norm* norm, Apply apply, Form form, Place to);
-  Value convolve(const Conv& conv, const Value& x, Form form, Destination to);
+  Value prepare(const Value& x, const Norm* norm, Apply apply, Form form, float* to);
+  Value convolve(const Conv& conv, const Value& x, Destination to);
 
  private:
-  void find_statistics(const Value& x, const Norm& norm);
+  // Gives [means, scales], each of the norm's groups.
+  const float* find_statistics(const Value& x, const Norm& norm);
+  template <typename Op>
+  void add_in_bands(double cost, Op op);
 
   const Arithmetic arithmetic_;
-  Program program_;
 };
 
-// Adds attention's result to x, in place. It uses the region at `spare`, and Region::kHidden.
-Value attend(Builder& builder, const Attention& attention, const Value& x, Place spare);
+// Adds attention's result to x, in place. It uses the regions `spare` and kHidden.
+Value attend(Builder& build, const Attention& attention, const Value& x, Region spare);
+
+// The job's pointers are only kept.
+void lower(Builder& build, const Vae& vae, const Encoding& job);
+void lower(Builder& build, const Vae& vae, const Decoding& job);
 
 }  // namespace tf::idol::cuda

@@ -1,48 +1,53 @@
-// A VAE's steps as launches, with the copies at either end.
+// A VAE's layers as ops, with the copies at either end.
 #include <span>
 
 #include "plugins/idol/cuda/builder.h"
-#include "plugins/idol/ops/rows/cuda.h"
+#include "plugins/idol/ops/rows.h"
+#include "sdk/program/cuda_turns.h"
 
 namespace tf::idol::cuda {
 namespace {
 
 using sdk::cuda::check;
 
-constexpr Place kHidden{Region::kHidden};
-
-void download(const Machine& m, Place from, void* to, size_t bytes) {
-  check(cudaMemcpyAsync(to, m.at(from), bytes, cudaMemcpyDeviceToHost, m.queue.stream), "fetching a result");
-  check(cudaStreamSynchronize(m.queue.stream), "running the VAE");
+void download(const Queue& queue, const void* from, void* to, size_t bytes) {
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, queue.stream), "fetching a result");
+  check(cudaStreamSynchronize(queue.stream), "running the VAE");
 }
 
 class Lowering {
  public:
-  Lowering(Arithmetic arithmetic, const StageSink& stages) : builder_(arithmetic), stages_(stages) {}
+  Lowering(Builder& build, const StageSink& stages) : build_(build), stages_(stages) {}
 
-  Program encode(const Vae& vae, const Encoding& job) && {
-    x_.shape = {job.size, 3};
-    upload(job.pixels, x_.place, x_.shape.values());
-    is_picture_ = true;
+  void encode(const Vae& vae, const Encoding& job) {
+    const Shape shape{job.size, 3};
+    x_ = {build_.reuse<uint8_t>(current_, shape.values()), shape, Form::kPicture};
+    send(job.pixels, x_.data, shape.values());
     lower(vae.encoder);
     make_rows(vae, job);
-    return std::move(builder_).finish();
   }
 
-  Program decode(const Vae& vae, const Decoding& job) && {
-    x_.shape = {{job.size.width / vae.scale, job.size.height / vae.scale}, vae.latent_channels};
-    upload(job.latent, x_.place, x_.bytes());
+  void decode(const Vae& vae, const Decoding& job) {
+    const Shape shape{{job.size.width / vae.scale, job.size.height / vae.scale}, vae.latent_channels};
+    x_ = {build_.reuse(current_, shape.values()), shape};
+    send(job.latent, x_.data, x_.bytes());
     lower(vae.decoder);
-    builder_.add(0, [x = x_, to = job.picture](const Machine& m) { download(m, x.place, to, x.bytes()); });
-    return std::move(builder_).finish();
+    fetch(x_.data, job.picture, x_.bytes());
   }
 
  private:
-  void upload(const void* from, Place to, size_t bytes) {
-    builder_.reserve(to, bytes);
-    builder_.add(0, [=](const Machine& m) {
-      check(cudaMemcpyAsync(m.at(to), from, bytes, cudaMemcpyHostToDevice, m.queue.stream), "sending an input");
+  void add_task(std::string name, std::function<void(const Queue&)> run) {
+    build_.steps.push_back(sdk::cuda::task(std::move(name), 0, std::move(run)));
+  }
+
+  void send(const void* from, void* to, size_t bytes) {
+    add_task("send", [=](const Queue& queue) {
+      check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, queue.stream), "sending an input");
     });
+  }
+
+  void fetch(const void* from, void* to, size_t bytes) {
+    add_task("fetch", [=](const Queue& queue) { download(queue, from, to, bytes); });
   }
 
   void lower(std::span<const Step> steps) {
@@ -59,75 +64,71 @@ class Lowering {
     }
   }
 
-  // The input of `conv`, which is x itself or is made in the spare region.
-  Value input_for(const Conv& conv, const Value& x, const Norm* norm) {
-    const Form form = builder_.form_for(conv);
-    if (norm == nullptr && form == Form::kFloats) return x;
-    return builder_.prepare(x, norm, norm != nullptr ? Apply::kNormSilu : Apply::kCopy, form, spare_);
+  // The input of `conv`, made in the spare region.
+  Value prepare(const Conv& conv, const Value& x, const Norm* norm) {
+    return build_.prepare(x, norm, norm != nullptr ? Apply::kNormSilu : Apply::kCopy, build_.form_for(conv),
+                          build_.reuse(spare_, x.shape.values()));
+  }
+
+  float* output_in(Region region, const Conv& conv) {
+    return build_.reuse(region, output_shape(conv, x_.shape).values());
   }
 
   void lower(const Conv& conv, const Norm* norm = nullptr, bool summarised = true) {
-    const Value input = input_for(conv, x_, norm);
-    if (input.place.region == x_.place.region) std::swap(x_.place, spare_);
-    const Form form = std::exchange(is_picture_, false) ? Form::kPicture : builder_.form_for(conv);
-    x_ = builder_.convolve(conv, input, form, {.place = x_.place, .summarised = summarised});
+    const bool reads_x = norm == nullptr && build_.form_for(conv) == Form::kFloats;
+    const Value input = reads_x ? x_ : prepare(conv, x_, norm);
+    if (reads_x) std::swap(current_, spare_);
+    x_ = build_.convolve(conv, input, {.values = output_in(current_, conv), .summarised = summarised});
   }
 
   void lower(const Norm& norm) {
-    x_ = builder_.prepare(x_, &norm, Apply::kNormSilu, Form::kFloats, std::exchange(spare_, Place(x_.place)));
+    std::swap(current_, spare_);
+    x_ = build_.prepare(x_, &norm, Apply::kNormSilu, Form::kFloats, build_.reuse(current_, x_.shape.values()));
   }
 
   void lower(const Residual& block) {
-    const auto convolve = [&](const Conv& conv, const Value& x, const Norm& norm, Destination to) {
-      return builder_.convolve(conv, input_for(conv, x, &norm), builder_.form_for(conv), to);
-    };
-    const Value hidden = convolve(block.conv1, x_, block.norm1, {kHidden});
+    const Value input = prepare(block.conv1, x_, &block.norm1);
+    const Value hidden = build_.convolve(block.conv1, input, {output_in(kHidden, block.conv1)});
     if (block.has_shortcut()) lower(block.shortcut, nullptr, false);
-    x_ = convolve(block.conv2, hidden, block.norm2, {.place = x_.place, .adds = true});
+    x_ =
+        build_.convolve(block.conv2, prepare(block.conv2, hidden, &block.norm2), {.values = x_.floats(), .adds = true});
   }
 
-  void lower(const Attention& attention) { x_ = attend(builder_, attention, x_, spare_); }
+  void lower(const Attention& attention) { x_ = attend(build_, attention, x_, spare_); }
 
   void report(const std::string& stage) {
-    builder_.add(0, [x = x_, stage, sink = stages_](const Machine& m) {
+    add_task(stage, [x = x_, stage, sink = stages_](const Queue& queue) {
       std::vector<float> values(x.shape.values());
-      download(m, x.place, values.data(), x.bytes());
+      download(queue, x.data, values.data(), x.bytes());
       sink(stage, x.shape, values);
     });
   }
 
   void make_rows(const Vae& vae, const Encoding& job) {
-    builder_.use<float>(&vae.running_mean, vae.row_width(), [&vae] { return vae.statistics().mean; });
-    builder_.use<float>(&vae.running_variance, vae.row_width(), [&vae] { return vae.statistics().deviation; });
-    builder_.reserve(kHidden, x_.bytes() / 2);
-    const bool samples = job.noise != nullptr;
-    if (samples) upload(job.noise, kHidden, x_.bytes() / 2);
+    sdk::Arena& weights = build_.memory.weights;
+    const auto* mean = build_.upload<float>(weights, vae.row_width(), [&vae] { return vae.statistics().mean; });
+    const auto* deviation =
+        build_.upload<float>(weights, vae.row_width(), [&vae] { return vae.statistics().deviation; });
+    float* noise = build_.reuse(kHidden, x_.shape.values() / 2);
+    if (job.noise != nullptr) send(job.noise, noise, x_.bytes() / 2);
     const auto patches = static_cast<uint32_t>(x_.shape.size.pixels() / (vae.patch * vae.patch));
-    const size_t bytes = (size_t{job.zero_rows} + patches) * vae.row_width() * sizeof(float);
-    builder_.reserve(spare_, bytes);
-    builder_.add(0, [=, &vae, x = x_, rows = spare_](const Machine& m) {
-      run(m.queue, ConditionRows{m.at(x.place), samples ? m.at(kHidden) : nullptr, x.shape.size.width,
-                                 vae.latent_channels, vae.patch, m.weights.of(&vae.running_mean),
-                                 m.weights.of(&vae.running_variance), job.zero_rows, patches, m.at(rows)});
-      download(m, rows, job.rows, bytes);
-    });
+    const size_t values = (size_t{job.zero_rows} + patches) * vae.row_width();
+    float* rows = build_.reuse(spare_, values);
+    build_.add_op(0, ConditionRows{x_.floats(), job.noise != nullptr ? noise : nullptr, x_.shape.size.width,
+                                   vae.latent_channels, vae.patch, mean, deviation, job.zero_rows, patches, rows});
+    fetch(rows, job.rows, values * sizeof(float));
   }
 
-  Builder builder_;
+  Builder& build_;
   const StageSink& stages_;
-  Value x_{{Region::kFirst}, {}};
-  Place spare_{Region::kSecond};
-  bool is_picture_ = false;  // x_ is still bytes
+  Value x_;
+  Region current_ = kFirst;  // x_ is at its start
+  Region spare_ = kSecond;
 };
 
 }  // namespace
 
-Program lower(const Vae& vae, Arithmetic arithmetic, const Encoding& job) {
-  return Lowering(arithmetic, job.stages).encode(vae, job);
-}
-
-Program lower(const Vae& vae, Arithmetic arithmetic, const Decoding& job) {
-  return Lowering(arithmetic, job.stages).decode(vae, job);
-}
+void lower(Builder& build, const Vae& vae, const Encoding& job) { Lowering(build, job.stages).encode(vae, job); }
+void lower(Builder& build, const Vae& vae, const Decoding& job) { Lowering(build, job.stages).decode(vae, job); }
 
 }  // namespace tf::idol::cuda

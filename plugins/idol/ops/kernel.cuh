@@ -1,23 +1,14 @@
 #pragma once
 
-#include "plugins/idol/ops/cuda.h"
+#include "plugins/idol/ops/terms.h"
 #include "sdk/cuda/kernel.cuh"
 
 namespace tf::idol::cuda {
 
+using sdk::cuda::Add;
 using sdk::cuda::launch;
 using sdk::cuda::load4;
 using sdk::cuda::wait_for_inputs;
-
-template <bool kPlanted>
-__device__ inline float half_if(float value) {
-  return kPlanted ? __half2float(__float2half_rn(value)) : value;
-}
-
-template <Flaw kFlaw>
-struct Sum {
-  __device__ float operator()(float a, float b) const { return half_if<kFlaw == Flaw::kHalfSums>(a + b); }
-};
 
 // Two neighbours' terms, packed. An infinity is all in its high term.
 __device__ inline void split_pair(float first, float second, uint32_t& high, uint32_t& low) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "sdk/engine/refusal.h"
+#include "sdk/base/refusal.h"
 
 namespace tf::idol {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "plugins/idol/prepare/cut_out.h"
-#include "sdk/engine/refusal.h"
+#include "sdk/base/refusal.h"
 
 namespace tf::idol {
 namespace {

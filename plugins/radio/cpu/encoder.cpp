@@ -4,15 +4,15 @@
 #include <chrono>
 
 #include "plugins/radio/ops/attention/cpu.h"
-#include "plugins/radio/ops/glue/cpu.h"
-#include "plugins/radio/ops/layer_norm/cpu.h"
-#include "plugins/radio/ops/position/cpu.h"
-#include "plugins/radio/ops/resize/cpu.h"
-#include "plugins/radio/ops/shuffle/formula.h"
+#include "plugins/radio/ops/glue.h"
+#include "plugins/radio/ops/layer_norm.h"
+#include "plugins/radio/ops/position.h"
+#include "plugins/radio/ops/resize.h"
+#include "plugins/radio/ops/shuffle.h"
 #include "sdk/formats/floats.h"
-#include "sdk/ops/activation/cpu.h"
-#include "sdk/ops/rms_norm/cpu.h"
-#include "sdk/targets/cpu/products.h"
+#include "sdk/ops/activation.h"
+#include "sdk/ops/linear/cpu.h"
+#include "sdk/ops/rms_norm.h"
 
 namespace tf::radio::cpu {
 namespace {
@@ -21,12 +21,20 @@ constexpr auto kStepTime = std::chrono::milliseconds(20);
 constexpr size_t kMaxBandLines = 16;
 
 Workspace workspace_in(const sdk::DeviceBuffer& memory, const Tower& tower) {
-  sdk::cpu::Scratch scratch(memory.as<float>());
-  return {tower, scratch};
+  sdk::Arena arena(memory.data());
+  return {tower, arena};
 }
 
 // The start of a buffer, with no gaps between its rows.
-Rows shaped(Rows buffer, size_t count, size_t width) { return {buffer.data, count, width, width}; }
+RowSpan shaped(RowSpan buffer, size_t count, size_t width) { return {buffer.data, count, width, width}; }
+
+// y = x * weight^T.
+void multiply(sdk::cpu::ThreadPool& pool, const sdk::Matrix& weight, RowSpan x, RowSpan y) {
+  constexpr size_t kRows = sdk::cpu::kLinearPanelRows;
+  pool.split(sdk::divide_up(weight.rows, kRows), kRows * weight.cols * (x.count + 1), [&](Range panels) {
+    sdk::cpu::linear(weight, {panels.begin * kRows, std::min<size_t>(panels.end * kRows, weight.rows)}, x, y);
+  });
+}
 
 }  // namespace
 
@@ -55,7 +63,7 @@ void CpuEncoder::begin(const Pass& pass) {
   }
   if (tower_.final_norm) {
     stages_.push_back({rows, kChunkRows, [this](size_t first, size_t count) {
-                         const Rows hidden = workspace_.hidden.slice(first, count);
+                         const RowSpan hidden = workspace_.hidden.slice(first, count);
                          apply(*tower_.final_norm, hidden, hidden);
                        }});
   }
@@ -78,13 +86,13 @@ bool CpuEncoder::step() {
   return true;
 }
 
-Rows CpuEncoder::picture(size_t frame) const {
+RowSpan CpuEncoder::picture(size_t frame) const {
   const size_t lines = pass_.grid.height * tower_.patch_side;
   const size_t width = pass_.grid.width * tower_.patch_side * kChannels;
   return shaped(workspace_.pixels, pass_.frames.size() * lines, width).slice(frame * lines, lines);
 }
 
-Rows CpuEncoder::patch_rows() const { return workspace_.hidden.slice(tower_.prefix.rows, pass_.grid.count()); }
+RowSpan CpuEncoder::patch_rows() const { return workspace_.hidden.slice(tower_.prefix.rows, pass_.grid.count()); }
 
 std::span<const float> CpuEncoder::floats(const sdk::Vector& vector) {
   std::vector<float>& values = vectors_[&vector];
@@ -92,20 +100,20 @@ std::span<const float> CpuEncoder::floats(const sdk::Vector& vector) {
   return values;
 }
 
-void CpuEncoder::apply(const Linear& linear, Rows x, Rows y) {
-  sdk::cpu::multiply(pool_, linear.weight, x, y);
+void CpuEncoder::apply(const Linear& linear, RowSpan x, RowSpan y) {
+  multiply(pool_, linear.weight, x, y);
   const std::span<const float> bias = floats(linear.bias);
   pool_.for_each(y.count, y.width, [&](size_t row) { add_bias(y[row], bias); });
 }
 
-void CpuEncoder::apply(const LayerNorm& norm, Rows x, Rows y) {
+void CpuEncoder::apply(const LayerNorm& norm, RowSpan x, RowSpan y) {
   const std::span<const float> gain = floats(norm.gain);
   const std::span<const float> bias = floats(norm.bias);
   pool_.for_each(x.count, 32 * x.width, [&](size_t row) { layer_norm(x[row], gain, bias, tower_.epsilon, y[row]); });
 }
 
-void CpuEncoder::add_to(Rows residual, const Linear& linear, const sdk::Vector& scale, Rows x) {
-  const Rows branch = shaped(workspace_.outputs, x.count, tower_.width);
+void CpuEncoder::add_to(RowSpan residual, const Linear& linear, const sdk::Vector& scale, RowSpan x) {
+  const RowSpan branch = shaped(workspace_.outputs, x.count, tower_.width);
   apply(linear, x, branch);
   const std::span<const float> factors = floats(scale);
   pool_.for_each(x.count, branch.width, [&](size_t row) { add_branch(branch[row], factors, residual[row]); });
@@ -113,8 +121,8 @@ void CpuEncoder::add_to(Rows residual, const Linear& linear, const sdk::Vector& 
 
 void CpuEncoder::resize(size_t frame, size_t first, size_t count) {
   const Filter filter = tower_.preprocessing.filter;
-  const Rows resized = picture(frame);
-  const Rows band = shaped(workspace_.band, count, resized.width);
+  const RowSpan resized = picture(frame);
+  const RowSpan band = shaped(workspace_.band, count, resized.width);
   const uint8_t* lines = pass_.frames[frame] + first * pass_.width * kChannels;
   const size_t columns = resized.width / kChannels;
   pool_.split(columns, 64 * count * (1 + pass_.width / columns), [&](Range range) {
@@ -127,21 +135,21 @@ void CpuEncoder::resize(size_t frame, size_t first, size_t count) {
 
 void CpuEncoder::embed(size_t first, size_t count) {
   const sdk::Matrix& embedder = pass_.frames.size() == 1 ? tower_.embedder : *tower_.video_embedder;
-  const Rows values = shaped(workspace_.inputs, count, embedder.cols);
+  const RowSpan values = shaped(workspace_.inputs, count, embedder.cols);
   const size_t side = tower_.patch_side;
   const Grid grid = pass_.grid;
   pool_.for_each(count, 16 * values.width, [&](size_t row) {
     const size_t y = (first + row) / grid.width;
     const size_t x = (first + row) % grid.width;
     for (size_t frame = 0; frame < pass_.frames.size(); ++frame) {
-      const Rows patch = picture(frame).slice(y * side, side).columns(x * side * kChannels, side * kChannels);
+      const RowSpan patch = picture(frame).slice(y * side, side).columns(x * side * kChannels, side * kChannels);
       take_patch(tower_.preprocessing, patch, values[row].subspan(frame * tower_.embedder.cols));
     }
   });
-  const Rows hidden = patch_rows().slice(first, count);
-  sdk::cpu::multiply(pool_, embedder, values, hidden);
+  const RowSpan hidden = patch_rows().slice(first, count);
+  multiply(pool_, embedder, values, hidden);
 
-  const Rows scratch = shaped(workspace_.outputs, count, tower_.width);
+  const RowSpan scratch = shaped(workspace_.outputs, count, tower_.width);
   const auto blend = [&](size_t index) {
     return blend_at(tower_.table_side, std::max(grid.width, grid.height), index, tower_.align_corners);
   };
@@ -152,7 +160,7 @@ void CpuEncoder::embed(size_t first, size_t count) {
 }
 
 void CpuEncoder::start_block(const Block& block, size_t first, size_t count) {
-  const Rows normed = shaped(workspace_.inputs, count, tower_.width);
+  const RowSpan normed = shaped(workspace_.inputs, count, tower_.width);
   apply(block.norm1, workspace_.hidden.slice(first, count), normed);
   size_t column = 0;
   for (const Linear& part : block.qkv) {
@@ -162,8 +170,8 @@ void CpuEncoder::start_block(const Block& block, size_t first, size_t count) {
 }
 
 void CpuEncoder::finish_block(const Block& block, size_t first, size_t count) {
-  const Rows qkv = workspace_.qkv.slice(0, tower_.prefix.rows + pass_.grid.count());
-  const Rows x = shaped(workspace_.inputs, count, tower_.width);
+  const RowSpan qkv = workspace_.qkv.slice(0, tower_.prefix.rows + pass_.grid.count());
+  const RowSpan x = shaped(workspace_.inputs, count, tower_.width);
   const size_t head_width = tower_.head_width();
   const size_t runs = (count + kAttentionQueries - 1) / kAttentionQueries;
   pool_.for_each(tower_.heads * runs, 2 * kAttentionQueries * qkv.count * head_width, [&](size_t task) {
@@ -174,10 +182,10 @@ void CpuEncoder::finish_block(const Block& block, size_t first, size_t count) {
     attention(part(0).slice(first + start, queries), part(1), part(2),
               x.slice(start, queries).columns(column, head_width));
   });
-  const Rows hidden = workspace_.hidden.slice(first, count);
+  const RowSpan hidden = workspace_.hidden.slice(first, count);
   add_to(hidden, block.projection, block.attention_scale, x);
 
-  const Rows inner = shaped(workspace_.inner, count, tower_.mlp_width());
+  const RowSpan inner = shaped(workspace_.inner, count, tower_.mlp_width());
   apply(block.norm2, hidden, x);
   apply(block.up, x, inner);
   pool_.for_each(count, 128 * inner.width, [&](size_t row) { erf_gelu(inner[row]); });
@@ -186,27 +194,27 @@ void CpuEncoder::finish_block(const Block& block, size_t first, size_t count) {
 
 void CpuEncoder::project(size_t first, size_t count) {
   const Projector& projector = *tower_.projector;
-  const Rows joined = shaped(workspace_.inputs, count, projector.up.cols);
-  const Rows patches = patch_rows();
+  const RowSpan joined = shaped(workspace_.inputs, count, projector.up.cols);
+  const RowSpan patches = patch_rows();
   for (size_t row = 0; row < count; ++row) {
     for (uint32_t part = 0; part < kPatchesPerRow; ++part) {
       const uint32_t patch = formula::shuffled_patch(pass_.grid.width, first + row, part);
       std::ranges::copy(patches[patch], &joined[row][part * patches.width]);
     }
-    sdk::cpu::rms_norm(joined[row], floats(projector.gain), Projector::kEpsilon, joined[row]);
+    sdk::cpu::rms_norm(joined[row], floats(projector.gain).data(), Projector::kEpsilon, joined[row]);
   }
-  const Rows inner = shaped(workspace_.inner, count, projector.up.rows);
-  sdk::cpu::multiply(pool_, projector.up, joined, inner);
+  const RowSpan inner = shaped(workspace_.inner, count, projector.up.rows);
+  multiply(pool_, projector.up, joined, inner);
   pool_.for_each(count, inner.width, [&](size_t row) { sdk::cpu::relu2(inner[row]); });
-  const Rows rows = shaped(workspace_.outputs, count, projector.down.rows);
-  sdk::cpu::multiply(pool_, projector.down, inner, rows);
+  const RowSpan rows = shaped(workspace_.outputs, count, projector.down.rows);
+  multiply(pool_, projector.down, inner, rows);
   std::transform(rows.data, rows.data + count * rows.width, pass_.rows + first * rows.width, sdk::float_to_bf16);
 }
 
 void CpuEncoder::deliver_embedding() {
   float* summary = pass_.summary;
   for (const uint32_t row : tower_.summary_rows) summary = std::ranges::copy(workspace_.hidden[row], summary).out;
-  const Rows patches = patch_rows();
+  const RowSpan patches = patch_rows();
   if (pass_.features != nullptr) std::copy_n(patches.data, patches.count * patches.width, pass_.features);
 }
 

@@ -7,7 +7,8 @@
 
 #include "plugins/radio/cpu/workspace.h"
 #include "plugins/radio/target.h"
-#include "sdk/engine/device_buffer.h"
+#include "sdk/base/device_buffer.h"
+#include "sdk/cpu/thread_pool.h"
 
 namespace tf::radio::cpu {
 
@@ -28,12 +29,12 @@ class CpuEncoder final : public Encoder {
     size_t done = 0;
   };
 
-  Rows picture(size_t frame) const;
-  Rows patch_rows() const;
+  RowSpan picture(size_t frame) const;
+  RowSpan patch_rows() const;
   std::span<const float> floats(const sdk::Vector& vector);
-  void apply(const Linear& linear, Rows x, Rows y);
-  void apply(const LayerNorm& norm, Rows x, Rows y);
-  void add_to(Rows residual, const Linear& linear, const sdk::Vector& scale, Rows x);
+  void apply(const Linear& linear, RowSpan x, RowSpan y);
+  void apply(const LayerNorm& norm, RowSpan x, RowSpan y);
+  void add_to(RowSpan residual, const Linear& linear, const sdk::Vector& scale, RowSpan x);
 
   void resize(size_t frame, size_t first, size_t count);
   void embed(size_t first, size_t count);

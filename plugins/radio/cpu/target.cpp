@@ -52,8 +52,8 @@ std::unique_ptr<Encoder> load(const Tower& tower, const tf_device& device) {
 
 }  // namespace
 
-const Target& cpu_target() {
-  static constexpr Target kTarget{plan, load};
+const Target& Target::cpu() {
+  static constexpr Target kTarget{radio::plan, radio::load};
   return kTarget;
 }
 

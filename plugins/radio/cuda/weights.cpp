@@ -4,127 +4,104 @@
 #include <cstring>
 #include <utility>
 
+#include "sdk/cuda/staging.h"
 #include "sdk/formats/floats.h"
 
 namespace tf::radio::cuda {
 namespace {
 
-// Changes with anything in this file that moves a byte.
-constexpr const char* kLayoutId = "bf16-rows/1";
-constexpr size_t kAlignment = 128;  // in values
-
-// Gives each tensor its place in the buffer, and with a staging buffer also sends it there.
-class Packer {
- public:
-  Packer() = default;
-  Packer(const sdk::DeviceBuffer& buffer, const tf_device& device, Staging* staging)
-      : buffer_(&buffer), device_(&device), staging_(staging) {}
-
-  uint64_t bytes() const { return used_ * sizeof(uint16_t); }
-
-  Weights pack(const Tower& tower) {
-    Weights weights;
-    weights.embedder = linear(tower.embedder);
-    if (tower.video_embedder) weights.video_embedder = linear(*tower.video_embedder);
-    weights.positions = linear(tower.positions).weight;
-    weights.prefix = linear(tower.prefix).weight;
-    for (const Block& block : tower.blocks) {
-      weights.blocks.push_back({norm(block.norm1), linear(block.qkv),
-                                linear({&block.projection, 1}, block.attention_scale), norm(block.norm2),
-                                linear({&block.up, 1}), linear({&block.down, 1}, block.mlp_scale)});
-    }
-    if (tower.final_norm) weights.final_norm = norm(*tower.final_norm);
-    if (tower.projector) {
-      weights.projector_gain = vector(tower.projector->gain);
-      weights.projector_up = linear(tower.projector->up);
-      weights.projector_down = linear(tower.projector->down);
-    }
-    return weights;
+// Row r is multiplied by scales[r], if there are any, before it is rounded.
+void round_rows(const sdk::Matrix& matrix, uint32_t first, uint32_t rows, const sdk::Vector& scales, uint16_t* out) {
+  const size_t row_bytes = matrix.cols * sizeof(uint16_t);
+  if (matrix.format == sdk::Format::kBF16 && scales.size == 0 && matrix.scale() == 1) {
+    std::memcpy(out, matrix.data + first * row_bytes, rows * row_bytes);
+    return;
   }
-
- private:
-  const uint16_t* start() {
-    used_ = (used_ + kAlignment - 1) / kAlignment * kAlignment;
-    return buffer_ != nullptr ? buffer_->as<uint16_t>() + used_ : nullptr;
+  const std::vector<float> factors = scales.size != 0 ? scales.values() : std::vector(matrix.rows, 1.0F);
+  std::vector<float> values(matrix.cols);
+  for (uint32_t row = first; row < first + rows; ++row) {
+    sdk::decode_row(matrix, row, values.data());
+    for (const float value : values) *out++ = sdk::float_to_bf16(value * factors[row]);
   }
+}
 
-  // Row r is multiplied by scales[r], if there are any, before it is rounded.
-  void append(const sdk::Matrix& matrix, const sdk::Vector& scales = {}) {
-    const size_t first = std::exchange(used_, used_ + size_t{matrix.rows} * matrix.cols);
-    if (staging_ == nullptr) return;
-    const std::vector<float> factors = scales.size != 0 ? scales.values() : std::vector<float>();
-    const size_t row_bytes = matrix.cols * sizeof(uint16_t);
-    const auto piece_rows = static_cast<uint32_t>(Staging::kPieceBytes / row_bytes);
-    const bool as_stored = matrix.format == sdk::Format::kBF16 && factors.empty() && matrix.scale() == 1;
-    std::vector<float> values(matrix.cols);
-    for (uint32_t row = 0; row < matrix.rows; row += piece_rows) {
-      const uint32_t rows = std::min(piece_rows, matrix.rows - row);
-      staging_->send(buffer_->as<uint16_t>() + first + size_t{row} * matrix.cols, rows * row_bytes,
-                     [&](std::byte* piece) {
-                       if (as_stored) return void(std::memcpy(piece, matrix.data + row * row_bytes, rows * row_bytes));
-                       auto* out = reinterpret_cast<uint16_t*>(piece);
-                       for (uint32_t i = row; i < row + rows; ++i) {
-                         sdk::decode_row(matrix, i, values.data());
-                         const float factor = factors.empty() ? 1 : factors[i];
-                         out = std::ranges::transform(values, out, [=](float value) {
-                                 return sdk::float_to_bf16(value * factor);
-                               }).out;
-                       }
-                     });
-    }
-    device_->progress(device_, bytes(), buffer_->bytes());
+// In pieces that fit the staging buffer, so that one is made while the last is copied.
+void add_uploads(sdk::StepBuilder& build, const sdk::Matrix& matrix, const sdk::Vector& scales, uint16_t* to) {
+  const size_t row_bytes = matrix.cols * sizeof(uint16_t);
+  const auto piece_rows = static_cast<uint32_t>(sdk::cuda::Staging::kPieceBytes / row_bytes);
+  for (uint32_t first = 0; first < matrix.rows; first += piece_rows) {
+    const uint32_t rows = std::min(piece_rows, matrix.rows - first);
+    build.uploads.push_back({to + size_t{first} * matrix.cols, rows * row_bytes, [=](void* host) {
+                               round_rows(matrix, first, rows, scales, static_cast<uint16_t*>(host));
+                             }});
   }
+}
 
-  // As a column, so that each value meets its own scale. An absent vector is zeros.
-  void append(const sdk::Vector& vector, uint32_t size, const sdk::Vector& scales = {}) {
-    const std::vector<float> values =
-        staging_ != nullptr && vector.size != 0 ? vector.values() : std::vector<float>(size);
-    const auto* data = reinterpret_cast<const std::byte*>(values.data());
-    append(sdk::Matrix{.name = {}, .format = sdk::Format::kF32, .rows = size, .cols = 1, .data = data}, scales);
+// An absent vector is zeros.
+void add_upload(sdk::StepBuilder& build, const sdk::Vector& vector, uint32_t size, const sdk::Vector& scales,
+                uint16_t* to) {
+  build.uploads.push_back(
+      {to, size * sizeof(uint16_t), [=](void* host) {
+         const std::vector<float> values = vector.size != 0 ? vector.values() : std::vector<float>(size);
+         // As a column, so that each value meets its own scale.
+         const auto* data = reinterpret_cast<const std::byte*>(values.data());
+         round_rows({{}, sdk::Format::kF32, size, 1, data}, 0, size, scales, static_cast<uint16_t*>(host));
+       }});
+}
+
+const uint16_t* place(sdk::StepBuilder& build, const sdk::Vector& vector) {
+  auto* to = build.lasting.take<uint16_t>(vector.size);
+  add_upload(build, vector, vector.size, {}, to);
+  return to;
+}
+
+Weights::Norm place(sdk::StepBuilder& build, const LayerNorm& norm) {
+  return {place(build, norm.gain), place(build, norm.bias)};
+}
+
+// The parts' outputs stand side by side.
+LinearWeights place(sdk::StepBuilder& build, std::span<const Linear> parts, const sdk::Vector& scales = {}) {
+  const uint32_t inputs = parts.front().weight.cols;
+  uint32_t outputs = 0;
+  for (const Linear& part : parts) outputs += part.weight.rows;
+  const bool biased = std::ranges::any_of(parts, [](const Linear& part) { return part.bias.size != 0; });
+  auto* weight = build.lasting.take<uint16_t>(size_t{outputs} * inputs);
+  size_t first = 0;
+  for (const Linear& part : parts) {
+    add_uploads(build, part.weight, scales, weight + std::exchange(first, first + part.weight.rows) * inputs);
   }
-
-  const uint16_t* vector(const sdk::Vector& values) {
-    const uint16_t* place = start();
-    append(values, values.size);
-    return place;
+  if (!biased) return {weight, nullptr, outputs, inputs};
+  auto* bias = build.lasting.take<uint16_t>(outputs);
+  first = 0;
+  for (const Linear& part : parts) {
+    add_upload(build, part.bias, part.weight.rows, scales, bias + std::exchange(first, first + part.weight.rows));
   }
+  return {weight, bias, outputs, inputs};
+}
 
-  Weights::Norm norm(const LayerNorm& source) { return {vector(source.gain), vector(source.bias)}; }
-
-  Weights::Linear linear(const sdk::Matrix& matrix) { return linear(std::array{Linear{matrix, {}}}); }
-
-  // The parts' outputs stand side by side.
-  Weights::Linear linear(std::span<const Linear> parts, const sdk::Vector& scales = {}) {
-    Weights::Linear joined{.weight = start(), .inputs = parts.front().weight.cols};
-    for (const Linear& part : parts) {
-      append(part.weight, scales);
-      joined.outputs += part.weight.rows;
-    }
-    if (std::ranges::all_of(parts, [](const Linear& part) { return part.bias.size == 0; })) return joined;
-    joined.bias = start();
-    for (const Linear& part : parts) append(part.bias, part.weight.rows, scales);
-    return joined;
-  }
-
-  const sdk::DeviceBuffer* buffer_ = nullptr;
-  const tf_device* device_ = nullptr;
-  Staging* staging_ = nullptr;
-  size_t used_ = 0;  // values
-};
+LinearWeights place(sdk::StepBuilder& build, const sdk::Matrix& matrix) {
+  return place(build, std::array{Linear{matrix, {}}});
+}
 
 }  // namespace
 
-uint64_t weight_bytes(const Tower& tower) {
-  Packer packer;
-  packer.pack(tower);
-  return packer.bytes();
-}
-
-Weights load_weights(const Tower& tower, const tf_device& device, Staging& staging, sdk::DeviceBuffer& buffer) {
-  buffer = sdk::DeviceBuffer(device, "radio.weights", kLayoutId, weight_bytes(tower));
-  Weights weights = Packer(buffer, device, buffer.filled() ? nullptr : &staging).pack(tower);
-  staging.finish();
-  buffer.mark_filled();
+Weights place_weights(sdk::StepBuilder& build, const Tower& tower) {
+  Weights weights;
+  weights.embedder = place(build, tower.embedder);
+  if (tower.video_embedder) weights.video_embedder = place(build, *tower.video_embedder);
+  weights.positions = place(build, tower.positions).weight;
+  weights.prefix = place(build, tower.prefix).weight;
+  for (const Block& block : tower.blocks) {
+    weights.blocks.push_back({place(build, block.norm1), place(build, block.qkv),
+                              place(build, {&block.projection, 1}, block.attention_scale), place(build, block.norm2),
+                              place(build, {&block.up, 1}), place(build, {&block.down, 1}, block.mlp_scale)});
+  }
+  if (tower.final_norm) weights.final_norm = place(build, *tower.final_norm);
+  if (tower.projector) {
+    weights.projector_gain = place(build, tower.projector->gain);
+    weights.projector_up = place(build, tower.projector->up);
+    weights.projector_down = place(build, tower.projector->down);
+  }
   return weights;
 }
 

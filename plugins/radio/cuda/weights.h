@@ -4,20 +4,14 @@
 #include <cstdint>
 #include <vector>
 
-#include "plugins/radio/cuda/staging.h"
+#include "plugins/radio/ops/linear.h"
 #include "plugins/radio/tower.h"
+#include "sdk/program/step_builder.h"
 
 namespace tf::radio::cuda {
 
 // What the tower lacks is null.
 struct Weights {
-  struct Linear {
-    const uint16_t* weight = nullptr;
-    const uint16_t* bias = nullptr;
-    uint32_t outputs = 0;
-    uint32_t inputs = 0;
-  };
-
   struct Norm {
     const uint16_t* gain = nullptr;
     const uint16_t* bias = nullptr;
@@ -26,26 +20,28 @@ struct Weights {
   // A layer scale is folded into the Linear before it.
   struct Block {
     Norm norm1;
-    Linear qkv;
-    Linear projection;
+    LinearWeights qkv;
+    LinearWeights projection;
     Norm norm2;
-    Linear up;
-    Linear down;
+    LinearWeights up;
+    LinearWeights down;
   };
 
-  Linear embedder;
-  Linear video_embedder;
+  LinearWeights embedder;
+  LinearWeights video_embedder;
   const uint16_t* positions = nullptr;
   const uint16_t* prefix = nullptr;
   std::vector<Block> blocks;
   Norm final_norm;
   const uint16_t* projector_gain = nullptr;
-  Linear projector_up;
-  Linear projector_down;
+  LinearWeights projector_up;
+  LinearWeights projector_down;
 };
 
-uint64_t weight_bytes(const Tower& tower);
-// Borrows `buffer` from the host, and fills it unless an earlier holder has.
-Weights load_weights(const Tower& tower, const tf_device& device, Staging& staging, sdk::DeviceBuffer& buffer);
+// Changes with anything in place_weights() that moves a byte.
+inline constexpr const char* kLayoutId = "bf16-rows/1";
+
+// Takes the places from build.lasting, and adds the uploads that fill them.
+Weights place_weights(sdk::StepBuilder& build, const Tower& tower);
 
 }  // namespace tf::radio::cuda

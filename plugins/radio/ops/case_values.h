@@ -1,7 +1,7 @@
 // What the tower's contract cases share.
 #pragma once
 
-#include "sdk/contract/cuda.h"
+#include "sdk/contract/op.h"
 
 namespace tf::radio {
 

@@ -6,6 +6,7 @@
 namespace tf::radio::cuda {
 
 using namespace sdk::cuda;
+using sdk::divide_up;
 
 struct Eight {
   float at[8];

@@ -1,4 +1,4 @@
-// Each weight format as a policy of the product kernels:
+// Each weight format as a policy of the GEMM kernels:
 //
 //   codes_at         where a chunk's kLoads runs of 512 bytes start, of which each thread owns 16
 //   word_at          where each of a thread's kWords further words is: scales and the like

@@ -1,53 +1,34 @@
-// Attention's inner loop: a warp's 16 queries, all of one KV head, meet the keys of one page after another.
+// Attention's inner loop: a warp's 16 queries, all of one KV head, meet the keys of one tile after another.
 #pragma once
 
-#include "sdk/cuda/kernel.cuh"
-#include "sdk/cuda/kv_cache.h"
+#include "sdk/ops/attention/attention.h"
+#include "sdk/ops/attention/online_softmax.cuh"
 
 namespace tf::sdk::cuda {
 
-// A page's keys and values in shared memory, swizzled so that eight rows of one column use all banks.
+inline constexpr float kLog2E = 1.4426950408889634F;
+
+// Keys and then values in shared memory, swizzled so that eight rows of one column use all banks.
 template <int kDim>
-struct StagedPage {
+struct KvTile {
+  static constexpr uint32_t kKeys = tile_keys(kDim);
   static constexpr uint32_t kSegments = kDim / 8;
-  uint4 segments[2 * kPageTokens * kSegments];
+  uint4 segments[2 * kKeys * kSegments];
 
   __device__ uint4* at(uint32_t row, uint32_t segment) { return segments + row * kSegments + (segment ^ row % 8); }
-
-  // Tokens from `present` on may be another stream's leftovers, NaN included, so they are read as zeros.
-  template <uint32_t kThreads>
-  __device__ void fetch(const uint16_t* page, uint32_t present) {
-    constexpr uint32_t kRowsAtOnce = kThreads / kSegments;
-    static_assert(kRowsAtOnce % 8 == 0 && kPageTokens % kRowsAtOnce == 0);
-    const uint32_t row = threadIdx.x / kSegments;
-    uint4* to = at(row, threadIdx.x % kSegments);
-    const uint4* from = reinterpret_cast<const uint4*>(page) + threadIdx.x;
-#pragma unroll
-    for (uint32_t i = 0; i < 2 * kPageTokens / kRowsAtOnce; ++i) {
-      copy_async(to + i * kThreads, from + i * kThreads, row + i * kRowsAtOnce % kPageTokens < present);
-    }
-  }
 };
 
-// Unlike exp2f, it spends nothing on results below 2^-126.
-__device__ inline float two_to(float exponent) {
-  float power;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
-  return power;
-}
-
-// A running softmax. A thread serves queries lane / 4 and lane / 4 + 8, its two "sides". Keys that a query may not see
-// leave its bits as they are.
 template <int kDim>
 struct Flash {
   uint32_t query[kDim / 16][4];
-  uint32_t position[2];
-  float peak[2] = {-1e30F, -1e30F};  // in powers of two
-  float weight[2] = {};              // this thread's part; see total_weight()
-  float sums[kDim / 8][4] = {};      // columns 8i + 2 * (lane % 4) and the next; side s at 2s
+  uint32_t oldest[2];  // the first and the last key that each side sees
+  uint32_t newest[2];
+  OnlineSoftmax softmax;
+  float sums[kDim / 2] = {};
 
-  __device__ void set_query(int side, const float* values, uint32_t at) {
-    position[side] = at;
+  __device__ void set_query(int side, const float* values, uint32_t oldest_key, uint32_t newest_key) {
+    oldest[side] = oldest_key;
+    newest[side] = newest_key;
 #pragma unroll
     for (int i = 0; i < kDim / 8; ++i) {
       const float2 pair = reinterpret_cast<const float2*>(values)[4 * i + threadIdx.x % 4];
@@ -55,99 +36,119 @@ struct Flash {
     }
   }
 
-  __device__ float total_weight(int side) const {
-    const float pair = weight[side] + __shfl_xor_sync(kWholeWarp, weight[side], 1);
-    return pair + __shfl_xor_sync(kWholeWarp, pair, 2);
-  }
-
-  // Takes in kKeys tokens of the page, from `first`; the page starts at position `origin`.
+  // Takes in kKeys of the tile's keys, from its row `first`; the tile starts at key `origin`. Keys that a query does
+  // not see leave its bits as they are, if their values are finite. `scale` leads from a score to a power of two.
   template <int kKeys>
-  __device__ void absorb(StagedPage<kDim>& page, uint32_t origin, uint32_t first) {
+  __device__ void absorb(KvTile<kDim>& tile, uint32_t origin, uint32_t first, float scale) {
     const uint32_t lane = threadIdx.x % 32;
-    float scores[kKeys / 8][4] = {};
+    float scores[kKeys / 2] = {};
 #pragma unroll
     for (int i = 0; i < kDim / 32; ++i) {
+      const auto &low = query[2 * i], &high = query[2 * i + 1];
 #pragma unroll
       for (int j = 0; j < kKeys / 8; ++j) {
-        const uint4 k = load_fragments(page.at(first + 8 * j + lane % 8, 4 * i + lane / 8));
-        mma(scores[j], query[2 * i][0], query[2 * i][1], query[2 * i][2], query[2 * i][3], k.x, k.y);
-        mma(scores[j], query[2 * i + 1][0], query[2 * i + 1][1], query[2 * i + 1][2], query[2 * i + 1][3], k.z, k.w);
+        const uint4 k = load_fragments(tile.at(first + 8 * j + lane % 8, 4 * i + lane / 8));
+        mma(fragment(scores, j), low[0], low[1], low[2], low[3], k.x, k.y);
+        mma(fragment(scores, j), high[0], high[1], high[2], high[3], k.z, k.w);
       }
     }
 
-    if (__any_sync(kWholeWarp, origin + first + kKeys - 1 > min(position[0], position[1]))) {
+    const uint32_t key = origin + first;
+    if (__any_sync(kWholeWarp, key < max(oldest[0], oldest[1]) || key + kKeys - 1 > min(newest[0], newest[1]))) {
 #pragma unroll
       for (int i = 0; i < kKeys / 2; ++i) {
-        if (origin + first + i / 4 * 8 + lane % 4 * 2 + i % 2 > position[i / 2 % 2]) scores[i / 4][i % 4] = -INFINITY;
+        if (key + column_of(i) < oldest[side_of(i)] || key + column_of(i) > newest[side_of(i)]) scores[i] = -INFINITY;
       }
     }
 
-    const float scale = 1.4426950408889634F / sqrtf(kDim);
-    float shrink[2];
+    // Scores that are scaled beforehand give the largest a weight of exactly 1, which bf16 holds without error.
 #pragma unroll
-    for (int side = 0; side < 2; ++side) {
-      float top = peak[side];
-#pragma unroll
-      for (int i = 0; i < kKeys / 4; ++i) {
-        float& score = scores[i / 2][2 * side + i % 2];
-        score = __fmul_rn(score, scale);
-        top = fmaxf(top, score);
-      }
-      top = fmaxf(top, __shfl_xor_sync(kWholeWarp, top, 1));
-      top = fmaxf(top, __shfl_xor_sync(kWholeWarp, top, 2));
-      shrink[side] = two_to(peak[side] - top);
-      peak[side] = top;
-      float added = 0;
-#pragma unroll
-      for (int i = 0; i < kKeys / 4; ++i) {
-        float& score = scores[i / 2][2 * side + i % 2];
-        score = two_to(score - top);
-        added += score;
-      }
-      weight[side] = fmaf(weight[side], shrink[side], added);
-    }
-    if (__any_sync(kWholeWarp, shrink[0] != 1 || shrink[1] != 1)) {
-#pragma unroll
-      for (int i = 0; i < kDim / 2; ++i) sums[i / 4][i % 4] *= shrink[i / 2 % 2];
-    }
+    for (float& score : scores) score = __fmul_rn(score, scale);
+    softmax.weigh(scores, 1);
+    if (__any_sync(kWholeWarp, softmax.shrink[0] != 1 || softmax.shrink[1] != 1)) softmax.rescale(sums);
 
+    uint32_t weights[kKeys / 16][4];
+    pack_weights(weights, scores);
 #pragma unroll
     for (int j = 0; j < kKeys / 16; ++j) {
-      const float(&low)[4] = scores[2 * j];
-      const float(&high)[4] = scores[2 * j + 1];
-      const uint4 p = make_uint4(pack_bf16(low[0], low[1]), pack_bf16(low[2], low[3]), pack_bf16(high[0], high[1]),
-                                 pack_bf16(high[2], high[3]));
+      const auto& p = weights[j];
 #pragma unroll
       for (int i = 0; i < kDim / 16; ++i) {
-        const uint4 v = load_fragments_transposed(page.at(kPageTokens + first + 16 * j + lane % 16, 2 * i + lane / 16));
-        mma(sums[2 * i], p.x, p.y, p.z, p.w, v.x, v.y);
-        mma(sums[2 * i + 1], p.x, p.y, p.z, p.w, v.z, v.w);
+        const uint4 v = load_fragments_transposed(tile.at(tile.kKeys + first + 16 * j + lane % 16, 2 * i + lane / 16));
+        mma(fragment(sums, 2 * i), p[0], p[1], p[2], p[3], v.x, v.y);
+        mma(fragment(sums, 2 * i + 1), p[0], p[1], p[2], p[3], v.z, v.w);
       }
     }
   }
 };
 
-// The whole block calls use(page, origin) for each page of keys [begin, end), fetching one ahead into `staged`[2].
-template <uint32_t kThreads, int kDim, typename Use>
-__device__ inline void for_each_page(const KvCache& cache, uint32_t lane, uint32_t kv_head, uint32_t begin,
-                                     uint32_t end, StagedPage<kDim>* staged, Use use) {
-  // The table is read two pages ahead: L1 answers in order, so a later look-up would wait for a whole page.
-  const auto look_up = [&](uint32_t origin) { return cache.page_number(lane, min(origin, end - 1) / kPageTokens); };
-  uint32_t next = look_up(begin);
-  uint32_t after_next = look_up(begin + kPageTokens);
-  const auto fetch = [&](uint32_t origin) {
-    const uint16_t* page = cache.numbered_page(next, kv_head);
-    next = after_next;
-    after_next = look_up(origin + 2 * kPageTokens);
-    if (origin < end) staged[origin / kPageTokens % 2].template fetch<kThreads>(page, end - origin);
-    commit_copies();
+// Where the warps of a block merge their results, when all have the same 16 queries and each 16 keys of every tile.
+template <int kDim>
+struct WarpResults {
+  static constexpr uint32_t kWarps = KvTile<kDim>::kKeys / 16;
+  static constexpr uint32_t kPeak = kDim;
+  static constexpr uint32_t kTotal = kDim + 1;
+  float of_warp[kWarps][16][kDim + 8];  // a query's sums, its peak and its total
+
+  // One query's peak over all the warps, and what that makes of each warp's weights.
+  struct Shares {
+    float peak;
+    float of_warp[kWarps];
   };
-  fetch(begin);
-  for (uint32_t origin = begin; origin < end; origin += kPageTokens) {
-    fetch(origin + kPageTokens);
+
+  // The whole block calls it.
+  __device__ void gather(const Flash<kDim>& flash) {
+    const uint32_t lane = threadIdx.x % 32;
+#pragma unroll
+    for (int side = 0; side < 2; ++side) {
+      auto* own = reinterpret_cast<float2*>(of_warp[threadIdx.x / 32][lane / 4 + 8 * side]);
+#pragma unroll
+      for (int i = 0; i < kDim / 8; ++i) {
+        own[4 * i + lane % 4] = make_float2(flash.sums[4 * i + 2 * side], flash.sums[4 * i + 2 * side + 1]);
+      }
+      const float total = flash.softmax.total(side);
+      if (lane % 4 == 0) own[kPeak / 2] = make_float2(flash.softmax.peak[side], total);
+    }
+    __syncthreads();
+  }
+
+  __device__ Shares shares(uint32_t query, float least_peak = -INFINITY) const {
+    Shares shares{least_peak, {}};
+#pragma unroll
+    for (uint32_t i = 0; i < kWarps; ++i) shares.peak = fmaxf(shares.peak, of_warp[i][query][kPeak]);
+#pragma unroll
+    for (uint32_t i = 0; i < kWarps; ++i) shares.of_warp[i] = exp2f(of_warp[i][query][kPeak] - shares.peak);
+    return shares;
+  }
+
+  // A column of the sums, or kTotal, added to `sum`.
+  __device__ float merged(const Shares& shares, uint32_t query, uint32_t column, float sum = 0) const {
+#pragma unroll
+    for (uint32_t i = 0; i < kWarps; ++i) sum = fmaf(shares.of_warp[i], of_warp[i][query][column], sum);
+    return sum;
+  }
+};
+
+// A block's dynamic shared memory: the results take the tiles' place once the last tile has been used.
+template <int kDim>
+union FlashMemory {
+  KvTile<kDim> tiles[2];
+  WarpResults<kDim> results;
+};
+
+// The whole block calls use(tile, origin) for the tiles from key `begin`, a multiple of their size, to `end`. Meanwhile
+// fetch(tile, origin) starts the copies of the next.
+template <int kDim, typename Fetch, typename Use>
+__device__ inline void for_each_tile(KvTile<kDim> (&tiles)[2], uint32_t begin, uint32_t end, Fetch fetch, Use use) {
+  constexpr uint32_t kKeys = KvTile<kDim>::kKeys;
+  fetch(tiles[begin / kKeys % 2], begin);
+  commit_copies();
+  for (uint32_t origin = begin; origin < end; origin += kKeys) {
+    if (origin + kKeys < end) fetch(tiles[(origin / kKeys + 1) % 2], origin + kKeys);
+    commit_copies();
     wait_for_copies<1>();
     __syncthreads();
-    use(staged[origin / kPageTokens % 2], origin);
+    use(tiles[origin / kKeys % 2], origin);
     __syncthreads();
   }
 }

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "sdk/contract/cuda.h"
 #include "sdk/contract/norms.h"
+#include "sdk/contract/op.h"
 #include "sdk/ops/attention_backward/case_bodies.h"
 #include "sdk/ops/attention_backward/formula.h"
 

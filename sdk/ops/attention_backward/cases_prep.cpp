@@ -1,6 +1,6 @@
 // The cases of prep and prep_back.
-#include "sdk/contract/cuda.h"
 #include "sdk/contract/norms.h"
+#include "sdk/contract/op.h"
 #include "sdk/ops/attention_backward/case_bodies.h"
 #include "sdk/ops/attention_backward/formula.h"
 

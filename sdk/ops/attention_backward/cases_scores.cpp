@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "sdk/contract/cuda.h"
+#include "sdk/contract/op.h"
 #include "sdk/ops/attention_backward/case_bodies.h"
 #include "sdk/ops/attention_backward/formula.h"
 

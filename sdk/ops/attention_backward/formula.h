@@ -3,10 +3,9 @@
 
 #include <algorithm>
 
+#include "sdk/contract/formula.h"
+#include "sdk/ops/attention/formula.h"
 #include "sdk/ops/attention_backward/geometry.h"
-#include "sdk/ops/formula.h"
-#include "sdk/ops/rms_norm/formula.h"
-#include "sdk/ops/rope/formula.h"
 
 namespace tf::sdk::formula {
 

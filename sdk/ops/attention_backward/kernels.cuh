@@ -252,7 +252,7 @@ inline uint32_t blocks_for(size_t threads) { return static_cast<uint32_t>((threa
 inline void run(const cuda::Queue& queue, const Prep& op) {
   const Geometry& g = op.geometry;
   validate(g);
-  const dim3 grid(cuda::divide_up(g.heads + 2 * g.kv_heads, kWarps), g.rows);
+  const dim3 grid(divide_up(g.heads + 2 * g.kv_heads, kWarps), g.rows);
   cuda::launch<TF_BACKWARD_KERNEL(prep), kThreads>(queue, grid, op);
 }
 
@@ -265,20 +265,20 @@ inline void run(const cuda::Queue& queue, const GateBack& op) {
 inline void run(const cuda::Queue& queue, const QueryBack& op) {
   const Geometry& g = op.geometry;
   validate(g);
-  cuda::launch<TF_BACKWARD_KERNEL(q), kThreads>(queue, dim3(g.heads, cuda::divide_up(g.rows, Tile::kRows)), op);
+  cuda::launch<TF_BACKWARD_KERNEL(q), kThreads>(queue, dim3(g.heads, divide_up(g.rows, Tile::kRows)), op);
 }
 
 inline void run(const cuda::Queue& queue, const KeyValueBack& op) {
   const Geometry& g = op.geometry;
   validate(g);
-  const dim3 grid(2 * g.kv_heads, cuda::divide_up(g.head_dim, Tile::kColumns), cuda::divide_up(g.rows, Tile::kRows));
+  const dim3 grid(2 * g.kv_heads, divide_up(g.head_dim, Tile::kColumns), divide_up(g.rows, Tile::kRows));
   cuda::launch<TF_BACKWARD_KERNEL(kv), kThreads>(queue, grid, op);
 }
 
 inline void run(const cuda::Queue& queue, const PrepBack& op) {
   const Geometry& g = op.geometry;
   validate(g);
-  const dim3 grid(cuda::divide_up(g.heads + g.kv_heads, kWarps), g.rows);
+  const dim3 grid(divide_up(g.heads + g.kv_heads, kWarps), g.rows);
   cuda::launch<TF_BACKWARD_KERNEL(prep_back), kThreads>(queue, grid, op);
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "sdk/ops/simd.h"
+#include "sdk/cpu/simd.h"
 
 #define TF_KEEP_ROLLED _Pragma("GCC unroll 1")
 
@@ -95,7 +95,7 @@ HWY_INLINE void add_lanes(const hn::Vec<Floats> (&sums)[kGroup], float* totals) 
 
 // totals[row][n] = the sum over x's whole steps, for its first kRows rows.
 template <typename Reader, size_t kRows, bool kFromMemory>
-HWY_INLINE void sum_products(const Group& group, const Rows& x, float (&totals)[kRows][kGroup]) {
+HWY_INLINE void sum_products(const Group& group, const RowSpan& x, float (&totals)[kRows][kGroup]) {
   constexpr size_t kRunValues = std::min(kRun, Reader::kValues);
   const Floats d;
   hn::Vec<Floats> sums[kRows][kGroup];
@@ -132,7 +132,7 @@ HWY_INLINE void sum_products(const Group& group, const Rows& x, float (&totals)[
 // One row of activations meets the weights as they are decoded, in registers. The rows of a group lie far apart, which
 // gives the memory four long streams to read.
 template <typename Reader>
-HWY_NOINLINE void multiply_row(const Matrix& weight, Range outputs, const Rows& x, float* y) {
+HWY_NOINLINE void multiply_row(const Matrix& weight, Range outputs, const RowSpan& x, float* y) {
   const float scale = weight.scale();
   const size_t spacing = (outputs.end - outputs.begin + kGroup - 1) / kGroup;
   for (size_t first = outputs.begin; first < outputs.begin + spacing; ++first) {
@@ -174,7 +174,7 @@ HWY_NOINLINE void decode(Cursor from, size_t count, size_t lead, float* HWY_REST
 
 // y += scale * x * tile^T, for the first kRows rows and up to kGroup columns of y.
 template <size_t kRows>
-HWY_INLINE void add_tile_products(const float* tile, float scale, const Rows& x, const Rows& y) {
+HWY_INLINE void add_tile_products(const float* tile, float scale, const RowSpan& x, const RowSpan& y) {
   const auto row_of_tile = [&](size_t n) {
     return Cursor(reinterpret_cast<const std::byte*>(tile + n * kTileStride), nullptr);
   };
@@ -196,7 +196,7 @@ HWY_INLINE void add_tile_products(const float* tile, float scale, const Rows& x,
   }
 }
 
-HWY_NOINLINE void add_tile(const float* tile, float scale, const Rows& x, const Rows& y) {
+HWY_NOINLINE void add_tile(const float* tile, float scale, const RowSpan& x, const RowSpan& y) {
   size_t row = 0;
   for (; row + 3 <= x.count && x.count - row != 4; row += 3) {
     add_tile_products<3>(tile, scale, x.slice(row, 3), y.slice(row, 3));
@@ -208,7 +208,7 @@ HWY_NOINLINE void add_tile(const float* tile, float scale, const Rows& x, const 
 using Decoder = void (*)(Cursor, size_t, size_t, float*);
 
 // A tile of weights is decoded once, stays in the L1 cache, and meets every row of a band there.
-void multiply_band(Decoder decode_stretch, const Matrix& weight, Range outputs, const Rows& x, const Rows& y) {
+void multiply_band(Decoder decode_stretch, const Matrix& weight, Range outputs, const RowSpan& x, const RowSpan& y) {
   alignas(kCacheLine) float tile[kGroup * kTileStride];
   const float scale = weight.scale();
   const size_t next_tile = kGroup * row_bytes(weight.format, weight.cols);
@@ -230,7 +230,7 @@ void multiply_band(Decoder decode_stretch, const Matrix& weight, Range outputs, 
 }
 
 template <typename Reader>
-void multiply_as(const Matrix& weight, Range outputs, const Rows& x, const Rows& y) {
+void multiply_as(const Matrix& weight, Range outputs, const RowSpan& x, const RowSpan& y) {
   if (x.count == 1 && weight.cols % Reader::kValues == 0) return multiply_row<Reader>(weight, outputs, x, y.data);
   for (size_t row = 0; row < x.count; row += kBandRows) {
     const size_t rows = std::min(kBandRows, x.count - row);
@@ -239,12 +239,12 @@ void multiply_as(const Matrix& weight, Range outputs, const Rows& x, const Rows&
 }
 
 template <typename... Readers>
-void multiply_as_one_of(const Matrix& weight, Range outputs, const Rows& x, const Rows& y) {
+void multiply_as_one_of(const Matrix& weight, Range outputs, const RowSpan& x, const RowSpan& y) {
   static_assert(sizeof...(Readers) == kAllFormats.size());
   ((weight.format == Readers::kFormat ? multiply_as<Readers>(weight, outputs, x, y) : void()), ...);
 }
 
-void multiply(const Matrix& weight, Range outputs, Rows x, Rows y) {
+void multiply(const Matrix& weight, Range outputs, RowSpan x, RowSpan y) {
   multiply_as_one_of<PlainReader<Format::kF32>, PlainReader<Format::kF16>, PlainReader<Format::kBF16>,
                      PlainReader<Format::kFP8>, Nvfp4Reader, GgufNvfp4Reader, Q8Reader, SmallCodeReader<Format::kQ4_0>,
                      SmallCodeReader<Format::kQ5_0>, Iq4Reader, KReader<Format::kQ4_K>, KReader<Format::kQ5_K>,
@@ -262,7 +262,7 @@ namespace tf::sdk::cpu {
 HWY_EXPORT(multiply);
 HWY_EXPORT(target_name);
 
-void linear(const Matrix& weight, Range outputs, Rows x, Rows y) {
+void linear(const Matrix& weight, Range outputs, RowSpan x, RowSpan y) {
   HWY_DYNAMIC_DISPATCH(multiply)(weight, outputs, x, y);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "sdk/cpu/row_span.h"
 #include "sdk/formats/weights.h"
-#include "sdk/ops/rows.h"
 
 namespace tf::sdk::cpu {
 
@@ -10,7 +10,7 @@ inline constexpr size_t kLinearPanelRows = 16;
 
 // Columns `outputs` of y = x * weight^T. x: [rows, weight.cols]; y: [rows, weight.rows].
 // A value's bits depend only on its own row of x and of the weight.
-void linear(const Matrix& weight, Range outputs, Rows x, Rows y);
+void linear(const Matrix& weight, Range outputs, RowSpan x, RowSpan y);
 
 // The instruction set that the kernels run on this machine: "AVX2", "NEON", ...
 const char* simd_name();

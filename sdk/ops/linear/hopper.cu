@@ -1,5 +1,5 @@
-// The product of many rows on Hopper's warpgroups: weights are unpacked into registers while the tensor cores multiply
-// those before them. A wgmma sums 16 columns exactly as an mma does, so the bits are tiled_product's.
+// The GEMM of many rows on Hopper's warpgroups: weights are unpacked into registers while the tensor cores multiply
+// those before them. A wgmma sums 16 columns exactly as an mma does, so the bits are tiled_gemm's.
 #include "sdk/cuda/hopper.cuh"
 #include "sdk/ops/linear/panel.cuh"
 
@@ -8,7 +8,7 @@ namespace {
 
 #if TF_HOPPER_CODE
 template <typename Weights, int kRowTiles, uint32_t kThreads>
-__device__ inline void multiply_rows(const Linear& linear, const ExpertTask& task, uint32_t* sources,
+__device__ inline void multiply_rows(const GemmArgs& linear, const ExpertTask& task, uint32_t* sources,
                                      const typename Weights::Table& table) {
   using Block = Panel<Weights, kRowTiles, kThreads>;
   Block panel(linear, task, &aligned_shared<uint4>(), sources);
@@ -65,7 +65,7 @@ __device__ inline void multiply_rows(const Linear& linear, const ExpertTask& tas
 
 template <typename Weights, int kRowTiles, uint32_t kThreads>
 __global__ void __launch_bounds__(kThreads, (kRowTiles == 8 && Weights::kLoads == 1 ? 512 : 256) / kThreads)
-    hopper_product(Linear linear, uint32_t rows) {
+    hopper_gemm(GemmArgs linear, uint32_t rows) {
 #if TF_HOPPER_CODE
   __shared__ typename Weights::Table table;
   __shared__ __align__(16) uint32_t sources[8 * kRowTiles];
@@ -81,8 +81,8 @@ __global__ void __launch_bounds__(kThreads, (kRowTiles == 8 && Weights::kLoads =
 template <typename Weights, int kRowTiles, uint32_t kThreads>
 void launch_hopper(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
   constexpr size_t kShared = kPanelStages * sizeof(StagedInputs<kRowTiles>) + kTileAlignment;
-  launch<hopper_product<Weights, kRowTiles, kThreads>, kThreads, kShared>(
-      queue, panel_grid(linear, pass, kThreads, 8 * kRowTiles, slices), linear, pass.rows);
+  launch<hopper_gemm<Weights, kRowTiles, kThreads>, kThreads, kShared>(
+      queue, panel_grid(linear, pass, kThreads, 8 * kRowTiles, slices), args_of(linear), pass.rows);
   if (slices > 1) add_slices(queue, linear, pass.rows, slices, Weights::kUnit);
 }
 

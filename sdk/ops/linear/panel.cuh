@@ -1,4 +1,4 @@
-// What the two products of many rows share. A block multiplies one task's rows by 32 rows of weights for each of its
+// What the two GEMMs of many rows share. A block multiplies one task's rows by 32 rows of weights for each of its
 // warps. The warps share the activations through shared memory, and each unpacks its own weights once for all of them.
 #pragma once
 
@@ -20,8 +20,8 @@ struct StagedInputs {
 
 // How a block starts: it fills the weights' table and finds its task, which may be empty.
 template <typename Table>
-__device__ inline ExpertTask begin_panel(const Linear& linear, uint32_t rows, uint32_t block_rows, Table& table) {
-  if (linear.company == Company::kLeader) wait_for_inputs();
+__device__ inline ExpertTask begin_panel(const GemmArgs& linear, uint32_t rows, uint32_t block_rows, Table& table) {
+  if (linear.overlap == Overlap::kLeader) wait_for_inputs();
   release_next_kernel();
   table.fill();
   if (linear.groups.tasks != nullptr) wait_for_inputs();
@@ -36,7 +36,7 @@ class Panel {
   using Shares = typename Weights::Share[kPanelTiles];
 
   // `sources` has room for a word a row.
-  __device__ Panel(const Linear& linear, const ExpertTask& task, void* stages, uint32_t* sources)
+  __device__ Panel(const GemmArgs& linear, const ExpertTask& task, void* stages, uint32_t* sources)
       : linear_(linear), task_(task), stages_(static_cast<Stage*>(stages)), sources_(sources) {
     const uint32_t chunks = linear.weights.chunks();
     begin = chunks * blockIdx.z / gridDim.z;
@@ -48,7 +48,7 @@ class Panel {
     }
     if (threadIdx.x < Stage::kRows) {
       sources[threadIdx.x % kRowsAtOnce * kCopies + threadIdx.x / kRowsAtOnce] =
-          input_row(linear, task, threadIdx.x) * (linear.input.stride() / 8);
+          input_row(linear, task, threadIdx.x) * (linear.input.stride / 8);
     }
   }
 
@@ -91,17 +91,17 @@ class Panel {
     const uint32_t width = kThreads / 32 * kPanelTiles * kTileRows;
     const uint32_t first_column = blockIdx.x * width;
     const uint32_t pitch = width / 2 + 1;
-    if (gives_operand(linear_)) __syncthreads();
+    if (gives_operand(linear_.epilogue)) __syncthreads();
     if (has_tiles()) {
       finish(linear_, task_, first_tile(), linear_.weights.scales[task_.expert] * Weights::kUnit, sums,
              [&](uint32_t row, uint32_t column, uint32_t pair) {
                pairs[(row - task_.first) * pitch + Operand::place(column - first_column) / 2] = pair;
              });
     }
-    if (!gives_operand(linear_)) return;
+    if (!gives_operand(linear_.epilogue)) return;
     __syncthreads();
     const uint32_t pair = threadIdx.x % (width / 2);
-    if (first_column + 2 * pair >= linear_.operand.stride()) return;
+    if (first_column + 2 * pair >= linear_.operand.stride) return;
 #pragma unroll 4
     for (uint32_t row = threadIdx.x / (width / 2); row < task_.count; row += 2) {
       reinterpret_cast<uint32_t*>(linear_.operand.row(task_.first + row) + first_column)[pair] =
@@ -128,7 +128,7 @@ class Panel {
     }
   }
 
-  const Linear& linear_;
+  const GemmArgs& linear_;
   const ExpertTask task_;
   Stage* stages_;
   const uint32_t* sources_;

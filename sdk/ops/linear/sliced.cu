@@ -1,4 +1,4 @@
-// The product of few rows. Each warp streams its own weights through a ring in shared memory, starting before its
+// The GEMM of few rows. Each warp streams its own weights through a ring in shared memory, starting before its
 // inputs exist. The inputs take the same ring: L1 answers in order, so a plain load would wait for every weight asked
 // for before it. A tile's slices are summed by neighbouring warps, or all by one, and then added in order. That, and
 // how many tiles and rows a warp takes, follow the row count and change no sum.
@@ -34,16 +34,16 @@ constexpr int kRingDepth = Weights::kLoads == 2 && kTiles == 1 ? 3 : 2;
 
 template <typename Weights, int kTiles, int kRowTiles>
 __global__ void __launch_bounds__(most_warps(kRowTiles) * 32, (Weights::kEveryTile ? 16 : 8) / most_warps(kRowTiles))
-    sliced_product(Linear linear, uint32_t rows, Plan plan) {
+    sliced_gemm(GemmArgs linear, uint32_t rows, Plan plan) {
   using Staged = StagedChunk<Weights>;
   constexpr int kDepth = kRingDepth<Weights, kTiles>;
   constexpr uint32_t kInputsAt = kTiles * sizeof(Staged);
   __shared__ typename Weights::Table table;
   extern __shared__ uint4 shared[];
 
-  // The product that gathers follows the routing. It holds back the next one, which so finds the tasks at its start.
-  if (!linear.gather && linear.company != Company::kLeader) release_next_kernel();
-  if (linear.company == Company::kFollower) __threadfence();  // L1 may hold what the input's place held before
+  // The GEMM that gathers follows the routing. It holds back the next one, which so finds the tasks at its start.
+  if (!linear.gather && linear.overlap != Overlap::kLeader) release_next_kernel();
+  if (linear.overlap == Overlap::kFollower) __threadfence();  // L1 may hold what the input's place held before
   table.fill();
   if (linear.gather) {
     wait_for_inputs();
@@ -97,8 +97,8 @@ __global__ void __launch_bounds__(most_warps(kRowTiles) * 32, (Weights::kEveryTi
       inputs[i] += kChunk;
     }
   };
-  if (linear.company != Company::kFollower) wait_for_inputs();
-  if (linear.company == Company::kLeader) release_next_kernel();
+  if (linear.overlap != Overlap::kFollower) wait_for_inputs();
+  if (linear.overlap == Overlap::kLeader) release_next_kernel();
 #pragma unroll
   for (int i = 0; i < kDepth; ++i) {
     if (begin + i < end) fetch_inputs(ring + i * plan.stage_bytes);
@@ -160,7 +160,7 @@ __global__ void __launch_bounds__(most_warps(kRowTiles) * 32, (Weights::kEveryTi
   }
   finish(linear, task, first_tile, scale * Weights::kUnit, sums);
   // The next kernel waits for this one alone.
-  if (linear.company == Company::kFollower) wait_for_inputs();
+  if (linear.overlap == Overlap::kFollower) wait_for_inputs();
 }
 
 template <typename Weights, int kTiles, int kRowTiles>
@@ -181,15 +181,16 @@ void launch_sliced(const Queue& queue, const Linear& linear, uint32_t rows, uint
   const Plan plan{static_cast<uint32_t>(std::countr_zero(slices)), static_cast<uint32_t>(std::countr_zero(sharers)),
                   kWeightBytes + std::min(rows, 8U * kRowTiles) * kRowBytes};
   const uint32_t spreading = routed ? 0 : shared_to_spread(linear.weights, grid.x * grid.y);
-  launch_up_to<sliced_product<Weights, kTiles, kRowTiles>, most_warps(kRowTiles) * 32, kMostRings>(
-      queue, grid, warps * 32, std::clamp(spreading, warps * kDepth * plan.stage_bytes, kMostRings), linear, rows,
-      plan);
+  launch_up_to<sliced_gemm<Weights, kTiles, kRowTiles>, most_warps(kRowTiles) * 32, kMostRings>(
+      queue, grid, warps * 32, std::clamp(spreading, warps * kDepth * plan.stage_bytes, kMostRings), args_of(linear),
+      rows, plan);
 }
 
 }  // namespace
 
-void sliced_linear(const Queue& queue, const Linear& linear, uint32_t rows, uint32_t slices) {
+void sliced_linear(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
   static_assert(task_rows(Role::kDecode) == 8);
+  const uint32_t rows = pass.rows;
   const bool routed = linear.groups.tasks != nullptr;
   const bool busy = routed || (rows > 8 && (linear.weights.tiles() >= 128 || rows > kMaxRoundRows));
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {

@@ -1,21 +1,39 @@
-// What the product kernels share. Weights are the mma's 16-row side and activations its 8-row side, so one row
+// What the GEMM kernels share. Weights are the mma's 16-row side and activations its 8-row side, so one row
 // wastes little, and a row's sum does not depend on its neighbours.
 #pragma once
 
 #include "sdk/formats/packed.cuh"
-#include "sdk/ops/linear/cuda.h"
+#include "sdk/ops/linear/linear.h"
 
 namespace tf::sdk::cuda {
 
+// What the kernels need of a Linear. Past 128 bytes nvcc reads a parameter in place, which lengthens these kernels.
+struct GemmArgs {
+  PackedMatrix weights;
+  Operand input;
+  Rows sums;
+  Operand operand;
+  ExpertGroups groups;
+  float* slice_sums;
+  Epilogue epilogue;
+  bool gather;
+  Overlap overlap;
+};
+static_assert(sizeof(GemmArgs) <= 128);
+
+inline GemmArgs args_of(const Linear& op) {
+  return {op.weights, op.input, op.sums, op.operand, op.groups, op.slice_sums, op.epilogue, op.gather, op.overlap};
+}
+
 // The rows that this block multiplies, and by which matrix. Experts' tasks exist only after wait_for_inputs().
-__device__ inline ExpertTask block_task(const Linear& linear, uint32_t rows, uint32_t block_rows, uint32_t index) {
+__device__ inline ExpertTask block_task(const GemmArgs& linear, uint32_t rows, uint32_t block_rows, uint32_t index) {
   if (linear.groups.tasks != nullptr) return linear.groups.tasks[index];
   const uint32_t first = index * block_rows;
   return {0, first, min(block_rows, rows - first)};
 }
 
 // Rows past the task's last repeat it; their sums are dropped.
-__device__ inline uint32_t input_row(const Linear& linear, const ExpertTask& task, uint32_t index) {
+__device__ inline uint32_t input_row(const GemmArgs& linear, const ExpertTask& task, uint32_t index) {
   const uint32_t row = task.first + min(index, task.count - 1);
   return linear.gather ? linear.groups.row_of_slot[row] : row;
 }
@@ -55,7 +73,7 @@ __device__ inline void multiply_chunk(const typename Weights::Share (&shares)[kT
 }
 
 // This thread's fragment in Linear::slice_sums.
-__device__ inline float4& slice_sum(const Linear& linear, uint32_t slice, uint32_t row_tile, uint32_t tile) {
+__device__ inline float4& slice_sum(const GemmArgs& linear, uint32_t slice, uint32_t row_tile, uint32_t tile) {
   const uint32_t fragment = (slice * (kMaxRoundRows / 8) + row_tile) * linear.weights.tiles() + tile;
   return reinterpret_cast<float4*>(linear.slice_sums)[32 * fragment + threadIdx.x % 32];
 }
@@ -69,17 +87,10 @@ __device__ inline void add_slice(float (&sums)[4], float4 slice) {
   sums[3] += slice.w;
 }
 
-// Keeps NaN, which fmaxf would not.
-__device__ inline float relu_squared(float value) { return value < 0 ? 0 : value * value; }
-
-__host__ __device__ inline bool gives_operand(const Linear& linear) {
-  return linear.epilogue == Epilogue::kOperand || linear.epilogue == Epilogue::kReluSquared;
-}
-
 // Applies the epilogue to a warp's sums, for weight tiles from `first_tile` on. An operand's pairs of bf16 go to
 // store_pair(row, column, pair).
 template <int kTiles, int kRowTiles, typename StorePair>
-__device__ inline void finish(const Linear& linear, const ExpertTask& task, uint32_t first_tile, float scale,
+__device__ inline void finish(const GemmArgs& linear, const ExpertTask& task, uint32_t first_tile, float scale,
                               float (&sums)[kTiles][kRowTiles][4], StorePair store_pair) {
   const uint32_t lane = threadIdx.x % 32;
   const auto for_each_pair = [&](auto use) {
@@ -101,7 +112,7 @@ __device__ inline void finish(const Linear& linear, const ExpertTask& task, uint
     a = fmaf(a, scale, old.x);
     b = fmaf(b, scale, old.y);
   });
-  if (!gives_operand(linear)) {
+  if (!gives_operand(linear.epilogue)) {
     for_each_pair([&](uint32_t row, uint32_t column, float a, float b) {
       *reinterpret_cast<float2*>(linear.sums.row(row) + column) = make_float2(a, b);
     });
@@ -109,12 +120,12 @@ __device__ inline void finish(const Linear& linear, const ExpertTask& task, uint
   }
   const bool activate = linear.epilogue == Epilogue::kReluSquared;
   for_each_pair([&](uint32_t row, uint32_t column, float a, float b) {
-    store_pair(row, column, activate ? pack_bf16(relu_squared(a), relu_squared(b)) : pack_bf16(a, b));
+    store_pair(row, column, activate ? pack_bf16(Linear::relu_squared(a), Linear::relu_squared(b)) : pack_bf16(a, b));
   });
 }
 
 template <int kTiles, int kRowTiles>
-__device__ inline void finish(const Linear& linear, const ExpertTask& task, uint32_t first_tile, float scale,
+__device__ inline void finish(const GemmArgs& linear, const ExpertTask& task, uint32_t first_tile, float scale,
                               float (&sums)[kTiles][kRowTiles][4]) {
   finish(linear, task, first_tile, scale, sums, [&](uint32_t row, uint32_t column, uint32_t pair) {
     *reinterpret_cast<uint32_t*>(linear.operand.row(row) + Operand::place(column)) = pair;

@@ -1,4 +1,4 @@
-// The portable product of many rows. Within a slice every sum runs over the columns in order, whatever the tile.
+// The portable GEMM of many rows. Within a slice every sum runs over the columns in order, whatever the tile.
 
 #include "sdk/ops/linear/panel.cuh"
 
@@ -6,7 +6,7 @@ namespace tf::sdk::cuda {
 namespace {
 
 template <typename Weights, int kRowTiles, uint32_t kThreads>
-__device__ inline void multiply_rows(const Linear& linear, const ExpertTask& task, uint32_t* sources,
+__device__ inline void multiply_rows(const GemmArgs& linear, const ExpertTask& task, uint32_t* sources,
                                      const typename Weights::Table& table) {
   extern __shared__ uint4 shared[];
   using Block = Panel<Weights, kRowTiles, kThreads>;
@@ -43,7 +43,7 @@ constexpr int resident_panels(int row_tiles) {
 
 template <typename Weights, int kRowTiles, uint32_t kThreads>
 __global__ void __launch_bounds__(kThreads, resident_panels<Weights>(kRowTiles) * 256 / kThreads)
-    tiled_product(Linear linear, uint32_t rows) {
+    tiled_gemm(GemmArgs linear, uint32_t rows) {
   __shared__ typename Weights::Table table;
   __shared__ __align__(16) uint32_t sources[8 * kRowTiles];
   const ExpertTask task = begin_panel(linear, rows, 8 * kRowTiles, table);
@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(kThreads, resident_panels<Weights>(kRowTiles) 
 }
 
 // A warp takes one fragment.
-__global__ void __launch_bounds__(128) add_slice_sums(Linear linear, uint32_t rows, uint32_t slices, float unit) {
+__global__ void __launch_bounds__(128) add_slice_sums(GemmArgs linear, uint32_t rows, uint32_t slices, float unit) {
   release_next_kernel();
   const uint32_t tile = (blockIdx.x * blockDim.x + threadIdx.x) / 32;
   const float scale = linear.weights.scales[0] * unit;
@@ -71,19 +71,20 @@ __global__ void __launch_bounds__(128) add_slice_sums(Linear linear, uint32_t ro
 template <typename Weights, int kRowTiles, uint32_t kThreads>
 void launch_tiled(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
   constexpr size_t kShared = kPanelStages * sizeof(StagedInputs<kRowTiles>);
-  launch<tiled_product<Weights, kRowTiles, kThreads>, kThreads, kShared>(
-      queue, panel_grid(linear, pass, kThreads, 8 * kRowTiles, slices), linear, pass.rows);
+  launch<tiled_gemm<Weights, kRowTiles, kThreads>, kThreads, kShared>(
+      queue, panel_grid(linear, pass, kThreads, 8 * kRowTiles, slices), args_of(linear), pass.rows);
   if (slices > 1) add_slices(queue, linear, pass.rows, slices, Weights::kUnit);
 }
 
 }  // namespace
 
 void add_slices(const Queue& queue, const Linear& linear, uint32_t rows, uint32_t slices, float unit) {
-  launch<add_slice_sums, 128>(queue, dim3(linear.weights.tiles() / 4, divide_up(rows, 8)), linear, rows, slices, unit);
+  launch<add_slice_sums, 128>(queue, dim3(linear.weights.tiles() / 4, divide_up(rows, 8)), args_of(linear), rows,
+                              slices, unit);
 }
 
 void tiled_linear(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
-  static_assert(task_rows(Role::kPrompt) == 64);
+  static_assert(task_rows(Role::kPrefill) == 64);
   constexpr uint32_t kFewestWideBlocks = 128;  // fewer would leave SMs idle
   const bool routed = linear.groups.tasks != nullptr;
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {

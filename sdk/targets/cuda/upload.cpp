@@ -7,8 +7,8 @@
 #include <future>
 #include <vector>
 
-#include "sdk/engine/device_buffer.h"
-#include "sdk/formats/packed.h"
+#include "sdk/base/device_buffer.h"
+#include "sdk/cuda/launch.h"
 
 namespace tf::sdk::cuda {
 namespace {
@@ -19,31 +19,37 @@ constexpr size_t kSlotBytes = kStagingBytes / kWorkers;
 
 // Whole tiles of one matrix that fit a slot.
 struct Slice {
-  const MatrixUpload* upload;
+  const Matrix* matrix;
   uint32_t first_tile;
   uint32_t tiles;
+  std::byte* to;
 };
 
-PackedMatrix shape_of(const Matrix& matrix) {
-  return {nullptr, nullptr, packed_format(matrix.format), matrix.rows, matrix.cols};
-}
-
-std::vector<Slice> cut(std::span<const MatrixUpload> matrices) {
-  std::vector<Slice> slices;
-  for (const MatrixUpload& upload : matrices) {
-    const Matrix& matrix = *upload.source;
+void cut(const MatrixStack& stack, std::vector<Slice>& slices) {
+  const PackedMatrix& packed = stack.packed;
+  auto* to = const_cast<std::byte*>(packed.data);
+  for (const Matrix& matrix : stack.stored) {
     const auto most = static_cast<uint32_t>(kSlotBytes / (matrix.stored_bytes() / matrix.rows * kTileRows));
     if (most == 0) throw Error(TF_UNSUPPORTED, matrix.name + " has rows too long for the CUDA target to load");
-    const uint32_t tiles = shape_of(matrix).tiles();
-    for (uint32_t first = 0; first < tiles; first += most)
-      slices.push_back({&upload, first, std::min(most, tiles - first)});
+    for (uint32_t first = 0; first < packed.tiles(); first += most) {
+      slices.push_back({&matrix, first, std::min(most, packed.tiles() - first), to + first * packed.tile_bytes()});
+    }
+    to += packed.matrix_bytes();
   }
-  return slices;
+}
+
+void upload_scales(const MatrixStack& stack) {
+  std::vector<float> scales(stack.stored.size());
+  std::ranges::transform(stack.stored, scales.begin(), &Matrix::scale);
+  // A copy from pageable memory has left its source by the time the call returns.
+  check(cudaMemcpyAsync(const_cast<float*>(stack.packed.scales), scales.data(), std::span(scales).size_bytes(),
+                        cudaMemcpyHostToDevice, cudaStreamPerThread),
+        "uploading weights");
 }
 
 // Returns the bytes read.
 size_t move_slice(const Slice& slice, std::byte* pinned, std::byte* staged) {
-  const Matrix& matrix = *slice.upload->source;
+  const Matrix& matrix = *slice.matrix;
   const size_t first_row = std::min(slice.first_tile * kTileRows, matrix.rows);
   const size_t rows = std::min<size_t>(size_t{slice.tiles} * kTileRows, matrix.rows - first_row);
   const size_t code_bytes = row_bytes(matrix.format, matrix.cols);
@@ -58,17 +64,17 @@ size_t move_slice(const Slice& slice, std::byte* pinned, std::byte* staged) {
   repack(queue,
          {staged, staged + rows * code_bytes, matrix.format, static_cast<uint32_t>(rows), matrix.cols,
           static_cast<uint32_t>(code_bytes)},
-         slice.tiles, slice.upload->packed + slice.first_tile * shape_of(matrix).tile_bytes());
+         slice.tiles, slice.to);
   check(cudaStreamSynchronize(queue.stream), "repacking weights");
   return bytes;
 }
 
 }  // namespace
 
-void upload_matrices(std::span<const MatrixUpload> matrices, const tf_device& device, std::byte* staging) {
-  const std::vector<Slice> slices = cut(matrices);
-  uint64_t total = 0;
-  for (const MatrixUpload& upload : matrices) total += upload.source->stored_bytes();
+void upload_matrices(std::span<const MatrixStack* const> stacks, const tf_device& device, std::byte* staging) {
+  std::vector<Slice> slices;
+  for (const MatrixStack* stack : stacks) cut(*stack, slices);
+  const uint64_t total = stored_bytes(stacks);
   int ordinal = 0;
   check(cudaGetDevice(&ordinal), "finding the device");
   const DeviceBuffer pinned(device, kStagingBytes, TF_MEMORY_PINNED);
@@ -90,19 +96,9 @@ void upload_matrices(std::span<const MatrixUpload> matrices, const tf_device& de
     }
     worker.get();
   }
+  for (const MatrixStack* stack : stacks) upload_scales(*stack);
+  check(cudaStreamSynchronize(cudaStreamPerThread), "uploading weights");
   device.progress(&device, total, total);
-}
-
-void upload_floats(std::span<const FloatsUpload> floats, cudaStream_t stream) {
-  for (const FloatsUpload& upload : floats) {
-    std::vector<float> values = upload.values();
-    values.resize(upload.size);
-    // A copy from pageable memory has left its source by the time the call returns.
-    check(cudaMemcpyAsync(upload.destination, values.data(), values.size() * sizeof(float), cudaMemcpyHostToDevice,
-                          stream),
-          "uploading weights");
-  }
-  check(cudaStreamSynchronize(stream), "uploading weights");
 }
 
 }  // namespace tf::sdk::cuda

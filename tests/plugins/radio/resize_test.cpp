@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "plugins/radio/ops/resize/cpu.h"
+#include "plugins/radio/ops/resize.h"
 
 namespace tf::radio::cpu {
 namespace {
@@ -27,7 +27,7 @@ std::vector<float> resized(Filter filter, Size from, Size to, uint32_t band_line
   std::vector<float> picture(to.height * line, NAN);
   std::vector<float> storage(band_lines * line);
   for (uint32_t first = 0; first < from.height; first += band_lines) {
-    const sdk::cpu::Rows band{storage.data(), std::min(band_lines, from.height - first), line, line};
+    const sdk::cpu::RowSpan band{storage.data(), std::min(band_lines, from.height - first), line, line};
     resize_across(filter, &source[first * from.width * kChannels], from.width, {0, to.width}, band);
     resize_down(filter, band, first, from.height, {picture.data(), to.height, line, line});
   }

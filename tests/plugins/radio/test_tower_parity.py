@@ -89,13 +89,6 @@ def test_projected_rows_at_full_size(build_dir, tower, kind, inputs):
 
 
 @pytest.mark.gpu
-def test_the_glue_kernels_stand_in_for_a_bias_epilogue(build_dir, tower, monkeypatch):
-    monkeypatch.setenv("TF_NO_BIAS_EPILOGUE", "1")
-    with Vision(build_dir, tower("bolt-tower"), "cuda") as vision:
-        compare_rows(vision, oracles(tower("bolt-tower"), "cuda"), 2048, 1664, 0)  # more rows than the scratch holds
-
-
-@pytest.mark.gpu
 @pytest.mark.parametrize("kind", ["radio-h", "radio-so400m"])
 def test_embeddings_at_full_size(build_dir, tower, kind):
     references = oracles(tower(kind), "cuda", configs.radio_config(radio_standin.KINDS[kind].tower))

@@ -1,4 +1,4 @@
-#include "sdk/drafters/lilicorr.h"
+#include "sdk/drafters/lilicorr/lilicorr.h"
 
 #include <string>
 

@@ -27,7 +27,7 @@ class EngineTest : public testing::Test {
   RandomWeights random_{5};
   Model model_ = random_model(random_, awkward_shape());
   TestDevice device_;
-  Engine engine_{model_, cpu_target(), device_.abi(), generate_config(5, 100, 6 * kPageTokens)};
+  Engine engine_{model_, Target::cpu(), device_.abi(), generate_config(5, 100, 6 * kPageTokens)};
 };
 
 TEST_F(EngineTest, RefusesAConfigOutsideItsLimits) {
@@ -40,14 +40,14 @@ TEST_F(EngineTest, RefusesAConfigOutsideItsLimits) {
                                                                {generate_config(1, 64, 100), "pool"},
                                                                {generate_config(1, 64, 1ULL << 62), "pool"}}) {
     const tf_generate_config& bad = config;
-    EXPECT_TRUE(refused([&] { const Engine engine(model_, cpu_target(), device_.abi(), bad); }, words));
+    EXPECT_TRUE(refused([&] { const Engine engine(model_, Target::cpu(), device_.abi(), bad); }, words));
   }
 }
 
 TEST_F(EngineTest, GivesEverythingBackWhenMemoryRunsOutMidway) {
   TestDevice small;
   small.set_budget(engine_.plan().workspace_bytes + engine_.plan().lane_bytes - 1);
-  EXPECT_TRUE(refuses([&] { const Engine engine(model_, cpu_target(), small.abi(), generate_config(1, 64, 64)); },
+  EXPECT_TRUE(refuses([&] { const Engine engine(model_, Target::cpu(), small.abi(), generate_config(1, 64, 64)); },
                       TF_OUT_OF_MEMORY, {"budget"}));
   EXPECT_EQ(small.bytes_held(), 0U);
 }
@@ -121,21 +121,20 @@ TEST_F(EngineTest, CountsTheBytesThatRoundsMove) {
   ModelShape shape;
   shape.blocks = "M*E";
   shape.top_k = shape.experts;  // so that the distinct experts are known
-  Engine engine(random_model(random_, shape), cpu_target(), device_.abi(), generate_config(2, 64, 128));
+  Engine engine(random_model(random_, shape), Target::cpu(), device_.abi(), generate_config(2, 64, 128));
   engine.open_lane(0);
   engine.open_lane(1);
   read_piece(engine, 0, Tokens(10));
   run_round(engine, {{0, {1, 2}}, {1, {3}}});
 
-  const double norms = 4 * 256 * 2;
-  const double mamba = (1028 + 256) * 256 * 9 / 16.0 + 2 * 4 + 2 * (768 * 5 + 3 * 4 + 256);
+  const double norms = 4 * 256 * 4;
+  const double mamba = (1028 + 256) * 256 * 9 / 16.0 + 2 * 4 + 4 * (768 * 5 + 3 * 4 + 256);
   const double q8 = (2 * 512 + 2 * 256 + 2 * 256 + 320) * 256 * 34 / 32.0;  // attention, the latent, the head
   const double router = 12 * (256 * 2 + 4);
   const double experts = (12 + 1) * 2 * 256 * 66;
   const double state = 2 * 2 * 256 * 128 * 4;
   const double kv = (12 + 1) * 2 * 256 * 2;
-  std::map<std::string, double> counters;
-  engine.counters([&](const char* name, double value) { counters[name] = value; });
+  const Counters counters = engine.counters();
   const std::map<std::string, double> expected = {{"rounds", 1},
                                                   {"round.rows", 3},
                                                   {"round.bytes", norms + mamba + q8 + router + experts + state + kv},
@@ -150,32 +149,14 @@ TEST_F(EngineTest, ExpectsTheExpertsOfUniformRouting) {
   run_round(engine_, {{0, {1, 2, 3}}});
   engine_.keep(0, 1);
   run_round(engine_, {{0, {4}}});
-  std::map<std::string, double> counters;
-  engine_.counters([&](const char* name, double value) { counters[name] = value; });
+  const Counters counters = engine_.counters();
   EXPECT_DOUBLE_EQ(counters.at("experts.expected"), 5 * (1 - 0.6 * 0.6 * 0.6) + 2);
 }
 
-// It claims to draw, and breaks when it is used.
-struct BrokenExecutor : Executor {
-  void propose(std::span<const Run>) override {}
-  void list_state(const Prefix&, Regions&) const override {}
-  void copy(std::span<const Copy>) override {}
-  void prompt(const Run& /*piece*/) override { throw std::runtime_error("the card is gone"); }
-  void submit(std::span<const Run> /*windows*/) override { throw std::runtime_error("the card is gone"); }
-  void collect() override {}
-  uint64_t distinct_experts(size_t /*block*/) const override { return 0; }
-  void trace(TraceSink /*sink*/) override {}
-};
-
-constexpr Target kBroken{[](const Model&, const tf_target&, const KernelSink&) {
-                           return TargetPlan{.draws = true, .max_piece_rows = 8, .numerics = ""};
-                         },
-                         [](const Model&, const tf_device&, const tf_generate_config&) -> std::unique_ptr<Executor> {
-                           return std::make_unique<BrokenExecutor>();
-                         }};
-
-TEST_F(EngineTest, ChecksSamplingForATargetThatDraws) {
-  Engine engine(model_, kBroken, device_.abi(), generate_config(1, 64, 64));
+TEST_F(EngineTest, ChecksSamplingForATargetThatSamples) {
+  Target sampling = Target::cpu();
+  sampling.samples = true;
+  Engine engine(model_, sampling, device_.abi(), generate_config(1, 64, 64));
   engine.open_lane(0);
   int32_t token = 1;
   const auto submit = [&](const tf_sampling* sampling, int32_t* drawn) {
@@ -191,17 +172,29 @@ TEST_F(EngineTest, ChecksSamplingForATargetThatDraws) {
   EXPECT_TRUE(refused([&] { sample({TF_SAMPLING_SIZE, 0, 1, 1, -1, 0}); }, "min_p"));
 }
 
-TEST_F(EngineTest, ATargetsFailureLosesTheInstance) {
-  Engine engine(model_, kBroken, device_.abi(), generate_config(2, 64, 64));
+struct Broken {
+  static constexpr const char* kName = "broken";
+  void lower(Builder& build, const Operand& /*input*/, const Rows& /*output*/) const { build.add("broken", *this); }
+};
+
+void run(const cpu::Queue& /*queue*/, const Broken& /*op*/) { throw std::runtime_error("the card is gone"); }
+
+TEST_F(EngineTest, AKernelsFailureLosesTheInstance) {
+  model_.blocks.back().mixer = Broken();
+  Engine engine(model_, Target::cpu(), device_.abi(), generate_config(2, 64, 64));
   engine.open_lane(0);
   EXPECT_TRUE(refuses([&] { read_piece(engine, 0, Tokens(3)); }, TF_DEVICE_FAULT, {"the card is gone"}));
   EXPECT_TRUE(refuses([&] { engine.open_lane(1); }, TF_DEVICE_FAULT, {"the card is gone"}));
 }
 
 TEST(FindTarget, NamesOneThatTheBuildLacks) {
-  EXPECT_TRUE(refuses([] { find_target({TF_TARGET_SIZE, 0, "metal", 1}); }, TF_UNSUPPORTED, {"metal"}));
+  EXPECT_TRUE(refuses([] { find_target<Target>({TF_TARGET_SIZE, 0, "metal", 1}); }, TF_UNSUPPORTED, {"metal"}));
 #ifndef TF_WITH_CUDA
-  EXPECT_TRUE(refuses([] { find_target({TF_TARGET_SIZE, 90, "cuda", 1}); }, TF_UNSUPPORTED, {"built without CUDA"}));
+  EXPECT_TRUE(refuses(
+      [] {
+        find_target<Target>({TF_TARGET_SIZE, 90, "cuda", 1});
+      },
+      TF_UNSUPPORTED, {"built without CUDA"}));
 #endif
 }
 

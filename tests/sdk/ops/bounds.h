@@ -7,13 +7,11 @@
 #include <cmath>
 #include <span>
 
-#include "sdk/ops/formula.h"
+#include "sdk/contract/formula.h"
 
 namespace tf::sdk::test {
 
 inline constexpr double kRound = 0x1p-24;
-// An exponential, a sum, a quotient and a product.
-inline constexpr double kSiluRounds = 5;
 
 inline formula::Values magnitudes(formula::Values values) {
   for (double& value : values) value = std::fabs(value);
@@ -31,11 +29,6 @@ inline testing::AssertionResult within(std::span<const float> found, formula::Vi
                                        << expected[i];
   }
   return testing::AssertionSuccess();
-}
-
-// The same, relative to each expected value.
-inline testing::AssertionResult within(std::span<const float> found, formula::View expected, double rounds) {
-  return within(found, expected, rounds, expected);
 }
 
 }  // namespace tf::sdk::test

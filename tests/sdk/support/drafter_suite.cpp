@@ -1,7 +1,6 @@
 // A drafter changes no logit, and its drafts depend only on their own lane's tokens.
 #include <set>
 
-#include "sdk/ops/draw/cpu.h"
 #include "tests/sdk/support/errors.h"
 #include "tests/sdk/support/rig.h"
 
@@ -11,12 +10,12 @@ namespace {
 constexpr tf_sampling kGreedy{TF_SAMPLING_SIZE, 0, 0, 1, 0, 0};
 tf_sampling sampled(uint64_t seed) { return {TF_SAMPLING_SIZE, 40, 1.5F, 0.9F, 0.01F, seed}; }
 
-uint32_t deepest(const Rig& rig) { return rig.engine.model().max_draft_depth(); }
+uint32_t deepest(const Rig& rig) { return rig.engine.model().drafter.max_depth; }
 
 void start(Rig& rig, uint32_t lane, Stream& stream, uint32_t longest_piece = UINT32_MAX) {
   rig.engine.open_lane(lane);
   while (stream.read < stream.prompt.size())
-    rig.read(lane, stream, std::min(longest_piece, rig.engine.plan().max_piece_rows));
+    rig.read(lane, stream, std::min(longest_piece, rig.engine.plan().limits.prefill_rows));
 }
 
 // Through the reply's first `tokens`, in windows of up to `most_rows` that follow proposals and lose some rows.
@@ -108,7 +107,7 @@ TEST_P(TargetSuite, MtpDraftsAreTheKeyedDrawsOfItsLogits) {
   for (const Stage& stage : traced(rig.engine, [&] {
          drafts = propose(rig.engine, {{0, 5, deepest(rig), sampled(9)}})[0];
        })) {
-    if (stage.name.ends_with(".logits")) drawn.push_back(cpu::draw(stage.values, sampled(9), 11 + drawn.size()));
+    if (stage.name.ends_with(".logits")) drawn.push_back(host_sample(stage.values, sampled(9), 11 + drawn.size()));
   }
   EXPECT_EQ(drafts, drawn);
 }
@@ -128,7 +127,7 @@ TEST_P(TargetSuite, NonFiniteValuesGiveValidDraftsAndStayInTheirLane) {
       engine.close_lane(lane);
       engine.open_lane(lane);
       read_piece(engine, lane, prompt);
-      return Ask{lane, 9, model.max_draft_depth(), sampled(1)};
+      return Ask{lane, 9, model.drafter.max_depth, sampled(1)};
     };
 
     const std::vector<Tokens> drafts = propose(engine, {restart(0, {5, 1, 6, 7, 8, 9}), restart(1, {5, 6})});

@@ -1,5 +1,8 @@
 #include "tests/sdk/support/random_drafters.h"
 
+#include "sdk/drafters/lilicorr/lilicorr.h"
+#include "sdk/drafters/mtp/mtp.h"
+
 namespace tf::sdk::test {
 namespace {
 
@@ -58,12 +61,16 @@ LiLiCorr random_lilicorr(RandomWeights& random, const ModelShape& shape, bool od
     const uint32_t groups = hidden % 16 == 0 ? hidden / 16 : hidden;
     return BlockConv{random.vector(4 * hidden, -0.5F, 1), random.matrix(Format::kBF16, 4 * groups, hidden)};
   };
+  const auto attention = [&] {
+    Attention made = random_attention(random, shape, true);
+    made.q_norm = random_gain(random, shape.head_dim);
+    made.k_norm = random_gain(random, shape.head_dim);
+    return made;
+  };
   const auto layer = [&] {
     return LiLiCorr::Layer{.attention_norm = gain(),
                            .attention_conv = conv(),
-                           .attention = random_attention(random, shape, true),
-                           .query_norm = random_gain(random, shape.head_dim),
-                           .key_norm = random_gain(random, shape.head_dim),
+                           .attention = attention(),
                            .sinks = odd ? Vector() : random.vector(shape.heads, 1, 5),
                            .mlp_norm = gain(),
                            .mlp_conv = conv(),

@@ -15,9 +15,38 @@ Mlp random_mlp(RandomWeights& random, Format format, uint32_t outer, uint32_t in
 
 namespace {
 
-decltype(Block::mixer) random_mixer(RandomWeights& random, const ModelShape& shape, char kind) {
+Attention attention_with_options(RandomWeights& random, const ModelShape& shape) {
+  Attention attention = random_attention(random, shape, true);
+  attention.rope_frequencies.resize(shape.head_dim / 4);
+  attention.rope_interleaved = true;
+  attention.output_gate = true;
+  attention.q_proj = random.matrix(shape.dense_format, 2 * attention.q_proj.rows, shape.hidden);
+  attention.q_bias = random.vector(attention.q_proj.rows, -1, 1);
+  attention.k_bias = random.vector(attention.k_proj.rows, -1, 1);
+  attention.v_bias = random.vector(attention.v_proj.rows, -1, 1);
+  attention.o_bias = random.vector(shape.hidden, -1, 1);
+  attention.q_norm = random_gain(random, shape.head_dim);
+  attention.k_norm = random_gain(random, shape.head_dim);
+  attention.scale = 0.07F;
+  attention.window = 75;
+  return attention;
+}
+
+Moe moe_with_options(RandomWeights& random, const ModelShape& shape) {
+  Moe moe = random_moe(random, shape);
+  moe.scoring = Scoring::kSoftmax;
+  moe.router_bias = {};
+  for (Mlp& expert : moe.experts) expert.gate = random.matrix(shape.expert_format, expert.up.rows, expert.up.cols);
+  moe.shared = random_mlp(random, shape.expert_format, shape.hidden, shape.mlp_width, true);
+  moe.shared_gate = random.matrix(Format::kBF16, 1, shape.hidden);
+  return moe;
+}
+
+Mixer random_mixer(RandomWeights& random, const ModelShape& shape, char kind) {
   if (kind == 'M') return random_mamba(random, shape);
   if (kind == '*' || kind == 'R') return random_attention(random, shape, kind == 'R');
+  if (kind == 'Q') return attention_with_options(random, shape);
+  if (kind == 'X') return moe_with_options(random, shape);
   if (kind == 'E') return random_moe(random, shape);
   if (kind == '-' || kind == 'G')
     return random_mlp(random, shape.mlp_format, shape.hidden, shape.mlp_width, kind == 'G');

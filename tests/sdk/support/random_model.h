@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "sdk/model/model.h"
+#include "sdk/model/blocks.h"
 #include "tests/sdk/support/random_weights.h"
 
 namespace tf::sdk::test {
@@ -11,6 +11,7 @@ namespace tf::sdk::test {
 // The defaults are a small Bolt.
 struct ModelShape {
   // M: Mamba, *: attention, R: attention with RoPE, E: MoE, -: MLP, G: gated MLP.
+  // Q: attention and X: MoE, with all their options.
   std::string blocks = "ME*E-";
   uint32_t vocab = 320;
   uint32_t hidden = 256;

@@ -69,7 +69,7 @@ class Rig {
   Logits run_plainly(const Stream& stream) { return run(stream, whole_pieces(), single_rows); }
 
   std::function<uint32_t()> whole_pieces() const {
-    return [rows = engine.plan().max_piece_rows] { return rows; };
+    return [rows = engine.plan().limits.prefill_rows] { return rows; };
   }
   static std::pair<uint32_t, uint32_t> single_rows() { return {1, 1}; }
   uint32_t vocab() const { return engine.model().vocab(); }

@@ -36,7 +36,7 @@ TEST_P(TargetSuite, ATokensOwnRowAsAnEmbeddingChangesNoBit) {
     embeddings[row] = &values[row * table.cols];
     std::memcpy(&values[row * table.cols], table.data + std::exchange(stream.prompt[row], 0) * bytes, bytes);
   }
-  for (const uint32_t longest : {9U, rig.engine.plan().max_piece_rows}) {
+  for (const uint32_t longest : {9U, rig.engine.plan().limits.prefill_rows}) {
     rig.engine.open_lane(0);
     for (uint32_t first = 0; first < stream.prompt.size(); first += longest) {
       const uint32_t rows = std::min<size_t>(longest, stream.prompt.size() - first);
@@ -51,7 +51,7 @@ TEST_P(TargetSuite, PieceCutsChangeNoBit) {
   Rig rig(GetParam(), 1);
   const Stream stream = rig.new_stream(GetParam().prompt_tokens, 3);
   const Logits plain = rig.run_plainly(stream);
-  const uint32_t most = rig.engine.plan().max_piece_rows;
+  const uint32_t most = rig.engine.plan().limits.prefill_rows;
   for (const uint32_t longest : {1U, 5U, std::min(70U, most), most}) {
     const auto cut = [&] { return rig.random.between(1, longest); };
     EXPECT_TRUE(same_bits(rig.run(stream, cut, Rig::single_rows), plain, rig.vocab())) << "pieces up to " << longest;
@@ -92,7 +92,7 @@ TEST_P(TargetSuite, OtherLanesChangeNoBit) {
       Stream& stream = streams[lane];
       if (!unfinished(stream) || rig.random.between(0, 7) == 0) continue;
       if (stream.read < stream.prompt.size()) {
-        rig.read(lane, stream, rig.random.between(1, rig.engine.plan().max_piece_rows));
+        rig.read(lane, stream, rig.random.between(1, rig.engine.plan().limits.prefill_rows));
         continue;
       }
       const uint32_t rows = rig.random.between(1, kMaxRoundRows / kMaxLanes);
@@ -185,7 +185,8 @@ TEST_P(TargetSuite, TracingReportsEveryBlockAndChangesNoBit) {
   std::map<std::string, uint32_t> expected;
   for (size_t block = 0; block < shape.blocks.size(); ++block) {
     expected["block." + std::to_string(block) + ".output"] = 11;
-    if (shape.blocks[block] == 'E') expected["block." + std::to_string(block) + ".experts"] = 11;
+    if (shape.blocks[block] == 'E' || shape.blocks[block] == 'X')
+      expected["block." + std::to_string(block) + ".experts"] = 11;
   }
   EXPECT_EQ(rows_seen, expected);
 }
@@ -201,16 +202,17 @@ TEST_P(TargetSuite, CountsTheDistinctExpertsOfRoundsOnly) {
     if (name.ends_with(".experts")) distinct += std::set(experts, experts + size_t{rows} * cols).size();
   });
   run_round(rig.engine, {{0, stream.reply}});
-  std::map<std::string, double> counters;
-  rig.engine.counters([&](const char* name, double value) { counters[name] = value; });
-  EXPECT_EQ(counters.at("experts.distinct"), static_cast<double>(distinct));
+  const Counters counters = rig.engine.counters();
+  EXPECT_EQ(counters.contains("experts.distinct") ? counters.at("experts.distinct") : 0, static_cast<double>(distinct));
 }
 
-TEST_P(TargetSuite, TakesNoMoreMemoryThanItPlanned) {
+TEST_P(TargetSuite, TakesExactlyWhatItPlanned) {
   for (const DrafterKind drafter : kAllDrafterKinds) {
     const Rig rig(GetParam(), 3, 1, drafter);
-    const TargetPlan& plan = rig.engine.plan();
-    EXPECT_LE(rig.device->bytes_held(), plan.weight_bytes + plan.workspace_bytes + rig.config.lanes * plan.lane_bytes +
+    const Plan& plan = rig.engine.plan();
+    // The CPU reads weights where the checkpoint maps them.
+    const uint64_t weights = GetParam().target->where == Where::kCuda ? plan.weight_bytes : 0;
+    EXPECT_EQ(rig.device->bytes_held(), weights + plan.workspace_bytes + rig.config.lanes * plan.lane_bytes +
                                             rig.config.pool_tokens * plan.token_bytes);
   }
 }

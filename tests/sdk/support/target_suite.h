@@ -10,7 +10,7 @@
 #include <ostream>
 #include <string>
 
-#include "sdk/engine/target.h"
+#include "sdk/targets/target.h"
 #include "tests/sdk/support/random_model.h"
 #include "tests/sdk/support/test_device.h"
 

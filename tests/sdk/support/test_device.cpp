@@ -6,12 +6,19 @@
 #include <cstring>
 #include <new>
 
+#include "core/device/sampler.h"
+
 namespace tf::sdk::test {
 namespace {
 
 constexpr std::align_val_t kAlignment{256};
 
 }  // namespace
+
+int32_t host_sample(std::span<const float> logits, const tf_sampling& sampling, uint64_t position,
+                    const tf_steering* steering) {
+  return core::Sampler().sample(logits, sampling, position, steering);
+}
 
 TestDevice::TestDevice(uint32_t threads, const char* name, uint32_t compute_capability)
     : target_{TF_TARGET_SIZE, compute_capability, name, threads} {
@@ -25,6 +32,10 @@ TestDevice::TestDevice(uint32_t threads, const char* name, uint32_t compute_capa
   device_.release = [](const tf_device* self, void* data) { of(self).release(data); };
   device_.account = [](const tf_device*, int64_t, tf_error*) -> tf_status { return TF_OK; };
   device_.progress = [](const tf_device*, uint64_t, uint64_t) {};
+  device_.sample = [](const tf_device*, const float* logits, uint32_t count, const tf_sampling* sampling,
+                      uint64_t position, const tf_steering* steering) {
+    return host_sample({logits, count}, *sampling, position, steering);
+  };
 }
 
 TestDevice::~TestDevice() { EXPECT_EQ(loans_.size(), 0U) << "buffers were not given back"; }

@@ -2,10 +2,15 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 
 #include "abi/device.h"
+#include "abi/generate.h"
 
 namespace tf::sdk::test {
+
+int32_t host_sample(std::span<const float> logits, const tf_sampling& sampling, uint64_t position,
+                    const tf_steering* steering = nullptr);
 
 // Stands in for the host's device service. As it is, it lends CPU memory, full of NaNs so that reading what was never
 // written shows; another target's overrides the three virtual functions.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sdk/ops/simd.h"
+#include "sdk/cpu/simd.h"
 
 // Highway compiles this file once for each instruction set, and picks one at run time.
 #undef HWY_TARGET_INCLUDE

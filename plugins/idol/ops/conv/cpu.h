@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "plugins/idol/size.h"
-#include "sdk/ops/rows.h"
+#include "sdk/cpu/row_span.h"
 
 namespace tf::idol::cpu {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "plugins/idol/ops/cuda.h"
+#include "plugins/idol/ops/terms.h"
 #include "plugins/idol/size.h"
 
 namespace tf::idol::cuda {
@@ -22,12 +22,12 @@ struct ConvShape {
   uint32_t inputs = 0;
   uint32_t outputs = 0;
 
-  __host__ __device__ uint32_t zoom() const { return window == Window::kUp ? 1 : 0; }
-  __host__ __device__ uint32_t out_height() const { return window == Window::kDown ? height / 2 : height << zoom(); }
-  __host__ __device__ uint32_t out_width() const { return window == Window::kDown ? width / 2 : width << zoom(); }
+  TF_HOST_DEVICE uint32_t zoom() const { return window == Window::kUp ? 1 : 0; }
+  TF_HOST_DEVICE uint32_t out_height() const { return window == Window::kDown ? height / 2 : height << zoom(); }
+  TF_HOST_DEVICE uint32_t out_width() const { return window == Window::kDown ? width / 2 : width << zoom(); }
 
   // The input pixel at (row, column) from the first window's corner; -1 in the padding.
-  __host__ __device__ int32_t source(uint32_t row, uint32_t column) const {
+  TF_HOST_DEVICE int32_t source(uint32_t row, uint32_t column) const {
     const uint32_t before = window == Window::kSame || window == Window::kUp ? 1 : 0;
     const uint32_t y = (row - before) >> zoom();
     const uint32_t x = (column - before) >> zoom();
@@ -53,35 +53,39 @@ struct ConvOutput {
 };
 
 struct FmaConv {
+  static constexpr const char* kName = "fma_conv";
+
   ConvShape shape;
   const float* in = nullptr;
   const uint8_t* picture = nullptr;  // in place of `in`: at most 4 channels, read as 2 (byte / 255) - 1
   const float* weights = nullptr;    // from pack_fma_weights()
   ConvOutput out{};
+  Band band{};
 };
 
 struct SplitConv {
+  static constexpr const char* kName = "split_conv";
+
   ConvShape shape;
   const uint16_t* in = nullptr;       // laid out by conv_terms()
   const uint16_t* weights = nullptr;  // from pack_split_weights()
   ConvOutput out{};
   Summary* summaries = nullptr;  // [outputs, patches()] of the result, or null
   bool hopper = false;
+  Band band{};
 
   static constexpr uint32_t kPatchColumns = 8;
   static constexpr uint32_t kLeastPatchRows = 16;
 
-  __host__ __device__ uint32_t patch_rows() const {
+  TF_HOST_DEVICE uint32_t patch_rows() const {
     return hopper && shape.window != Window::kDown ? 2 * kLeastPatchRows : kLeastPatchRows;
   }
-  __host__ __device__ uint32_t patches_across() const { return divide_up(shape.out_width(), kPatchColumns); }
-  __host__ __device__ uint32_t patches() const {
-    return divide_up(shape.out_height(), patch_rows()) * patches_across();
-  }
+  TF_HOST_DEVICE uint32_t patches_across() const { return divide_up(shape.out_width(), kPatchColumns); }
+  TF_HOST_DEVICE uint32_t patches() const { return divide_up(shape.out_height(), patch_rows()) * patches_across(); }
 };
 
 // The input channels that the fp32 kernel stages at a time.
-__host__ __device__ constexpr uint32_t fma_channels(uint32_t side) { return side == 1 ? 16 : 4; }
+TF_HOST_DEVICE constexpr uint32_t fma_channels(uint32_t side) { return side == 1 ? 16 : 4; }
 
 // `weight` is [outputs, inputs, side, side]. The picture's size plays no part.
 size_t fma_weight_count(const ConvShape& shape);
@@ -89,8 +93,7 @@ size_t split_weight_count(const ConvShape& shape);
 std::vector<float> pack_fma_weights(const ConvShape& shape, std::span<const float> weight);
 std::vector<uint16_t> pack_split_weights(const ConvShape& shape, std::span<const float> weight);
 
-void run(const Queue& queue, const FmaConv& op, Band band);
-void run(const Queue& queue, const SplitConv& op, Band band);
-void run_planted(const Queue& queue, const FmaConv& op, Flaw flaw);
+void run(const Queue& queue, const FmaConv& op);
+void run(const Queue& queue, const SplitConv& op);
 
 }  // namespace tf::idol::cuda

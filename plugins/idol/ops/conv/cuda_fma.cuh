@@ -9,7 +9,7 @@ namespace tf::idol::cuda {
 
 // A thread sums kPixels adjacent pixels of kOutputs channels, and kOutputLanes threads share those pixels.
 template <uint32_t kSide, uint32_t kStride, uint32_t kPixels, uint32_t kOutputs, uint32_t kOutputLanes,
-          bool kPicture = false, Flaw kFlaw = Flaw::kNone>
+          bool kPicture = false>
 struct FmaTile {
   static constexpr uint32_t kTile = 16;
   static constexpr uint32_t kTileOutputs = kOutputs * kOutputLanes;
@@ -86,8 +86,7 @@ struct FmaTile {
       for (uint32_t i = 0; i < kPixels * kOutputs; ++i) {
         const uint32_t p = i / kOutputs;
         const uint32_t o = i % kOutputs;
-        const float value = half_if<kFlaw == Flaw::kHalfInput>(in[p * kStride + dx]);
-        sums[p][o] = half_if<kFlaw == Flaw::kHalfSums>(fmaf(value, weights[o], sums[p][o]));
+        sums[p][o] = fmaf(in[p * kStride + dx], weights[o], sums[p][o]);
       }
     }
   }
@@ -126,15 +125,14 @@ struct FmaTile {
     }
   }
 
-  __device__ static void compute(const FmaConv& op, uint32_t first_row) {
+  __device__ static void compute(const FmaConv& op) {
     extern __shared__ float4 fma_memory[];
     Shared& shared = *reinterpret_cast<Shared*>(fma_memory);
-    const uint32_t top = first_row + blockIdx.z * kTile;
+    const uint32_t top = op.band.first + blockIdx.z * kTile;
     const uint32_t left = blockIdx.y * kTile;
-    constexpr uint32_t kShift = kFlaw == Flaw::kPadsBefore ? 1 : 0;
     for (uint32_t slot = threadIdx.x; slot < kSlots; slot += kThreads) {
       const uint32_t column = slot % kPitch;
-      const int32_t pixel = op.shape.source(top * kStride + slot / kPitch - kShift, left * kStride + column - kShift);
+      const int32_t pixel = op.shape.source(top * kStride + slot / kPitch, left * kStride + column);
       shared.sources[slot] = column < kHalo ? pixel : -1;
     }
     wait_for_inputs();
@@ -176,10 +174,10 @@ struct FmaTile {
 
   // The blocks that share a tile's input start together.
   template <auto kKernel>
-  static void start(const Queue& queue, const FmaConv& op, Band band) {
+  static void start(const Queue& queue, const FmaConv& op) {
     const dim3 grid(divide_up(op.shape.outputs, kTileOutputs), divide_up(op.shape.out_width(), kTile),
-                    divide_up(band.rows, kTile));
-    launch<kKernel, kThreads, sizeof(Shared)>(queue, grid, op, band.first);
+                    divide_up(op.band.rows, kTile));
+    launch<kKernel, kThreads, sizeof(Shared)>(queue, grid, op);
   }
 };
 

@@ -53,10 +53,9 @@ __device__ void multiply(const typename Tile::Stage& stage, uint32_t first_row, 
 }
 
 template <typename Tile>
-__global__ void __launch_bounds__(kSplitThreads, 2)
-    split_conv(const __grid_constant__ SplitConv op, uint32_t first_row) {
+__global__ void __launch_bounds__(kSplitThreads, 2) split_conv(const __grid_constant__ SplitConv op) {
   constexpr uint32_t kGroups = Tile::kRows / kWarpRows;
-  const Tile tile(op, first_row);
+  const Tile tile(op);
   const uint32_t row = threadIdx.x / 32 % kGroups * kWarpRows;
   const uint32_t output = threadIdx.x / 32 / kGroups * kGroups * 16;
   float sums[kGroups][4 * kWarpRows] = {};
@@ -84,10 +83,9 @@ __global__ void __launch_bounds__(kSplitThreads, 2)
 
 // Two blocks share an SM, so that one multiplies while the other starts or stores.
 template <typename Tile>
-__global__ void __launch_bounds__(kSplitThreads, 2)
-    hopper_split_conv(const __grid_constant__ SplitConv op, uint32_t first_row) {
+__global__ void __launch_bounds__(kSplitThreads, 2) hopper_split_conv(const __grid_constant__ SplitConv op) {
 #if TF_HOPPER_CODE
-  const Tile tile(op, first_row);
+  const Tile tile(op);
   float sums[4 * Tile::kRows];
 #pragma unroll
   for (uint32_t i = 0; i < 4 * Tile::kRows; ++i) sums[i] = 0;  // `= {}` would leave them in memory
@@ -121,19 +119,19 @@ __global__ void __launch_bounds__(kSplitThreads, 2)
 }
 
 template <uint32_t kSide, uint32_t kStride, uint32_t kPortableStages, uint32_t kHopperStages>
-void start(const Queue& queue, const SplitConv& op, Band band) {
+void start(const Queue& queue, const SplitConv& op) {
   using Portable = SplitTile<kSide, kStride, kPortableStages>;
   using Hopper = SplitTile<kSide, kStride, kHopperStages>;
-  if (op.hopper) return Hopper::template start<hopper_split_conv<Hopper>>(queue, op, band);
-  Portable::template start<split_conv<Portable>>(queue, op, band);
+  if (op.hopper) return Hopper::template start<hopper_split_conv<Hopper>>(queue, op);
+  Portable::template start<split_conv<Portable>>(queue, op);
 }
 
 }  // namespace
 
-void run(const Queue& queue, const SplitConv& op, Band band) {
-  if (op.shape.window == Window::kDown) return start<3, 2, 2, 3>(queue, op, band);
-  if (op.shape.window == Window::kPoint) return start<1, 1, 4, 8>(queue, op, band);
-  start<3, 1, 3, 3>(queue, op, band);
+void run(const Queue& queue, const SplitConv& op) {
+  if (op.shape.window == Window::kDown) return start<3, 2, 2, 3>(queue, op);
+  if (op.shape.window == Window::kPoint) return start<1, 1, 4, 8>(queue, op);
+  start<3, 1, 3, 3>(queue, op);
 }
 
 }  // namespace tf::idol::cuda

@@ -1,4 +1,4 @@
-// What the tensor-core convolutions share. A block of four warps makes 64 channels (a product's rows) of a tile 8
+// What the tensor-core convolutions share. A block of four warps makes 64 channels (a GEMM's rows) of a tile 8
 // pixels wide (its columns). A step stages 16 input channels of one term, with the halo, and each tap is that stage
 // read from another start.
 //
@@ -38,8 +38,8 @@ class SplitTile {
   // which is wgmma's 32-byte swizzle and spreads a matrix over the banks.
   __device__ static uint32_t halo_run(uint32_t slot, uint32_t half) { return 2 * slot + (half ^ slot / 4 % 2); }
 
-  __device__ SplitTile(const SplitConv& op, uint32_t first_row)
-      : top(first_row + blockIdx.z * kRows), steps(2 * op.shape.inputs / kSplitChannels), op_(op) {
+  __device__ explicit SplitTile(const SplitConv& op)
+      : top(op.band.first + blockIdx.z * kRows), steps(2 * op.shape.inputs / kSplitChannels), op_(op) {
 #pragma unroll
     for (uint32_t i = 0; i < kFetches; ++i) {
       const uint32_t at = i * kSplitThreads / 2 + threadIdx.x / 2;
@@ -80,9 +80,9 @@ class SplitTile {
   }
 
   template <auto kKernel>
-  static void start(const Queue& queue, const SplitConv& op, Band band) {
-    const dim3 grid(divide_up(op.shape.outputs, kBlockOutputs), op.patches_across(), divide_up(band.rows, kRows));
-    launch<kKernel, kSplitThreads, kStages * sizeof(Stage)>(queue, grid, op, band.first);
+  static void start(const Queue& queue, const SplitConv& op) {
+    const dim3 grid(divide_up(op.shape.outputs, kBlockOutputs), op.patches_across(), divide_up(op.band.rows, kRows));
+    launch<kKernel, kSplitThreads, kStages * sizeof(Stage)>(queue, grid, op);
   }
 
   const uint32_t top;

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "sdk/ops/simd.h"
+#include "sdk/cpu/simd.h"
 
 // Highway compiles this file once for each instruction set, and picks one at run time.
 #undef HWY_TARGET_INCLUDE
@@ -19,7 +19,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tf::radio::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
-using sdk::cpu::Rows;
+using sdk::cpu::RowSpan;
 using Floats = hn::CappedTag<float, kAttentionQueries>;
 
 constexpr size_t kLanes = hn::MaxLanes(Floats());
@@ -90,7 +90,7 @@ void weigh(float scale, std::span<Line> scores, Line& tops, Line& totals, std::s
 }
 
 // For at most kAttentionQueries queries.
-void attend(Rows queries, Rows keys, Rows values, Rows out) {
+void attend(RowSpan queries, RowSpan keys, RowSpan values, RowSpan out) {
   const size_t width = queries.width;
   const float scale = 1 / std::sqrt(static_cast<float>(width));
   Line transposed[kMaxHeadWidth];
@@ -122,7 +122,7 @@ namespace tf::radio::cpu {
 
 HWY_EXPORT(attend);
 
-void attention(sdk::cpu::Rows queries, sdk::cpu::Rows keys, sdk::cpu::Rows values, sdk::cpu::Rows out) {
+void attention(sdk::cpu::RowSpan queries, sdk::cpu::RowSpan keys, sdk::cpu::RowSpan values, sdk::cpu::RowSpan out) {
   for (size_t first = 0; first < queries.count; first += kAttentionQueries) {
     const size_t count = std::min(kAttentionQueries, queries.count - first);
     HWY_DYNAMIC_DISPATCH(attend)(queries.slice(first, count), keys, values, out.slice(first, count));

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "sdk/ops/rows.h"
+#include "sdk/cpu/row_span.h"
 
 namespace tf::radio::cpu {
 
@@ -12,6 +12,6 @@ inline constexpr size_t kAttentionQueries = 16;
 
 // One head, with no mask: out = softmax(queries * keys^T / sqrt(width)) * values. A row's bits depend on no other
 // query.
-void attention(sdk::cpu::Rows queries, sdk::cpu::Rows keys, sdk::cpu::Rows values, sdk::cpu::Rows out);
+void attention(sdk::cpu::RowSpan queries, sdk::cpu::RowSpan keys, sdk::cpu::RowSpan values, sdk::cpu::RowSpan out);
 
 }  // namespace tf::radio::cpu

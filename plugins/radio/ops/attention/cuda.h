@@ -10,6 +10,8 @@ inline constexpr uint32_t kMostHeadWidth = 80;
 
 // Each of the first `queries` rows attends to all of the first `keys`.
 struct Attend {
+  static constexpr const char* kName = "patch_attention";
+
   const uint16_t* qkv = nullptr;  // [rows, (q k v, head, head_width)]
   uint16_t* out = nullptr;        // [queries, (head, head_width)]
   uint32_t queries = 0;
@@ -20,5 +22,9 @@ struct Attend {
 
 void run_portable(const sdk::cuda::Queue& queue, const Attend& op);
 void run_hopper(const sdk::cuda::Queue& queue, const Attend& op);
+
+inline void run(const sdk::cuda::Queue& queue, const Attend& op) {
+  queue.hopper ? run_hopper(queue, op) : run_portable(queue, op);
+}
 
 }  // namespace tf::radio::cuda

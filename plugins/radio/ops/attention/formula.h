@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sdk/ops/formula.h"
+#include "sdk/contract/formula.h"
 
 namespace tf::radio::formula {
 

@@ -98,7 +98,7 @@ __device__ inline void attend(Shared<kDim>& shared, const Attend& op, float scal
   float scores[kKeys / 2];
   uint32_t weights[kKeys / 16][4];
   float sums[kDim / 2] = {};
-  Softmax softmax;
+  OnlineSoftmax softmax;
 
   const auto queue_scores = [&](uint32_t i) {
     const uint64_t queries = shared.queries[group].descriptor();
@@ -168,7 +168,7 @@ __device__ inline void attend(Shared<kDim>& shared, const Attend& op, float scal
   if (group == 0) await_turn();
   wgmma_wait<0>();
   pin(sums);
-  softmax.store(sums, op, blockIdx.y, first_row + group * kGroupQueries + threadIdx.x % kWarpgroup / 32 * 16);
+  store(softmax, sums, op, blockIdx.y, first_row + group * kGroupQueries + threadIdx.x % kWarpgroup / 32 * 16);
 }
 
 #endif

@@ -47,9 +47,8 @@ __device__ inline void load_queries(uint32_t (&query)[kSteps][4], const Attend& 
 // Sixteen more terms for sixteen columns, from column 16 * `pair` on.
 template <int kCount>
 __device__ inline void multiply(float (&sums)[kCount], int pair, const uint32_t (&a)[4], const uint4& b) {
-  auto* fragments = reinterpret_cast<float(*)[4]>(sums);
-  mma(fragments[2 * pair], a[0], a[1], a[2], a[3], b.x, b.y);
-  mma(fragments[2 * pair + 1], a[0], a[1], a[2], a[3], b.z, b.w);
+  mma(fragment(sums, 2 * pair), a[0], a[1], a[2], a[3], b.x, b.y);
+  mma(fragment(sums, 2 * pair + 1), a[0], a[1], a[2], a[3], b.z, b.w);
 }
 
 template <int kDim>
@@ -65,7 +64,7 @@ __global__ void __launch_bounds__(kThreads, 2) attend_patches(Attend op, float s
   tiles[0].fetch(op, head, 0);
   uint32_t query[kHalves][kDim / 16][4];
   float sums[kHalves][kDim / 2] = {};
-  Softmax softmax[kHalves];
+  OnlineSoftmax softmax[kHalves];
 #pragma unroll
   for (int half = 0; half < kHalves; ++half) load_queries(query[half], op, head, first_row + 16 * half);
 
@@ -108,7 +107,7 @@ __global__ void __launch_bounds__(kThreads, 2) attend_patches(Attend op, float s
     }
   }
 #pragma unroll
-  for (int half = 0; half < kHalves; ++half) softmax[half].store(sums[half], op, head, first_row + 16 * half);
+  for (int half = 0; half < kHalves; ++half) store(softmax[half], sums[half], op, head, first_row + 16 * half);
 }
 
 template <int kDim>

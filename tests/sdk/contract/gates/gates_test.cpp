@@ -193,8 +193,8 @@ TEST(Coverage, AKernelNeedsACaseThatDeclaresAndLaunchesIt) {
 }
 
 TEST(Coverage, AHopperOnlyKernelNeedsALaunchOnlyWhereItMayRun) {
-  const std::vector<Case> cases = {{.kernels = {"hopper_product"}, .where = Where::kCuda}};
-  const Coverage coverage(cases, {"hopper_product"}, true);
+  const std::vector<Case> cases = {{.kernels = {"hopper_gemm"}, .where = Where::kCuda}};
+  const Coverage coverage(cases, {"hopper_gemm"}, true);
   EXPECT_TRUE(is(coverage.findings(true, true).front().outcome, TF_VERDICT_FAIL, "launched it"));
   EXPECT_TRUE(is(coverage.findings(true, false).front().outcome, TF_VERDICT_PASS));
 }

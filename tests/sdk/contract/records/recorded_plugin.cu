@@ -2,8 +2,8 @@
 #include <string_view>
 
 #include "abi/plugin.h"
-#include "sdk/contract/records.h"
 #include "sdk/cuda/kernel.cuh"
+#include "sdk/records/records.h"
 
 namespace outsider {
 namespace {

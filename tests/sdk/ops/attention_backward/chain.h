@@ -1,8 +1,8 @@
 // The whole backward pass of one attention layer, as the seven steps chained.
 #pragma once
 
+#include "sdk/contract/formula.h"
 #include "sdk/ops/attention_backward/geometry.h"
-#include "sdk/ops/formula.h"
 
 namespace tf::testing {
 

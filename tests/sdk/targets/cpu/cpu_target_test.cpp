@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "sdk/targets/cpu/thread_pool.h"
+#include "sdk/cpu/thread_pool.h"
 #include "tests/sdk/support/driver.h"
 #include "tests/sdk/support/target_suite.h"
 
@@ -15,18 +15,24 @@ namespace {
 
 std::unique_ptr<TestDevice> open_cpu(uint32_t threads) { return std::make_unique<TestDevice>(threads); }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, TargetSuite,
-                         testing::Values(Subject{"Bolt", &cpu_target(), open_cpu, {}},
-                                         Subject{"Awkward", &cpu_target(), open_cpu, awkward_shape()}),
-                         testing::PrintToStringParamName());
+// As CUDA does, so that the engine's part of that is tested without a GPU.
+const Target kDeferring = [] {
+  Target target = Target::cpu();
+  target.defers_stores = true;
+  return target;
+}();
 
-TEST(CpuTarget, LeavesTheWeightsInPlaceAndTakesExactlyTheRestOfItsPlan) {
-  RandomWeights random(1);
-  const TestDevice device;
-  const Engine engine(random_model(random, {}), cpu_target(), device.abi(), generate_config(3, 100, 192));
-  const TargetPlan& plan = engine.plan();
-  EXPECT_EQ(device.bytes_held(), plan.workspace_bytes + 3 * plan.lane_bytes + 192 * plan.token_bytes);
+ModelShape awkward_options() {
+  ModelShape shape = awkward_shape();
+  shape.blocks = "QXM";
+  return shape;
 }
+
+INSTANTIATE_TEST_SUITE_P(Cpu, TargetSuite,
+                         testing::Values(Subject{"Bolt", &Target::cpu(), open_cpu, {}},
+                                         Subject{"Awkward", &Target::cpu(), open_cpu, awkward_shape()},
+                                         Subject{"OptionsDeferred", &kDeferring, open_cpu, awkward_options()}),
+                         testing::PrintToStringParamName());
 
 TEST(ThreadPool, AllItsThreadsTakePart) {
   cpu::ThreadPool pool(4);

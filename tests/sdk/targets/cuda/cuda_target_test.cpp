@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "sdk/cuda/launch.h"
-#include "sdk/ops/draw/cpu.h"
 #include "tests/sdk/support/errors.h"
 #include "tests/sdk/support/rig.h"
 
@@ -59,14 +58,16 @@ ModelShape awkward_cuda_shape() {
 
 // Its replies cross 8,192 tokens, where attention's splits first double.
 Subject long_context() {
-  return {"Long", &cuda_target(), open_cuda, {.blocks = "M*", .max_context = 16384, .heads = 32}, 8150};
+  return {"Long", &Target::cuda(), open_cuda, {.blocks = "M*", .max_context = 16384, .heads = 32}, 8150};
 }
 
-INSTANTIATE_TEST_SUITE_P(Cuda, TargetSuite,
-                         testing::Values(Subject{"Bolt", &cuda_target(), open_cuda, {}},
-                                         Subject{"Awkward", &cuda_target(), open_cuda, awkward_cuda_shape()},
-                                         long_context()),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(
+    Cuda, TargetSuite,
+    testing::Values(Subject{"Bolt", &Target::cuda(), open_cuda, {}},
+                    Subject{"Awkward", &Target::cuda(), open_cuda, awkward_cuda_shape()},
+                    Subject{"Options", &Target::cuda(), open_cuda, {.blocks = "QXM", .head_dim = 256, .latent = 0}},
+                    long_context()),
+    testing::PrintToStringParamName());
 
 // CUDA rounds each product's input to bf16, by at most 2^-9 in the root mean square. No stage here is over 64 products
 // deep, their errors add as squares, and a softmax or a gate may magnify them 4 times. A wrong kernel is off by 1/4 or
@@ -109,19 +110,19 @@ std::vector<float> head_of_rank_one(RandomWeights& random, const ModelShape& sha
 }
 
 void compare_stages(ModelShape shape, DrafterKind kind) {
-  shape.blocks = "M*-";
+  shape.blocks = kind == DrafterKind::kMtp ? "M*-QX" : "M*-";
   shape.experts = shape.top_k;
   RandomWeights random(3);
   Model model = random_model(random, shape, kind);
   const std::vector<float> head = head_of_rank_one(random, shape);
-  if (auto* lilicorr = std::get_if<LiLiCorr>(&model.drafter); lilicorr != nullptr && !lilicorr->head) {
+  if (kind == DrafterKind::kLiLiCorr) {
     model.head.projection = {"head", Format::kF32, shape.vocab, shape.hidden,
                              reinterpret_cast<const std::byte*>(head.data())};
   }
   const TestDevice host;
   const auto card = open_cuda(1);
-  Engine cpu(model, cpu_target(), host.abi(), generate_config(2, 256, 256));
-  Engine cuda(model, cuda_target(), card->abi(), generate_config(2, 256, 256));
+  Engine cpu(model, Target::cpu(), host.abi(), generate_config(2, 256, 256));
+  Engine cuda(model, Target::cuda(), card->abi(), generate_config(2, 256, 256));
 
   std::array<Tokens, 2> drafts;
   int whole_comparisons = 0;
@@ -147,7 +148,7 @@ void compare_stages(ModelShape shape, DrafterKind kind) {
   }));
   whole_comparisons = 0;
   for (int32_t pending = 0; pending < 16; ++pending) {
-    const Ask ask{1, pending, model.max_draft_depth(), {TF_SAMPLING_SIZE, 0, 1, 1, 0, static_cast<uint64_t>(pending)}};
+    const Ask ask{1, pending, model.drafter.max_depth, {TF_SAMPLING_SIZE, 0, 1, 1, 0, static_cast<uint64_t>(pending)}};
     ASSERT_NO_FATAL_FAILURE(
         compare([&](Engine& engine) { drafts[&engine == &cpu ? 0 : 1] = propose(engine, {ask})[0]; }));
   }
@@ -170,7 +171,7 @@ TEST(CudaSteering, ChangesTheDrawsOfItsRowsAndNoLogit) {
   if (!card) GTEST_SKIP() << "no CUDA device";
   RandomWeights random(5);
   const ModelShape shape;
-  Engine engine(random_model(random, shape), cuda_target(), card->abi(), generate_config(1, 256, 256));
+  Engine engine(random_model(random, shape), Target::cuda(), card->abi(), generate_config(1, 256, 256));
   const Tokens tokens = random.tokens(kMaxWindowRows, shape.vocab);
   engine.open_lane(0);
   const Logits plain = run_round(engine, {{0, tokens}})[0];
@@ -199,7 +200,7 @@ TEST(CudaSteering, ChangesTheDrawsOfItsRowsAndNoLogit) {
     EXPECT_EQ(logits, plain);
     for (uint32_t row = 0; row < tokens.size(); ++row) {
       const auto own = std::span(plain).subspan(size_t{row} * shape.vocab, shape.vocab);
-      EXPECT_EQ(drawn[row], cpu::draw(own, greedy, row + 1, steering[row])) << "row " << row;
+      EXPECT_EQ(drawn[row], host_sample(own, greedy, row + 1, steering[row])) << "row " << row;
     }
   }
 }
@@ -207,9 +208,7 @@ TEST(CudaSteering, ChangesTheDrawsOfItsRowsAndNoLogit) {
 testing::AssertionResult plan_is_refused(const ModelShape& shape, std::initializer_list<std::string_view> words) {
   RandomWeights random(1);
   const Model model = random_model(random, shape);
-  const tf_target no_card{TF_TARGET_SIZE, 0, "cuda", 1};
-  const auto plan = [&] { cuda_target().plan(model, no_card, [](const std::string&, const std::string&) {}); };
-  return refuses(plan, TF_UNSUPPORTED, words);
+  return refuses([&] { make_plan(model, Target::cuda()); }, TF_UNSUPPORTED, words);
 }
 
 TEST(CudaPlan, NamesTheKernelThatIsMissing) {

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tf::sdk {
+
+// What the SDK's kernels and structs are sized for.
+inline constexpr uint32_t kMaxLanes = 16;
+inline constexpr uint32_t kMaxRoundRows = 128;
+inline constexpr uint32_t kMaxWindowRows = 32;
+inline constexpr uint32_t kMaxPrefillRows = 2048;
+inline constexpr uint32_t kMaxDraftDepth = 7;
+inline constexpr uint32_t kPageTokens = 64;
+
+// A plugin's own limits, none above those. The host is told them, and the plan's memory follows them.
+struct Limits {
+  uint32_t lanes = kMaxLanes;
+  uint32_t round_rows = kMaxRoundRows;    // of all the windows of a round
+  uint32_t window_rows = kMaxWindowRows;  // of one lane: its pending token and its drafts
+  uint32_t prefill_rows = 0;              // of one prompt piece; 0 leaves it to the target
+};
+
+}  // namespace tf::sdk

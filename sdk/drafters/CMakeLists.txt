@@ -1,1 +1,0 @@
-target_sources(tf_sdk PRIVATE lilicorr.cpp)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "sdk/model/model.h"
+#include "sdk/targets/target.h"
+
+namespace tf::sdk {
+
+// What a model needs of a target. An instance takes exactly this, less the weights that the CPU reads in place.
+struct Plan {
+  Limits limits;
+  uint64_t weight_bytes = 0;
+  uint64_t workspace_bytes = 0;
+  uint64_t lane_bytes = 0;
+  uint64_t token_bytes = 0;
+  // Parts of those: the two buffers of packed matrices, and what lasts of the workspace.
+  uint64_t packed_bytes = 0;
+  uint64_t drafter_packed_bytes = 0;
+  uint64_t lasting_bytes = 0;
+  // The ids that the host keys by. Each changes with any layout that it covers, a plugin's own blocks' included.
+  std::string weights_layout;
+  std::string drafter_weights_layout;
+  std::string lane_layout;
+  std::string snapshot_format;
+};
+
+// Opens no device and reads no weight. Throws TF_UNSUPPORTED, by name, for whatever would not be computed.
+Plan make_plan(const Model& model, const Target& target, const KernelSink& sink = {});
+
+}  // namespace tf::sdk

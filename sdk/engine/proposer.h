@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "sdk/engine/loaded_model.h"
+
+namespace tf::sdk {
+
+// Runs a drafter's Proposal, and waits for the device once.
+class Proposer {
+ public:
+  // `model` outlives it.
+  Proposer(const LoadedModel& model, uint32_t lanes);
+
+  // The deepest proposal comes first.
+  void propose(std::span<const Run> proposals) const;
+
+ private:
+  // What one pass is sent and gives back. All of a proposal's are queued at once, so each has its own.
+  struct Staged {
+    Batch batch;
+    std::array<int32_t, kMaxLanes * kMaxDraftDepth> drafts;
+  };
+
+  Pass pass(uint32_t lanes) const;
+  void run(uint32_t lanes, uint32_t index) const;
+
+  const LoadedModel& model_;
+  const Proposal& proposal_;
+  Staged* staged_;  // [kMaxDraftDepth], in the backend's host memory
+  Graphs graphs_;
+};
+
+}  // namespace tf::sdk

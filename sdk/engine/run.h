@@ -1,0 +1,55 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "abi/draft.h"
+#include "abi/generate.h"
+#include "sdk/base/batch.h"
+
+namespace tf::sdk {
+
+// Consecutive rows of one lane: a prompt piece, a window, or a proposal's pending token. Kernels get it as a BatchRun.
+struct Run {
+  uint32_t lane = 0;
+  uint32_t position = 0;
+  // Recurrent state cannot be stepped back, so a window stores it only after its first row, which is always kept.
+  // This many further rows of the lane's last window were kept.
+  uint32_t replay_rows = 0;
+  std::span<const int32_t> tokens;
+  std::span<const uint32_t> pages;  // the lane's, through the last of these rows or drafts; only ever appended to
+  // Sampling and outputs; a piece has neither.
+  const tf_window* window = nullptr;
+  const tf_proposal* proposal = nullptr;
+  std::span<const uint16_t* const> embeddings{};  // empty, or as a piece's tf_piece::embeddings
+};
+
+// Null for a plain row. An older host's windows have no such field.
+inline const tf_steering* steering_of(const tf_window& window, size_t row) {
+  return TF_HAS(&window, tf_window, steering) && window.steering != nullptr ? window.steering[row] : nullptr;
+}
+
+// Returns how many of the batch's leading bytes kernels need.
+inline size_t fill_batch(std::span<const Run> runs, Batch& batch) {
+  batch.rows = 0;
+  batch.run_count = 0;
+  uint32_t steps = 0;
+  for (const Run& run : runs) {
+    const auto rows = static_cast<uint32_t>(run.tokens.size());
+    tf_sampling sampling{};
+    if (run.window != nullptr && run.window->sampling != nullptr) sampling = *run.window->sampling;
+    if (run.proposal != nullptr) sampling = *run.proposal->sampling;
+    if (runs.size() > 1) std::fill_n(batch.run_of_row + batch.rows, rows, batch.run_count);
+    std::ranges::copy(run.tokens, batch.tokens + batch.rows);
+    batch.runs[batch.run_count++] = {run.lane,        run.position,   batch.rows,     rows,
+                                     run.replay_rows, steps,          sampling.top_k, sampling.temperature,
+                                     sampling.top_p,  sampling.min_p, sampling.seed};
+    batch.rows += rows;
+    steps += run.replay_rows + rows;
+  }
+  return offsetof(Batch, tokens) + batch.rows * sizeof(int32_t);
+}
+
+}  // namespace tf::sdk

@@ -1,0 +1,97 @@
+// A model lowered onto one target: its steps, and all that the engine must know to run them.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sdk/formats/packed.h"
+#include "sdk/lowering/regions.h"
+#include "sdk/program/step_builder.h"
+
+namespace tf::sdk {
+
+// Matrices of one shape and format, and where loading packs them.
+struct MatrixStack {
+  std::vector<Matrix> stored;
+  PackedMatrix packed;
+};
+
+inline uint64_t stored_bytes(std::span<const MatrixStack* const> stacks) {
+  uint64_t bytes = 0;
+  for (const MatrixStack* stack : stacks) bytes += stack->stored.size() * stack->stored.front().stored_bytes();
+  return bytes;
+}
+
+// The matrices of one checkpoint. Their buffer outlives a build, and is lent again to one with the same layout.
+struct WeightSet {
+  Arena arena;  // empty on the CPU, which reads the checkpoint in place
+  std::deque<MatrixStack> stacks;
+  std::string layout;
+  uint64_t stored_bytes = 0;
+};
+
+// How a drafter proposes. Its steps are run again until the deepest proposal has its drafts, each time for the lanes
+// that want more, as many positions further on, and with the tokens that the steps have left in the batch.
+struct Proposal {
+  Steps steps;
+  uint32_t rows_per_lane = 1;  // its pending token, then `filler`
+  int32_t filler = 0;
+  uint32_t drafts_per_pass = 1;
+  const int32_t* drafts = nullptr;  // [lanes, drafts_per_pass]
+};
+
+// For tf.inspect/1, by name.
+using Counters = std::map<std::string, double>;
+// Adds to the counters what follows from a total that a kernel keeps. rounds[n] is how many rounds had n rows.
+using TallyReport = std::function<void(uint64_t total, std::span<const uint64_t> rounds, Counters& counters)>;
+
+struct Program {
+  // A prompt piece runs the first three, and a round all four.
+  Steps embedding;
+  Steps blocks;
+  Steps follow;  // the drafter's; in a round it runs beside the head
+  Steps head;
+  Proposal proposal;
+  // A round of up to so many rows runs these steps in place of those four, unless it is traced. They must give the same
+  // bits, and leave the same state.
+  std::map<uint32_t, Steps> own_rounds;
+
+  Batch* batch = nullptr;
+  uint32_t* page_table = nullptr;  // as Paged::table
+  uint32_t pages_per_lane = 0;
+  Rows residual;
+  Rows logits;
+  int32_t* sampled = nullptr;  // [round rows]; null if the host samples
+  Step sample;                 // the head's last step, which a steered round runs again
+
+  WeightSet weights;
+  WeightSet drafter_weights;
+  Arena lane_state;
+  Arena page_pool;
+  // Each adds what later rows will read of a prefix. In this order they are a snapshot.
+  std::vector<std::function<void(const Prefix&, Regions&)>> state;
+  // Builds may exchange snapshots if the first is equal, and live lanes if both are.
+  std::string state_shapes;
+  std::string state_places;
+
+  uint64_t* tallies = nullptr;  // one for each report
+  std::vector<TallyReport> tally_reports;
+  // What a round must move, less its routed experts: weights, and for each lane, recurrent state and tokens.
+  uint64_t dense_bytes = 0;
+  uint64_t recurrent_bytes = 0;
+  uint64_t token_bytes = 0;
+
+  // The steps of a round as lowering made them.
+  Steps round() const {
+    Steps all;
+    for (const Steps* part : {&embedding, &blocks, &follow, &head}) all.insert(all.end(), part->begin(), part->end());
+    return all;
+  }
+};
+
+}  // namespace tf::sdk

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace tf::sdk {
+
+// A lane's first `position` tokens, with no rows to replay.
+struct Prefix {
+  uint32_t lane = 0;
+  uint32_t position = 0;
+  std::span<const uint32_t> pages;
+};
+
+// Stretches of a target's memory, in order. Adjacent ones are joined, so that they move in few copies.
+class Regions {
+ public:
+  struct Region {
+    std::byte* data;
+    size_t bytes;
+  };
+
+  template <typename T>
+  void add(T* values, size_t count) {
+    auto* data = reinterpret_cast<std::byte*>(values);
+    if (count == 0) return;
+    if (list_.empty() || list_.back().data + list_.back().bytes != data) list_.push_back({data, 0});
+    list_.back().bytes += count * sizeof(T);
+    bytes_ += count * sizeof(T);
+  }
+
+  std::span<const Region> list() const { return list_; }
+  uint64_t bytes() const { return bytes_; }
+
+ private:
+  std::vector<Region> list_;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace tf::sdk

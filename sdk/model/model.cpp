@@ -1,0 +1,83 @@
+#include "sdk/model/model.h"
+
+#include <fmt/core.h>
+
+#include "sdk/ops/embed.h"
+#include "sdk/ops/rms_norm.h"
+#include "sdk/ops/sample/sample.h"
+
+namespace tf::sdk {
+namespace {
+
+void lower_embedding(Builder& build, const Model& model) {
+  require(model.embeddings.rows >= model.vocab(),
+          fmt::format("{} has fewer rows than the head's {} tokens", model.embeddings.name, model.vocab()));
+  const Rows& x = build.program.residual;
+  build.add("embed", Embed{.table = build.pack_stack({model.embeddings}), .output = x});
+  if (model.finish_embedding) model.finish_embedding.lower(build, x);
+}
+
+void lower_head(Builder& build, const Head& head, bool samples) {
+  Program& program = build.program;
+  Linear projection = build.linear(head.projection, head.norm.lower(build, program.residual));
+  program.logits = projection.sums = build.rows(head.projection.rows);
+  build.add("lm_head", projection);
+  if (head.finish) head.finish.lower(build, program.logits);
+  if (!samples) return;
+  program.sampled = build.lasting.take<int32_t>(build.max_rows);
+  program.sample = build.add("sample", Sample{.logits = program.logits, .tokens = program.sampled});
+}
+
+}  // namespace
+
+Operand RmsNormLayer::lower(Builder& build, const Rows& input) const {
+  require(gain.size > 0, build.stage_prefix + "norm is absent");
+  const RmsNorm op{input, build.floats("norm", gain, input.width), build.norm_epsilon, build.operand(input.width)};
+  build.add("norm", op);
+  return op.output;
+}
+
+void Block::lower(Builder& build, const Rows& x) const {
+  require(static_cast<bool>(mixer), build.stage_prefix + "mixer is absent");
+  if (residual) {
+    residual.lower(build, norm, mixer, x);
+  } else {
+    mixer.lower(build, norm.lower(build, x), x);
+  }
+  build.trace("output", x);
+}
+
+void Model::lower(Builder& build, bool samples) const {
+  Program& program = build.program;
+  build.norm_epsilon = norm_epsilon;
+  program.residual = build.rows_in(build.lasting, hidden(), build.max_rows);
+  program.embedding = build.collect([&] { lower_embedding(build, *this); });
+  for (const Block& block : blocks) {
+    build.scratch.rewind(0);
+    build.stage_prefix = fmt::format("block.{}.", build.blocks.size());
+    build.blocks.push_back(build.collect([&] { block.lower(build, program.residual); }));
+  }
+
+  build.scratch.rewind(0);
+  build.stage_prefix = "head.";
+  const uint32_t pass_rows = std::exchange(build.max_rows, build.limits.round_rows);
+  program.head = build.collect([&] { lower_head(build, head, samples); });
+  build.max_rows = pass_rows;
+
+  // The drafter follows beside the head, so the head's scratch stays taken.
+  if (drafter) {
+    build.in_drafter = true;
+    build.stage_prefix = "draft.";
+    const Steps follow = build.collect([&] { drafter.lower(build, *this); });
+    program.follow = build.collect([&] { build.place(follow, kAllPasses, Branch::kSide, true); });
+    build.in_drafter = false;
+    build.max_rows = pass_rows;
+  }
+  for (Steps& block : std::exchange(build.blocks, {})) std::ranges::move(block, std::back_inserter(program.blocks));
+
+  // A tuner's steps may lie anywhere, so their scratch is theirs alone.
+  build.scratch.rewind(build.scratch.peak());
+  if (tune) tune(build);
+}
+
+}  // namespace tf::sdk

@@ -1,0 +1,207 @@
+#include <algorithm>
+
+#include "sdk/ops/attention/attention.h"
+#include "sdk/ops/attention/flash.cuh"
+
+namespace tf::sdk::cuda {
+namespace {
+
+constexpr uint32_t kPromptWarps = 8;
+constexpr uint32_t kLeastSplitKeys = 2 * kPageTokens;
+
+// for_each_tile over a lane's keys [begin, end). The tiles lie at fixed positions, whatever `begin` is. Tokens outside
+// the range may be another stream's leftovers, NaN included, so they are read as zeros.
+template <uint32_t kThreads, int kDim, typename Use>
+__device__ inline void for_each_cached_tile(KvTile<kDim> (&tiles)[2], const KvCache& cache, uint32_t lane,
+                                            uint32_t kv_head, uint32_t begin, uint32_t end, Use use) {
+  constexpr uint32_t kKeys = KvTile<kDim>::kKeys;
+  constexpr uint32_t kSegments = KvTile<kDim>::kSegments;
+  constexpr uint32_t kRowsAtOnce = kThreads / kSegments;
+  static_assert(kKeys % kRowsAtOnce == 0);
+  const uint32_t first_origin = begin - begin % kKeys;
+  // The table is read two tiles ahead: L1 answers in order, so a later look-up would wait for a whole tile.
+  const auto look_up = [&](uint32_t origin) { return cache.pages.number(lane, min(origin, end - 1) / kPageTokens); };
+  uint32_t next = look_up(first_origin);
+  uint32_t after_next = look_up(first_origin + kKeys);
+  const auto fetch = [&](KvTile<kDim>& tile, uint32_t origin) {
+    const uint16_t* keys = cache.numbered_page(next, kv_head) + (kKeys < kPageTokens ? origin % kPageTokens * kDim : 0);
+    next = after_next;
+    after_next = look_up(origin + 2 * kKeys);
+    const uint32_t row = threadIdx.x / kSegments;
+    const uint4* from = reinterpret_cast<const uint4*>(keys) + threadIdx.x;
+#pragma unroll
+    for (uint32_t i = 0; i < 2 * kKeys; i += kRowsAtOnce) {
+      // The swizzle repeats every eight rows, so most of an address is a constant.
+      uint4* to = tile.at(row + i % 8, threadIdx.x % kSegments) + i / 8 * 8 * kSegments;
+      const bool present = origin + row + i % kKeys - begin < end - begin;
+      copy_async(to, from + (i / kKeys * kPageTokens + i % kKeys) * kSegments, present);
+    }
+  };
+  for_each_tile(tiles, first_origin, end, fetch, use);
+}
+
+__device__ inline float gated(float value, float gate) { return __fdividef(value, 1 + expf(-gate)); }
+
+// Queries are the (row, head) pairs of one KV head, rows outermost. Each walks all its keys in one warp.
+template <int kDim>
+__global__ void __launch_bounds__(kPromptWarps * 32) attend_prompt(Attend op, const Batch* batch, float scale) {
+  extern __shared__ uint4 shared[];
+  auto& memory = *reinterpret_cast<FlashMemory<kDim>*>(shared);
+  const BatchRun& run = batch->runs[0];
+  const uint32_t kv_head = blockIdx.x;
+  const uint32_t group = op.group_size();
+  const uint32_t pairs = run.rows * group;
+  const uint32_t block_first = (gridDim.y - 1 - blockIdx.y) * kPromptWarps * 16;  // longest first
+  const uint32_t last_row = (min(block_first + kPromptWarps * 16, pairs) - 1) / group;
+  const uint32_t oldest = op.oldest_key(run.position + min(block_first / group, last_row));
+  const uint32_t own_first = block_first + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4;
+  wait_for_inputs();
+
+  Flash<kDim> flash;
+#pragma unroll
+  for (int side = 0; side < 2; ++side) {
+    const uint32_t pair = min(own_first + 8 * side, pairs - 1);
+    const uint32_t position = run.position + pair / group;
+    flash.set_query(side, op.query(pair / group, kv_head * group + pair % group), op.oldest_key(position), position);
+  }
+  for_each_cached_tile<kPromptWarps * 32>(
+      memory.tiles, op.cache, run.lane, kv_head, oldest, run.position + last_row + 1,
+      [&](KvTile<kDim>& tile, uint32_t origin) { flash.template absorb<KvTile<kDim>::kKeys>(tile, origin, 0, scale); });
+
+#pragma unroll
+  for (int side = 0; side < 2; ++side) {
+    const float share = 1 / flash.softmax.total(side);
+    const uint32_t pair = own_first + 8 * side;
+    if (pair >= pairs) continue;
+    const uint32_t head = kv_head * group + pair % group;
+    if (op.gated) {
+      const float* gates = op.query(pair / group, head) + kDim;
+#pragma unroll
+      for (int i = 0; i < kDim / 2; ++i) {
+        if (side_of(i) == side) flash.sums[i] = gated(flash.sums[i], gates[column_of(i)]);
+      }
+    }
+#pragma unroll
+    for (int i = 2 * side; i < kDim / 2; i += 4) {
+      *reinterpret_cast<uint32_t*>(op.output.row(pair / group) + Operand::place(head * kDim + column_of(i))) =
+          pack_bf16(flash.sums[i] * share, flash.sums[i + 1] * share);
+    }
+  }
+  if (kv_head != 0) return;
+  for (uint32_t row = divide_up(block_first, group); row <= last_row; ++row) clear_padding(op.output, row);
+}
+
+// How a decode row's keys [oldest, end) are cut: from the start of the first one's page, into splits of two pages,
+// doubled until kMaxKeySplits of them are enough.
+struct Cuts {
+  uint32_t oldest;
+  uint32_t end;
+  uint32_t origin;
+  uint32_t keys = kLeastSplitKeys;
+
+  __device__ Cuts(const Attend& op, uint32_t position)
+      : oldest(op.oldest_key(position)), end(position + 1), origin(oldest - oldest % kPageTokens) {
+    while (keys * kMaxKeySplits < end - origin) keys *= 2;
+  }
+};
+
+__device__ inline float* split_at(const Attend& op, uint32_t row, uint32_t head, uint32_t split) {
+  return op.splits + ((size_t{row} * op.heads() + head) * kMaxKeySplits + split) * split_floats(op.cache.head_dim);
+}
+
+// A block is one split of one row, for up to 16 heads of one KV head. Each warp takes 16 keys of every tile.
+template <int kDim>
+__global__ void __launch_bounds__(WarpResults<kDim>::kWarps * 32)
+    attend_split(Attend op, const Batch* batch, float scale) {
+  using Results = WarpResults<kDim>;
+  extern __shared__ uint4 shared[];
+  auto& memory = *reinterpret_cast<FlashMemory<kDim>*>(shared);
+  release_next_kernel();
+  const uint32_t row = blockIdx.y;
+  if (row >= batch->rows) return;
+  const Cuts cuts(op, batch->position_of(row));
+  const uint32_t begin = cuts.origin + blockIdx.z * cuts.keys;
+  if (begin >= cuts.end) return;
+  const uint32_t lane = threadIdx.x % 32;
+  const uint32_t warp = threadIdx.x / 32;
+  const uint32_t kv_head = blockIdx.x % op.cache.kv_heads;
+  const uint32_t group_first = blockIdx.x / op.cache.kv_heads * 16;
+  const uint32_t first_head = kv_head * op.group_size() + group_first;
+  const uint32_t heads = min(16U, op.group_size() - group_first);
+  wait_for_inputs();
+
+  Flash<kDim> flash;
+#pragma unroll
+  for (int side = 0; side < 2; ++side) {
+    flash.set_query(side, op.query(row, first_head + min(lane / 4 + 8 * side, heads - 1)), cuts.oldest, cuts.end - 1);
+  }
+  for_each_cached_tile<Results::kWarps * 32>(
+      memory.tiles, op.cache, batch->run_at(row).lane, kv_head, max(begin, cuts.oldest),
+      min(begin + cuts.keys, cuts.end),
+      [&](KvTile<kDim>& tile, uint32_t origin) { flash.template absorb<16>(tile, origin, 16 * warp, scale); });
+
+  memory.results.gather(flash);
+  for (uint32_t head = warp; head < heads; head += Results::kWarps) {
+    const auto shares = memory.results.shares(head);
+    float* output = split_at(op, row, first_head + head, blockIdx.z);
+    for (uint32_t column = lane; column < split_floats(kDim); column += 32) {
+      const float sum = memory.results.merged(shares, head, column);
+      output[column] = column == Results::kPeak ? shares.peak : sum;
+    }
+  }
+}
+
+// A block is one head of one row, a thread one column.
+__global__ void merge_splits(Attend op, const Batch* batch) {
+  release_next_kernel();
+  const uint32_t row = blockIdx.y;
+  if (row >= batch->rows) return;
+  const uint32_t head_dim = op.cache.head_dim;
+  const Cuts cuts(op, batch->position_of(row));
+  const uint32_t splits = divide_up(cuts.end - cuts.origin, cuts.keys);
+  const uint32_t stride = split_floats(head_dim);
+  const float* first = split_at(op, row, blockIdx.x, 0);
+  wait_for_inputs();
+
+  float peak = -INFINITY;
+  for (uint32_t i = threadIdx.x % 32; i < splits; i += 32) peak = fmaxf(peak, first[i * stride + head_dim]);
+  peak = warp_reduce(peak, Larger{});
+  float sum = 0;
+  float total = 0;
+#pragma unroll 8
+  for (uint32_t i = 0; i < splits; ++i) {
+    const float* split = first + i * stride;
+    const float share = exp2f(split[head_dim] - peak);
+    sum = fmaf(share, split[threadIdx.x], sum);
+    total = fmaf(share, split[head_dim + 1], total);
+  }
+  float value = sum / total;
+  if (op.gated) value = gated(value, op.query(row, blockIdx.x)[head_dim + threadIdx.x]);
+  op.output.row(row)[Operand::place(blockIdx.x * head_dim + threadIdx.x)] = to_bf16(value);
+  if (blockIdx.x == 0) clear_padding(op.output, row);
+}
+
+template <int kDim>
+void attend(const Queue& queue, const Pass& pass, const Attend& op) {
+  constexpr size_t kShared = sizeof(FlashMemory<kDim>);
+  const uint32_t kv_heads = op.cache.kv_heads;
+  const float scale = op.scale * kLog2E;
+  if (pass.role == Role::kPrefill) {
+    const dim3 grid(kv_heads, divide_up(pass.rows * op.group_size(), kPromptWarps * 16));
+    return launch<attend_prompt<kDim>, kPromptWarps * 32, kShared>(queue, grid, op, pass.batch, scale);
+  }
+  // A window may start anywhere in its first page.
+  const uint32_t splits = op.window == 0 ? kMaxKeySplits : std::min(op.window / kLeastSplitKeys + 2, kMaxKeySplits);
+  const dim3 grid(kv_heads * divide_up(op.group_size(), 16), pass.rows, splits);
+  launch<attend_split<kDim>, WarpResults<kDim>::kWarps * 32, kShared>(queue, grid, op, pass.batch, scale);
+  launch<merge_splits, kDim>(queue, dim3(op.heads(), pass.rows), op, pass.batch);
+}
+
+}  // namespace
+
+void run(const Queue& queue, const Pass& pass, const Attend& op) {
+  const uint32_t head_dim = op.cache.head_dim;
+  (head_dim == 64 ? attend<64> : head_dim == 128 ? attend<128> : attend<256>)(queue, pass, op);
+}
+
+}  // namespace tf::sdk::cuda

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+
+#include "sdk/base/kv_cache.h"
+#include "sdk/program/op.h"
+
+namespace tf::sdk {
+
+// Causal attention over a cache that already holds the batch's own rows. On CUDA head_dim is 64, 128 or 256.
+struct Attend {
+  static constexpr const char* kName = "attention";
+
+  Rows queries{};
+  KvCache cache{};
+  Operand output{};
+  bool gated = false;       // each head of `queries` is its query and then a gate: output *= sigmoid(gate)
+  float scale = 0;          // on the scores; positive, and usually 1 / sqrt(head_dim)
+  uint32_t window = 0;      // a row sees this many keys, its own the last; 0 for all
+  uint32_t first_key = 0;   // keys before this position are never seen, and no row may lie before it
+  float* splits = nullptr;  // CUDA's, taken by plan(): [round rows, heads, kMaxKeySplits, split_floats]
+
+  TF_HOST_DEVICE uint32_t heads() const { return output.width / cache.head_dim; }
+  TF_HOST_DEVICE uint32_t group_size() const { return heads() / cache.kv_heads; }
+  TF_HOST_DEVICE const float* query(uint32_t row, uint32_t head) const {
+    return queries.row(row) + head * (gated ? 2 : 1) * cache.head_dim;
+  }
+  // The first key that a row sees. Whatever lies before it in the cache may be garbage.
+  TF_HOST_DEVICE uint32_t oldest_key(uint32_t position) const {
+    if (position < first_key) return position;  // keeps a misplaced row inside its pages
+    return window != 0 && position - first_key >= window ? position - window + 1 : first_key;
+  }
+
+  void plan(StepBuilder& build);
+};
+
+namespace cpu {
+void run(const Queue& queue, const Pass& pass, const Attend& op);
+}
+
+namespace cuda {
+
+// A decode row's keys are cut into at most this many splits, by its own position alone.
+inline constexpr uint32_t kMaxKeySplits = 64;
+// A split's weighted values, then its largest score and its total weight.
+TF_HOST_DEVICE constexpr uint32_t split_floats(uint32_t head_dim) { return head_dim + 2; }
+// The keys that a block stages at once. Two whole pages of the widest heads would not fit 99 KiB.
+TF_HOST_DEVICE constexpr uint32_t tile_keys(uint32_t head_dim) { return kPageTokens / (head_dim > 128 ? 2 : 1); }
+
+void run(const Queue& queue, const Pass& pass, const Attend& op);
+
+}  // namespace cuda
+}  // namespace tf::sdk

@@ -1,0 +1,87 @@
+#pragma once
+
+#include "sdk/cuda/kernel.cuh"
+#include "sdk/ops/mamba/conv.h"
+
+namespace tf::sdk::cuda {
+
+// One thread's column of one run: a channel, or past those a head's step size. It may be made before the inputs exist.
+class ConvColumn {
+ public:
+  static constexpr int kStrip = 8;  // steps that are loaded at once
+
+  __device__ ConvColumn(const MambaConv& op, const BatchRun& run, uint32_t column)
+      : position_(run.position),
+        start_(position_ - run.replay_rows),
+        end_(position_ + run.rows),
+        is_channel_(column < op.channels),
+        taps_(is_channel_ ? load4(op.taps + column * kConvTaps) : make_float4(0, 0, 0, 1)),
+        bias_(op.bias[column]),
+        decay_rate_(is_channel_ ? 0 : op.decay_rate[column - op.channels]),
+        ring_(op.ring.at(run.lane, 0) + column),
+        projected_(op.projected.row(run.first_row) + op.first_column + column),
+        ring_length_(op.ring.length),
+        ring_origin_(max(start_ - kHistory, 0) / ring_length_ * ring_length_),
+        ring_stride_(op.ring.stride),
+        projected_stride_(op.projected.stride) {}
+
+  __device__ int steps() const { return end_ - start_; }
+
+  __device__ void prefetch_history() const {
+    for (int at = max(start_ - kHistory, 0); at < position_; ++at) prefetch_l2(&saved(at));
+  }
+
+  // Writes a strip's steps from `first_step` on, `stride` apart. With `saves`, the new rows' inputs go to the ring.
+  __device__ void write_strip(int first_step, float* output, size_t stride, bool saves) const {
+    const int first = start_ + first_step;
+    float raw[kHistory + kStrip];
+#pragma unroll
+    for (int i = 0; i < kHistory + kStrip; ++i) {
+      const int at = first - kHistory + i;
+      raw[i] = at < 0 || at >= end_ ? 0 : *(at < position_ ? &saved(at) : &fresh(at));
+    }
+#pragma unroll
+    for (int i = 0; i < kStrip; ++i) {
+      if (first + i >= end_) break;
+      const float sum =
+          fmaf(taps_.w, raw[i + 3], fmaf(taps_.z, raw[i + 2], fmaf(taps_.y, raw[i + 1], fmaf(taps_.x, raw[i], bias_))));
+      if (saves && first + i >= position_) saved(first + i) = raw[kHistory + i];
+      if (is_channel_) {
+        output[i * stride] = silu(sum);
+      } else {
+        const float size = sum > 20 ? sum : log1pf(expf(sum));
+        *reinterpret_cast<float4*>(output + i * stride) = make_float4(size, expf(decay_rate_ * size), 0, 0);
+      }
+    }
+  }
+
+  __device__ void save_last_rows() const {
+    for (int at = max(position_, end_ - kHistory); at < end_; ++at) ring_[at % ring_length_ * ring_stride_] = fresh(at);
+  }
+
+ private:
+  static constexpr int kHistory = kConvTaps - 1;
+
+  // The history, the replayed rows and a window fit in the ring, so they wrap once at most and need no modulo.
+  __device__ float& saved(int at) const {
+    const uint32_t row = at - ring_origin_;
+    return ring_[min(row, row - ring_length_) * ring_stride_];
+  }
+  __device__ const float& fresh(int at) const { return projected_[size_t(at - position_) * projected_stride_]; }
+
+  const int position_;
+  const int start_;
+  const int end_;
+  const bool is_channel_;
+  const float4 taps_;
+  const float bias_;
+  const float decay_rate_;
+  float* const ring_;
+  const float* const projected_;
+  const uint32_t ring_length_;
+  const uint32_t ring_origin_;  // the last position in the ring's first row that is not after the oldest one read
+  const uint32_t ring_stride_;
+  const uint32_t projected_stride_;
+};
+
+}  // namespace tf::sdk::cuda

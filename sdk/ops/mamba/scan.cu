@@ -1,0 +1,56 @@
+#include "sdk/ops/mamba/head.cuh"
+
+namespace tf::sdk::cuda {
+namespace {
+
+// Fills stages with the steps that MambaConv has left.
+template <int kSpans>
+class StepCopier {
+ public:
+  __device__ StepCopier(const MambaScan& op, const BatchRun& run)
+      : op_(op), columns_(op, blockIdx.x), inputs_(op.steps.row(run.first_step)) {}
+
+  __device__ void fill(ScanStage<kSpans>& stage, uint32_t first, uint32_t steps) const {
+    const uint32_t lane = threadIdx.x % 32;
+    for (uint32_t i = threadIdx.x / 32; i < kStageSteps && first + i < steps; i += blockDim.x / 32) {
+      ScanStep<kSpans>& to = stage[i];
+      const float* from = inputs_ + size_t{first + i} * op_.steps.stride;
+#pragma unroll
+      for (uint32_t j = lane; j < kSpans * 16; j += 32) {
+        const bool real = 4 * j < op_.state_size;
+        copy_async(&to.b[j], from + columns_.b + (real ? 4 * j : 0), real);
+        copy_async(&to.c[j], from + columns_.c + (real ? 4 * j : 0), real);
+      }
+      if (4 * lane < op_.head_dim) copy_async(&to.x[lane], from + columns_.x + 4 * lane);
+      if (lane == 0) copy_async(&to.size_and_decay, from + columns_.end + 4 * blockIdx.x);
+    }
+    commit_copies();
+  }
+
+ private:
+  const MambaScan& op_;
+  const HeadColumns columns_;
+  const float* const inputs_;
+};
+
+template <int kSpans>
+__global__ void __launch_bounds__(kMostScanThreads) mamba_scan_head(MambaScan op, Pass pass) {
+  release_next_kernel();
+  if (blockIdx.y >= pass.batch->run_count) return;
+  const BatchRun& run = pass.batch->runs[blockIdx.y];
+  scan_head<kSpans>(op, pass, run, StepCopier<kSpans>(op, run));
+}
+
+template <int kSpans>
+void scan(const Queue& queue, const Pass& pass, const MambaScan& op) {
+  launch_up_to<mamba_scan_head<kSpans>, kMostScanThreads>(queue, dim3(op.heads, pass.runs),
+                                                          divide_up(4 * op.head_dim, 32) * 32, 0, op, pass);
+}
+
+}  // namespace
+
+void run(const Queue& queue, const Pass& pass, const MambaScan& op) {
+  (op.state_size <= 64 ? scan<1> : op.state_size <= 128 ? scan<2> : scan<4>)(queue, pass, op);
+}
+
+}  // namespace tf::sdk::cuda

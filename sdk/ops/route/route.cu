@@ -1,0 +1,258 @@
+#include "sdk/cuda/kernel.cuh"
+#include "sdk/ops/route/route.h"
+
+namespace tf::sdk::cuda {
+namespace {
+
+constexpr uint32_t kThreads = kMaxExperts;
+constexpr uint32_t kBlockRows = kThreads / 32;
+constexpr int kPerLane = kMaxExperts / 32;
+
+// A warp's scores, as sortable keys: lane l has experts l, l + 32, ... Zero is out of the running.
+using Keys = uint32_t[kPerLane];
+
+struct Choice {
+  uint32_t key;
+  uint32_t expert;
+};
+
+// Takes the best expert out of `keys`; the lower index wins a tie.
+__device__ inline Choice take_best(Keys& keys) {
+  const uint32_t lane = threadIdx.x % 32;
+  uint32_t own = 0;
+#pragma unroll
+  for (int i = 0; i < kPerLane; ++i) own = max(own, keys[i]);
+  const uint32_t best = __reduce_max_sync(kWholeWarp, own);
+  uint32_t first = kMaxExperts;
+#pragma unroll
+  for (int i = kPerLane - 1; i >= 0; --i) first = keys[i] == best ? 32 * i + lane : first;
+  const uint32_t expert = __reduce_min_sync(kWholeWarp, first);
+#pragma unroll
+  for (int i = 0; i < kPerLane; ++i) keys[i] = 32 * i + lane == expert ? 0 : keys[i];
+  return {best, expert};
+}
+
+__device__ void keep_best_groups(const Route& route, Keys& keys) {
+  const uint32_t lane = threadIdx.x % 32;
+  const uint32_t group_size = route.groups.experts / route.expert_groups;
+  uint32_t own_score = 0;  // of group `lane`
+  for (uint32_t group = 0; group < route.expert_groups; ++group) {
+    Keys members;
+#pragma unroll
+    for (int i = 0; i < kPerLane; ++i) members[i] = 32 * i + lane - group * group_size < group_size ? keys[i] : 0;
+    float score = from_sortable(take_best(members).key);
+    if (group_size > 1) score += from_sortable(take_best(members).key);
+    if (lane == group) own_score = sortable(score);
+  }
+  uint32_t better = 0;
+  for (uint32_t group = 0; group < route.expert_groups; ++group) {
+    const uint32_t score = __shfl_sync(kWholeWarp, own_score, group);
+    better += score > own_score || (score == own_score && group < lane) ? 1 : 0;
+  }
+  const uint32_t kept = __ballot_sync(kWholeWarp, better < route.kept_groups);
+#pragma unroll
+  for (int i = 0; i < kPerLane; ++i) {
+    if (keys[i] != 0 && (kept >> ((32 * i + lane) / group_size) & 1) == 0) keys[i] = 1;
+  }
+}
+
+// A lane's part of a row's logits, as in Keys. Past the last expert it repeats that one's.
+__device__ inline void load_logits(const Route& route, uint32_t row, float (&own)[kPerLane]) {
+  const float* logits = route.logits.row(row);
+#pragma unroll
+  for (int i = 0; i < kPerLane; ++i) own[i] = logits[min(32 * i + threadIdx.x % 32, route.groups.experts - 1)];
+}
+
+// From a row's logits to its scores. A whole warp makes it, in both kernels alike, so that a score has the same bits.
+template <Scoring kScoring>
+struct Scorer {
+  float peak = -INFINITY;
+  float total = 0;
+
+  __device__ Scorer(const Route& route, uint32_t row) {
+    if constexpr (kScoring == Scoring::kSoftmax) {
+      float own[kPerLane];
+      load_logits(route, row, own);
+#pragma unroll
+      for (const float logit : own) peak = fmaxf(peak, logit);
+      peak = warp_reduce(peak, Larger{});
+#pragma unroll
+      for (int i = 0; i < kPerLane; ++i) {
+        total = __fadd_rn(total, 32 * i + threadIdx.x % 32 < route.groups.experts ? expf(own[i] - peak) : 0);
+      }
+      total = warp_reduce(total, Add{});
+    }
+  }
+
+  __device__ float operator()(float logit) const {
+    return kScoring == Scoring::kSoftmax ? expf(logit - peak) / total : 1.0F / (1.0F + expf(-logit));
+  }
+};
+
+// Even a NaN keeps a key, so that the choices are always distinct experts.
+__device__ inline uint32_t key_of(float score, float bias) { return max(sortable(score + bias), 1U); }
+
+// By a warp, whose lane l has the row's choice number l, or a score of zero.
+__device__ inline void weigh(const Route& route, uint32_t row, uint32_t expert, float score) {
+  const uint32_t lane = threadIdx.x % 32;
+  const float total = route.normalize ? warp_reduce(score, Add{}) + 1e-20F : 1;
+  if (lane >= route.groups.top_k) return;
+  route.chosen[row * route.groups.top_k + lane] = static_cast<int32_t>(expert);
+  route.weights[row * route.groups.top_k + lane] = route.scale * score / total;
+}
+
+template <Scoring kScoring>
+__device__ void choose(const Route& route, uint32_t row, const float (&bias)[kPerLane]) {
+  const uint32_t lane = threadIdx.x % 32;
+  const Scorer<kScoring> score_of(route, row);
+  float own_logits[kPerLane];
+  load_logits(route, row, own_logits);
+  Keys keys;
+#pragma unroll
+  for (int i = 0; i < kPerLane; ++i) {
+    keys[i] = 32 * i + lane < route.groups.experts ? key_of(score_of(own_logits[i]), bias[i]) : 0;
+  }
+  if (route.expert_groups > 1) keep_best_groups(route, keys);
+
+  uint32_t expert = 0;  // choice number `lane`
+  for (uint32_t rank = 0; rank < route.groups.top_k; ++rank) {
+    const uint32_t best = take_best(keys).expert;
+    if (lane == rank) expert = best;
+  }
+  weigh(route, row, expert, lane < route.groups.top_k ? score_of(route.logits.row(row)[expert]) : 0);
+}
+
+__device__ inline void count_distinct(const Route& route, uint32_t experts) {
+  auto* total = reinterpret_cast<unsigned long long*>(route.distinct_experts);
+  if (total != nullptr) atomicAdd(total, experts);
+}
+
+// A counting sort, by one block. The order of an expert's slots is left to chance: no sum depends on it.
+__device__ void group_by_expert(const Route& route, const Pass& pass, uint32_t rows) {
+  __shared__ uint32_t cursor[kMaxExperts];
+  const ExpertGroups& groups = route.groups;
+  const uint32_t slots = rows * groups.top_k;
+  cursor[threadIdx.x] = 0;
+  __syncthreads();
+#pragma unroll 4
+  for (uint32_t i = threadIdx.x; i < slots; i += kThreads) atomicAdd(&cursor[__ldcg(route.chosen + i)], 1);
+  __syncthreads();
+
+  const uint32_t count = cursor[threadIdx.x];
+  const uint32_t per_task = task_rows(pass.role);
+  const uint32_t own_tasks = divide_up(count, per_task);
+  constexpr uint32_t kSlotBits = 20;  // one scan serves both counts
+  static_assert(kMaxPrefillRows * kMaxTopK < 1U << kSlotBits);
+  const uint32_t before = block_sum_before(own_tasks << kSlotBits | count);
+  const uint32_t first_slot = before % (1U << kSlotBits);
+  const uint32_t first_task = before >> kSlotBits;
+  for (uint32_t i = 0; i < own_tasks; ++i) {
+    groups.tasks[first_task + i] = {threadIdx.x, first_slot + i * per_task, min(per_task, count - i * per_task)};
+  }
+  __shared__ uint32_t task_count;
+  if (threadIdx.x == kThreads - 1) task_count = first_task + own_tasks;
+  cursor[threadIdx.x] = first_slot;
+  const int distinct = __syncthreads_count(count > 0);
+
+  for (uint32_t i = task_count + threadIdx.x; i < groups.most_tasks(pass.rows, pass.role); i += kThreads) {
+    groups.tasks[i] = {};
+  }
+#pragma unroll 4
+  for (uint32_t i = threadIdx.x; i < slots; i += kThreads) {
+    const uint32_t slot = atomicAdd(&cursor[__ldcg(route.chosen + i)], 1);
+    route.slots[i] = slot;
+    groups.row_of_slot[slot] = i / groups.top_k;
+  }
+  if (threadIdx.x == 0 && pass.role == Role::kDecode) count_distinct(route, distinct);
+}
+
+template <Scoring kScoring>
+__global__ void __launch_bounds__(kThreads) route_rows(Route route, Pass pass) {
+  release_next_kernel();
+  const uint32_t rows = pass.batch->rows;
+  float bias[kPerLane];
+#pragma unroll
+  for (int i = 0; i < kPerLane; ++i) bias[i] = route.bias[min(32 * i + threadIdx.x % 32, route.groups.experts - 1)];
+  wait_for_inputs();
+  const uint32_t row = blockIdx.x * kBlockRows + threadIdx.x / 32;
+  if (row < rows) choose<kScoring>(route, row, bias);
+
+  if (gridDim.x > 1) {  // the last block to finish does the grouping
+    __threadfence();
+    __syncthreads();
+    const bool last = threadIdx.x == 0 && atomicInc(route.blocks_done, gridDim.x - 1) == gridDim.x - 1;
+    if (__syncthreads_or(last) == 0) return;
+    __threadfence();
+  }
+  group_by_expert(route, pass, rows);
+}
+
+// A lone row has the whole block, an expert a thread, and needs no sort. Of the best keys in each lane, the top_k-th is
+// a floor that few experts reach, and only those are ranked.
+template <Scoring kScoring>
+__global__ void __launch_bounds__(kThreads) route_one_row(Route route) {
+  __shared__ uint32_t best_in_lane[32];
+  __shared__ uint32_t contender_count;
+  __shared__ Choice contenders[kMaxExperts];
+  __shared__ uint32_t ranked_experts[kMaxTopK];
+  __shared__ float ranked_scores[kMaxTopK];
+  release_next_kernel();
+  const ExpertGroups& groups = route.groups;
+  const uint32_t expert = threadIdx.x;
+  const uint32_t lane = threadIdx.x % 32;
+  const bool is_real = expert < groups.experts;
+  const float bias = is_real ? route.bias[expert] : 0;
+  if (expert < 32) best_in_lane[lane] = 0;
+  if (expert == 0) contender_count = 0;
+  __syncthreads();
+  wait_for_inputs();
+
+  const Scorer<kScoring> score_of(route, 0);
+  const float score = is_real ? score_of(route.logits.data[expert]) : 0;
+  const uint32_t key = is_real ? key_of(score, bias) : 0;
+  atomicMax(&best_in_lane[lane], key);
+  __syncthreads();
+  const uint32_t best = best_in_lane[lane];
+  uint32_t as_good = 0;
+#pragma unroll
+  for (int other = 0; other < 32; ++other) as_good += best_in_lane[other] >= best ? 1 : 0;
+  const uint32_t floor = __reduce_max_sync(kWholeWarp, as_good >= groups.top_k ? best : 0);
+  const bool contends = is_real && key >= floor;
+  if (contends) contenders[atomicAdd(&contender_count, 1)] = {key, expert};
+  __syncthreads();
+  if (contends) {
+    uint32_t rank = 0;
+#pragma unroll 4
+    for (uint32_t i = 0; i < contender_count; ++i) {
+      rank += contenders[i].key > key || (contenders[i].key == key && contenders[i].expert < expert) ? 1 : 0;
+    }
+    if (rank < groups.top_k) {
+      ranked_experts[rank] = expert;
+      ranked_scores[rank] = score;
+      groups.tasks[rank] = {expert, rank, 1};
+      groups.row_of_slot[rank] = 0;
+      route.slots[rank] = rank;
+    }
+  }
+  __syncthreads();
+  if (threadIdx.x >= 32) return;
+  const bool has_choice = lane < groups.top_k;
+  weigh(route, 0, has_choice ? ranked_experts[lane] : 0, has_choice ? ranked_scores[lane] : 0);
+  if (lane == 0) count_distinct(route, groups.top_k);
+}
+
+template <Scoring kScoring>
+void launch_for(const Queue& queue, const Pass& pass, const Route& route) {
+  if (pass.role == Role::kDecode && pass.rows == 1 && route.expert_groups == 1) {
+    return launch<route_one_row<kScoring>, kThreads>(queue, 1, route);
+  }
+  launch<route_rows<kScoring>, kThreads>(queue, divide_up(pass.rows, kBlockRows), route, pass);
+}
+
+}  // namespace
+
+void run(const Queue& queue, const Pass& pass, const Route& op) {
+  (op.scoring == Scoring::kSoftmax ? launch_for<Scoring::kSoftmax> : launch_for<Scoring::kSigmoid>)(queue, pass, op);
+}
+
+}  // namespace tf::sdk::cuda

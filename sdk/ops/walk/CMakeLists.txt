@@ -1,4 +1,0 @@
-target_sources(tf_sdk PRIVATE cpu.cpp)
-if(TF_CUDA)
-  target_sources(tf_sdk PRIVATE cuda.cu)
-endif()
