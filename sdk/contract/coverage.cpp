@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "abi/kernels.h"
-#include "sdk/cuda/hopper.h"
+#include "sdk/records/records.h"
 
 namespace tf::sdk::contract {
 namespace {
@@ -56,7 +56,7 @@ std::vector<Coverage::Finding> Coverage::findings(bool all_ran, bool hopper) con
       ++planted;
     } else if (std::ranges::none_of(cases_, [&](const Case& entry) { return declares(entry, name); })) {
       found.push_back({name, {verdict, "not under contract: no case declares it"}});
-    } else if (all_ran && (hopper || !cuda::is_hopper_only(name)) && !confirmed_.contains(name)) {
+    } else if (all_ran && (hopper || !records::is_hopper_only(name)) && !confirmed_.contains(name)) {
       found.push_back({name, {verdict, "not under contract: no case that declares it launched it"}});
     }
   }

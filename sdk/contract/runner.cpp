@@ -62,7 +62,7 @@ class Runner {
       if (!selected(filter, name)) continue;
       if (entry.where != rig_.where()) {
         report("", name, {TF_VERDICT_NOT_RUN, "another target's"});
-      } else if (!hopper && std::ranges::any_of(entry.kernels, cuda::is_hopper_only)) {
+      } else if (!hopper && std::ranges::any_of(entry.kernels, records::is_hopper_only)) {
         report("", name, {TF_VERDICT_NOT_RUN, "Hopper-only kernels are off"});
       } else if (lost_) {
         report("", name, {TF_VERDICT_NOT_RUN, "the device was lost"});

@@ -82,7 +82,10 @@ Regions Snapshots::regions(Header& header, const Prefix& prefix) const {
   Regions all;
   all.add(&header, 1);
   if (prefix.position == 0) return all;
-  for (const auto& add_state : model_.program().state) add_state(prefix, all);
+  for (const auto& add_state : model_.program().state) {
+    all.cut();
+    add_state(prefix, all);
+  }
   return all;
 }
 

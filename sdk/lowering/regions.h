@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace tf::sdk {
@@ -26,10 +27,13 @@ class Regions {
   void add(T* values, size_t count) {
     auto* data = reinterpret_cast<std::byte*>(values);
     if (count == 0) return;
-    if (list_.empty() || list_.back().data + list_.back().bytes != data) list_.push_back({data, 0});
+    if (std::exchange(cut_, false) || list_.back().data + list_.back().bytes != data) list_.push_back({data, 0});
     list_.back().bytes += count * sizeof(T);
     bytes_ += count * sizeof(T);
   }
+
+  // What is added next may lie in another allocation. One CUDA copy cannot span two, even if they are adjacent.
+  void cut() { cut_ = true; }
 
   std::span<const Region> list() const { return list_; }
   uint64_t bytes() const { return bytes_; }
@@ -37,6 +41,7 @@ class Regions {
  private:
   std::vector<Region> list_;
   uint64_t bytes_ = 0;
+  bool cut_ = true;
 };
 
 }  // namespace tf::sdk

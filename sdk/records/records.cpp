@@ -4,7 +4,6 @@
 #include <cstdio>
 #include <vector>
 
-#include "sdk/cuda/hopper.h"
 #include "sdk/records/image.h"
 #include "sdk/records/launch.h"
 
@@ -37,7 +36,7 @@ tf_kernel_record with_widest_launch(const CompiledKernel& kernel) {
     record.dynamic_shared_bytes = std::max(record.dynamic_shared_bytes, launch.shared_bytes);
   }
   // For any other SM a Hopper-only kernel is an empty function, which is never given its shared memory.
-  if (cuda::is_hopper_only(kernel.name) && std::string_view(kernel.architecture) != "sm_90a") {
+  if (is_hopper_only(kernel.name) && std::string_view(kernel.architecture) != "sm_90a") {
     record.dynamic_shared_bytes = 0;
   }
   record.shared_opt_in = record.dynamic_shared_bytes > kSharedBytesWithoutOptIn ? 1 : 0;

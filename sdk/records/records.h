@@ -2,10 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "abi/kernels.h"
 
 namespace tf::sdk::records {
+
+// A GPU function is Hopper-only by its name.
+constexpr bool is_hopper_only(std::string_view name) { return name.starts_with("hopper_"); }
 
 // One for each function and SM built. A build without CUDA has none, nor has anything but a tf_add_plugin target.
 const tf_kernel_record* record_at(uint64_t index) noexcept;

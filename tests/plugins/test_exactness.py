@@ -102,7 +102,11 @@ def test_tracing_changes_no_logit(build_dir, stand_in, target):
     assert_same_bits(traced.kept(stream, "logits"), plain.kept(stream, "logits"), "traced")
 
 
-def check_draws(build_dir, folder, vocab, target):
+# On the CPU the host is the only sampler.
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", ["toy-bare", "five-block"])
+def test_the_gpu_samples_as_the_host_does(build_dir, stand_in, kind):
+    vocab = KINDS[kind].vocab
     rng = np.random.default_rng(2)
     script = Script(lanes=12, context=256)
     streams = [script.open(lane) for lane in range(12)]
@@ -117,18 +121,9 @@ def check_draws(build_dir, folder, vocab, target):
     while settings:
         script.round(*(Window(stream, random_tokens(rng, vocab, 3), sampling=settings.pop()) for stream in streams))
 
-    outputs = script.run(build_dir, folder, target)
+    outputs = script.run(build_dir, stand_in(kind), "cuda")
     drawn, host_drawn, logits = (
         np.concatenate([outputs.kept(stream, name) for stream in streams]) for name in ("drawn", "host_drawn", "logits")
     )
     np.testing.assert_array_equal(drawn, host_drawn)
     assert 0.1 < np.mean(drawn != logits.argmax(axis=1)) < 0.5, "some settings must be greedy, and some not"
-
-
-def test_draws_equal_the_hosts(build_dir, stand_in, target):
-    check_draws(build_dir, stand_in("toy-bare"), KINDS["toy-bare"].vocab, target)
-
-
-@pytest.mark.gpu
-def test_draws_equal_the_hosts_over_the_whole_vocabulary(build_dir, stand_in):
-    check_draws(build_dir, stand_in("five-block"), KINDS["five-block"].vocab, "cuda")

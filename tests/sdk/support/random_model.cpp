@@ -15,7 +15,8 @@ Mlp random_mlp(RandomWeights& random, Format format, uint32_t outer, uint32_t in
 
 namespace {
 
-Attention attention_with_options(RandomWeights& random, const ModelShape& shape) {
+Attention attention_with_options(RandomWeights& random, ModelShape shape) {
+  shape.head_dim *= 2;
   Attention attention = random_attention(random, shape, true);
   attention.rope_frequencies.resize(shape.head_dim / 4);
   attention.rope_interleaved = true;

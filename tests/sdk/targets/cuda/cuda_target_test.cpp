@@ -61,13 +61,12 @@ Subject long_context() {
   return {"Long", &Target::cuda(), open_cuda, {.blocks = "M*", .max_context = 16384, .heads = 32}, 8150};
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    Cuda, TargetSuite,
-    testing::Values(Subject{"Bolt", &Target::cuda(), open_cuda, {}},
-                    Subject{"Awkward", &Target::cuda(), open_cuda, awkward_cuda_shape()},
-                    Subject{"Options", &Target::cuda(), open_cuda, {.blocks = "QXM", .head_dim = 256, .latent = 0}},
-                    long_context()),
-    testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Cuda, TargetSuite,
+                         testing::Values(Subject{"Bolt", &Target::cuda(), open_cuda, {}},
+                                         Subject{"Awkward", &Target::cuda(), open_cuda, awkward_cuda_shape()},
+                                         Subject{"Options", &Target::cuda(), open_cuda, {.blocks = "QXM", .latent = 0}},
+                                         long_context()),
+                         testing::PrintToStringParamName());
 
 // CUDA rounds each product's input to bf16, by at most 2^-9 in the root mean square. No stage here is over 64 products
 // deep, their errors add as squares, and a softmax or a gate may magnify them 4 times. A wrong kernel is off by 1/4 or
