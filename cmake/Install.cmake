@@ -14,9 +14,10 @@ install(CODE [[
   endforeach()]])
 install(DIRECTORY models/demo models/demo-drafter DESTINATION ${home}/models)
 install(DIRECTORY sdk/template DESTINATION ${home})
-install(DIRECTORY sdk/examples DESTINATION share/tf-host)
+# Sources to copy from and to learn from.
+install(DIRECTORY sdk/examples sdk/blocks plugins DESTINATION share/tf-host)
 install(DIRECTORY docs DESTINATION share/doc/tf-host)
-install(FILES README.md LICENSE DESTINATION share/doc/tf-host)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/tf-host)
 install(FILES models/README.md models/sample.png DESTINATION share/doc/tf-host/models)
 install(FILES packaging/haproxy.cfg DESTINATION share/tf-host)
 install(FILES packaging/tf-host.service DESTINATION lib/systemd/system)

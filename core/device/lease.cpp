@@ -42,7 +42,7 @@ DeviceLease::DeviceLease(std::shared_ptr<Device> device, Target target, std::str
 
 void DeviceLease::take_back() {
   for (const auto& [index, handle] : std::exchange(streams_, {})) device_->runtime().destroy_stream(handle);
-  for (void* data : std::exchange(held_, {})) device_->release(data);
+  for (const auto& [data, bytes] : std::exchange(held_, {})) device_->release(data);
   named_.clear();
   device_->refund(std::exchange(accounted_bytes_, 0));
 }
@@ -53,6 +53,12 @@ std::set<void*> DeviceLease::lane_buffers() const {
     if (named.holds_lanes) buffers.insert(data);
   }
   return buffers;
+}
+
+uint64_t DeviceLease::held_bytes() const {
+  uint64_t total = 0;
+  for (const auto& [data, bytes] : held_) total += bytes;
+  return total;
 }
 
 SharedBuffers DeviceLease::share_weights() const {
@@ -98,7 +104,7 @@ tf_status DeviceLease::acquire(const tf_device* self, const char* name, const ch
     buffer->filled = lent.filled;
     buffer->data = lent.data;
     buffer->bytes = lent.bytes;
-    lease.held_.insert(buffer->data);
+    lease.held_.emplace(buffer->data, memory == TF_MEMORY_DEVICE ? bytes : 0);
     if (name != nullptr) lease.named_[buffer->data] = {key, memory, bytes, holds_lanes};
     if (buffer->filled != 0 && !holds_lanes) lease.reused_bytes_ += bytes;
     return TF_OK;

@@ -6,7 +6,7 @@
 #include <memory>
 #include <set>
 #include <string>
-#include <unordered_set>
+#include <unordered_map>
 #include <vector>
 
 #include "abi/device.h"
@@ -36,6 +36,8 @@ class DeviceLease {
   std::set<void*> lane_buffers() const;
   // References to the filled named buffers that hold no lanes, which keep the weights allocated across a swap.
   SharedBuffers share_weights() const;
+  // Of TF_MEMORY_DEVICE: what the instance was lent, and has not given back.
+  uint64_t held_bytes() const;
   // The bytes of weights that an earlier holder had already filled.
   uint64_t reused_bytes() const { return reused_bytes_; }
 
@@ -62,8 +64,8 @@ class DeviceLease {
   std::string checkpoint_id_;
   uint64_t lineage_;
   std::map<uint32_t, void*> streams_;
-  std::unordered_multiset<void*> held_;
-  std::map<void*, Named> named_;  // of those
+  std::unordered_multimap<void*, uint64_t> held_;  // with their bytes of TF_MEMORY_DEVICE
+  std::map<void*, Named> named_;                   // of those
   uint64_t reused_bytes_ = 0;
   uint64_t accounted_bytes_ = 0;
   int shown_percent_ = 0;

@@ -45,6 +45,15 @@ std::string check_struct_sizes(const core::ModelPlan& model) {
   return "an older host's shorter plan and a newer one's longer plan are filled, and no further";
 }
 
+std::string check_memory(uint64_t held, const core::MemoryFit& planned) {
+  if (held == planned.used_bytes()) return "it holds exactly what it planned";
+  if (held + planned.weight_bytes == planned.used_bytes())
+    return "it holds exactly what it planned, and maps its weights";
+  std::string text = fmt::format("it holds {} bytes, and planned {}", held, planned.used_bytes());
+  if (held > planned.used_bytes()) throw InputError(text);
+  return text;
+}
+
 void check_promises(core::LanguageInstance& instance, const core::ModelPlan& model, const Channel& channel) {
   Promises promises(instance);
   if (!channel.check("plain steps", [&] { return promises.plain_steps_repeat(); })) return;
@@ -72,6 +81,7 @@ void check_language_model(const core::PluginRegistry& registry, core::ModelOptio
   });
   if (!created) return;
   check_promises(*instance, model, channel);
+  channel.check("memory", [&] { return check_memory(instance->lease().held_bytes(), model.fit); });
   channel.check("destroy", [&] {
     instance->open_lane(0);
     instance.reset();

@@ -24,7 +24,8 @@ class Outsider:
     @classmethod
     def of_installation(cls, folder: Path, prefix: Path) -> "Outsider":
         include, examples = prefix / "include/tf-host", prefix / "share/tf-host/examples"
-        return cls(folder, prefix / "bin", TF_INCLUDE=include, TF_EXAMPLES=examples)
+        demo = prefix / "lib/tf-host/models/demo"
+        return cls(folder, prefix / "bin", TF_INCLUDE=include, TF_EXAMPLES=examples, TF_DEMO=demo)
 
     def run(self, commands: str) -> str:
         """All that they print. The first failure fails the test, and ends what they started."""

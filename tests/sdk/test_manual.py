@@ -1,4 +1,4 @@
-"""The commands of docs/writing-a-plugin.md, against the build folder. tests/package runs those of its last section."""
+"""The commands of docs/writing-a-plugin.md, against an installation that was moved. tests/package runs the last one."""
 
 import json
 import re
@@ -6,22 +6,34 @@ import subprocess
 
 import pytest
 
-from reference.outsider import GREETING, ROOT, Outsider, manual_commands
+from reference.outsider import GREETING, Outsider, manual_commands
+
+AS_PLANNED = "it holds exactly what it planned"
+
+
+@pytest.fixture(scope="module")
+def prefix(build_dir, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    subprocess.run(["cmake", "--install", build_dir, "--prefix", folder / "first"], check=True, capture_output=True)
+    return (folder / "first").rename(folder / "moved")
 
 
 @pytest.fixture
-def outsider(build_dir, tmp_path):
+def outsider(build_dir, prefix, tmp_path):
     # A sanitized SDK links only into a sanitized plugin.
     cache = dict(re.findall(r"^CMAKE_CXX_(\w+):\w+=(.*)$", (build_dir / "CMakeCache.txt").read_text(), re.MULTILINE))
-    compiler = {"CXX": cache["COMPILER"], "CXXFLAGS": cache["FLAGS"]}
-    return Outsider(tmp_path, build_dir / "bin", TF_INCLUDE=ROOT, TF_EXAMPLES=ROOT / "sdk/examples", **compiler)
+    made = Outsider.of_installation(tmp_path, prefix)
+    made.env |= {"CXX": cache["COMPILER"], "CXXFLAGS": cache["FLAGS"]}
+    return made
 
 
 @pytest.mark.parametrize(
     ("section", "words"),
     [
         ("A new project", ["loading demo with plugin my_family", GREETING, '"name":"my_family"', '"finish_reason"']),
-        ("An op of your own", ["PASS      shapes    gelu_gate/"]),
+        ("A block of your own", ["with plugin stateful", "PASS      abi       handover", AS_PLANNED, GREETING]),
+        ("An op of your own", ["PASS      shapes    layer_norm/"]),
+        ("Tuning an engine", ["rms_norm replaced", "PASS      shapes    rms_norm.replaced/", AS_PLANNED, GREETING]),
         ("Without the SDK", ["PASS      abi       drafted = plain", "defghijklm"]),
         ("Around an engine that you have", ["not under contract", " opens a lane"]),
     ],
@@ -51,10 +63,8 @@ def test_new_prints_a_command_that_reaches_the_folder(outsider):
 
 
 @pytest.mark.nvcc
-def test_an_installed_cuda_sdk_builds_a_kernel_with_its_record(build_dir, tmp_path):
-    subprocess.run(["cmake", "--install", build_dir, "--prefix", tmp_path / "first"], check=True, capture_output=True)
-    outsider = Outsider.of_installation(tmp_path, (tmp_path / "first").rename(tmp_path / "moved"))
-    outsider.run(manual_commands("An op of your own"))
-    report = json.loads(outsider.run("tf-check llama/build/plugins/llama.so --small --filter gelu --json 2>log"))
-    limits = [line for line in report["results"] if line["gate"] == "limits" and "gelu_gate_rows" in line["name"]]
+def test_an_installed_cuda_sdk_builds_a_kernel_with_its_record(outsider):
+    outsider.run(manual_commands("Tuning an engine"))
+    report = json.loads(outsider.run("tf-check tuned/build/plugins/tuned.so --small --filter rms_norm --json 2>log"))
+    limits = [line for line in report["results"] if line["gate"] == "limits" and "wide_rms_norm" in line["name"]]
     assert {line["verdict"] for line in limits} == {"PASS"}

@@ -230,13 +230,13 @@ void add_window_cases(Cases& cases, Options options) {
   const uint32_t dim = options.dim;
   const auto windowed = [](uint32_t window, uint32_t kv_heads) { return kWindow * window + kv_heads; };
   Case decode = attention_case("attention.window", options);
-  decode.served = {{128, 8 * dim, 381, windowed(300, 2)}, {8, 4 * dim, 1, 2},
+  decode.served = {{128, 8 * dim, 381, windowed(100, 2)}, {8, 4 * dim, 1, 2},
                    {8, 17 * dim, 61, windowed(1, 1)},     {72, 2 * dim, 190, windowed(5, 1)},
                    {8, 2 * dim, 380, windowed(127, 2)},   {8, 2 * dim, 20000, windowed(8160, 1)}};
-  decode.small = {{10, 3 * dim, 425, windowed(300, 1)},
+  decode.small = {{10, 3 * dim, 225, windowed(100, 1)},
                   {9, dim, 1, 1},
                   {8, dim, 66, windowed(5, 1)},
-                  {2, dim, 3000, windowed(1030, 1)}};
+                  {2, dim, 9000, windowed(8160, 1)}};
   options.prompt = true;
   Case prompt = attention_case("attention.window", options);
   prompt.served = {{300, 3 * dim, 61, windowed(100, 1)},

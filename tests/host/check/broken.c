@@ -51,6 +51,8 @@ static tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, 
 static tf_status create(const tf_checkpoint* checkpoint, const tf_device* device, const tf_generate_config* config,
                         tf_instance** instance, tf_error* error) {
   if (has("fails_to_create")) return TF_INTERNAL;
+  tf_buffer unplanned = {.size = TF_BUFFER_SIZE};
+  if (has("outgrows_plan")) device->acquire(device, NULL, NULL, TF_MEMORY_DEVICE, 1 << 20, &unplanned, error);
   *instance = calloc(1, sizeof(**instance));
   ++instances;
   return TF_OK;

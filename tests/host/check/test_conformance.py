@@ -46,6 +46,7 @@ DEFECTS = [
     ("-DDEFECT=crashes_on_short_snapshot", "damaged snapshots", "it crashed"),
     ("-DDEFECT=saves_no_window", "snapshot in a reply", "differ"),
     ("-DDEFECT=takes_nothing_over", "handover", "differ"),
+    ("-DDEFECT=outgrows_plan", "memory", "and planned"),
     ("-DDEFECT=crashes_in_destroy", "destroy", "it crashed"),
     ("-DDEFECT=crashes_in_kernel", "kernel contract", "it crashed"),
 ]

@@ -115,8 +115,12 @@ TEST_F(BoltPlan, ReportsEveryTensorAndItsFacts) {
   EXPECT_EQ(plan_.vocab_size, 50U);
   EXPECT_EQ(plan_.max_context, 1000U);
   EXPECT_EQ(plan_.token_bytes, 2U * 12 * 2);
+  // The matrices are read in place. Vectors and conv taps are widened into the workspace.
   uint64_t stored = 0;
-  for (uint64_t i = 0; i < files_.abi().tensor_count; ++i) stored += files_.abi().tensor_at(&files_.abi(), i)->bytes;
+  for (uint64_t i = 0; i < files_.abi().tensor_count; ++i) {
+    const tf_tensor& tensor = *files_.abi().tensor_at(&files_.abi(), i);
+    stored += tensor.rank > 1 && !std::string_view(tensor.name).ends_with("conv1d.weight") ? tensor.bytes : 0;
+  }
   EXPECT_EQ(plan_.weight_bytes, stored);
   EXPECT_EQ(files_.kernel_roles, (std::set<std::string>{"attention", "linear BF16", "linear Q8_0", "mamba scan"}));
   EXPECT_EQ(files_.properties.at(TF_PROPERTY_REASONING_CLOSE), "</think>");
