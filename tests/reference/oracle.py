@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import torch
-from transformers import LlamaForCausalLM, NemotronHConfig, NemotronHForCausalLM
+from transformers import AutoModelForCausalLM, NemotronHConfig, NemotronHForCausalLM
 from transformers.models.nemotron_h.modeling_nemotron_h import NemotronHBlock
 
 from reference.decoding import read_weights
@@ -81,11 +81,11 @@ class BoltOracle:
 
 
 class LlamaOracle:
-    """Each layer is two blocks."""
+    """Mistral too. Each layer is two blocks."""
 
     def __init__(self, folder: Path) -> None:
         self.device = "cpu"
-        self.model = LlamaForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
+        self.model: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
         self.model.requires_grad_(False)
         self.kinds = ["attention", "gated_mlp"] * len(self.model.model.layers)
 
@@ -94,7 +94,10 @@ class LlamaOracle:
         if self.kinds[index] == "gated_mlp":
             return residual + layer.mlp(layer.post_attention_layernorm(residual))
         angles = self.model.model.rotary_emb(residual, torch.arange(len(residual))[None])
-        return residual + layer.self_attn(layer.input_layernorm(residual)[None], angles, _causal_mask(residual))[0][0]
+        mask = _causal_mask(residual)
+        if window := getattr(self.model.config, "sliding_window", None):
+            mask += torch.full_like(mask, -math.inf).tril(-window)
+        return residual + layer.self_attn(layer.input_layernorm(residual)[None], angles, mask)[0][0]
 
     def head(self, residual: torch.Tensor) -> torch.Tensor:
         return self.model.lm_head(self.model.model.norm(residual))
