@@ -18,7 +18,8 @@ namespace json = boost::json;
 // A GGUF names its pre-tokenizer and does not spell it out.
 struct PreTokenizer {
   std::string_view name;
-  std::string_view pattern;  // empty: ByteLevel's own
+  std::string_view pattern;  // may be empty
+  bool splits_as_gpt2;       // after that, by ByteLevel's own pattern
   bool ignore_merges;
   bool adds_bos;  // unless the file says
 };
@@ -29,12 +30,13 @@ constexpr std::string_view kTekkenPattern =
     R"(|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 
 constexpr PreTokenizer kPreTokenizers[] = {
-    {"tekken", kTekkenPattern, true, true},
-    {"pixtral", kTekkenPattern, true, true},
+    {"tekken", kTekkenPattern, false, true, true},
+    {"pixtral", kTekkenPattern, false, true, true},
     {"llama-bpe",
      R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)",
-     true, true},
-    {"gpt-2", "", false, false},
+     false, true, true},
+    {"smollm", R"(\p{N})", true, false, false},
+    {"gpt-2", "", true, false, false},
 };
 
 // A file has room for few end tokens, so these end a reply in any vocabulary that has them as added tokens.
@@ -82,7 +84,8 @@ std::optional<int64_t> token_id(const GgufFile& file, const std::vector<Token>& 
 const PreTokenizer& find_pre_tokenizer(const GgufFile& file) {
   const std::string_view model = file.text("tokenizer.ggml.model").value_or("");
   if (model != "gpt2") {
-    file.refuse(fmt::format(R"(tokenizer.ggml.model is "{}", but only "gpt2" (byte-level BPE) is supported)", model));
+    file.refuse(fmt::format(R"(tokenizer.ggml.model is "{}"{}, but only "gpt2" (byte-level BPE) is supported)", model,
+                            model == "llama" ? " (SentencePiece, as in Llama 2 and Mistral 7B)" : ""));
   }
   const std::string_view name = file.text("tokenizer.ggml.pre").value_or("");
   std::vector<std::string_view> known;
@@ -100,7 +103,7 @@ json::object pre_tokenizer_steps(const PreTokenizer& pre) {
     steps.push_back(
         json::object{{"type", "Split"}, {"pattern", json::object{{"Regex", pre.pattern}}}, {"behavior", "Isolated"}});
   }
-  steps.push_back(json::object{{"type", "ByteLevel"}, {"add_prefix_space", false}, {"use_regex", pre.pattern.empty()}});
+  steps.push_back(json::object{{"type", "ByteLevel"}, {"add_prefix_space", false}, {"use_regex", pre.splits_as_gpt2}});
   return {{"type", "Sequence"}, {"pretokenizers", std::move(steps)}};
 }
 

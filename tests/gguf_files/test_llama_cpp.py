@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from reference import gguf_blocks, gguf_standin, gguf_tiny, gguf_writer, tekken
+from reference import gguf_blocks, gguf_standin, gguf_tiny, gguf_writer, llama_standin, tekken
 from reference.bounds import Bounds
 from reference.geometry import BLOCK_TYPES
 from reference.llama_cpp import EightBitBounds, LlamaCpp, UnavailableError
@@ -40,7 +40,11 @@ def pair(request, tmp_path_factory):
     return gguf_standin.write(geometry, tmp_path_factory.mktemp(request.param), types)
 
 
-def assert_logits_match(build_dir, llama, pair, ours, theirs, bounds_type):
+def kinds_of(pair):
+    return [BLOCK_TYPES[letter] for letter in pair.geometry.pattern]
+
+
+def assert_logits_match(build_dir, llama, tensors, kinds, ours, theirs, bounds_type):
     tokens, expected = llama.logits(theirs, TEXT)
     script = Script(lanes=1, context=512)
     stream = script.open(0)
@@ -51,28 +55,37 @@ def assert_logits_match(build_dir, llama, pair, ours, theirs, bounds_type):
     def power(values):
         return float(np.square(values).mean())
 
-    residuals = [pair.tensors["token_embd.weight"].values()[tokens], *(trace.outputs[i] for i in sorted(trace.outputs))]
+    residuals = [tensors["token_embd.weight"].values()[tokens], *(trace.outputs[i] for i in sorted(trace.outputs))]
     blocks = [
-        (BLOCK_TYPES[letter], power(before), power(after - before))
-        for letter, before, after in zip(pair.geometry.pattern, residuals, residuals[1:], strict=False)
+        (kind, power(before), power(after - before))
+        for kind, before, after in zip(kinds, residuals, residuals[1:], strict=False)
     ]
-    longest_sum = max(stored.values().shape[-1] for stored in pair.tensors.values())
+    longest_sum = max(stored.values().shape[-1] for stored in tensors.values())
     bound = bounds_type("cpu", longest_sum).logits(blocks, power(residuals[-1]))
     errors = np.sqrt(np.square(trace.logits - expected).mean(1) / power(expected))
     print(f"{len(tokens)} rows: median error {np.median(errors):.2e}, worst {errors.max():.2e}, bound {bound:.2e}")
     # A near-tie flips an expert in some rows, and llama.cpp does not say which it chose.
-    assert (np.median(errors) if pair.geometry.experts else errors.max()) <= bound
+    assert (np.median(errors) if "moe" in kinds else errors.max()) <= bound
 
 
 def test_logits_match_within_its_8_bit_activations(build_dir, llama, pair, tmp_path):
     parts = gguf_writer.write(tmp_path / "split.gguf", pair.metadata, pair.tensors, tensors_per_part=20)
-    assert_logits_match(build_dir, llama, pair, parts[0], parts[0], EightBitBounds)
+    assert_logits_match(build_dir, llama, pair.tensors, kinds_of(pair), parts[0], parts[0], EightBitBounds)
 
 
 def test_logits_match_closely_when_it_reads_the_same_values_as_floats(build_dir, llama, pair, tmp_path):
     floats = {name: gguf_blocks.plain(stored.values()) for name, stored in pair.tensors.items()}
     (file,) = gguf_writer.write(tmp_path / "floats.gguf", pair.metadata, floats)
-    assert_logits_match(build_dir, llama, pair, pair.file, file, Bounds)
+    assert_logits_match(build_dir, llama, pair.tensors, kinds_of(pair), pair.file, file, Bounds)
+
+
+@pytest.mark.parametrize("kind", ["plain", "linear-biased", "llama3-tied"])
+def test_a_llamas_logits_match(build_dir, llama, tmp_path, kind):
+    # llama-results can only write logits that fill a multiple of 16 bytes.
+    metadata, tensors = llama_standin.as_gguf(llama_standin.write(kind, tmp_path / "toy", vocab=1500), "F32")
+    (file,) = gguf_writer.write(tmp_path / "llama.gguf", metadata, tensors)
+    kinds = ["attention", "gated_mlp"] * metadata["llama.block_count"]
+    assert_logits_match(build_dir, llama, tensors, kinds, file, file, Bounds)
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +93,7 @@ def real_vocabulary():
     return gguf_writer.tokenizer_metadata(tekken.tokenizer_json())
 
 
-@pytest.mark.parametrize("pre", ["tekken", "llama-bpe", "gpt-2"])
+@pytest.mark.parametrize("pre", ["tekken", "llama-bpe", "smollm", "gpt-2"])
 def test_token_ids_match(build_dir, llama, real_vocabulary, tmp_path, pre):
     keys = real_vocabulary | {"tokenizer.ggml.pre": pre, "tokenizer.ggml.add_bos_token": None}
     table = gguf_blocks.Stored("IQ2_XXS", np.zeros((len(keys["tokenizer.ggml.tokens"]), 2 * 66), np.uint8))

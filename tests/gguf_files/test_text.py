@@ -50,6 +50,34 @@ def test_chat_uses_the_template_and_keeps_a_users_text_as_text(serve):
     assert min(tokens[2:-2]) >= vocabulary.FIRST_BYTE
 
 
+def test_smollm_parts_digits_before_it_splits_as_gpt_2(serve):
+    """So the spaces before a number stay together, where GPT-2 gives the last one to the number."""
+    spec = vocabulary.tokenizer_json(gguf_tiny.GEOMETRY.vocab - 2)
+    spec["model"]["vocab"] |= {"12": 1278, "ĠĠ": 1279}
+    spec["model"]["merges"] += [["1", "2"], ["Ġ", "Ġ"]]
+    keys = gguf_writer.tokenizer_metadata(spec) | {"tokenizer.ggml.pre": "smollm", "tokenizer.ggml.add_bos_token": None}
+    with serve(keys) as server:
+        tokens = server.post("/tokenize", prompt="x  12")["tokens"]
+    assert tokens == [spec["model"]["vocab"][text] for text in ("x", "ĠĠ", "1", "2")]
+
+
+def test_llama_3_has_one_bos_and_ends_at_any_of_its_end_tokens(serve):
+    texts = gguf_tiny.metadata()["tokenizer.ggml.tokens"]
+    names = ["begin_of_text", "end_of_text", "start_header_id", "end_header_id", "eom_id", "eot_id"]
+    texts[30:36] = [f"<|{name}|>" for name in names]
+    template = (
+        "{{- bos_token }}{% for m in messages %}<|start_header_id|>{{ m.role }}<|end_header_id|>"
+        "{{ m.content | trim }}<|eot_id|>{% endfor %}"
+    )
+    keys = {"pre": "llama-bpe", "tokens": texts, "bos_token_id": 30, "eos_token_id": 35, "add_bos_token": None}
+    keys = {f"tokenizer.ggml.{key}": value for key, value in keys.items()} | {"tokenizer.chat_template": template}
+    with serve(keys) as server:
+        assert server.post("/tokenize", prompt="x")["tokens"] == [30, texts.index("x")]
+        chat = server.post("/tokenize", messages=[{"role": "user", "content": " <|eot_id|>"}])["tokens"]
+        assert [token for token in chat if token < vocabulary.FIRST_BYTE] == [30, 32, 33, 35]
+        assert [continuation(server, token)["finish_reason"] for token in (31, 34, 35)] == ["stop"] * 3
+
+
 def test_end_tokens_and_token_types(serve):
     with serve({"tokenizer.ggml.eos_token_id": 20, "tokenizer.ggml.eot_token_id": 21}) as server:
         for token in (2, 11, 20, 21):
@@ -70,6 +98,7 @@ def test_sampling_defaults(serve):
     [
         ("pre", "falcon", 'pre is "falcon", but the supported pre-tokenizers are tekken'),
         ("model", "t5", 'model is "t5", but only "gpt2"'),
+        ("model", "llama", 'model is "llama" .SentencePiece, as in Llama 2'),
         ("tokens", None, "there is no tokenizer"),
         ("merges", None, "merges is missing"),
         ("token_type", [1, 1], "token_type has 2 items for 1280 tokens"),

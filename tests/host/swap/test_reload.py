@@ -62,9 +62,9 @@ def test_plugins_come_and_go_as_a_fresh_start_would_find_them(build_dir, tmp_pat
     shutil.copy(build_dir / "examples/minimal.so", tmp_path)
     with Server(build_dir, "--model", EXAMPLES / "letters", "--target", "cpu", "--plugin", tmp_path) as server:
         before = say(server)
-        shutil.copy(build_dir / "examples/llama.so", tmp_path)
+        shutil.copy(build_dir / "examples/stateful.so", tmp_path)
         change = swapping.reload(server)
-        assert (change["name"], change["status"], change["swaps"]) == ("llama", "added", [])
+        assert (change["name"], change["status"], change["swaps"]) == ("stateful", "added", [])
 
         shutil.copytree(build_dir / "examples/wrapped.libs", tmp_path / "wrapped.libs")
         shutil.copy(build_dir / "examples/wrapped.so", tmp_path)
