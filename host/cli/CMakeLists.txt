@@ -4,7 +4,7 @@ target_compile_definitions(tf-host PRIVATE TF_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-# The program finds the bundled model at ../models/demo and a new plugin's files at ../template.
+# The program finds the bundled model at ../models/demo and a new plugin's files at ../template and ../sources.
 # The links are relative, so that the tree can be moved.
 file(REAL_PATH ${PROJECT_BINARY_DIR} build_folder)
 file(REAL_PATH ${PROJECT_SOURCE_DIR} source_folder)
@@ -15,3 +15,6 @@ if(NOT build_folder STREQUAL source_folder)
 endif()
 file(RELATIVE_PATH template ${build_folder} ${source_folder}/sdk/template)
 file(CREATE_LINK ${template} ${build_folder}/template SYMBOLIC)
+file(RELATIVE_PATH llama ${build_folder}/sources ${source_folder}/plugins/llama)
+file(MAKE_DIRECTORY ${build_folder}/sources)
+file(CREATE_LINK ${llama} ${build_folder}/sources/llama SYMBOLIC)

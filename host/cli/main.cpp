@@ -29,7 +29,7 @@ void run(Options options) {
     case Command::kServe:
       return serve(registry, options);
     case Command::kNew:
-      return new_plugin(options.home, options.new_folder);
+      return new_plugin(options.home, options.new_folder, options.new_from);
     case Command::kPlugins:
       return print_plugins(registry, options);
     case Command::kPull:

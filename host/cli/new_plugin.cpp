@@ -1,13 +1,16 @@
 #include "host/cli/new_plugin.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <fstream>
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/util/error.h"
 #include "core/util/files.h"
@@ -35,29 +38,81 @@ void replace_all(std::string& text, std::string_view mark, const std::string& va
   }
 }
 
+// Texts by file name.
+using Files = std::map<std::string, std::string>;
+
+bool is_code(const fs::path& file) { return file.extension() == ".cpp" || file.extension() == ".h"; }
+
+Files template_files(const fs::path& home) {
+  Files files;
+  for (const fs::path& file : fs::directory_iterator(home / "template")) files[file.stem()] = core::read_file(file);
+  return files;
+}
+
+// The shipped plugin's code, made into a template.
+Files shipped_code(const fs::path& home, const std::string& plugin) {
+  std::set<std::string> offered;
+  for (const fs::path& folder : fs::directory_iterator(home / "sources")) offered.insert(folder.filename());
+  if (!offered.contains(plugin)) {
+    throw InputError(fmt::format("--from takes {}, not '{}'", fmt::join(offered, " or "), plugin));
+  }
+  Files files;
+  for (const fs::path& file : fs::directory_iterator(home / "sources" / plugin)) {
+    if (!is_code(file)) continue;
+    std::string& text = files[file.filename()] = core::read_file(file);
+    replace_all(text, fmt::format("#include \"plugins/{}/", plugin), "#include \"");
+    constexpr std::string_view kFamily = "{TF_PROPERTY_FAMILY, \"";
+    if (const size_t found = text.find(kFamily); found != std::string::npos) {
+      const size_t first = found + kFamily.size();
+      text.replace(first, text.find('"', first) - first, "@NAME@");
+    }
+  }
+  return files;
+}
+
+Files project_files(const fs::path& home, const std::string& name, const std::string& from) {
+  Files files = template_files(home);
+  const bool copied = !from.empty();
+  if (copied) {
+    std::erase_if(files, [](const auto& file) { return is_code(file.first); });
+    files.merge(shipped_code(home, from));
+  }
+  std::vector<std::string> sources;
+  for (const auto& [file, text] : files) {
+    if (file.ends_with(".cpp")) sources.push_back(file);
+  }
+  for (auto& [file, text] : files) {
+    replace_all(text, "@SOURCES@", fmt::to_string(fmt::join(sources, " ")));
+    replace_all(text, "@SERVES@", copied ? "what the plugin " + from + " does" : "the bundled model");
+    replace_all(text, "@CHECKED_MODEL@", copied ? "" : R"( --model "@TF_HOME@/models/demo")");
+    replace_all(text, "@SERVED_MODEL@", copied ? " --model MODEL" : "");
+    replace_all(text, "@NAME@", name);
+    replace_all(text, "@TF_HOME@", home);
+  }
+  return files;
+}
+
 }  // namespace
 
-void new_plugin(const fs::path& home, const fs::path& folder) {
+void new_plugin(const fs::path& home, const fs::path& folder, const std::string& from) {
   const fs::path whole = fs::absolute(folder).lexically_normal();
   const std::string name = (whole.has_filename() ? whole : whole.parent_path()).filename();
   check_name(name);
   if (core::has_entry(whole) && !(core::is_folder(whole) && fs::is_empty(whole))) {
     throw InputError(fmt::format("{} exists already", folder.string()));
   }
-  const fs::directory_iterator sources(home / "template");
+  const Files files = project_files(home, name, from);
   fs::create_directories(whole);
-  for (const fs::directory_entry& source : sources) {
-    std::string text = core::read_file(source.path());
-    replace_all(text, "@NAME@", name);
-    replace_all(text, "@TF_HOME@", home);
-    const fs::path path = whole / source.path().stem();
+  for (const auto& [file_name, text] : files) {
+    const fs::path path = whole / file_name;
     std::ofstream file(path);
     if (!(file << text << std::flush)) throw InputError(fmt::format("{} could not be written", path.string()));
   }
   std::string quoted = folder.string();
   replace_all(quoted, "'", R"('\'')");
   fmt::print("Wrote the plugin {}. Build and serve it with:\n\n", name);
-  fmt::print("  cd '{}'\n  cmake -B build && cmake --build build\n  tf-host --plugin build/plugins\n", quoted);
+  fmt::print("  cd '{}'\n  cmake -B build && cmake --build build\n  tf-host --plugin build/plugins{}\n", quoted,
+             from.empty() ? "" : " --model MODEL");
 }
 
 }  // namespace tf::host

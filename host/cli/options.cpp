@@ -334,6 +334,8 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   create.add_option("NAME", options.new_folder, "The folder to make, which names the plugin")
       ->required()
       ->check(not_empty());
+  add(create, "--from", "PLUGIN", options.new_from, "Start from a copy of this shipped plugin: llama")
+      ->check(not_empty());
 
   try {
     app.parse(argc, argv);

@@ -47,6 +47,7 @@ struct Options {
   core::ReloadOptions reload;
 
   std::string new_folder;
+  std::string new_from;
   bool json = false;
   std::optional<std::string> prompt;
   std::vector<std::string> images;  // files for a chat's first turn
