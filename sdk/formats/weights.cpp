@@ -1,6 +1,8 @@
 #include "sdk/formats/weights.h"
 
 #include <cmath>
+#include <cstring>
+#include <utility>
 
 #include "sdk/error.h"
 #include "sdk/formats/blocks.h"
@@ -62,6 +64,11 @@ void decode_fp8(const std::byte* data, size_t count, float* out) {
 
 void decode_unscaled(const Matrix& matrix, uint32_t row, float* out) {
   const size_t count = matrix.cols;
+  if (matrix.column_stride > 0) {
+    std::vector<std::byte> gathered(row_bytes(matrix.format, count));
+    copy_rows(matrix, row, 1, gathered.data());
+    return decode_plain(matrix.format, gathered.data(), count, out);
+  }
   const std::byte* data = matrix.data + row * row_bytes(matrix.format, count);
   switch (matrix.format) {
     case Format::kF32:
@@ -115,8 +122,42 @@ Matrix Matrix::slice_rows(uint32_t first, uint32_t count) const {
   part.name += "[" + std::to_string(first) + ":" + std::to_string(uint64_t{first} + count) + "]";
   if (uint64_t{first} + count > rows) throw Error(TF_BAD_CHECKPOINT, part.name + " reaches past the matrix's rows");
   part.rows = count;
-  if (data != nullptr) part.data += first * row_bytes(format, cols);
+  if (data != nullptr) part.data += first * row_bytes(format, column_stride > 0 ? 1 : cols);
   if (block_scales != nullptr) part.block_scales += size_t{first} * (cols / kNvfp4BlockValues);
+  return part;
+}
+
+Matrix Matrix::transposed() const {
+  if (column_stride > 0) throw Error(TF_UNSUPPORTED, name + " is transposed already");
+  if (!is_plain(format)) {
+    throw Error(TF_UNSUPPORTED, name + " is " + format_name(format) + ", but only F32, F16 and BF16 can be transposed");
+  }
+  Matrix turned = *this;
+  turned.name += ".T";
+  turned.column_stride = cols;
+  std::swap(turned.rows, turned.cols);
+  return turned;
+}
+
+void copy_rows(const Matrix& matrix, size_t first, size_t count, std::byte* out) {
+  const size_t bytes = row_bytes(matrix.format, matrix.cols);
+  if (matrix.column_stride == 0) {
+    std::memcpy(out, matrix.data + first * bytes, count * bytes);
+    return;
+  }
+  const size_t value_bytes = block_bytes(matrix.format);
+  for (size_t row = first; row < first + count; ++row) {
+    for (size_t col = 0; col < matrix.cols; ++col, out += value_bytes) {
+      std::memcpy(out, matrix.data + (col * matrix.column_stride + row) * value_bytes, value_bytes);
+    }
+  }
+}
+
+Vector Vector::slice(uint32_t first, uint32_t count) const {
+  if (uint64_t{first} + count > size) throw Error(TF_BAD_CHECKPOINT, "a slice reaches past the vector's values");
+  Vector part = *this;
+  part.size = count;
+  if (data != nullptr) part.data += row_bytes(format, first);
   return part;
 }
 

@@ -74,6 +74,7 @@ struct Matrix {
   const std::byte* data = nullptr;
   const std::byte* block_scales = nullptr;  // NVFP4: E4M3 [rows, cols / 16]
   const std::byte* tensor_scale = nullptr;  // one F32: NVFP4, FP8, and any GGUF tensor that has a .scale
+  uint32_t column_stride = 0;               // set by transposed(): `data` is then [cols, column_stride]
 
   // The factor on the whole matrix; 1 when it has none.
   float scale() const;
@@ -81,8 +82,12 @@ struct Matrix {
   size_t stored_bytes() const;
   // Rows [first, first + count), such as the keys' part of a fused projection.
   Matrix slice_rows(uint32_t first, uint32_t count) const;
+  // For F32, F16 or BF16 that is stored [inputs, outputs], as GPT-2's is. It stays a view until the model is loaded.
+  Matrix transposed() const;
 };
 
+// `data`'s bytes of rows [first, first + count), one row after another even if the matrix is transposed.
+void copy_rows(const Matrix& matrix, size_t first, size_t count, std::byte* out);
 // Row `row`'s values, scale() included, into out[cols].
 void decode_row(const Matrix& matrix, uint32_t row, float* out);
 
@@ -95,6 +100,8 @@ struct Vector {
   float offset = 0;                    // added to each value: 1 for a norm that stores its gain less one
 
   std::vector<float> values() const;
+  // Values [first, first + count), such as the keys' part of a fused bias.
+  Vector slice(uint32_t first, uint32_t count) const;
 };
 
 }  // namespace tf::sdk

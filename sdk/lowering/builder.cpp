@@ -11,6 +11,17 @@ namespace {
 
 constexpr uint32_t kMaxTallies = 1024;
 
+// The CPU's kernels read whole rows in place, so loading makes them a copy.
+void copy_if_transposed(StepBuilder& build, Matrix& matrix) {
+  if (matrix.column_stride == 0) return;
+  matrix.data = build.upload<std::byte>(build.lasting, matrix.stored_bytes(), [matrix] {
+    std::vector<std::byte> bytes(matrix.stored_bytes());
+    copy_rows(matrix, 0, matrix.rows, bytes.data());
+    return bytes;
+  });
+  matrix.column_stride = 0;
+}
+
 }  // namespace
 
 void require(bool holds, const std::string& problem) {
@@ -62,6 +73,8 @@ PackedMatrix Builder::pack_stack(std::vector<Matrix> stack) {
     packed.format = packed_format(first.format);
     packed.data = set.arena.take<std::byte>(stored.size() * packed.matrix_bytes());
     packed.scales = set.arena.take<float>(stored.size());
+  } else {
+    for (Matrix& matrix : stored) copy_if_transposed(*this, matrix);
   }
   if (identified) packed_.emplace(key, packed);
   return packed;

@@ -54,7 +54,7 @@ size_t move_slice(const Slice& slice, std::byte* pinned, std::byte* staged) {
   const size_t rows = std::min<size_t>(size_t{slice.tiles} * kTileRows, matrix.rows - first_row);
   const size_t code_bytes = row_bytes(matrix.format, matrix.cols);
   const size_t scale_bytes = matrix.block_scales != nullptr ? matrix.cols / 16 : 0;
-  std::memcpy(pinned, matrix.data + first_row * code_bytes, rows * code_bytes);
+  copy_rows(matrix, first_row, rows, pinned);
   if (scale_bytes > 0)
     std::memcpy(pinned + rows * code_bytes, matrix.block_scales + first_row * scale_bytes, rows * scale_bytes);
 

@@ -33,6 +33,22 @@ float by_definition(uint32_t bits, int exponent_bits, int mantissa_bits) {
   return (bits >> (exponent_bits + mantissa_bits)) != 0 ? -magnitude : magnitude;
 }
 
+TEST(Matrix, ATransposedViewSlicesAndDecodesByItsOwnRows) {
+  const std::vector<float> values = {1, 2, 3, 4, 5, 6};
+  const Matrix turned = Matrix{"w", Format::kF32, 2, 3, bytes_of(values)}.transposed();
+  EXPECT_EQ(decoded(turned, 0), (std::vector<float>{1, 4}));
+  EXPECT_EQ(decoded(turned.slice_rows(1, 2), 1), (std::vector<float>{3, 6}));
+  EXPECT_ANY_THROW(turned.transposed());
+  EXPECT_ANY_THROW((Matrix{"w", Format::kQ8_0, 2, 32}.transposed()));
+}
+
+TEST(Vector, ASliceStaysWithinTheValues) {
+  const std::vector<float> values = {1, 2, 3};
+  const Vector whole{Format::kF32, 3, bytes_of(values)};
+  EXPECT_EQ(whole.slice(1, 2).values(), (std::vector<float>{2, 3}));
+  EXPECT_ANY_THROW(whole.slice(2, 2));
+}
+
 TEST(Floats, EveryNarrowValueWidensAsDefined) {
   for (uint32_t bits = 0; bits < 0x10000; ++bits) {
     if ((bits & 0x7C00) != 0x7C00) {
