@@ -15,7 +15,8 @@ install(CODE [[
 install(DIRECTORY models/demo models/demo-drafter DESTINATION ${home}/models)
 install(DIRECTORY sdk/template DESTINATION ${home})
 # Sources to copy from and to learn from.
-install(DIRECTORY sdk/examples sdk/blocks plugins DESTINATION share/tf-host)
+install(DIRECTORY plugins/ DESTINATION ${home}/sources)
+install(DIRECTORY sdk/examples sdk/blocks DESTINATION share/tf-host)
 install(DIRECTORY docs DESTINATION share/doc/tf-host)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/tf-host)
 install(FILES models/README.md models/sample.png DESTINATION share/doc/tf-host/models)

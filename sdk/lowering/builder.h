@@ -55,7 +55,8 @@ class Builder : public StepBuilder {
   // `make` is called when the model is loaded, and may read weights.
   const float* floats(uint32_t size, std::function<std::vector<float>()> make);
 
-  // ---- Activations, for max_rows rows or `per_row` times as many. They last until the block ends.
+  // ---- Activations, for max_rows rows or `per_row` times as many. They start as garbage, which a
+  // Rowwise with no input clears, and last until the block ends.
 
   Rows rows(uint32_t width, size_t per_row = 1) { return rows_in(scratch, width, max_rows * per_row); }
   Operand operand(uint32_t width, size_t per_row = 1) { return operand_in(scratch, width, max_rows * per_row); }
@@ -91,7 +92,7 @@ class Builder : public StepBuilder {
   // The most replayed and new rows that a pass may bring.
   uint32_t max_steps() const { return std::max(max_rows, kMaxRoundRows + limits.lanes * rows_ahead()); }
 
-  // ---- The ops that most blocks need. Any other goes through add().
+  // ---- The ops that most blocks need. Any other goes through add(), in sdk/program/step_builder.h.
 
   // The GEMM alone, for the caller to give an epilogue.
   Linear linear(const Matrix& matrix, const Operand& input);

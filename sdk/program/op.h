@@ -10,6 +10,10 @@
 //
 // An op that knows no lanes may leave `pass` out. One with a member `void plan(StepBuilder&)` has it called as it is
 // added to a program: there it refuses sizes, takes scratch memory and names its kernels, for the builder's target.
+//
+// A CUDA kernel is written with sdk/cuda/kernel.cuh. It calls wait_for_inputs() before it touches what the pass writes,
+// leaves zeros in the padding of its outputs (sdk/base/tensors.h), and stores no state for rows or runs past the
+// batch's.
 #pragma once
 
 #include <string>

@@ -15,6 +15,15 @@ def manual_commands(section: str) -> str:
     return "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
 
 
+def folders_of(prefix: Path) -> dict[str, Path]:
+    """The manual's variables, for an installation."""
+    return {
+        "TF_INCLUDE": prefix / "include/tf-host",
+        "TF_EXAMPLES": prefix / "share/tf-host/examples",
+        "TF_DEMO": prefix / "lib/tf-host/models/demo",
+    }
+
+
 class Outsider:
     def __init__(self, folder: Path, programs: Path, **variables: object) -> None:
         self.folder = folder
@@ -23,9 +32,7 @@ class Outsider:
 
     @classmethod
     def of_installation(cls, folder: Path, prefix: Path) -> "Outsider":
-        include, examples = prefix / "include/tf-host", prefix / "share/tf-host/examples"
-        demo = prefix / "lib/tf-host/models/demo"
-        return cls(folder, prefix / "bin", TF_INCLUDE=include, TF_EXAMPLES=examples, TF_DEMO=demo)
+        return cls(folder, prefix / "bin", **folders_of(prefix))
 
     def run(self, commands: str) -> str:
         """All that they print. The first failure fails the test, and ends what they started."""

@@ -6,26 +6,15 @@ import subprocess
 import pytest
 
 from reference import llama_standin
-from reference.outsider import GREETING, ROOT, Outsider
+from reference.outsider import GREETING, ROOT
 from reference.server import Server
 
 BUILD = "cmake -S {0} -B {0}/build && cmake --build {0}/build"
 
 
 @pytest.fixture
-def home(build_dir, tmp_path, request):
-    """The folder that holds bin/: the build's, or with the parameter "installed" that of an installation."""
-    if getattr(request, "param", None) != "installed":
-        return build_dir
-    subprocess.run(["cmake", "--install", build_dir, "--prefix", tmp_path / "first"], check=True, capture_output=True)
-    return (tmp_path / "first").rename(tmp_path / "moved")
-
-
-@pytest.fixture
-def outsider(build_dir, home, tmp_path):
-    # A sanitized SDK links only into a sanitized plugin.
-    cache = dict(re.findall(r"^CMAKE_CXX_(\w+):\w+=(.*)$", (build_dir / "CMakeCache.txt").read_text(), re.MULTILINE))
-    return Outsider(tmp_path, home / "bin", CXX=cache["COMPILER"], CXXFLAGS=cache["FLAGS"])
+def home(build_dir, prefix, request):
+    return prefix if getattr(request, "param", None) == "installed" else build_dir
 
 
 def assert_serves_the_bundled_model(outsider, name):
@@ -76,3 +65,22 @@ def test_from_names_its_choices_and_writes_nothing(build_dir, tmp_path, plugin):
     assert done.returncode == 1
     assert f"--from takes llama, not '{plugin}'" in done.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("two words", "letters, digits"), ("all", "has a target"), ("taken", "exists already")]
+)
+def test_new_refuses_a_bad_name_and_overwrites_nothing(build_dir, tmp_path, name, words):
+    (tmp_path / "taken").mkdir()
+    (tmp_path / "taken/plugin.cpp").write_text("mine")
+    command = [build_dir / "bin/tf-host", "new", name]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert words in done.stderr
+    assert [path.read_text() for path in tmp_path.glob("*/*")] == ["mine"]
+    assert [path.name for path in tmp_path.iterdir()] == ["taken"]
+
+
+def test_new_prints_a_command_that_reaches_the_folder(outsider):
+    change_folder = re.search(r"^  (cd .*)$", outsider.run("""tf-host new "it's mine/fresh" """), re.MULTILINE)[1]
+    assert "plugin.cpp" in outsider.run(f"{change_folder}; ls")
