@@ -4,7 +4,7 @@
  *
  *     open_lane, any number of prompt pieces, any number of (submit, collect, keep), close_lane
  *
- * Pieces read all of a prompt but its last token, in prompt arithmetic, and yield nothing. That token and all later
+ * Pieces read all of a prompt but its last token, in prompt arithmetic, and draw nothing. That token and all later
  * ones go through windows, in decode arithmetic; a plain step is a window of one row. Within each arithmetic a row's
  * bits must depend only on its own lane's tokens and its position: not on how the prompt was cut, the window's width,
  * the lane's number or the other lanes.
@@ -28,7 +28,9 @@
 enum {
   TF_GENERATE_DRAWS = 1,      /* the plugin fills tf_window.drawn; without it the host asks for logits and draws */
   TF_GENERATE_EMBEDDINGS = 2, /* it reads tf_piece.embeddings */
-  TF_GENERATE_STEERS = 4      /* its draws obey tf_window.steering; without it the host draws for steered lanes */
+  TF_GENERATE_STEERS = 4,     /* its draws obey tf_window.steering; without it the host draws for steered lanes */
+  TF_GENERATE_PASSES = 8,     /* it has submit_pass, and reads tf_generate_config.pass_rows */
+  TF_GENERATE_LOGPROBS = 16   /* it fills tf_piece.logprobs, and under TF_GENERATE_DRAWS tf_window.logprobs */
 };
 
 /* Zeroed by the host, filled by `plan`. */
@@ -51,16 +53,31 @@ typedef struct tf_generate_plan {
   uint64_t lane_bytes;
   uint64_t token_bytes;
   uint32_t embedding_width; /* under TF_GENERATE_EMBEDDINGS */
+  /* Under TF_GENERATE_PASSES: the most that config.pass_rows may be, and the workspace that each of those rows takes
+   * beyond the first max_piece_rows. */
+  uint32_t max_pass_rows;
+  uint64_t pass_row_bytes;
 } tf_generate_plan;
-#define TF_GENERATE_PLAN_SIZE TF_SIZE_THROUGH(tf_generate_plan, embedding_width)
+#define TF_GENERATE_PLAN_SIZE TF_SIZE_THROUGH(tf_generate_plan, pass_row_bytes)
 
 typedef struct tf_generate_config {
   uint32_t size;
   uint32_t lanes;
   uint32_t context;     /* no lane passes this many tokens */
   uint64_t pool_tokens; /* whole pages, enough for one full context; lanes * context where there are no pages */
+  /* The most rows that a piece, or all the pieces of a pass, may have: a multiple of max_piece_rows. 0 means that. */
+  uint32_t pass_rows;
 } tf_generate_config;
-#define TF_GENERATE_CONFIG_SIZE TF_SIZE_THROUGH(tf_generate_config, pool_tokens)
+#define TF_GENERATE_CONFIG_SIZE TF_SIZE_THROUGH(tf_generate_config, pass_rows)
+
+#define TF_MAX_ALTERNATIVES 20
+
+/* The model's own distribution after one row, before temperature, cuts and steering. */
+typedef struct tf_row_logprobs {
+  float chosen;                        /* of the token that follows the row; NaN if a logit is not finite */
+  int32_t tokens[TF_MAX_ALTERNATIVES]; /* the likeliest first, ties to the lower id; -1 past the vocabulary's size */
+  float values[TF_MAX_ALTERNATIVES];
+} tf_row_logprobs;
 
 typedef struct tf_piece {
   uint32_t size;
@@ -69,8 +86,10 @@ typedef struct tf_piece {
   const int32_t* tokens; /* [rows] */
   /* NULL, or [rows]: for each row NULL, or bf16 [embedding_width] in host memory to use in place of its token's. */
   const uint16_t* const* embeddings;
+  tf_row_logprobs* logprobs; /* out, [rows]; NULL when not wanted. They are in prompt arithmetic, and as exact */
+  int32_t next_token;        /* for those: the token that follows the last row */
 } tf_piece;
-#define TF_PIECE_SIZE TF_SIZE_THROUGH(tf_piece, embeddings)
+#define TF_PIECE_SIZE TF_SIZE_THROUGH(tf_piece, next_token)
 
 /* A keyed draw has no state. Candidates are ordered by logit, ties to the lower id, and cut by top_k, then by top_p
  * (over what top_k left, through the token that reaches it), then by min_p, all after dividing by the temperature.
@@ -114,8 +133,9 @@ typedef struct tf_window {
   int32_t* drawn;                     /* out, [rows]; written only under TF_GENERATE_DRAWS */
   float* logits;                      /* out, [rows, vocab_size]; NULL when not wanted */
   const tf_steering* const* steering; /* NULL, or [rows] with NULL for a plain row; under TF_GENERATE_STEERS */
+  tf_row_logprobs* logprobs;          /* out, [rows], of the drawn tokens; NULL when not wanted */
 } tf_window;
-#define TF_WINDOW_SIZE TF_SIZE_THROUGH(tf_window, steering)
+#define TF_WINDOW_SIZE TF_SIZE_THROUGH(tf_window, logprobs)
 
 typedef struct tf_generate {
   uint32_t size;
@@ -135,12 +155,16 @@ typedef struct tf_generate {
   tf_status (*prompt)(tf_instance* instance, const tf_piece* piece, tf_error* error);
   /* [model] Starts one round, at most one window a lane. Only `collect` may follow. */
   tf_status (*submit)(tf_instance* instance, const tf_window* const* windows, uint32_t count, tf_error* error);
-  /* [model] Waits for the round; the windows' outputs are then filled. */
+  /* [model] Waits for the round or the pass; its outputs are then filled. */
   tf_status (*collect)(tf_instance* instance, tf_error* error);
   /* [model] Keeps the first `rows` (at least 1) of the lane's last window and forgets the others. Due before the
    * lane's next window. */
   tf_status (*keep)(tf_instance* instance, uint32_t lane, uint32_t rows, tf_error* error);
+  /* [model] Under TF_GENERATE_PASSES. Starts one pass over any mix of pieces and windows, at most one of either a lane,
+   * as `prompt` and `submit` would take them. Only `collect` may follow, and all stays valid until it returns. */
+  tf_status (*submit_pass)(tf_instance* instance, const tf_piece* const* pieces, uint32_t piece_count,
+                           const tf_window* const* windows, uint32_t window_count, tf_error* error);
 } tf_generate;
-#define TF_GENERATE_SIZE TF_SIZE_THROUGH(tf_generate, keep)
+#define TF_GENERATE_SIZE TF_SIZE_THROUGH(tf_generate, submit_pass)
 
 #endif

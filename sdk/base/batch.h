@@ -39,7 +39,7 @@ struct Batch {
   uint32_t rows;
   uint32_t run_count;
   BatchRun runs[kMaxLanes];
-  uint8_t run_of_row[kMaxRoundRows];
+  uint8_t run_of_row[kMaxPrefillRows];
   int32_t tokens[kMaxPrefillRows];
 
   TF_HOST_DEVICE const BatchRun& run_at(uint32_t row) const { return runs[run_count > 1 ? run_of_row[row] : 0]; }
@@ -51,7 +51,7 @@ inline int32_t* tokens_of(Batch* batch) {
   return reinterpret_cast<int32_t*>(reinterpret_cast<std::byte*>(batch) + offsetof(Batch, tokens));
 }
 
-// One trip through the model, as the launching thread knows it. On the CPU its counts are the batch's. A CUDA graph is
+// One trip through the model, of prompt pieces or of windows, as the launching thread knows it. On the CPU its counts are the batch's. A CUDA graph is
 // recorded for rounded-up counts: rows from Batch::rows on hold garbage, which must stay in those rows.
 struct Pass {
   Role role = Role::kDecode;

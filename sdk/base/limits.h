@@ -5,10 +5,11 @@
 namespace tf::sdk {
 
 // What the SDK's kernels and structs are sized for.
-inline constexpr uint32_t kMaxLanes = 16;
-inline constexpr uint32_t kMaxRoundRows = 128;
+inline constexpr uint32_t kMaxLanes = 256;
+inline constexpr uint32_t kMaxRoundRows = 256;
 inline constexpr uint32_t kMaxWindowRows = 32;
-inline constexpr uint32_t kMaxPrefillRows = 2048;
+inline constexpr uint32_t kMaxPrefillRows = 8192;
+inline constexpr uint32_t kMaxRoundSteps = 4 * kMaxRoundRows;  // its rows, and those that it replays
 inline constexpr uint32_t kMaxDraftDepth = 7;
 inline constexpr uint32_t kPageTokens = 64;
 
@@ -17,7 +18,7 @@ struct Limits {
   uint32_t lanes = kMaxLanes;
   uint32_t round_rows = kMaxRoundRows;    // of all the windows of a round
   uint32_t window_rows = kMaxWindowRows;  // of one lane: its pending token and its drafts
-  uint32_t prefill_rows = 0;              // of one prompt piece; 0 leaves it to the target
+  uint32_t prefill_rows = 0;              // of all the prompt pieces of a pass; 0 leaves it to the target
 };
 
 }  // namespace tf::sdk

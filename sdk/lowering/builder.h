@@ -90,7 +90,7 @@ class Builder : public StepBuilder {
     return typed<T>(byte_ring(name, width * sizeof(T), history, rows_ahead() - 1));
   }
   // The most replayed and new rows that a pass may bring.
-  uint32_t max_steps() const { return std::max(max_rows, kMaxRoundRows + limits.lanes * rows_ahead()); }
+  uint32_t max_steps() const { return std::max(max_rows, kMaxRoundSteps); }
 
   // ---- The ops that most blocks need. Any other goes through add(), in sdk/program/step_builder.h.
 

@@ -71,17 +71,26 @@ PIN(tf_generate_plan, workspace_bytes, 48, 56);
 PIN(tf_generate_plan, lane_bytes, 56, 64);
 PIN(tf_generate_plan, token_bytes, 64, 72);
 PIN(tf_generate_plan, embedding_width, 72, 76);
+PIN(tf_generate_plan, max_pass_rows, 76, 80);
+PIN(tf_generate_plan, pass_row_bytes, 80, 88);
 
 PIN(tf_generate_config, size, 0, 4);
 PIN(tf_generate_config, lanes, 4, 8);
 PIN(tf_generate_config, context, 8, 12);
 PIN(tf_generate_config, pool_tokens, 16, 24);
+PIN(tf_generate_config, pass_rows, 24, 28);
+
+PIN(tf_row_logprobs, chosen, 0, 4);
+PIN(tf_row_logprobs, tokens, 4, 84);
+PIN(tf_row_logprobs, values, 84, 164);
 
 PIN(tf_piece, size, 0, 4);
 PIN(tf_piece, lane, 4, 8);
 PIN(tf_piece, rows, 8, 12);
 PIN(tf_piece, tokens, 16, 24);
 PIN(tf_piece, embeddings, 24, 32);
+PIN(tf_piece, logprobs, 32, 40);
+PIN(tf_piece, next_token, 40, 44);
 
 PIN(tf_sampling, size, 0, 4);
 PIN(tf_sampling, top_k, 4, 8);
@@ -98,6 +107,7 @@ PIN(tf_window, sampling, 24, 32);
 PIN(tf_window, drawn, 32, 40);
 PIN(tf_window, logits, 40, 48);
 PIN(tf_window, steering, 48, 56);
+PIN(tf_window, logprobs, 56, 64);
 
 PIN(tf_steering, size, 0, 4);
 PIN(tf_steering, count, 4, 8);
@@ -159,6 +169,7 @@ PIN(tf_generate, prompt, 48, 56);
 PIN(tf_generate, submit, 56, 64);
 PIN(tf_generate, collect, 64, 72);
 PIN(tf_generate, keep, 72, 80);
+PIN(tf_generate, submit_pass, 80, 88);
 
 PIN(tf_inspect, size, 0, 4);
 PIN(tf_inspect, counters, 8, 16);
