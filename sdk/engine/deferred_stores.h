@@ -20,12 +20,25 @@ class DeferredStores {
 
   explicit DeferredStores(bool allowed) : allowed_(allowed) {}
 
-  // Adds what each window of a round must catch up, and chooses those that defer.
-  void apply(Batch& round) {
-    uint32_t steps = 0;
-    for (BatchRun& run : std::span(round.runs, round.run_count)) {
+  // Adds to each window's replay what its lane's state was left behind by. If the round then has no room for its
+  // steps, as when many lanes come back from wide windows, it returns runs of no rows that must replay them first.
+  std::vector<Run> catch_up(std::span<Run> windows) const {
+    size_t steps = 0;
+    for (Run& run : windows) {
       run.replay_rows += lanes_[run.lane].rows;
-      run.first_step = std::exchange(steps, steps + run.replay_rows + run.rows);
+      steps += run.replay_rows + run.tokens.size();
+    }
+    std::vector<Run> first;
+    if (steps <= kMaxRoundSteps) return first;
+    for (Run& run : windows) {
+      if (run.replay_rows > 0) first.push_back({run.lane, run.position, std::exchange(run.replay_rows, 0), {}, {}});
+    }
+    return first;
+  }
+
+  // Chooses the windows of a round that defer.
+  void choose(Batch& round) {
+    for (BatchRun& run : std::span(round.runs, round.run_count)) {
       run.defers = allowed_ && round.run_count >= kFewestLanes && run.rows == 1 && run.replay_rows < kMostRows;
       lanes_[run.lane] = {run.position + 1, run.defers ? run.replay_rows + 1 : 0};
     }

@@ -1,18 +1,24 @@
 #include "sdk/engine/engine.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <limits>
 #include <utility>
 
+#include "sdk/base/growth.h"
 #include "sdk/base/refusal.h"
 #include "sdk/ops/sample/steer.h"
 
 namespace tf::sdk {
 namespace {
 
-const tf_generate_config& checked_config(const tf_generate_config& config, const Model& model) {
+tf_generate_config checked_config(tf_generate_config config, const Model& model, const Plan& plan) {
+  if (config.pass_rows == 0) config.pass_rows = plan.piece_rows;
+  if (config.pass_rows % plan.piece_rows != 0 || config.pass_rows > plan.limits.prefill_rows) {
+    refuse_call("a pass's rows can be a multiple of {} up to {}, not {}", plan.piece_rows, plan.limits.prefill_rows, config.pass_rows);
+  }
   if (config.lanes == 0 || config.lanes > model.limits.lanes) {
     refuse_call("there can be 1 to {} lanes, not {}", model.limits.lanes, config.lanes);
   }
@@ -60,14 +66,15 @@ void check_steering(const tf_steering& steering, uint32_t vocab) {
 Engine::Engine(Model model, const Target& target, const tf_device& device, const tf_generate_config& config)
     : model_(std::move(model)),
       plan_(make_plan(model_, target)),
-      config_(checked_config(config, model_)),
+      config_(checked_config(widened(config), model_, plan_)),
       samples_(target.samples),
       numerics_(target.numerics(*device.target)),
       lanes_(config_),
       loaded_(model_, target, plan_, device, config_),
-      executor_(loaded_, target, plan_.limits, config_.lanes),
+      prefiller_(loaded_, plan_, config_.pass_rows),
+ decoder_(loaded_, target, plan_.limits, config_.lanes),
       snapshots_(loaded_, plan_.snapshot_format) {
-  if (model_.drafter) proposer_.emplace(loaded_, config_.lanes);
+  if (model_.drafter) proposer_.emplace(loaded_, std::min(config_.lanes, loaded_.program().proposal.max_lanes(plan_.limits)));
 }
 
 // The lanes have moved by now and the target's state is unknown, so there is no way back from a failure.
@@ -88,24 +95,30 @@ void Engine::open_lane(uint32_t lane) {
 
 void Engine::close_lane(uint32_t lane) noexcept {
   // It cannot report a refusal, and the round in flight may be using the lane's pages.
-  if (!round_.empty() || lane >= config_.lanes) return;
+  if (!pass_.empty() || lane >= config_.lanes) return;
   lanes_.close(lane);
-  executor_.close(lane);
+  decoder_.close(lane);
 }
 
 void Engine::prompt(const tf_piece& piece) {
-  check_idle();
-  check_tokens(piece.tokens, piece.rows, plan_.limits.prefill_rows, "piece");
-  Run run = lanes_.add_piece(piece);
-  if (TF_HAS(&piece, tf_piece, embeddings) && piece.embeddings != nullptr)
-    run.embeddings = {piece.embeddings, piece.rows};
-  execute([&] { executor_.prefill(run); });
+  submit_pass(std::array{&piece}, {});
+  collect();
 }
 
-void Engine::submit(std::span<const tf_window* const> windows) {
+// The pieces and the windows run one after the other, each in their own arithmetic. The windows go last, since their
+// logits must outlast the pass.
+void Engine::submit_pass(std::span<const tf_piece* const> pieces, std::span<const tf_window* const> windows) {
   check_idle();
-  if (windows.empty() || windows.size() > config_.lanes) {
-    refuse_call("a round has 1 to {} windows, not {}", config_.lanes, windows.size());
+  if (const size_t count = pieces.size() + windows.size(); count == 0 || count > config_.lanes) {
+    refuse_call("a pass has 1 to {} windows and pieces, not {}", config_.lanes, count);
+  }
+  uint32_t prefill_rows = 0;
+  for (const tf_piece* piece : pieces) {
+    check_piece(piece);
+    prefill_rows += piece->rows;
+  }
+  if (prefill_rows > config_.pass_rows) {
+    refuse_call("a pass's pieces have at most {} rows, not {}", config_.pass_rows, prefill_rows);
   }
   uint32_t rows = 0;
   for (const tf_window* window : windows) {
@@ -113,15 +126,22 @@ void Engine::submit(std::span<const tf_window* const> windows) {
     rows += window->rows;
   }
   if (rows > plan_.limits.round_rows) refuse_call("a round has at most {} rows, not {}", plan_.limits.round_rows, rows);
-  round_ = lanes_.add_windows(windows);
-  execute([&] { executor_.submit(round_); });
+
+  pass_ = lanes_.add_pass(pieces, windows);
+  execute([&] {
+    prefiller_.submit(std::span(pass_).first(pieces.size()));
+    decoder_.submit(std::span(pass_).last(windows.size()));
+  });
 }
 
 void Engine::collect() {
   if (!fault_.empty()) throw Error(TF_DEVICE_FAULT, fault_);
-  if (round_.empty()) refuse_call("there is no round to collect");
-  execute([&] { executor_.collect(); });
-  round_.clear();
+  if (pass_.empty()) refuse_call("there is no round to collect");
+  execute([&] {
+    decoder_.collect();
+    prefiller_.collect();
+  });
+  pass_.clear();
 }
 
 void Engine::keep(uint32_t lane, uint32_t rows) {
@@ -146,7 +166,7 @@ void Engine::save(uint32_t lane, const tf_snapshot_bytes& to) {
   const Prefix prefix = lanes_.prefix(lane);
   snapshots_.check_room(prefix.position, to);
   execute([&] {
-    executor_.settle();
+    decoder_.settle();
     snapshots_.save(prefix, to);
   });
 }
@@ -165,7 +185,7 @@ void Engine::restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& 
 // A target has no work queued between calls, and keeps all of a lane in its lane buffers.
 std::vector<uint32_t> Engine::hand_over() {
   check_idle();
-  execute([&] { executor_.settle(); });
+  execute([&] { decoder_.settle(); });
   return lanes_.hand_over();
 }
 
@@ -176,12 +196,12 @@ void Engine::take_over(std::span<const uint32_t> books) {
 
 Counters Engine::counters() const {
   check_idle();
-  return executor_.counters();
+  return decoder_.counters();
 }
 
 void Engine::check_idle() const {
   if (!fault_.empty()) throw Error(TF_DEVICE_FAULT, fault_);
-  if (!round_.empty()) refuse_call("a round was submitted, and only collect may follow");
+  if (!pass_.empty()) refuse_call("a round was submitted, and only collect may follow");
 }
 
 void Engine::check_tokens(const int32_t* tokens, uint32_t rows, uint32_t max_rows, const char* kind) const {
@@ -192,6 +212,12 @@ void Engine::check_tokens(const int32_t* tokens, uint32_t rows, uint32_t max_row
       refuse_call("token id {} is out of range: the vocabulary has {} entries", token, model_.vocab());
     }
   }
+}
+
+void Engine::check_piece(const tf_piece* piece) const {
+  const tf_piece whole = widened(checked(piece, TF_SIZE_THROUGH(tf_piece, tokens), "piece"));
+  check_tokens(whole.tokens, whole.rows, config_.pass_rows, "piece");
+  if (whole.logprobs != nullptr) check_tokens(&checked(piece, TF_PIECE_SIZE, "piece").next_token, 1, 1, "piece");
 }
 
 void Engine::check_window(const tf_window* window) const {

@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "sdk/engine/executor.h"
+#include "sdk/engine/decoder.h"
 #include "sdk/engine/lane_table.h"
+#include "sdk/engine/prefiller.h"
 #include "sdk/engine/proposer.h"
 #include "sdk/engine/snapshots.h"
 
@@ -26,7 +27,8 @@ class Engine {
   void open_lane(uint32_t lane);
   void close_lane(uint32_t lane) noexcept;
   void prompt(const tf_piece& piece);
-  void submit(std::span<const tf_window* const> windows);
+  void submit(std::span<const tf_window* const> windows) { submit_pass({}, windows); }
+  void submit_pass(std::span<const tf_piece* const> pieces, std::span<const tf_window* const> windows);
   void collect();
   void keep(uint32_t lane, uint32_t rows);
 
@@ -50,6 +52,7 @@ class Engine {
  private:
   void check_idle() const;
   void check_tokens(const int32_t* tokens, uint32_t rows, uint32_t max_rows, const char* kind) const;
+  void check_piece(const tf_piece* piece) const;
   void check_window(const tf_window* window) const;
   void check_proposal(const tf_proposal* proposal) const;
   template <typename Work>
@@ -61,10 +64,11 @@ class Engine {
   bool samples_;
   std::string numerics_;
   LaneTable lanes_;
-  std::vector<Run> round_;  // submitted and not yet collected
+  std::vector<Run> pass_;  // submitted and not yet collected
   std::string fault_;
   LoadedModel loaded_;  // so far down that its queued work ends before anything above does
-  Executor executor_;
+  Prefiller prefiller_;
+  Decoder decoder_;
   std::optional<Proposer> proposer_;
   Snapshots snapshots_;
 };

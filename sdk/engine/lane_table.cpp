@@ -1,7 +1,6 @@
 #include "sdk/engine/lane_table.h"
 
 #include <algorithm>
-#include <bitset>
 #include <utility>
 
 #include "sdk/base/refusal.h"
@@ -31,34 +30,37 @@ void LaneTable::close(uint32_t lane) noexcept {
   lanes_[lane] = {};
 }
 
-Run LaneTable::add_piece(const tf_piece& piece) {
-  Lane& lane = opened(piece.lane);
-  if (lane.state != State::kPrompting) refuse_call("lane {} has had a window, and takes no more pieces", piece.lane);
-  check_pool(pages_wanted(piece.lane, piece.rows));
-  const Run run = start_run(piece.lane, {piece.tokens, piece.rows});
-  lane.position += piece.rows;
-  return run;
-}
-
 template <typename Request>
-void LaneTable::check_round(std::span<const Request* const> requests, uint32_t Request::*rows, const char* kind) {
-  std::bitset<kMaxLanes> seen;
+size_t LaneTable::check_ready(std::span<const Request* const> requests, uint32_t Request::*rows, const char* kind,
+                              std::bitset<kMaxLanes>& seen) {
   size_t pages = 0;
   for (const Request* request : requests) {
     if (opened(request->lane).state == State::kAwaitingKeep) {
       refuse_call("lane {} needs a keep for its last window before the next", request->lane);
     }
-    if (seen[request->lane]) refuse_call("lane {} has two {} in one round", request->lane, kind);
+    if (seen[request->lane]) refuse_call("lane {} has two {} in one pass", request->lane, kind);
     seen.set(request->lane);
     pages += pages_wanted(request->lane, request->*rows);
   }
-  check_pool(pages);
+  return pages;
 }
 
-std::vector<Run> LaneTable::add_windows(std::span<const tf_window* const> windows) {
-  check_round(windows, &tf_window::rows, "windows");
+std::vector<Run> LaneTable::add_pass(std::span<const tf_piece* const> pieces, std::span<const tf_window* const> windows) {
+  for (const tf_piece* piece : pieces) {
+    if (opened(piece->lane).state == State::kPrompting) continue;
+    refuse_call("lane {} has had a window, and takes no more pieces", piece->lane);
+  }
+  std::bitset<kMaxLanes> seen;
+  const size_t pages = check_ready(windows, &tf_window::rows, "windows", seen);
+  check_pool(pages + check_ready(pieces, &tf_piece::rows, "pieces, or a piece and a window,", seen));
+
   std::vector<Run> runs;
-  runs.reserve(windows.size());
+  runs.reserve(pieces.size() + windows.size());
+  for (const tf_piece* piece : pieces) {
+    runs.push_back(start_run(piece->lane, {piece->tokens, piece->rows}));
+    runs.back().piece = piece;
+    lanes_[piece->lane].position += piece->rows;
+  }
   for (const tf_window* window : windows) {
     runs.push_back(start_run(window->lane, {window->tokens, window->rows}));
     runs.back().window = window;
@@ -80,7 +82,8 @@ void LaneTable::keep(uint32_t lane, uint32_t rows) {
 }
 
 std::vector<Run> LaneTable::add_proposals(std::span<const tf_proposal* const> proposals) {
-  check_round(proposals, &tf_proposal::depth, "proposals");
+  std::bitset<kMaxLanes> seen;
+  check_pool(check_ready(proposals, &tf_proposal::depth, "proposals", seen));
   for (const tf_proposal* proposal : proposals) {
     if (lanes_[proposal->lane].position == 0) refuse_call("lane {} has read nothing to draft from", proposal->lane);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -18,9 +19,8 @@ class LaneTable {
   void open(uint32_t lane);
   // Does nothing for a lane that is not open.
   void close(uint32_t lane) noexcept;
-  // A run's pages stay valid until its lane's next call.
-  Run add_piece(const tf_piece& piece);
-  std::vector<Run> add_windows(std::span<const tf_window* const> windows);
+  // A run's pages stay valid until its lane's next call. The pieces' runs come first.
+  std::vector<Run> add_pass(std::span<const tf_piece* const> pieces, std::span<const tf_window* const> windows);
   void keep(uint32_t lane, uint32_t rows);
   // Takes pages for the drafts, and moves no lane.
   std::vector<Run> add_proposals(std::span<const tf_proposal* const> proposals);
@@ -49,8 +49,10 @@ class LaneTable {
   Lane& opened(uint32_t lane);
   size_t pages_wanted(uint32_t lane, uint32_t rows) const;
   void check_pool(size_t pages) const;
+  // Returns the pages that they need.
   template <typename Request>
-  void check_round(std::span<const Request* const> requests, uint32_t Request::*rows, const char* kind);
+  size_t check_ready(std::span<const Request* const> requests, uint32_t Request::*rows, const char* kind,
+                     std::bitset<kMaxLanes>& seen);
   std::span<const uint32_t> take_pages(uint32_t lane, size_t rows);
   Run start_run(uint32_t lane, std::span<const int32_t> tokens);
 

@@ -66,19 +66,21 @@ uint32_t write_plan(const tf_checkpoint* checkpoint, DrafterSource drafter, cons
   for (const Property& property : the_family->properties) report->property(report, property.key, property.value);
   const tf_generate_plan made{
       .size = TF_GENERATE_PLAN_SIZE,
-      .features = TF_GENERATE_EMBEDDINGS | (chosen.samples ? uint32_t{TF_GENERATE_DRAWS | TF_GENERATE_STEERS} : 0),
+      .features = TF_GENERATE_EMBEDDINGS | TF_GENERATE_PASSES | TF_GENERATE_LOGPROBS | (chosen.samples ? uint32_t{TF_GENERATE_DRAWS | TF_GENERATE_STEERS} : 0),
       .vocab_size = model.vocab(),
       .max_context = model.max_context,
       .max_lanes = needs.limits.lanes,
       .max_round_rows = needs.limits.round_rows,
       .max_window_rows = needs.limits.window_rows,
-      .max_piece_rows = needs.limits.prefill_rows,
+      .max_piece_rows = needs.piece_rows,
       .page_tokens = kPageTokens,
       .weight_bytes = needs.weight_bytes,
-      .workspace_bytes = needs.workspace_bytes,
+      .workspace_bytes = needs.workspace.bytes,
       .lane_bytes = needs.lane_bytes,
       .token_bytes = needs.token_bytes,
-      .embedding_width = model.hidden()};
+      .embedding_width = model.hidden(),
+.max_pass_rows = needs.limits.prefill_rows,
+.pass_row_bytes = needs.workspace.row_bytes};
   write_known_fields(*out, made);
   return model.drafter.max_depth;
 }
@@ -113,14 +115,20 @@ void close_lane(tf_instance* instance, uint32_t lane) {
 
 tf_status prompt(tf_instance* instance, const tf_piece* piece, tf_error* error) {
   return guarded(error,
-                 [&] { engine(instance).prompt(widened(checked(piece, TF_SIZE_THROUGH(tf_piece, tokens), "piece"))); });
+                 [&] { engine(instance).prompt(present(piece, "piece")); });
+}
+
+tf_status submit_pass(tf_instance* instance, const tf_piece* const* pieces, uint32_t piece_count,
+                      const tf_window* const* windows, uint32_t window_count, tf_error* error) {
+  return guarded(error, [&] {
+    if (pieces == nullptr && piece_count != 0) refuse_call("the list of pieces is null");
+    if (windows == nullptr && window_count != 0) refuse_call("the list of windows is null");
+    engine(instance).submit_pass({pieces, piece_count}, {windows, window_count});
+  });
 }
 
 tf_status submit(tf_instance* instance, const tf_window* const* windows, uint32_t count, tf_error* error) {
-  return guarded(error, [&] {
-    if (windows == nullptr && count != 0) refuse_call("the list of windows is null");
-    engine(instance).submit({windows, count});
-  });
+  return submit_pass(instance, nullptr, 0, windows, count, error);
 }
 
 tf_status collect(tf_instance* instance, tf_error* error) {
@@ -216,7 +224,7 @@ void trace(tf_instance* instance, tf_trace_sink sink, void* user) {
 }
 
 constexpr tf_generate kGenerate{TF_GENERATE_SIZE, plan,   create, destroy, open_lane,
-                                close_lane,       prompt, submit, collect, keep};
+                                close_lane,       prompt, submit, collect, keep, submit_pass};
 constexpr tf_snapshot kSnapshot{TF_SNAPSHOT_SIZE, describe_snapshots, measure, save, restore};
 constexpr tf_handover kHandover{TF_HANDOVER_SIZE, layout_id, hand_over, take_over};
 constexpr tf_draft kDraft{TF_DRAFT_SIZE, plan_drafted, create_drafted, propose};

@@ -12,11 +12,11 @@ LoadedModel::LoadedModel(const Model& model, const Target& target, const Plan& p
                          const tf_generate_config& config)
     : weights_(device, "weights", plan.weights_layout.c_str(), plan.packed_bytes),
       drafter_weights_(device, "drafter weights", plan.drafter_weights_layout.c_str(), plan.drafter_packed_bytes),
-      workspace_(device, plan.workspace_bytes),
+      workspace_(device, plan.bytes(plan.workspace, config.pass_rows)),
       lane_state_(device, TF_LANE_BUFFER "state", plan.lane_layout.c_str(), plan.lane_bytes * config.lanes),
       page_pool_(device, TF_LANE_BUFFER "pages", plan.lane_layout.c_str(), plan.token_bytes * config.pool_tokens),
       backend_(target.open(device, model.vocab())) {
-  const size_t lasting_bytes = plan.lasting_bytes;
+  const size_t lasting_bytes = plan.bytes(plan.lasting, config.pass_rows) / Arena::kAlignment * Arena::kAlignment;
   const Memory memory{.weights = Arena(weights_.data()),
                       .drafter_weights = Arena(drafter_weights_.data()),
                       .lasting = Arena(workspace_.data()),
@@ -25,10 +25,12 @@ LoadedModel::LoadedModel(const Model& model, const Target& target, const Plan& p
                       .page_pool = Arena(page_pool_.data()),
                       .lanes = config.lanes,
                       .pages = static_cast<uint32_t>(config.pool_tokens / kPageTokens)};
-  Builder build(target.where, plan.limits, model.max_context, memory, {});
+  Limits limits = plan.limits;
+  limits.prefill_rows = config.pass_rows;
+  Builder build(target.where, limits, model.max_context, memory, {});
   model.lower(build, target.samples);
   program_ = std::move(build.program);
-  require(build.lasting.peak() == lasting_bytes && lasting_bytes + build.scratch.peak() <= workspace_.bytes() &&
+  require(build.lasting.peak() <= lasting_bytes && lasting_bytes + build.scratch.peak() <= workspace_.bytes() &&
               program_.weights.arena.peak() == weights_.bytes() &&
               program_.drafter_weights.arena.peak() == drafter_weights_.bytes() &&
               program_.lane_state.peak() <= lane_state_.bytes() && program_.page_pool.peak() <= page_pool_.bytes(),

@@ -24,25 +24,46 @@ Limits checked_limits(const Model& model, const Target& target) {
   return limits;
 }
 
+Builder measure(const Model& model, const Target& target, Limits limits, uint32_t prefill_rows, const KernelSink& sink) {
+  limits.prefill_rows = prefill_rows;
+  Builder build(target.where, limits, model.max_context, {}, sink);
+  model.lower(build, target.samples);
+  return build;
+}
+
 std::string digest(const std::string& text) { return fmt::format("{:016x}", std::hash<std::string>()(text)); }
 
 }  // namespace
 
 Plan make_plan(const Model& model, const Target& target, const KernelSink& sink) {
-  Builder build(target.where, checked_limits(model, target), model.max_context, {}, sink);
-  model.lower(build, target.samples);
+  Limits limits = checked_limits(model, target);
+  const uint32_t piece_rows = std::min(limits.prefill_rows, target.piece_rows);
+  limits.prefill_rows -= limits.prefill_rows % piece_rows;
+  const Builder build = measure(model, target, limits, piece_rows, sink);
+  Growing lasting{build.lasting.peak()};
+  Growing scratch{std::max(build.scratch.peak(), target.least_workspace)};
+  if (const uint32_t more_rows = limits.prefill_rows - piece_rows; more_rows > 0) {
+    // A peak is the largest of several sums that are linear in the rows, so it stays under the line between its ends.
+    // The addend covers the arenas' alignment.
+    const Builder widest = measure(model, target, limits, limits.prefill_rows, {});
+    const auto slope = [&](const Growing& from, uint64_t to) { return (std::max(to, from.bytes) - from.bytes) / more_rows + 64; };
+    lasting.row_bytes = slope(lasting, widest.lasting.peak());
+    scratch.row_bytes = slope(scratch, widest.scratch.peak());
+  }
+
   const Program& program = build.program;
   const auto bytes_of = [&](const WeightSet& set) { return build.on_cuda() ? set.arena.peak() : set.stored_bytes; };
   const auto layout_of = [](const WeightSet& set) { return fmt::format("{} {}", kPackedLayoutId, digest(set.layout)); };
   return {
-      .limits = build.limits,
+      .limits = limits,
+.piece_rows = piece_rows,
       .weight_bytes = bytes_of(program.weights) + bytes_of(program.drafter_weights),
-      .workspace_bytes = std::max(build.lasting.peak() + build.scratch.peak(), target.least_workspace),
+      .workspace = {lasting.bytes + scratch.bytes, lasting.row_bytes + scratch.row_bytes},
       .lane_bytes = program.lane_state.peak(),
       .token_bytes = program.page_pool.peak() / kPageTokens,
       .packed_bytes = program.weights.arena.peak(),
       .drafter_packed_bytes = program.drafter_weights.arena.peak(),
-      .lasting_bytes = build.lasting.peak(),
+      .lasting = lasting,
       .weights_layout = layout_of(program.weights),
       .drafter_weights_layout = layout_of(program.drafter_weights),
       .lane_layout =

@@ -7,10 +7,10 @@
 
 namespace tf::sdk {
 
-// Runs a drafter's Proposal, and waits for the device once.
+// Runs a drafter's Proposal.
 class Proposer {
  public:
-  // `model` outlives it.
+  // `model` outlives it. `lanes` is how many propose at once.
   Proposer(const LoadedModel& model, uint32_t lanes);
 
   // The deepest proposal comes first.
@@ -20,14 +20,16 @@ class Proposer {
   // What one pass is sent and gives back. All of a proposal's are queued at once, so each has its own.
   struct Staged {
     Batch batch;
-    std::array<int32_t, kMaxLanes * kMaxDraftDepth> drafts;
+    std::array<int32_t, kMaxRoundRows> drafts;
   };
 
+  void propose_together(std::span<const Run> proposals) const;
   Pass pass(uint32_t lanes) const;
   void run(uint32_t lanes, uint32_t index) const;
 
   const LoadedModel& model_;
   const Proposal& proposal_;
+  uint32_t lanes_;
   Staged* staged_;  // [kMaxDraftDepth], in the backend's host memory
   Graphs graphs_;
 };

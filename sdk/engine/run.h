@@ -20,15 +20,24 @@ struct Run {
   uint32_t replay_rows = 0;
   std::span<const int32_t> tokens;
   std::span<const uint32_t> pages;  // the lane's, through the last of these rows or drafts; only ever appended to
-  // Sampling and outputs; a piece has neither.
+  // The host's request, of which one is set.
+  const tf_piece* piece = nullptr;
   const tf_window* window = nullptr;
   const tf_proposal* proposal = nullptr;
-  std::span<const uint16_t* const> embeddings{};  // empty, or as a piece's tf_piece::embeddings
 };
 
-// Null for a plain row. An older host's windows have no such field.
+// A field that an older host's struct lacks is null.
+#define TF_SDK_FIELD(object, type, field) (TF_HAS(object, type, field) ? (object)->field : nullptr)
+
+// Null for a plain row.
 inline const tf_steering* steering_of(const tf_window& window, size_t row) {
-  return TF_HAS(&window, tf_window, steering) && window.steering != nullptr ? window.steering[row] : nullptr;
+  const tf_steering* const* rows = TF_SDK_FIELD(&window, tf_window, steering);
+  return rows != nullptr ? rows[row] : nullptr;
+}
+
+// Null where they are not wanted.
+inline tf_row_logprobs* logprobs_of(const Run& run) {
+  return run.piece != nullptr ? TF_SDK_FIELD(run.piece, tf_piece, logprobs) : TF_SDK_FIELD(run.window, tf_window, logprobs);
 }
 
 // Returns how many of the batch's leading bytes kernels need.

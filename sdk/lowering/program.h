@@ -5,10 +5,12 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "abi/generate.h"
 #include "sdk/formats/packed.h"
 #include "sdk/lowering/regions.h"
 #include "sdk/program/step_builder.h"
@@ -43,6 +45,9 @@ struct Proposal {
   int32_t filler = 0;
   uint32_t drafts_per_pass = 1;
   const int32_t* drafts = nullptr;  // [lanes, drafts_per_pass]
+
+  // More lanes than this propose in turns.
+  uint32_t max_lanes(const Limits& limits) const { return std::min(limits.lanes, kMaxRoundRows / rows_per_lane); }
 };
 
 // For tf.inspect/1, by name.
@@ -51,7 +56,7 @@ using Counters = std::map<std::string, double>;
 using TallyReport = std::function<void(uint64_t total, std::span<const uint64_t> rounds, Counters& counters)>;
 
 struct Program {
-  // A prompt piece runs the first three, and a round all four.
+  // A round runs all four. A prefill runs the first three, and the head only for logprobs, on round_rows at a time.
   Steps embedding;
   Steps blocks;
   Steps follow;  // the drafter's; in a round it runs beside the head
@@ -66,8 +71,13 @@ struct Program {
   uint32_t pages_per_lane = 0;
   Rows residual;
   Rows logits;
-  int32_t* sampled = nullptr;  // [round rows]; null if the host samples
-  Step sample;                 // the head's last step, which a steered round runs again
+  // For a round's rows, or as many of a prefill's.
+  int32_t* tokens = nullptr;  // those that follow them: sampled, or a prompt's next
+  tf_row_logprobs* row_logprobs = nullptr;
+  Step logprobs;  // from `logits` and `tokens`
+  // Only on a target that samples. A steered round runs the head's last step again, and may keep its logits aside.
+  std::optional<Step> sample;
+  Rows unsteered;
 
   WeightSet weights;
   WeightSet drafter_weights;

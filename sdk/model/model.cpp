@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "sdk/ops/embed.h"
+#include "sdk/ops/logprobs.h"
 #include "sdk/ops/rms_norm.h"
 #include "sdk/ops/sample/sample.h"
 
@@ -23,9 +24,13 @@ void lower_head(Builder& build, const Head& head, bool samples) {
   program.logits = projection.sums = build.rows(head.projection.rows);
   build.add("lm_head", projection);
   if (head.finish) head.finish.lower(build, program.logits);
+  program.tokens = build.lasting.take<int32_t>(build.max_rows);
+  program.row_logprobs = build.lasting.take<tf_row_logprobs>(build.max_rows);
+  program.logprobs = build.make("logprobs", Logprobs{program.logits, program.tokens, program.row_logprobs});
   if (!samples) return;
-  program.sampled = build.lasting.take<int32_t>(build.max_rows);
-  program.sample = build.add("sample", Sample{.logits = program.logits, .tokens = program.sampled});
+  program.unsteered = build.rows(program.logits.width);
+  program.sample = build.make("sample", Sample{.logits = program.logits, .tokens = program.tokens});
+  build.place({*program.sample}, kAllPasses & ~kPrefills);
 }
 
 }  // namespace

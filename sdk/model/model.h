@@ -47,7 +47,7 @@ struct Block {
 struct Head {
   Norm norm{};
   Matrix projection{};  // [vocab, hidden]
-  // Changes the projection's logits in place, as a bias or a soft cap does.
+  // Changes the projection's logits in place, as a bias or a soft cap does. The head knows nothing of lanes.
   Part<void(Builder& build, const Rows& logits)> finish{};
 };
 

@@ -50,7 +50,8 @@ struct Target {
   Where where;
   bool samples;           // it fills tf_window::drawn and obeys steering; otherwise the host samples from its logits
   bool defers_stores;     // see sdk/engine/deferred_stores.h
-  uint32_t prefill_rows;  // unless the model has a limit of its own
+  uint32_t piece_rows;    // that the least workspace has room for
+  uint32_t prefill_rows;  // the most, where memory allows, unless the model has a limit of its own
   uint64_t least_workspace;
   // Whatever, besides the build, decides a row's bits.
   std::string (*numerics)(const tf_target& target);

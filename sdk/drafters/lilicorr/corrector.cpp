@@ -39,7 +39,7 @@ class CorrectorLowering {
       : build_(build),
         corrector_(drafter.corrector),
         grid_{drafter.slots(), corrector_.candidates},
-        max_nodes_(build.limits.lanes * grid_.nodes()),
+        max_nodes_(build.max_rows / drafter.block_rows * grid_.nodes()),
         block_rows_(build.upload<uint32_t>(build.lasting, max_nodes_, [grid = grid_, count = max_nodes_] {
           return block_rows_of_nodes(grid, count);
         })) {}

@@ -125,10 +125,10 @@ void LiLiCorr::lower(Builder& build, const Model& model) const {
   lowering.follow();
 
   build.scratch.rewind(0);
-  build.max_rows = build.limits.lanes * block_rows;
   build.stage_prefix.clear();
   Proposal& proposal = build.program.proposal;
   proposal = {.steps = {}, .rows_per_lane = block_rows, .filler = mask_token, .drafts_per_pass = slots()};
+  build.max_rows = proposal.max_lanes(build.limits) * block_rows;
   proposal.steps = build.collect([&] { proposal.drafts = lowering.propose(); });
 }
 

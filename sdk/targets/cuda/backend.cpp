@@ -93,7 +93,8 @@ const Target& Target::cuda() {
       .where = Where::kCuda,
       .samples = true,
       .defers_stores = true,
-      .prefill_rows = kMaxPrefillRows,
+      .piece_rows = 2048,
+.prefill_rows = kMaxPrefillRows,
       .least_workspace = sdk::cuda::kStagingBytes,
       .numerics = [](const tf_target& target) { return "cuda/sm_" + std::to_string(target.compute_capability); },
       .open = [](const tf_device& device, uint32_t vocab) -> std::unique_ptr<Backend> {

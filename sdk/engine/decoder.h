@@ -8,14 +8,13 @@
 
 namespace tf::sdk {
 
-// Runs a loaded model's prompt pieces and rounds. It trusts its calls: Engine checks them.
-class Executor {
+// Runs a loaded model's rounds. It trusts its calls: Engine checks them.
+class Decoder {
  public:
   // `model` outlives it.
-  Executor(LoadedModel& model, const Target& target, const Limits& limits, uint32_t lanes);
+  Decoder(LoadedModel& model, const Target& target, const Limits& limits, uint32_t lanes);
 
-  void prefill(const Run& piece);
-  // `windows` and all it points to stay valid until collect() returns.
+  // There may be no windows. They and all they point to stay valid until collect() returns.
   void submit(std::span<const Run> windows);
   void collect();
 
@@ -31,10 +30,9 @@ class Executor {
  private:
   void record_graphs(const Limits& limits, uint32_t lanes);
   const Steps& round_steps(uint32_t rows) const;
-  Pass send(Role role, std::span<const Run> runs);
-  void send_given_rows(std::span<const uint16_t* const> given) const;
-  void fetch_sampled() const;
-  void steer() const;
+  void replay(std::span<const Run> runs);
+  void steer(bool keep_logits) const;
+  Pass pass() const { return {Role::kDecode, batch_->rows, batch_->run_count, program_.batch}; }
 
   LoadedModel& model_;
   const Program& program_;
@@ -45,8 +43,8 @@ class Executor {
   Graphs graphs_;
   // In the backend's host memory.
   Batch* batch_;
-  float* given_rows_;  // [prefill rows, hidden]
-  int32_t* sampled_;   // [kMaxRoundRows]
+  int32_t* sampled_;           // [kMaxRoundRows]
+  tf_row_logprobs* logprobs_;  // as many
 
   std::span<const Run> windows_;
   std::array<uint64_t, kMaxRoundRows + 1> rounds_by_rows_{};
