@@ -67,7 +67,7 @@ constexpr bool is_plain(Format format) { return format <= Format::kBF16; }
 
 // [rows, cols], blocks along cols. No pointer is promised to be aligned.
 struct Matrix {
-  std::string name;  // the module, for messages
+  std::string name;  // the module: for messages, and what tells one matrix from another
   Format format = Format::kBF16;
   uint32_t rows = 0;
   uint32_t cols = 0;

@@ -39,13 +39,15 @@ class Builder : public StepBuilder {
 
   const Limits limits;
   Program program;
-  std::vector<Steps> blocks;  // the model's so far, which a drafter may add to
+  std::vector<Steps> blocks;      // the model's so far, which a drafter may add to
+  uint32_t recurrent_states = 0;  // how many have been asked for
   // These hold for what is added next.
   float norm_epsilon = 0;
   std::string stage_prefix;
   bool in_drafter = false;
 
-  // ---- Weights. A matrix that is asked for again, as a tied head is, is placed once.
+  // ---- Weights. A matrix that is asked for again, as a tied head is, is placed once. On CUDA the next build
+  // is lent the packed matrices if their names, formats and shapes are equal, so rename one whose values you change.
 
   PackedMatrix pack(const Matrix& matrix);
   // For matrices of which a round reads only a part: an embedding table, or experts, all of one shape and format.
@@ -83,7 +85,7 @@ class Builder : public StepBuilder {
 
   // [lanes, width], for a state too large to keep for each position. It is rolled back by replay: a kernel saves each
   // row's inputs in a replay_ring(), first steps through BatchRun::replay_rows of those, and stores the state after
-  // BatchRun::stored_steps(). Mark such steps with Step::replays.
+  // BatchRun::stored_steps(). Mark such steps with Step::replays: they also get runs of no rows, which only replay.
   Rows recurrent_state(const std::string& name, uint32_t width);
   template <typename T>
   Ring<T> replay_ring(const std::string& name, uint32_t width, uint32_t history) {

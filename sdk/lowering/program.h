@@ -39,9 +39,9 @@ struct WeightSet {
 // that want more, as many positions further on, and with the tokens that the steps have left in the batch.
 struct Proposal {
   Steps steps;
-  uint32_t rows_per_lane = 1;  // its pending token, then `filler`
+  uint32_t rows_per_lane = 1;  // its pending token, then `filler`; at most kMaxDraftDepth + 1
   int32_t filler = 0;
-  uint32_t drafts_per_pass = 1;
+  uint32_t drafts_per_pass = 1;     // at most rows_per_lane
   const int32_t* drafts = nullptr;  // [lanes, drafts_per_pass]
 };
 

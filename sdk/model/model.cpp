@@ -28,6 +28,17 @@ void lower_head(Builder& build, const Head& head, bool samples) {
   program.sample = build.add("sample", Sample{.logits = program.logits, .tokens = program.sampled});
 }
 
+void check_drafter(const Builder& build, uint32_t states_of_model) {
+  const Proposal& proposal = build.program.proposal;
+  require(build.recurrent_states == states_of_model,
+          "a drafter keeps its state by position, and none that is recurrent");
+  require(!proposal.steps.empty() && proposal.drafts != nullptr, "the drafter's proposal has no steps or no drafts");
+  require(proposal.drafts_per_pass >= 1 && proposal.drafts_per_pass <= proposal.rows_per_lane &&
+              proposal.rows_per_lane <= kMaxDraftDepth + 1,
+          fmt::format("a drafter's pass cannot give {} drafts from {} rows a lane", proposal.drafts_per_pass,
+                      proposal.rows_per_lane));
+}
+
 }  // namespace
 
 Operand RmsNormLayer::lower(Builder& build, const Rows& input) const {
@@ -39,11 +50,16 @@ Operand RmsNormLayer::lower(Builder& build, const Rows& input) const {
 
 void Block::lower(Builder& build, const Rows& x) const {
   require(static_cast<bool>(mixer), build.stage_prefix + "mixer is absent");
+  const size_t first_step = build.steps.size();
+  const uint32_t states = build.recurrent_states;
   if (residual) {
     residual.lower(build, norm, mixer, x);
   } else {
     mixer.lower(build, norm.lower(build, x), x);
   }
+  require(build.recurrent_states == states ||
+              std::ranges::any_of(std::span(build.steps).subspan(first_step), &Step::replays),
+          build.stage_prefix + "mixer has recurrent state, but no step that is marked as `replays`");
   build.trace("output", x);
 }
 
@@ -66,10 +82,12 @@ void Model::lower(Builder& build, bool samples) const {
 
   // The drafter follows beside the head, so the head's scratch stays taken.
   if (drafter) {
+    const uint32_t states = build.recurrent_states;
     build.in_drafter = true;
     build.stage_prefix = "draft.";
     const Steps follow = build.collect([&] { drafter.lower(build, *this); });
     program.follow = build.collect([&] { build.place(follow, kAllPasses, Branch::kSide, true); });
+    check_drafter(build, states);
     build.in_drafter = false;
     build.max_rows = pass_rows;
   }

@@ -28,6 +28,10 @@ class Part<Result(Args...)> {
 
   // Null if it holds something else.
   template <typename T>
+  T* as() {
+    return std::any_cast<T>(&value_);
+  }
+  template <typename T>
   const T* as() const {
     return std::any_cast<T>(&value_);
   }

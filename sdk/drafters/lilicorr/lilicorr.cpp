@@ -120,6 +120,8 @@ class LiLiCorrLowering {
 }  // namespace
 
 void LiLiCorr::lower(Builder& build, const Model& model) const {
+  require(!model.finish_embedding && !model.head.finish,
+          "LiLiCorr cannot draft for a model that finishes its embedding or its logits");
   build.norm_epsilon = norm_epsilon;
   LiLiCorrLowering lowering(build, *this, model);
   lowering.follow();

@@ -39,6 +39,7 @@ class MtpLowering {
     const Rowwise normed = norm_both_ways(build_, x, mtp_.final_norm);
     build_.add("store_ring", StoreRing{normed.output, outputs_});
     const Rows logits = build_.project("lm_head", model_.head.projection, normed.operand);
+    if (model_.head.finish) model_.head.finish.lower(build_, logits);
     build_.trace("logits", logits);
     int32_t* tokens = tokens_of(build_.program.batch);
     build_.add("sample", Sample{.logits = logits, .tokens = tokens, .non_finite = 0});
@@ -61,6 +62,7 @@ class MtpLowering {
     };
     build_.add("previous_rows", PreviousRows{outputs_, own, previous});
     build_.add("embed", Embed{.table = build_.pack_stack({model_.embeddings}), .output = embedded});
+    if (model_.finish_embedding) model_.finish_embedding.lower(build_, embedded);
     norm_into_pairs("embedding_norm", embedded, mtp_.embedding_norm, 0);
     norm_into_pairs("hidden_norm", previous, mtp_.hidden_norm, hidden);
     return build_.project("eh_proj", mtp_.projection, pairs);

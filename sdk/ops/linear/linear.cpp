@@ -31,6 +31,8 @@ void Linear::plan(StepBuilder& build) {
     if (epilogue == Epilogue::kAdd) addends = build.scratch.take<float>(slots * weights.rows);
     return;
   }
+  // A plugin's own GEMM need not hold back the kernels after it, so none may count on that.
+  if (Replacement::find(kName, Where::kCuda) != nullptr) overlap = groups.top_k > 0 ? Overlap::kLeader : Overlap::kNone;
   const std::string format = format_name(weights.format);
   build.name_kernel("prompt linear " + format,
                     cuda::has_hopper_gemm(weights.format) ? "tiled_gemm, or hopper_gemm on sm_90" : "tiled_gemm");

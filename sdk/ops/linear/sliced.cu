@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(most_warps(kRowTiles) * 32, (Weights::kEveryTi
   if (!linear.gather && linear.overlap != Overlap::kLeader) release_next_kernel();
   if (linear.overlap == Overlap::kFollower) __threadfence();  // L1 may hold what the input's place held before
   table.fill();
-  if (linear.gather) {
+  if (linear.gather || (linear.overlap == Overlap::kLeader && linear.groups.tasks != nullptr)) {
     wait_for_inputs();
     release_next_kernel();
   }

@@ -23,9 +23,7 @@ class ModelTest : public testing::Test {
   template <typename Kind, typename Change>
   testing::AssertionResult refused(size_t index, const Change& change, std::string_view words) const {
     Model model = model_;
-    Kind mixer = *model.blocks[index].mixer.as<Kind>();
-    change(mixer);
-    model.blocks[index].mixer = mixer;
+    change(*model.blocks[index].mixer.as<Kind>());
     return refuses([&] { make_plan(model, Target::cpu()); }, TF_UNSUPPORTED, {words});
   }
 
@@ -129,6 +127,28 @@ TEST_F(ModelTest, StateIsPlannedAndBuildsThatDifferInItExchangeNone) {
   EXPECT_NE(first.snapshot_format, second.snapshot_format);
   EXPECT_NE(first.lane_layout, second.lane_layout);
   EXPECT_EQ(first.weights_layout, plain.weights_layout);
+}
+
+struct NeverReplays {
+  void lower(Builder& build, const Operand& /*input*/, const Rows& /*output*/) const {
+    build.recurrent_state("mine", 3);
+  }
+};
+
+TEST_F(ModelTest, RefusesRecurrentStateThatNoStepReplays) {
+  model_.blocks[1].mixer = NeverReplays();
+  EXPECT_TRUE(refuses([&] { make_plan(model_, Target::cpu()); }, TF_UNSUPPORTED, {"block.1.", "replays"}));
+}
+
+struct NeverProposes {
+  static constexpr const char* kName = "idle";
+  uint32_t max_depth() const { return 1; }
+  void lower(Builder& /*build*/, const Model& /*model*/) const {}
+};
+
+TEST_F(ModelTest, RefusesADrafterWithoutAProposal) {
+  model_.drafter = NeverProposes();
+  EXPECT_TRUE(refuses([&] { make_plan(model_, Target::cpu()); }, TF_UNSUPPORTED, {"proposal"}));
 }
 
 TEST_F(ModelTest, LimitsBoundCallsAndMemoryButChangeNoBit) {
