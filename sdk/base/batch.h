@@ -26,11 +26,13 @@ struct BatchRun {
   float top_p;
   float min_p;
   uint64_t seed;
-  bool defers = false;  // leaves the stored recurrent state as it is
+  bool defers = false;        // leaves the stored recurrent state as it is
+  uint8_t unstored_steps = 0;  // a piece's last steps, which lie past the last edge of a chunk
 
   // After how many of its steps recurrent state is stored; 0 for never. Only a window's first row is sure to be kept.
   TF_HOST_DEVICE uint32_t stored_steps(Role role) const {
-    return defers ? 0 : replay_rows + (role == Role::kPrefill || rows == 0 ? rows : 1);
+    if (role == Role::kPrefill) return replay_rows + rows - unstored_steps;
+    return defers ? 0 : replay_rows + (rows > 0 ? 1 : 0);
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace tf::sdk {
@@ -12,6 +13,10 @@ inline constexpr uint32_t kMaxPrefillRows = 8192;
 inline constexpr uint32_t kMaxRoundSteps = 4 * kMaxRoundRows;  // its rows, and those that it replays
 inline constexpr uint32_t kMaxDraftDepth = 7;
 inline constexpr uint32_t kPageTokens = 64;
+inline constexpr uint32_t kPrefillChunk = 16;  // see Builder::chunk_prefills
+
+// The most steps of a pass that has room for so many rows. The engine splits one that would have more.
+constexpr uint32_t max_steps(uint32_t rows) { return std::max(rows + kMaxLanes, kMaxRoundSteps); }
 
 // A plugin's own limits, none above those. The host is told them, and the plan's memory follows them.
 struct Limits {

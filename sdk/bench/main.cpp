@@ -1,4 +1,4 @@
-// tf-block-bench [--context N] [bandwidth] [mamba] [attention] [moe] [pair] [head]
+// tf-block-bench [--context N] [bandwidth] [mamba] [attention] [moe] [pair] [head] [super-mamba] [super-moe]
 //
 // Times single blocks at full width, whole and launch by launch, for several shapes of round and piece.
 #include <algorithm>
@@ -29,13 +29,17 @@ struct Shape {
   uint32_t rows;
 };
 
-constexpr std::array<Shape, 7> kShapes = {{{"1x1", Role::kDecode, 1, 1},
-                                           {"1x8", Role::kDecode, 1, 8},
-                                           {"16x1", Role::kDecode, 16, 1},
-                                           {"16x8", Role::kDecode, 16, 8},
-                                           {"piece 32", Role::kPrefill, 1, 32},
-                                           {"piece 512", Role::kPrefill, 1, 512},
-                                           {"piece 2048", Role::kPrefill, 1, 2048}}};
+constexpr std::array<Shape, 11> kShapes = {{{"1x1", Role::kDecode, 1, 1},
+{"1x8", Role::kDecode, 1, 8},
+{"16x1", Role::kDecode, 16, 1},
+{"16x8", Role::kDecode, 16, 8},
+{"128x1", Role::kDecode, 128, 1},
+{"256x1", Role::kDecode, 256, 1},
+{"piece 32", Role::kPrefill, 1, 32},
+{"piece 512", Role::kPrefill, 1, 512},
+{"piece 2048", Role::kPrefill, 1, 2048},
+{"16 of 200", Role::kPrefill, 16, 200},
+{"piece 8192", Role::kPrefill, 1, 8192}}};
 
 class Bench {
  public:
@@ -104,12 +108,13 @@ class Bench {
     std::vector<int32_t> tokens(size_t{shape.lanes} * shape.rows);
     std::ranges::generate(tokens, [&] { return static_cast<int32_t>(random() % blocks.vocab()); });
     const tf_sampling sampling{TF_SAMPLING_SIZE, 0, 1, 0.95F, 0, 1};
-    const tf_window window{TF_WINDOW_SIZE, 0, 0, nullptr, &sampling, nullptr, nullptr, nullptr};
+    tf_window window{};
+    window.sampling = &sampling;
     std::vector<Run> runs;
     for (uint32_t lane = 0; lane < shape.lanes; ++lane) {
       const uint32_t replay_rows = shape.role == Role::kDecode ? shape.rows / 2 : 0;
       runs.push_back(
-          {lane, context_, replay_rows, std::span(tokens).subspan(size_t{lane} * shape.rows, shape.rows), {}, &window});
+          {lane, context_, replay_rows, std::span(tokens).subspan(size_t{lane} * shape.rows, shape.rows), {}, nullptr, &window});
     }
     Batch batch{};
     const size_t bytes = fill_batch(runs, batch);
@@ -134,6 +139,10 @@ class Bench {
 
     for (size_t index = 0; index < copies.front().size(); ++index) {
       if (copies.front()[index].passes == kLoneRows) continue;
+      if (!copies.front()[index].serves(pass) && !(pass.rows == 1 && (copies.front()[index].passes & kWideRounds) != 0)) {
+        column.push_back(0);
+        continue;
+      }
       Steps alone;
       for (const Steps& copy : copies) alone.push_back({.name = "", .on_cuda = copy[index].on_cuda});
       column.push_back(time(alone, main_));

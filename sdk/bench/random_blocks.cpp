@@ -52,6 +52,7 @@ DeviceMemory block_pool(Format format) {
   for (size_t i = 0; i < words.size(); ++i) {
     uint16_t& word = words[i];
     if (format == Format::kBF16) word = (word & 0x80FF) | 0x3C00;
+    if (format == Format::kFP8) word = (word & 0x8303) | 0x0404;
     if (format == Format::kNVFP4 && 2 * i >= kPoolBytes) word = (word & 0x0101) | 0x0202;
     if ((format == Format::kQ8_0 && i % 17 == 0) || (format == Format::kIQ2_XXS && i % 33 == 0)) {
       word = (word & 0x03FF) | 0x0400;
@@ -103,20 +104,20 @@ Mlp two_bit_mlp(uint32_t width, uint32_t hidden) {
   return {matrix(Format::kIQ2_XXS, width, hidden), std::nullopt, matrix(Format::kIQ2_XXS, hidden, width)};
 }
 
-Block mamba_block() {
+Block mamba_block(Format format = Format::kNVFP4) {
   const Mamba mamba{128,
                     64,
                     8,
                     128,
                     4,
-                    matrix(Format::kNVFP4, 18560, kHidden),
+                    matrix(format, 18560, kHidden),
                     vector(40960),
                     vector(10240),
                     vector(128),
                     vector(128),
                     vector(128),
                     vector(8192),
-                    matrix(Format::kNVFP4, kHidden, 8192)};
+                    matrix(format, kHidden, 8192)};
   return {vector(kHidden), mamba};
 }
 
@@ -135,7 +136,24 @@ Block moe_block() {
   return {vector(kHidden), moe};
 }
 
+Block super_moe_block() {
+  const auto mlp = [](Format format, uint32_t width, uint32_t hidden) {
+    return Mlp{matrix(format, width, hidden), std::nullopt, matrix(format, hidden, width)};
+  };
+  const Moe moe{.top_k = 22,
+                .routed_scale = 5,
+                .router = matrix(Format::kBF16, 512, kHidden),
+                .router_bias = vector(512),
+                .latent_in = matrix(Format::kBF16, kLatent, kHidden),
+                .latent_out = matrix(Format::kBF16, kHidden, kLatent),
+                .experts = std::vector(512, mlp(Format::kNVFP4, 2688, kLatent)),
+                .shared = mlp(Format::kNVFP4, 5376, kHidden)};
+  return {vector(kHidden), moe};
+}
+
 std::vector<Block> blocks_of(const std::string& kind) {
+  if (kind == "super-mamba") return {4, mamba_block(Format::kFP8)};
+  if (kind == "super-moe") return {4, super_moe_block()};
   if (kind == "mamba") {
     return {8, mamba_block()};
   }
@@ -153,7 +171,7 @@ std::vector<Block> blocks_of(const std::string& kind) {
     return blocks;
   }
   if (kind == "head") return {};
-  throw Error(TF_BAD_ARGUMENT, "unknown block kind \"" + kind + "\": use mamba, attention, moe, pair or head");
+  throw Error(TF_BAD_ARGUMENT, "unknown block kind \"" + kind + "\": use mamba, attention, moe, pair, head, super-mamba or super-moe");
 }
 
 // The kernels' steps, cut after every `blocks` blocks.

@@ -1,4 +1,4 @@
-// Blocks at Bolt's widths, with no checkpoint behind them.
+// Blocks at Bolt's and Super's widths, with no checkpoint behind them.
 #pragma once
 
 #include <cstddef>
@@ -19,7 +19,7 @@ DeviceMemory noise(size_t bytes);
 // Copies of one kind of block, enough that their weights do not stay in L2, lowered and ready to run.
 class RandomBlocks {
  public:
-  // `kind` is "mamba", "attention", "moe", "pair" or "head". Lane l owns pages l * pages_per_lane onwards.
+  // `kind` is a word of the command line. Lane l owns pages l * pages_per_lane onwards.
   RandomBlocks(const std::string& kind, uint32_t pages_per_lane, const cuda::Queue& queue);
 
   const Program& program() const { return program_; }

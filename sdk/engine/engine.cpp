@@ -69,7 +69,7 @@ Engine::Engine(Model model, const Target& target, const tf_device& device, const
       config_(checked_config(widened(config), model_, plan_)),
       samples_(target.samples),
       numerics_(target.numerics(*device.target)),
-      lanes_(config_),
+      lanes_(config_, plan_.prefill_chunk),
       loaded_(model_, target, plan_, device, config_),
       prefiller_(loaded_, plan_, config_.pass_rows),
  decoder_(loaded_, target, plan_.limits, config_.lanes),
@@ -175,10 +175,10 @@ void Engine::restore(uint32_t lane, uint32_t position, const tf_snapshot_bytes& 
   check_idle();
   if (position > config_.context) refuse_call("position {} is past the context of {}", position, config_.context);
   snapshots_.check_room(position, from);
-  bool ours = false;
-  execute([&] { ours = snapshots_.holds_state(position, from); });
-  if (!ours) refuse_call("the bytes are not a {} snapshot at position {}", snapshots_.format_id(), position);
-  const Prefix prefix = lanes_.skip_to(lane, position);
+  std::optional<uint32_t> replay_rows;
+  execute([&] { replay_rows = snapshots_.read_header(position, from); });
+  if (!replay_rows) refuse_call("the bytes are not a {} snapshot at position {}", snapshots_.format_id(), position);
+  const Prefix prefix = lanes_.skip_to(lane, position, *replay_rows);
   execute([&] { snapshots_.restore(prefix, from); });
 }
 

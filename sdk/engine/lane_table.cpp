@@ -12,8 +12,8 @@ size_t pages_for(uint64_t tokens) { return (tokens + kPageTokens - 1) / kPageTok
 
 }  // namespace
 
-LaneTable::LaneTable(const tf_generate_config& config)
-    : context_(config.context),
+LaneTable::LaneTable(const tf_generate_config& config, uint32_t prefill_chunk)
+    : context_(config.context), prefill_chunk_(prefill_chunk),
       lanes_(config.lanes),
       page_count_(static_cast<uint32_t>(config.pool_tokens / kPageTokens)) {
   returned_pages_.reserve(page_count_);
@@ -59,7 +59,9 @@ std::vector<Run> LaneTable::add_pass(std::span<const tf_piece* const> pieces, st
   for (const tf_piece* piece : pieces) {
     runs.push_back(start_run(piece->lane, {piece->tokens, piece->rows}));
     runs.back().piece = piece;
-    lanes_[piece->lane].position += piece->rows;
+    Lane& lane = lanes_[piece->lane];
+    lane.position += piece->rows;
+    lane.replay_rows = runs.back().unstored_steps = lane.position % prefill_chunk_;
   }
   for (const tf_window* window : windows) {
     runs.push_back(start_run(window->lane, {window->tokens, window->rows}));
@@ -100,18 +102,21 @@ std::vector<Run> LaneTable::add_proposals(std::span<const tf_proposal* const> pr
 }
 
 Prefix LaneTable::prefix(uint32_t lane) {
-  if (opened(lane).state == State::kAwaitingKeep || lanes_[lane].replay_rows > 0) {
+  if (opened(lane).state == State::kAwaitingKeep || (lanes_[lane].state == State::kDecoding && lanes_[lane].replay_rows > 0)) {
     refuse_call("lane {} has had a window, and can be saved only after a keep of one row", lane);
   }
-  return {lane, lanes_[lane].position, take_pages(lane, 0)};
+  return {lane, lanes_[lane].position, take_pages(lane, 0), lanes_[lane].replay_rows};
 }
 
-Prefix LaneTable::skip_to(uint32_t lane, uint32_t position) {
+Prefix LaneTable::skip_to(uint32_t lane, uint32_t position, uint32_t replay_rows) {
   if (opened(lane).state != State::kPrompting || lanes_[lane].position != 0) {
     refuse_call("lane {} has had rows since it was opened, and cannot be restored", lane);
   }
   check_pool(pages_wanted(lane, position));
   lanes_[lane].position = position;
+  lanes_[lane].replay_rows = replay_rows;
+  // Only a window stores a state between two chunks' edges.
+  if (replay_rows != position % prefill_chunk_) lanes_[lane].state = State::kDecoding;
   return prefix(lane);
 }
 

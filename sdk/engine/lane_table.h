@@ -14,7 +14,7 @@ namespace tf::sdk {
 // changes nothing.
 class LaneTable {
  public:
-  explicit LaneTable(const tf_generate_config& config);
+  LaneTable(const tf_generate_config& config, uint32_t prefill_chunk);
 
   void open(uint32_t lane);
   // Does nothing for a lane that is not open.
@@ -28,7 +28,7 @@ class LaneTable {
   // For a lane that has had pieces alone, or whose last keep was of one row.
   Prefix prefix(uint32_t lane);
   // Brings a lane that was just opened to `position`.
-  Prefix skip_to(uint32_t lane, uint32_t position);
+  Prefix skip_to(uint32_t lane, uint32_t position, uint32_t replay_rows);
 
   // All lanes, as words for the next build's `take_over`, whose lanes are all closed.
   std::vector<uint32_t> hand_over() const;
@@ -57,6 +57,7 @@ class LaneTable {
   Run start_run(uint32_t lane, std::span<const int32_t> tokens);
 
   uint32_t context_;
+  uint32_t prefill_chunk_;
   std::vector<Lane> lanes_;
   // Returned pages go out again first, so that memory never used is never touched.
   std::vector<uint32_t> returned_pages_;

@@ -52,11 +52,13 @@ Plan make_plan(const Model& model, const Target& target, const KernelSink& sink)
   }
 
   const Program& program = build.program;
+  const std::string shapes = program.state_shapes + std::to_string(program.prefill_chunk);
   const auto bytes_of = [&](const WeightSet& set) { return build.on_cuda() ? set.arena.peak() : set.stored_bytes; };
   const auto layout_of = [](const WeightSet& set) { return fmt::format("{} {}", kPackedLayoutId, digest(set.layout)); };
   return {
       .limits = limits,
 .piece_rows = piece_rows,
+.prefill_chunk = program.prefill_chunk,
       .weight_bytes = bytes_of(program.weights) + bytes_of(program.drafter_weights),
       .workspace = {lasting.bytes + scratch.bytes, lasting.row_bytes + scratch.row_bytes},
       .lane_bytes = program.lane_state.peak(),
@@ -67,8 +69,8 @@ Plan make_plan(const Model& model, const Target& target, const KernelSink& sink)
       .weights_layout = layout_of(program.weights),
       .drafter_weights_layout = layout_of(program.drafter_weights),
       .lane_layout =
-          fmt::format("tf-sdk-lanes/{}/{}", kLaneLayoutVersion, digest(program.state_shapes + program.state_places)),
-      .snapshot_format = fmt::format("tf-sdk/{}/{}/{}", kSnapshotVersion, target.name, digest(program.state_shapes))};
+          fmt::format("tf-sdk-lanes/{}/{}", kLaneLayoutVersion, digest(shapes + program.state_places)),
+      .snapshot_format = fmt::format("tf-sdk/{}/{}/{}", kSnapshotVersion, target.name, digest(shapes))};
 }
 
 }  // namespace tf::sdk

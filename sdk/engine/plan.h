@@ -18,6 +18,7 @@ struct Growing {
 struct Plan {
   Limits limits;
   uint32_t piece_rows = 0;  // the host lets a pass prefill a multiple of this, up to limits.prefill_rows
+  uint32_t prefill_chunk = 1;
   uint64_t weight_bytes = 0;
   Growing workspace;
   uint64_t lane_bytes = 0;

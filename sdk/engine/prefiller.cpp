@@ -22,14 +22,29 @@ Prefiller::Prefiller(const LoadedModel& model, const Plan& plan, uint32_t pass_r
       backend_(model.backend()),
       head_rows_(plan.limits.round_rows),
       staged_rows_(plan.piece_rows),
+      max_steps_(max_steps(pass_rows)),
       batch_(backend_.host_array<Batch>(1)),
       given_rows_(backend_.host_array<float>(size_t{staged_rows_} * program_.residual.width)),
       next_tokens_(backend_.host_array<int32_t>(pass_rows)),
       logprobs_(backend_.host_array<tf_row_logprobs>(pass_rows)) {}
 
+// Many pieces that each have rows to replay may be more steps than there is room for. Some then go ahead.
 void Prefiller::submit(std::span<const Run> pieces) {
+  pieces_ = {};
+  while (!pieces.empty()) {
+    collect();
+    size_t count = 0;
+    for (size_t steps = 0; count < pieces.size(); ++count) {
+      steps += pieces[count].replay_rows + pieces[count].tokens.size();
+      if (steps > max_steps_) break;
+    }
+    queue(pieces.first(count));
+    pieces = pieces.subspan(count);
+  }
+}
+
+void Prefiller::queue(std::span<const Run> pieces) {
   pieces_ = pieces;
-  if (pieces.empty()) return;
   for (const Run& run : pieces) model_.send_pages(run.lane, run.pages, run.position);
   backend_.copy({program_.batch, batch_, fill_batch(pieces, *batch_)});
   const Pass pass{Role::kPrefill, batch_->rows, batch_->run_count, program_.batch};

@@ -17,6 +17,7 @@ class Prefiller {
   void collect() const;
 
  private:
+  void queue(std::span<const Run> pieces);
   void send_given_rows() const;
   void queue_logprobs() const;
 
@@ -25,6 +26,7 @@ class Prefiller {
   Backend& backend_;
   const uint32_t head_rows_;
   const uint32_t staged_rows_;
+  const uint32_t max_steps_;
   // In the backend's host memory.
   Batch* batch_;
   float* given_rows_;          // [staged_rows_, hidden]

@@ -16,7 +16,7 @@ struct Run {
   uint32_t lane = 0;
   uint32_t position = 0;
   // Recurrent state cannot be stepped back, so a window stores it only after its first row, which is always kept.
-  // This many further rows of the lane's last window were kept.
+  // This many further rows of the lane's last window were kept, or were left unstored by its last piece.
   uint32_t replay_rows = 0;
   std::span<const int32_t> tokens;
   std::span<const uint32_t> pages;  // the lane's, through the last of these rows or drafts; only ever appended to
@@ -24,6 +24,7 @@ struct Run {
   const tf_piece* piece = nullptr;
   const tf_window* window = nullptr;
   const tf_proposal* proposal = nullptr;
+  uint8_t unstored_steps = 0;  // as in BatchRun
 };
 
 // A field that an older host's struct lacks is null.
@@ -54,7 +55,7 @@ inline size_t fill_batch(std::span<const Run> runs, Batch& batch) {
     std::ranges::copy(run.tokens, batch.tokens + batch.rows);
     batch.runs[batch.run_count++] = {run.lane,        run.position,   batch.rows,     rows,
                                      run.replay_rows, steps,          sampling.top_k, sampling.temperature,
-                                     sampling.top_p,  sampling.min_p, sampling.seed};
+                                     sampling.top_p,  sampling.min_p, sampling.seed, false, run.unstored_steps};
     batch.rows += rows;
     steps += run.replay_rows + rows;
   }

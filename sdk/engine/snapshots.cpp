@@ -33,7 +33,8 @@ void transfer(Backend& backend, const Regions& regions, const tf_snapshot_bytes&
 // Its 64 bytes keep the regions after it aligned.
 struct Snapshots::Header {
   std::array<char, 48> format_id{};
-  uint64_t position = 0;
+  uint32_t position = 0;
+  uint32_t replay_rows = 0;
   uint64_t bytes = 0;
 
   bool operator==(const Header&) const = default;
@@ -55,14 +56,17 @@ void Snapshots::check_room(uint32_t position, const tf_snapshot_bytes& bytes) co
   }
 }
 
-bool Snapshots::holds_state(uint32_t position, const tf_snapshot_bytes& bytes) {
+std::optional<uint32_t> Snapshots::read_header(uint32_t position, const tf_snapshot_bytes& bytes) {
   Header found;
   transfer(model_.backend(), regions(found, {}), bytes, Direction::kFromBlocks);
-  return found == header(position, bytes.bytes);
+  for (const uint32_t replay_rows : {0U, position % model_.program().prefill_chunk}) {
+    if (found == header({0, position, {}, replay_rows}, bytes.bytes)) return replay_rows;
+  }
+  return std::nullopt;
 }
 
 void Snapshots::save(const Prefix& prefix, const tf_snapshot_bytes& to) {
-  Header first = header(prefix.position, to.bytes);
+  Header first = header(prefix, to.bytes);
   transfer(model_.backend(), regions(first, prefix), to, Direction::kToBlocks);
 }
 
@@ -72,13 +76,15 @@ void Snapshots::restore(const Prefix& prefix, const tf_snapshot_bytes& from) {
   transfer(model_.backend(), regions(unread, prefix), from, Direction::kFromBlocks);
 }
 
-Snapshots::Header Snapshots::header(uint32_t position, uint64_t bytes) const {
-  Header made{{}, position, bytes};
+Snapshots::Header Snapshots::header(const Prefix& prefix, uint64_t bytes) const {
+  Header made{{}, prefix.position, prefix.replay_rows, bytes};
   format_id_.copy(made.format_id.data(), made.format_id.size());
   return made;
 }
 
-Regions Snapshots::regions(Header& header, const Prefix& prefix) const {
+Regions Snapshots::regions(Header& header, Prefix prefix) const {
+  // A size follows from the position alone, so a state after a window holds these rows too.
+  prefix.replay_rows = prefix.position % model_.program().prefill_chunk;
   Regions all;
   all.add(&header, 1);
   if (prefix.position == 0) return all;

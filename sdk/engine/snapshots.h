@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "abi/snapshot.h"
@@ -19,8 +20,8 @@ class Snapshots {
 
   // Throws TF_BAD_ARGUMENT unless the blocks are just the size of a state at that position.
   void check_room(uint32_t position, const tf_snapshot_bytes& bytes) const;
-  // Whether their header is that of such a state.
-  bool holds_state(uint32_t position, const tf_snapshot_bytes& bytes);
+  // Prefix::replay_rows, or nothing if their header is not that of such a state.
+  std::optional<uint32_t> read_header(uint32_t position, const tf_snapshot_bytes& bytes);
 
   // The blocks have passed those checks.
   void save(const Prefix& prefix, const tf_snapshot_bytes& to);
@@ -29,8 +30,8 @@ class Snapshots {
  private:
   struct Header;
 
-  Header header(uint32_t position, uint64_t bytes) const;
-  Regions regions(Header& header, const Prefix& prefix) const;
+  Header header(const Prefix& prefix, uint64_t bytes) const;
+  Regions regions(Header& header, Prefix prefix) const;
 
   const LoadedModel& model_;
   std::string format_id_;

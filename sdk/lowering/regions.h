@@ -8,11 +8,12 @@
 
 namespace tf::sdk {
 
-// A lane's first `position` tokens, with no rows to replay.
+// A lane's first `position` tokens.
 struct Prefix {
   uint32_t lane = 0;
   uint32_t position = 0;
   std::span<const uint32_t> pages;
+  uint32_t replay_rows = 0;  // that its recurrent state lacks: none after a window
 };
 
 // Stretches of a target's memory, in order. Adjacent ones are joined, so that they move in few copies.

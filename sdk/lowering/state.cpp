@@ -13,9 +13,9 @@ Ring<std::byte> Builder::byte_ring(const std::string& name, uint32_t width, uint
   ring.data = program.lane_state.take<std::byte>(size_t{lanes_} * ring.length * ring.stride);
   program.state_shapes += fmt::format("ring {} {} {};", name, width, history);
   program.state_places += fmt::format(" {}", ring.length);
-  program.state.emplace_back([ring, history](const Prefix& prefix, Regions& regions) {
-    for (uint32_t position = prefix.position - std::min(prefix.position, history); position < prefix.position;
-         ++position) {
+  program.state.emplace_back([ring, history, replayed](const Prefix& prefix, Regions& regions) {
+    const uint32_t rows = std::min(prefix.position, history + (replayed > 0 ? prefix.replay_rows : 0));
+    for (uint32_t position = prefix.position - rows; position < prefix.position; ++position) {
       regions.add(ring.at(prefix.lane, position), ring.width);
     }
   });

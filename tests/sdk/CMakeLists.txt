@@ -3,7 +3,8 @@ add_library(tf_sdk_testing STATIC
 target_link_libraries(tf_sdk_testing PUBLIC tf_sdk GTest::gtest PRIVATE tf_device)
 
 # An object library, because nothing refers to the tests that it registers.
-add_library(tf_sdk_target_suite OBJECT support/drafter_suite.cpp support/snapshot_suite.cpp support/target_suite.cpp)
+add_library(tf_sdk_target_suite OBJECT support/drafter_suite.cpp support/pass_suite.cpp
+  support/snapshot_suite.cpp support/target_suite.cpp)
 target_link_libraries(tf_sdk_target_suite PUBLIC tf_sdk_testing)
 target_compile_options(tf_sdk_target_suite PRIVATE -O1)
 

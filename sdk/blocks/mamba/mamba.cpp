@@ -4,6 +4,7 @@
 
 #include "sdk/lowering/fuse.h"
 #include "sdk/ops/gated_norm.h"
+#include "sdk/ops/mamba/chunk_scan.h"
 #include "sdk/ops/mamba/conv_scan.h"
 
 namespace tf::sdk {
@@ -72,6 +73,11 @@ void Mamba::lower(Builder& build, const Operand& input, const Rows& output) cons
                        .output = build.rows(inner)};
   build.add("conv", conv).replays = true;
   build.add("scan", scan).replays = true;
+  if (build.on_cuda() && MambaChunkScan::serves(scan) && !build.steps.back().replaced) {
+    build.steps.back().passes &= ~kPrefills;
+    build.chunk_prefills();
+    build.add("chunk_scan", MambaChunkScan{scan}).passes = kPrefills;
+  }
   // The fused kernel leaves no steps in memory. With more rows than one that is slower.
   if (build.on_cuda() && MambaConvScan::serves(scan)) {
     fuse<MambaConv, MambaScan>(build, build.steps, kLoneRows, [](const MambaConv& first, const MambaScan& second) {

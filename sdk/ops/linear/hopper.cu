@@ -6,6 +6,8 @@
 namespace tf::sdk::cuda {
 namespace {
 
+int knob(const char* name) { return getenv(name) ? atoi(getenv(name)) : 0; }
+
 #if TF_HOPPER_CODE
 template <typename Weights, int kRowTiles, uint32_t kThreads>
 __device__ inline void multiply_rows(const GemmArgs& linear, const ExpertTask& task, uint32_t* sources,
@@ -61,6 +63,20 @@ __device__ inline void multiply_rows(const GemmArgs& linear, const ExpertTask& t
   pin(sums[1]);
   panel.store(reinterpret_cast<float(&)[kPanelTiles][kRowTiles][4]>(sums));
 }
+
+// A tall block takes two of an expert's tasks, which unpacks its weights half as often. The second's block gets none.
+__device__ inline ExpertTask paired_task(const ExpertTask* tasks, ExpertTask own) {
+  const uint32_t lane = threadIdx.x % 32;
+  const ExpertTask next = blockIdx.y + 1 < gridDim.y ? tasks[blockIdx.y + 1] : ExpertTask{};
+  uint32_t earlier = 0;
+  for (uint32_t found = 32; found == 32; earlier += found) {
+    const uint32_t back = earlier + lane + 1;
+    found = __popc(__ballot_sync(kWholeWarp, own.count > 0 && back <= blockIdx.y && tasks[blockIdx.y - back].expert == own.expert));
+  }
+  if (earlier % 2 == 1) return {};
+  if (own.count > 0 && next.expert == own.expert) own.count += next.count;
+  return own;
+}
 #endif
 
 template <typename Weights, int kRowTiles, uint32_t kThreads>
@@ -69,10 +85,13 @@ __global__ void __launch_bounds__(kThreads, (kRowTiles == 8 && Weights::kLoads =
 #if TF_HOPPER_CODE
   __shared__ typename Weights::Table table;
   __shared__ __align__(16) uint32_t sources[8 * kRowTiles];
-  const ExpertTask task = begin_panel(linear, rows, 8 * kRowTiles, table);
+  ExpertTask task = begin_panel(linear, rows, 8 * kRowTiles, table);
+  if (kRowTiles == 16 && linear.groups.tasks != nullptr) task = paired_task(linear.groups.tasks, task);
   if (task.count == 0) return;
-  if constexpr (kRowTiles == 8) {
-    if (task.count <= 32) return multiply_rows<Weights, 4, kThreads>(linear, task, sources, table);
+  if (task.count <= 32) return multiply_rows<Weights, 4, kThreads>(linear, task, sources, table);
+  if constexpr (kRowTiles == 16) {
+    if (task.count <= 64) return multiply_rows<Weights, 8, kThreads>(linear, task, sources, table);
+    if (task.count <= 96) return multiply_rows<Weights, 12, kThreads>(linear, task, sources, table);
   }
   multiply_rows<Weights, kRowTiles, kThreads>(linear, task, sources, table);
 #endif
@@ -90,7 +109,7 @@ template <typename Weights, uint32_t kThreads>
 void choose_height(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
   constexpr uint32_t kFewestTallWarpgroups = 200;  // fewer would leave SMs idle
   const dim3 grid = panel_grid(linear, pass, kThreads, 128, slices);
-  const bool tall = linear.groups.tasks == nullptr && pass.rows > 64 &&
+  const bool tall = linear.groups.tasks != nullptr ? knob("TF_K_TALL") != 0 : pass.rows > 64 &&
                     grid.x * grid.y * grid.z * (kThreads / kWarpgroup) >= kFewestTallWarpgroups;
   (tall ? launch_hopper<Weights, 16, kThreads> : launch_hopper<Weights, 8, kThreads>)(queue, linear, pass, slices);
 }
@@ -101,7 +120,7 @@ void hopper_linear(const Queue& queue, const Linear& linear, const Pass& pass, u
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {
     if constexpr (Weights::kEveryTile && Weights::kLoads < 8) {
       // Two warpgroups share their activations, but make too few blocks of a short piece.
-      if (pass.rows >= 1024) return choose_height<Weights, 2 * kWarpgroup>(queue, linear, pass, slices);
+      if (pass.rows >= 1024 && knob(linear.groups.tasks != nullptr ? "TF_K_NARROW" : "TF_K_DNARROW") == 0) return choose_height<Weights, 2 * kWarpgroup>(queue, linear, pass, slices);
       choose_height<Weights, kWarpgroup>(queue, linear, pass, slices);
     }
   });

@@ -33,7 +33,8 @@ class EngineTest : public testing::Test {
 TEST_F(EngineTest, RefusesAConfigOutsideItsLimits) {
   for (const auto& [config, words] :
        std::vector<std::pair<tf_generate_config, std::string>>{{generate_config(0, 64, 64), "lanes"},
-                                                               {generate_config(17, 64, 64), "lanes"},
+                                                               {generate_config(257, 64, 64), "lanes"},
+{generate_config(1, 64, 64, 100), "a pass's rows"},
                                                                {generate_config(1, 0, 64), "context"},
                                                                {generate_config(1, 4097, 8192), "context"},
                                                                {generate_config(1, 65, 64), "pool"},
@@ -46,7 +47,7 @@ TEST_F(EngineTest, RefusesAConfigOutsideItsLimits) {
 
 TEST_F(EngineTest, GivesEverythingBackWhenMemoryRunsOutMidway) {
   TestDevice small;
-  small.set_budget(engine_.plan().workspace_bytes + engine_.plan().lane_bytes - 1);
+  small.set_budget(engine_.plan().workspace.bytes + engine_.plan().lane_bytes - 1);
   EXPECT_TRUE(refuses([&] { const Engine engine(model_, Target::cpu(), small.abi(), generate_config(1, 64, 64)); },
                       TF_OUT_OF_MEMORY, {"budget"}));
   EXPECT_EQ(small.bytes_held(), 0U);
@@ -62,7 +63,7 @@ TEST_F(EngineTest, RefusesCallsOutOfOrder) {
   EXPECT_TRUE(refused([&] { engine_.keep(0, 1); }, "no window"));
 
   const Tokens tokens = {1, 2};
-  const tf_window window{TF_WINDOW_SIZE, 0, 2, tokens.data(), nullptr, nullptr, nullptr, nullptr};
+  const tf_window window{TF_WINDOW_SIZE, 0, 2, tokens.data(), nullptr, nullptr, nullptr, nullptr, nullptr};
   const std::vector<const tf_window*> round = {&window};
   engine_.submit(round);
   EXPECT_TRUE(refused([&] { engine_.submit(round); }, "only collect"));
@@ -97,8 +98,10 @@ TEST_F(EngineTest, RefusedCallsChangeNothing) {
   EXPECT_TRUE(round_refused({{0, {1}}, {9, {1}}}, "lane 9"));
   EXPECT_TRUE(round_refused({{0, {1}}, {1, Tokens(33)}}, "1 to 32 rows"));
   EXPECT_TRUE(round_refused({{1, {1}}, {0, Tokens(11)}}, "past the context"));
-  EXPECT_TRUE(round_refused({{0, {1}}, {1, Tokens(32)}, {2, Tokens(32)}, {3, Tokens(32)}, {4, Tokens(32)}},
-                            "128 rows, not 129"));
+  const Tokens many(70);
+  EXPECT_TRUE(refused([&] { run_round(engine_, {{1, {1}}}, {piece_of(1, many)}); }, "a piece and a window"));
+  EXPECT_TRUE(refused([&] { run_round(engine_, {}, {piece_of(1, many), piece_of(2, many)}); }, "128 rows, not 140"));
+
   EXPECT_EQ(run_round(engine_, {{0, {7}}})[0], expected);
 }
 
@@ -160,7 +163,7 @@ TEST_F(EngineTest, ChecksSamplingForATargetThatSamples) {
   engine.open_lane(0);
   int32_t token = 1;
   const auto submit = [&](const tf_sampling* sampling, int32_t* drawn) {
-    const tf_window window{TF_WINDOW_SIZE, 0, 1, &token, sampling, drawn, nullptr, nullptr};
+    const tf_window window{TF_WINDOW_SIZE, 0, 1, &token, sampling, drawn, nullptr, nullptr, nullptr};
     engine.submit(std::vector{&window});
   };
   const auto sample = [&](tf_sampling sampling) { submit(&sampling, &token); };

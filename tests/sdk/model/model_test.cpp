@@ -157,13 +157,17 @@ TEST_F(ModelTest, LimitsBoundCallsAndMemoryButChangeNoBit) {
   model_.limits = {.lanes = 2, .round_rows = 4, .window_rows = 2, .prefill_rows = 3};
   const Plan small = make_plan(model_, Target::cpu());
   EXPECT_LT(small.lane_bytes, usual.lane_bytes);
-  EXPECT_LT(small.workspace_bytes, usual.workspace_bytes);
+  EXPECT_LT(small.workspace.bytes, usual.workspace.bytes);
   EXPECT_EQ(small.snapshot_format, usual.snapshot_format);
   EXPECT_NE(small.lane_layout, usual.lane_layout);
   EXPECT_EQ(logits_of(model_), plain);
   EXPECT_TRUE(refuses([&] { logits_of(model_, {4, 5, 6}); }, TF_BAD_ARGUMENT, {"1 to 2 rows"}));
+  model_.limits.round_rows = 3;
+  Engine engine(model_, Target::cpu(), device_.abi(), generate_config(2, 64, 128));
+  for (const uint32_t lane : {0, 1}) engine.open_lane(lane);
+  EXPECT_TRUE(refuses([&] { run_round(engine, {{0, {1, 2}}, {1, {1, 2}}}); }, TF_BAD_ARGUMENT, {"3 rows, not 4"}));
   model_.limits.lanes = kMaxLanes + 1;
-  EXPECT_TRUE(refuses([&] { make_plan(model_, Target::cpu()); }, TF_UNSUPPORTED, {"limit lanes", "not 17"}));
+  EXPECT_TRUE(refuses([&] { make_plan(model_, Target::cpu()); }, TF_UNSUPPORTED, {"limit lanes", "not 257"}));
 }
 
 struct NormedLinear {

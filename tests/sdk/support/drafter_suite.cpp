@@ -15,7 +15,7 @@ uint32_t deepest(const Rig& rig) { return rig.engine.model().drafter.max_depth; 
 void start(Rig& rig, uint32_t lane, Stream& stream, uint32_t longest_piece = UINT32_MAX) {
   rig.engine.open_lane(lane);
   while (stream.read < stream.prompt.size())
-    rig.read(lane, stream, std::min(longest_piece, rig.engine.plan().limits.prefill_rows));
+    rig.read(lane, stream, std::min(longest_piece, rig.engine.plan().piece_rows));
 }
 
 // Through the reply's first `tokens`, in windows of up to `most_rows` that follow proposals and lose some rows.
@@ -67,10 +67,10 @@ TEST_P(TargetSuite, CutsRollbacksAndEarlierProposalsChangeNoDraft) {
 
 TEST_P(TargetSuite, OtherLanesDepthsAndTracingChangeNoDraft) {
   for (const DrafterKind drafter : kDrafterKinds) {
-    Rig rig(GetParam(), kMaxLanes, 1, drafter);
+    Rig rig(GetParam(), kBusyLanes, 1, drafter);
     std::vector<Ask> asks;
     std::vector<Window> windows;
-    for (uint32_t lane = 0; lane < kMaxLanes; ++lane) {
+    for (uint32_t lane = 0; lane < kBusyLanes; ++lane) {
       // Lane 0's drafts begin a page.
       Stream stream = rig.new_stream(lane == 0 ? kPageTokens - 3 : lane);
       start(rig, lane, stream);
@@ -83,9 +83,9 @@ TEST_P(TargetSuite, OtherLanesDepthsAndTracingChangeNoDraft) {
       rig.engine.keep(ask.lane, 1 + ask.lane % 2);
       traced(rig.engine, [&] { alone.push_back(propose(rig.engine, {ask})[0]); });
     }
-    EXPECT_GT(std::set(alone.begin(), alone.end()).size(), kMaxLanes / 2);
+    EXPECT_GT(std::set(alone.begin(), alone.end()).size(), kBusyLanes / 2);
 
-    for (const uint32_t count : {1U, 3U, 9U, kMaxLanes}) {
+    for (const uint32_t count : {1U, 3U, 9U, kBusyLanes}) {
       std::vector<Ask> some(asks.rend() - count, asks.rend());
       for (Ask& ask : some) ask.depth = rig.random.between(1, deepest(rig));
       const std::vector<Tokens> drafts = propose(rig.engine, some);

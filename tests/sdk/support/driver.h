@@ -18,16 +18,20 @@ struct Window {
   Tokens tokens;
 };
 
-inline tf_generate_config generate_config(uint32_t lanes, uint32_t context, uint64_t pool_tokens) {
-  return {TF_GENERATE_CONFIG_SIZE, lanes, context, pool_tokens};
+inline tf_generate_config generate_config(uint32_t lanes, uint32_t context, uint64_t pool_tokens, uint32_t pass_rows = 0) {
+  return {TF_GENERATE_CONFIG_SIZE, lanes, context, pool_tokens, pass_rows};
+}
+
+inline tf_piece piece_of(uint32_t lane, std::span<const int32_t> tokens) {
+  return {TF_PIECE_SIZE, lane, static_cast<uint32_t>(tokens.size()), tokens.data(), nullptr, nullptr, 0};
 }
 
 inline void read_piece(Engine& engine, uint32_t lane, std::span<const int32_t> tokens) {
-  engine.prompt({TF_PIECE_SIZE, lane, static_cast<uint32_t>(tokens.size()), tokens.data(), nullptr});
+  engine.prompt(piece_of(lane, tokens));
 }
 
-// Submits and collects a greedy round, and returns each window's logits.
-inline std::vector<Logits> run_round(Engine& engine, const std::vector<Window>& windows) {
+// Submits and collects a greedy round, in one pass with any pieces, and returns each window's logits.
+inline std::vector<Logits> run_round(Engine& engine, const std::vector<Window>& windows, const std::vector<tf_piece>& pieces = {}) {
   const tf_sampling greedy{TF_SAMPLING_SIZE, 0, 0, 1, 0, 0};
   std::vector<Logits> logits(windows.size());
   std::vector<Tokens> drawn(windows.size());
@@ -38,10 +42,12 @@ inline std::vector<Logits> run_round(Engine& engine, const std::vector<Window>& 
     logits[i].resize(size_t{rows} * engine.model().vocab());
     drawn[i].resize(rows);
     structs[i] = {TF_WINDOW_SIZE,  windows[i].lane,  rows,   windows[i].tokens.data(), &greedy,
-                  drawn[i].data(), logits[i].data(), nullptr};
+                  drawn[i].data(), logits[i].data(), nullptr, nullptr};
     pointers.push_back(&structs[i]);
   }
-  engine.submit(pointers);
+  std::vector<const tf_piece*> piece_pointers;
+  for (const tf_piece& piece : pieces) piece_pointers.push_back(&piece);
+  engine.submit_pass(piece_pointers, pointers);
   engine.collect();
   return logits;
 }

@@ -137,6 +137,7 @@ Model random_model(RandomWeights& random, const ModelShape& shape) {
   for (const char kind : shape.blocks)
     model.blocks.push_back({random_gain(random, shape.hidden), random_mixer(random, shape, kind)});
   model.head = {random_gain(random, shape.hidden), random.matrix(shape.dense_format, shape.vocab, shape.hidden)};
+  if (shape.chunks_prefills) model.tune = [](Builder& build) { build.chunk_prefills(); };
   return model;
 }
 

@@ -36,6 +36,7 @@ struct ModelShape {
   Format dense_format = Format::kQ8_0;  // attention, the latent projections and the head
   Format expert_format = Format::kIQ2_XXS;
   Format mlp_format = Format::kBF16;
+  bool chunks_prefills = false;  // even where no block asks for it
 };
 
 // Odd sizes throughout, plain formats, RoPE, a gated MLP and no latent.

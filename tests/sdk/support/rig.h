@@ -20,12 +20,15 @@ struct Stream {
   size_t kept = 0;
 };
 
+// As many as the widest drafts fill half a round with.
+inline constexpr uint32_t kBusyLanes = 16;
+
 class Rig {
  public:
-  Rig(const Subject& subject, uint32_t lanes, uint32_t threads = 1, DrafterKind drafter = DrafterKind::kNone)
+  Rig(const Subject& subject, uint32_t lanes, uint32_t threads = 1, DrafterKind drafter = DrafterKind::kNone, uint32_t pass_rows = 0)
       : random(7),
         device(subject.open_device(threads)),
-        config(generate_config(lanes, context(subject), uint64_t{lanes} * context(subject))),
+        config(generate_config(lanes, context(subject), uint64_t{lanes} * context(subject), pass_rows)),
         engine(random_model(random, subject.shape, drafter), *subject.target, device->abi(), config) {}
 
   Stream new_stream(size_t prompt_tokens, size_t reply_tokens = Subject::kReplyTokens) {
@@ -69,7 +72,7 @@ class Rig {
   Logits run_plainly(const Stream& stream) { return run(stream, whole_pieces(), single_rows); }
 
   std::function<uint32_t()> whole_pieces() const {
-    return [rows = engine.plan().limits.prefill_rows] { return rows; };
+    return [rows = engine.plan().piece_rows] { return rows; };
   }
   static std::pair<uint32_t, uint32_t> single_rows() { return {1, 1}; }
   uint32_t vocab() const { return engine.model().vocab(); }

@@ -59,7 +59,7 @@ struct Outcome {
 
 // Reads the rest of the prompt, drafts, runs a window and closes the lane.
 Outcome go_on(Rig& rig, uint32_t lane, Stream stream) {
-  read_to(rig, lane, stream, stream.prompt.size(), rig.engine.plan().limits.prefill_rows);
+  read_to(rig, lane, stream, stream.prompt.size(), rig.engine.plan().piece_rows);
   Outcome outcome;
   if (const uint32_t depth = rig.engine.model().drafter.max_depth; depth > 0) {
     outcome.drafting = traced(rig.engine, [&] { propose(rig.engine, {{lane, stream.reply[0], depth}}); });
@@ -81,7 +81,7 @@ TEST_P(TargetSuite, ResumingInOtherLanesAndPagesChangesNoBit) {
       Stream stream = rig.new_stream(position + more);
       const Blocks blocks(rig, position, position % 2 == 0 ? TF_MEMORY_DEVICE : TF_MEMORY_PINNED);
       saver.engine.open_lane(0);
-      read_to(saver, 0, stream, position, saver.engine.plan().limits.prefill_rows);
+      read_to(saver, 0, stream, position, saver.engine.plan().piece_rows);
       saver.engine.save(0, blocks.abi());
       const Outcome fresh = go_on(saver, 0, stream);
 

@@ -36,11 +36,13 @@ TEST_P(TargetSuite, ATokensOwnRowAsAnEmbeddingChangesNoBit) {
     embeddings[row] = &values[row * table.cols];
     std::memcpy(&values[row * table.cols], table.data + std::exchange(stream.prompt[row], 0) * bytes, bytes);
   }
-  for (const uint32_t longest : {9U, rig.engine.plan().limits.prefill_rows}) {
+  for (const uint32_t longest : {9U, rig.engine.plan().piece_rows}) {
     rig.engine.open_lane(0);
     for (uint32_t first = 0; first < stream.prompt.size(); first += longest) {
       const uint32_t rows = std::min<size_t>(longest, stream.prompt.size() - first);
-      rig.engine.prompt({TF_PIECE_SIZE, 0, rows, &stream.prompt[first], &embeddings[first]});
+      tf_piece piece = piece_of(0, {&stream.prompt[first], rows});
+ piece.embeddings = &embeddings[first];
+ rig.engine.prompt(piece);
     }
     EXPECT_TRUE(same_bits(run_round(rig.engine, {{0, stream.reply}})[0], plain, rig.vocab())) << longest;
     rig.engine.close_lane(0);
@@ -51,7 +53,7 @@ TEST_P(TargetSuite, PieceCutsChangeNoBit) {
   Rig rig(GetParam(), 1);
   const Stream stream = rig.new_stream(GetParam().prompt_tokens, 3);
   const Logits plain = rig.run_plainly(stream);
-  const uint32_t most = rig.engine.plan().limits.prefill_rows;
+  const uint32_t most = rig.engine.plan().piece_rows;
   for (const uint32_t longest : {1U, 5U, std::min(70U, most), most}) {
     const auto cut = [&] { return rig.random.between(1, longest); };
     EXPECT_TRUE(same_bits(rig.run(stream, cut, Rig::single_rows), plain, rig.vocab())) << "pieces up to " << longest;
@@ -77,9 +79,9 @@ TEST_P(TargetSuite, WindowsAndRollbackChangeNoBit) {
 
 // Lanes join, sit rounds out and finish at their own pace, so that their pages interleave and are used again.
 TEST_P(TargetSuite, OtherLanesChangeNoBit) {
-  Rig rig(GetParam(), kMaxLanes);
+  Rig rig(GetParam(), kBusyLanes);
   std::vector<Stream> streams;
-  for (uint32_t lane = 0; lane < kMaxLanes; ++lane) {
+  for (uint32_t lane = 0; lane < kBusyLanes; ++lane) {
     streams.push_back(rig.new_stream(rig.random.between(0, GetParam().prompt_tokens), rig.random.between(20, 40)));
     rig.engine.open_lane(lane);
   }
@@ -87,15 +89,15 @@ TEST_P(TargetSuite, OtherLanesChangeNoBit) {
   while (std::ranges::any_of(streams, unfinished)) {
     std::vector<Window> windows;
     std::vector<uint32_t> right;
-    for (uint32_t turn = 0, first = rig.random.between(0, kMaxLanes - 1); turn < kMaxLanes; ++turn) {
-      const uint32_t lane = (first + turn) % kMaxLanes;
+    for (uint32_t turn = 0, first = rig.random.between(0, kBusyLanes - 1); turn < kBusyLanes; ++turn) {
+      const uint32_t lane = (first + turn) % kBusyLanes;
       Stream& stream = streams[lane];
       if (!unfinished(stream) || rig.random.between(0, 7) == 0) continue;
       if (stream.read < stream.prompt.size()) {
-        rig.read(lane, stream, rig.random.between(1, rig.engine.plan().limits.prefill_rows));
+        rig.read(lane, stream, rig.random.between(1, rig.engine.plan().piece_rows));
         continue;
       }
-      const uint32_t rows = rig.random.between(1, kMaxRoundRows / kMaxLanes);
+      const uint32_t rows = rig.random.between(1, kMaxDraftDepth + 1);
       right.push_back(std::min<size_t>(rig.random.between(1, rows), stream.reply.size() - stream.kept));
       windows.push_back(rig.window(lane, stream, right.back(), rows));
     }
@@ -111,7 +113,7 @@ TEST_P(TargetSuite, OtherLanesChangeNoBit) {
 }
 
 TEST_P(TargetSuite, FullRoundsChangeNoBit) {
-  for (const uint32_t rows : {kMaxRoundRows / kMaxLanes, kMaxWindowRows}) {
+  for (const uint32_t rows : {kMaxDraftDepth + 1, kMaxWindowRows}) {
     const uint32_t lanes = kMaxRoundRows / rows;
     Rig rig(GetParam(), lanes);
     std::vector<Stream> streams;
@@ -212,7 +214,7 @@ TEST_P(TargetSuite, TakesExactlyWhatItPlanned) {
     const Plan& plan = rig.engine.plan();
     // The CPU reads weights where the checkpoint maps them.
     const uint64_t weights = GetParam().target->where == Where::kCuda ? plan.weight_bytes : 0;
-    EXPECT_EQ(rig.device->bytes_held(), weights + plan.workspace_bytes + rig.config.lanes * plan.lane_bytes +
+    EXPECT_EQ(rig.device->bytes_held(), weights + plan.workspace.bytes + rig.config.lanes * plan.lane_bytes +
                                             rig.config.pool_tokens * plan.token_bytes);
   }
 }

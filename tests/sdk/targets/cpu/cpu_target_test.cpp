@@ -15,16 +15,18 @@ namespace {
 
 std::unique_ptr<TestDevice> open_cpu(uint32_t threads) { return std::make_unique<TestDevice>(threads); }
 
-// As CUDA does, so that the engine's part of that is tested without a GPU.
+// As CUDA does, so that the engine's part of these is tested without a GPU.
 const Target kDeferring = [] {
   Target target = Target::cpu();
   target.defers_stores = true;
+  target.prefill_rows = 512;
   return target;
 }();
 
 ModelShape awkward_options() {
   ModelShape shape = awkward_shape();
   shape.blocks = "QXM";
+  shape.chunks_prefills = true;
   return shape;
 }
 
