@@ -42,8 +42,8 @@ void check_steering(const LaneRequest& request, uint32_t vocab_size) {
   check_range("presence_penalty", request.penalties.presence, -2, 2);
   check_range("frequency_penalty", request.penalties.frequency, -2, 2);
   check_range("repetition_penalty", request.penalties.repetition, 0.01F, 100);
-  std::vector<bool> is_biased(request.logit_bias.empty() ? 0 : vocab_size);
-  for (const auto& [token, bias] : request.logit_bias) {
+  std::vector<bool> is_biased(request.biases().empty() ? 0 : vocab_size);
+  for (const auto& [token, bias] : request.biases()) {
     if (token < 0 || static_cast<uint32_t>(token) >= vocab_size) {
       throw InputError(
           fmt::format("token id {} in logit_bias is out of range: ids run from 0 to {}", token, vocab_size - 1));

@@ -51,6 +51,7 @@ struct Finish {
   double prefill_seconds = 0;      // from getting a lane to the first token
   double decode_seconds = 0;       // from the first token to the last
   double heat_wait_seconds = 0;    // of prefill_seconds, those spent thermally throttled
+  uint64_t admitted_ahead = 0;     // the requests that got a lane while it waited for its first
   uint32_t rounds = 0;
   uint32_t drafted = 0;
   uint32_t accepted = 0;
@@ -73,15 +74,20 @@ struct LaneRequest {
   RowRuns rows;  // within the prompt
   Sampling sampling;
   Penalties penalties;
-  std::vector<LogitBias> logit_bias;   // each token at most once
-  std::shared_ptr<const Guide> guide;  // optional
+  // Both optional, and shared by a group's requests. Each token has at most one bias.
+  std::shared_ptr<const std::vector<LogitBias>> logit_bias;
+  std::shared_ptr<const Guide> guide;
   uint32_t top_logprobs = 0;
   std::optional<uint32_t> max_tokens;  // by default, all that is left of the context
   bool ignore_eos = false;
   bool allow_drafts = true;
   uint32_t draft_depth = 0;  // for measuring: this many drafts every round, whether they pay or not
   SharedPrefixes shared;
-  bool use_cache = true;  // false: neither resume a kept state nor leave one
+  bool use_cache = true;    // false: neither resume a kept state nor leave one
+  std::string cache_scope;  // it shares kept states only with requests of the same scope
+  // Clients take turns at the lanes, and so do a client's groups: see FairQueue.
+  std::string client;
+  uint64_t group = 0;  // the same for the choices of one call; 0 for a request on its own
   std::chrono::steady_clock::time_point arrival = std::chrono::steady_clock::now();
   // Each token of the reply, in order; `is_eos` marks one that ends it and is no part of its text (never under
   // ignore_eos). Returning false ends the reply with this token. Throwing fails the request.
@@ -97,6 +103,8 @@ struct LaneRequest {
   std::function<void(const Finish&)> on_finish;
   // Optional. It may be called after on_finish, when the model is idle, to have that prompt's state ready.
   NextPrompt next_prompt;
+
+  std::span<const LogitBias> biases() const { return logit_bias ? *logit_bias : std::span<const LogitBias>(); }
 };
 
 // Throws InputError for an empty prompt, a token id or a sampling value out of range, max_tokens of 0, a last token

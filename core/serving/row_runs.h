@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -19,9 +18,6 @@ struct RowRun {
   uint32_t end() const { return position + count; }
 };
 using RowRuns = std::vector<RowRun>;  // ascending and disjoint
-
-// What the prompt cache knows these tokens by: each row has a negative id, drawn from its run's identity.
-std::vector<int32_t> cache_key(std::span<const int32_t> tokens, const RowRuns& runs);
 
 // tf_piece.embeddings for `count` positions from `first`. Empty if none of them is a row.
 std::vector<const uint16_t*> piece_embeddings(const RowRuns& runs, uint32_t first, uint32_t count);

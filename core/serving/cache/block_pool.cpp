@@ -34,6 +34,12 @@ void BlockPool::grow() {
   const uint64_t count = on_device() ? capacity_ : std::min(kHostSlabBlocks, capacity_ - allocated_);
   const uint64_t bytes = count * block_bytes();
   try {
+    slabs_.reserve(slabs_.size() + 1);
+    {
+      // Blocks come back from destructors, which must not allocate.
+      const std::lock_guard lock(mutex_);
+      free_.reserve(allocated_ + count);
+    }
     slabs_.push_back(device_->acquire("", on_device() ? TF_MEMORY_DEVICE : TF_MEMORY_PINNED, bytes).data);
   } catch (const std::runtime_error& error) {
     capacity_ = allocated_;

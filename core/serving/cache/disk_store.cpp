@@ -13,6 +13,7 @@
 #include "core/util/error.h"
 #include "core/util/files.h"
 #include "core/util/log.h"
+#include "core/util/memory.h"
 
 namespace tf::core {
 namespace {
@@ -48,7 +49,7 @@ void prepare_state_folder(const fs::path& folder) {
 }
 
 DiskStore::DiskStore(DiskSetup setup) : setup_(std::move(setup)) {
-  make_room(0);
+  make_room(0, 0);
   size_t foreign = 0;
   for (const StateFile& file : list_state_files(setup_.folder)) {
     if (file.path.extension() != ".state") continue;
@@ -67,7 +68,7 @@ DiskStore::DiskStore(DiskSetup setup) : setup_(std::move(setup)) {
   }
   log_info("{} holds {} states for this model and build, and {} for others; it may take {}", setup_.folder.string(),
            keys_.size(), foreign, format_bytes(setup_.bytes));
-  writer_ = std::thread([this] { write_queued(); });
+  writer_ = std::thread([this] { retry_while_out_of_memory([this] { write_queued(); }); });
 }
 
 DiskStore::~DiskStore() {
@@ -157,32 +158,44 @@ void DiskStore::write(const State& state) {
   const uint64_t bytes = state_file_bytes(state);
   try {
     if (bytes > setup_.bytes) throw std::runtime_error("it is larger than --prompt-cache-disk-gib");
-    make_room(bytes);
-    write_state_file(setup_.folder / name, setup_.identity, state);
-  } catch (const std::runtime_error& error) {
+    const auto write_with = [&](uint64_t free_bytes) {
+      make_room(bytes, free_bytes);
+      write_state_file(setup_.folder / name, setup_.identity, state);
+    };
+    try {
+      const fs::space_info space = fs::space(setup_.folder);
+      write_with(space.capacity > 0 ? space.available : bytes);  // some file systems do not tell
+    } catch (const std::system_error& error) {
+      // A quota does not show in the free space, and another program may have taken that meanwhile.
+      if (error.code().value() != ENOSPC && error.code().value() != EDQUOT) throw;
+      write_with(0);
+    }
+    const std::lock_guard lock(mutex_);
+    keys_[name] = state.key();
+    ++writes_;
+    last_write_failed_ = false;
+  } catch (const std::exception& error) {
     if (!std::exchange(last_write_failed_, true)) {
       log_warning("cannot keep a state in {}: {}", setup_.folder.string(), error.what());
     }
-    return;
   }
-  last_write_failed_ = false;
-  const std::lock_guard lock(mutex_);
-  keys_[name] = state.key();
-  ++writes_;
 }
 
-void DiskStore::make_room(uint64_t bytes) {
+void DiskStore::make_room(uint64_t bytes, uint64_t free_bytes) {
   const std::vector<StateFile> files = list_state_files(setup_.folder);
-  for (const StateFile& file : files) bytes += file.bytes;
+  uint64_t held = 0;
+  for (const StateFile& file : files) held += file.bytes;
+  const uint64_t room = std::min(setup_.bytes, held + free_bytes);
+  if (bytes > room) throw std::runtime_error("the disk is full");
   for (const StateFile& file : files) {
-    if (bytes <= setup_.bytes) break;
+    if (held + bytes <= room) break;
     {
       const std::lock_guard lock(mutex_);
       keys_.erase(file.path.filename());
     }
     std::error_code error;
     fs::remove(file.path, error);
-    if (!error) bytes -= file.bytes;
+    if (!error) held -= file.bytes;
   }
 }
 

@@ -49,7 +49,9 @@ class DiskStore {
   bool has_file(const StateKey& key) const;  // with mutex_ held
   void write_queued();
   void write(const State& state);
-  void make_room(uint64_t bytes);
+  // Deletes the least recently used files until `bytes` more fit both the budget and the disk. If they never would, it
+  // deletes none and throws.
+  void make_room(uint64_t bytes, uint64_t free_bytes);
 
   const DiskSetup setup_;
   mutable std::mutex mutex_;

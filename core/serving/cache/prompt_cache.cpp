@@ -71,7 +71,7 @@ void PromptCache::save(uint32_t lane, std::span<const int32_t> prompt, uint32_t 
     states_.push_back(state);
     ++saves_;
     if (disk_) disk_->write_later(state);
-  } catch (const PluginError& error) {
+  } catch (const std::exception& error) {  // the plugin's, or the allocator's
     log_warning("a state of {} tokens could not be kept: {}", position, error.what());
   }
 }

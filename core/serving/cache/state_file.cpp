@@ -47,7 +47,7 @@ uint64_t file_bytes(uint64_t token_count, uint64_t state_bytes) {
   return sizeof(Header) + token_count * sizeof(int32_t) + state_bytes + sizeof(XXH64_hash_t);
 }
 
-[[noreturn]] void throw_errno() { throw std::runtime_error(std::generic_category().message(errno)); }
+[[noreturn]] void throw_errno() { throw std::system_error(errno, std::generic_category()); }
 
 // An open file, and the checksum of what has passed through it.
 class SummedFile {
@@ -127,7 +127,7 @@ void write_state_file(const fs::path& path, const std::string& identity, const S
     const XXH64_hash_t sum = file.sum();
     file.write(&sum, sizeof(sum));
     if (::rename(part.c_str(), path.c_str()) != 0) throw_errno();
-  } catch (const std::runtime_error&) {
+  } catch (const std::exception&) {
     ::unlink(part.c_str());
     throw;
   }

@@ -8,7 +8,8 @@
 #include "core/serving/cache/state.h"
 
 // A state as a file; docs/prompt-cache.md gives the format. `identity` is 64 characters that stand for everything a
-// state's bytes depend on but its tokens. Failures throw std::runtime_error with the cause.
+// state's bytes depend on but its tokens. Failures throw std::runtime_error with the cause: a std::system_error if
+// that is the system's.
 namespace tf::core {
 
 std::string state_file_name(const std::string& identity, const StateKey& key);

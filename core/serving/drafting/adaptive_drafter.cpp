@@ -28,7 +28,7 @@ AdaptiveDrafter::AdaptiveDrafter(LanguageInstance& instance)
       costs_(instance.config().lanes + 1),
       rows_seen_(instance.plan().max_round_rows + 1) {}
 
-void AdaptiveDrafter::propose(std::span<Proposal> proposals, RoundRoom room) noexcept {
+void AdaptiveDrafter::propose(std::span<Proposal> proposals, RoundRoom room) {
   std::vector<const Proposal*> adaptive;
   for (const Proposal& proposal : proposals) {
     catch_up(proposal);
@@ -61,8 +61,8 @@ void AdaptiveDrafter::catch_up(const Proposal& proposal) {
   Lane& lane = lanes_[proposal.lane];
   if (lane.stream != proposal.stream) {
     lane = {};
-    lane.stream = proposal.stream;
     lane.acceptance = Acceptance(max_depth_, usual_acceptance_);
+    lane.stream = proposal.stream;
   }
   lane.lookup.follow(proposal.tokens);
   lane.acceptance.fade();

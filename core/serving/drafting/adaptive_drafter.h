@@ -20,7 +20,7 @@ class AdaptiveDrafter final : public Drafter {
  public:
   explicit AdaptiveDrafter(LanguageInstance& instance);
 
-  void propose(std::span<Proposal> proposals, RoundRoom room) noexcept override;
+  void propose(std::span<Proposal> proposals, RoundRoom room) override;
   void round_took(uint32_t windows, uint32_t rows, double seconds) noexcept override;
 
  private:

@@ -22,18 +22,22 @@ Batcher::Batcher(LanguageInstance& instance, std::vector<int32_t> eos_tokens, Dr
       round_(instance, pool_, std::move(eos_tokens), drafter),
       free_lanes_(instance.config().lanes) {
   std::iota(free_lanes_.rbegin(), free_lanes_.rend(), 0);
+  running_.reserve(free_lanes_.size());
   if (cache != nullptr) idle_prefiller_.emplace(instance, *cache);
 }
 
-void Batcher::add(std::unique_ptr<Stream> stream) {
+void Batcher::add(std::unique_ptr<Stream>&& stream) {
   const std::optional<uint32_t> max_tokens = stream->request.max_tokens;
   stream->max_length = max_tokens ? stream->length() + *max_tokens : instance_.config().context;
   if (max_tokens == 0U && !stream->is_scoring()) stream->end(FinishReason::kLength);
-  waiting_.push_back(std::move(stream));
+  stream->queued_after = admissions_;
+  waiting_.add(std::move(stream));
 }
 
 void Batcher::step() {
   leave_idle_work();
+  end_cancelled();
+  retire_ended();
   admit();
   resume_prompts();
   prefill();
@@ -41,7 +45,6 @@ void Batcher::step() {
   retire_ended();
   decode(false);
   if (!instance_.fault().empty()) end_all(FinishReason::kFailed, instance_.fault());
-  end_cancelled();
   retire_ended();
 }
 
@@ -61,10 +64,9 @@ void Batcher::do_idle_work() {
 }
 
 void Batcher::end_all(FinishReason reason, const std::string& error) {
-  for (const auto& stream : running_) {
-    if (!stream->ended) stream->end(reason, error);
-  }
-  for (const auto& stream : waiting_) stream->end(reason, error);
+  for_each_stream([&](Stream& stream) {
+    if (!stream.ended) stream.end(reason, error);
+  });
   retire_ended();
 }
 
@@ -80,17 +82,15 @@ void Batcher::step_plainly() {
 }
 
 void Batcher::evict_all() {
-  while (!running_.empty()) evict_newest();
+  while (!running_.empty()) evict(*running_.back());
 }
 
 void Batcher::stop_caching_begun_streams() {
-  const auto stop = [](const std::unique_ptr<Stream>& stream) {
-    stream->awaits_disk = false;
-    stream->snapshot_points.reset();
-    if (stream->fed > 0 || stream->was_evicted) stream->request.use_cache = false;
-  };
-  std::for_each(running_.begin(), running_.end(), stop);
-  std::for_each(waiting_.begin(), waiting_.end(), stop);
+  for_each_stream([](Stream& stream) {
+    stream.awaits_disk = false;
+    stream.snapshot_points.reset();
+    if (stream.fed > 0 || stream.was_evicted) stream.request.use_cache = false;
+  });
 }
 
 void Batcher::rebind(Drafter* drafter, PromptCache* cache) {
@@ -121,17 +121,15 @@ void Batcher::report(EngineStatus& status) const {
 }
 
 void Batcher::end_cancelled() {
-  const auto check = [](const std::unique_ptr<Stream>& stream) {
-    if (!stream->ended && stream->cancelled->load()) stream->end(FinishReason::kCancelled);
-  };
-  std::for_each(running_.begin(), running_.end(), check);
-  std::for_each(waiting_.begin(), waiting_.end(), check);
+  for_each_stream([](Stream& stream) {
+    if (!stream.ended && stream.cancelled->load()) stream.end(FinishReason::kCancelled);
+  });
 }
 
-// Strictly in order, so that short prompts cannot keep a long one from ever finding room.
+// Nobody passes the stream whose turn it is, so that short prompts cannot keep a long one from ever finding room.
 void Batcher::admit() {
-  while (!waiting_.empty() && !free_lanes_.empty() && pool_.can_admit(*waiting_.front(), running_.size())) {
-    Stream& stream = *waiting_.front();
+  for (Stream* next = waiting_.next(); next != nullptr && find_lane_for(*next); next = waiting_.next()) {
+    Stream& stream = *next;
     try {
       instance_.open_lane(free_lanes_.back());
     } catch (const PluginError& error) {
@@ -140,14 +138,25 @@ void Batcher::admit() {
     }
     stream.lane = free_lanes_.back();
     free_lanes_.pop_back();
+    if (stream.admission == 0) {
+      stream.admitted_at = Stream::Clock::now();
+      stream.finish.admitted_ahead = admissions_ - stream.queued_after;
+    }
     stream.admission = ++admissions_;
     stream.fed = 0;
     stream.snapshot_points.reset();
     pool_.grow(stream, stream.length());
-    if (stream.admitted_at == Stream::Clock::time_point()) stream.admitted_at = Stream::Clock::now();
-    running_.push_back(std::move(waiting_.front()));
-    waiting_.pop_front();
+    running_.push_back(waiting_.take(stream));
   }
+}
+
+bool Batcher::find_lane_for(const Stream& stream) {
+  while (free_lanes_.empty() || !pool_.can_admit(stream, running_.size())) {
+    Stream* victim = waiting_.victim_for(stream, running_);
+    if (victim == nullptr) return false;
+    evict(*victim);
+  }
+  return true;
 }
 
 // A prompt that has not begun looks again at every step, as one ahead of it may have left a state that they share.
@@ -156,7 +165,7 @@ void Batcher::resume_prompts() {
   const bool all_wait = std::ranges::all_of(running_, [](const auto& stream) { return stream->awaits_disk; });
   cache_->collect(std::chrono::milliseconds(all_wait && !running_.empty() ? 1 : 0));
   for (const auto& stream : running_) {
-    if (uses_cache(*stream) && stream->fed == 0 && stream->prompt_rows_left() > 0) resume(*stream);
+    if (!stream->ended && uses_cache(*stream) && stream->fed == 0 && stream->prompt_rows_left() > 0) resume(*stream);
   }
 }
 
@@ -164,7 +173,7 @@ void Batcher::resume(Stream& stream) {
   try {
     stream.awaits_disk = cache_->fetch(stream.key(), stream.prompt_rows_left());
     if (!stream.awaits_disk) stream.fed = cache_->resume(stream.lane, stream.key(), stream.prompt_rows_left());
-  } catch (const PluginError& error) {
+  } catch (const std::exception& error) {  // the plugin's, or the allocator's
     stream.end(FinishReason::kFailed, error.what());
   }
   if (stream.fed == 0 || stream.was_evicted) return;
@@ -230,7 +239,7 @@ void Batcher::prefill_rows(Stream& stream, uint32_t rows) {
       cache_->save(stream.lane, stream.key(), stream.fed);
       snapshot_points.erase(snapshot_points.begin());
     }
-  } catch (const PluginError& error) {
+  } catch (const std::exception& error) {  // the plugin's, or the allocator's
     stream.end(FinishReason::kFailed, error.what());
   }
 }
@@ -240,7 +249,7 @@ void Batcher::decode(bool plain) {
   // By index, since making room shortens the list.
   for (size_t i = 0; i < running_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     Stream& stream = *running_[i];
-    if (stream.prompt_rows_left() == 0 && make_room(stream)) chosen_.push_back(&stream);
+    if (!stream.ended && stream.prompt_rows_left() == 0 && make_room(stream)) chosen_.push_back(&stream);
   }
   if (chosen_.empty()) return;
   generated_tokens_ += round_.run(chosen_, plain);
@@ -251,17 +260,18 @@ void Batcher::decode(bool plain) {
 bool Batcher::make_room(Stream& stream) {
   while (pool_.reach(stream) < stream.length()) {
     if (&stream == running_.back().get()) return false;
-    evict_newest();
+    evict(*running_.back());
   }
   pool_.grow(stream, stream.length());
   return true;
 }
 
-void Batcher::evict_newest() {
-  leave_lane(*running_.back());
-  running_.back()->was_evicted = true;
-  waiting_.push_front(std::move(running_.back()));
-  running_.pop_back();
+void Batcher::evict(Stream& stream) {
+  const auto place = std::ranges::find(running_, &stream, &std::unique_ptr<Stream>::get);
+  waiting_.put_back(std::move(*place));
+  running_.erase(place);
+  leave_lane(stream);
+  stream.was_evicted = true;
   ++evictions_;
 }
 
@@ -272,26 +282,35 @@ void Batcher::leave_lane(Stream& stream) {
 }
 
 void Batcher::retire_ended() {
-  const auto retire = [&](std::unique_ptr<Stream>& stream) {
-    stream->finish.tokens.assign(stream->tokens.begin() + stream->finish.prompt_tokens, stream->tokens.end());
-    const FinishReason reason = stream->finish.reason;
-    if (idle_prefiller_ && stream->request.use_cache && stream->request.next_prompt &&
-        reason != FinishReason::kCancelled && reason != FinishReason::kFailed) {
-      idle_prefiller_->add(std::move(stream->tokens), std::move(stream->request.rows),
-                           std::move(stream->request.next_prompt));
-    }
-    finished_.push_back(std::move(stream));
-  };
+  size_t count = 0;
+  for_each_stream([&](const Stream& stream) { count += stream.ended ? 1 : 0; });
+  if (count == 0) return;
+  const size_t first = finished_.size();
+  finished_.reserve(first + count);
   for (auto& stream : running_) {
     if (!stream->ended) continue;
     leave_lane(*stream);
-    retire(stream);
-  }
-  for (auto& stream : waiting_) {
-    if (stream->ended) retire(stream);
+    waiting_.finish(*stream);
+    finished_.push_back(std::move(stream));
   }
   std::erase(running_, nullptr);
-  std::erase(waiting_, nullptr);
+  waiting_.move_ended(finished_);
+  for (const auto& stream : std::span(finished_).subspan(first)) wrap_up(*stream);
+}
+
+void Batcher::wrap_up(Stream& stream) {
+  LaneRequest& request = stream.request;
+  const FinishReason reason = stream.finish.reason;
+  try {
+    stream.finish.tokens.assign(stream.tokens.begin() + stream.finish.prompt_tokens, stream.tokens.end());
+    if (idle_prefiller_ && request.use_cache && request.next_prompt && reason != FinishReason::kCancelled &&
+        reason != FinishReason::kFailed) {
+      idle_prefiller_->add(std::move(stream.tokens), std::move(request.rows), request.cache_scope,
+                           std::move(request.next_prompt));
+    }
+  } catch (const std::bad_alloc& error) {
+    stream.end(FinishReason::kFailed, error.what());
+  }
 }
 
 }  // namespace tf::core

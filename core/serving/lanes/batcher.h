@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,6 +9,7 @@
 
 #include "core/plugins/language_instance.h"
 #include "core/serving/cache/prompt_cache.h"
+#include "core/serving/lanes/fair_queue.h"
 #include "core/serving/lanes/idle_prefiller.h"
 #include "core/serving/lanes/page_pool.h"
 #include "core/serving/lanes/round.h"
@@ -20,8 +20,10 @@ namespace tf::core {
 
 // Continuous batching: admits requests to lanes, and chooses the next prefill or round. It has no thread of its own.
 //
-// Every running stream is older than every waiting one, and only the newest is evicted. The pool holds a whole context,
-// so the oldest always advances and nothing deadlocks.
+// The stream that has had its lane the longest is never evicted. The pool holds a whole context, so that one always
+// advances and nothing deadlocks.
+//
+// An allocation that fails in a stream's own work fails that stream. Any other is thrown, and the call may be repeated.
 class Batcher {
  public:
   // The drafter and the cache may be null. `pool_tokens` uses only that much of the KV pool, and must hold any one
@@ -29,8 +31,8 @@ class Batcher {
   Batcher(LanguageInstance& instance, std::vector<int32_t> eos_tokens, Drafter* drafter, PromptCache* cache = nullptr,
           std::optional<uint64_t> pool_tokens = std::nullopt);
 
-  // The stream's request has passed check_request.
-  void add(std::unique_ptr<Stream> stream);
+  // The stream's request has passed check_request. If this throws, the caller still has the stream.
+  void add(std::unique_ptr<Stream>&& stream);
   bool idle() const { return running_.empty() && waiting_.empty(); }
 
   // Admits the waiting streams that fit, prefills a few pieces, and runs one round.
@@ -41,6 +43,7 @@ class Batcher {
   void end_all(FinishReason reason, const std::string& error = {});
   // The streams that have ended, and left their lanes, since the last call. Their on_finish is the caller's to run.
   std::vector<std::unique_ptr<Stream>> take_finished();
+  bool has_finished() const { return !finished_.empty(); }
 
   // For a swap, between two steps.
   std::span<const std::unique_ptr<Stream>> running() const { return running_; }
@@ -58,8 +61,14 @@ class Batcher {
   void report(EngineStatus& status) const;
 
  private:
+  template <typename Visit>
+  void for_each_stream(Visit visit) {
+    for (const std::unique_ptr<Stream>& stream : running_) visit(*stream);
+    waiting_.for_each(visit);
+  }
   void end_cancelled();
   void admit();
+  bool find_lane_for(const Stream& stream);
   void resume_prompts();
   void resume(Stream& stream);
   void prefill();
@@ -68,9 +77,10 @@ class Batcher {
   bool uses_cache(const Stream& stream) const { return cache_ != nullptr && stream.request.use_cache; }
   void decode(bool plain);
   bool make_room(Stream& stream);
-  void evict_newest();
+  void evict(Stream& stream);
   void leave_lane(Stream& stream);
   void retire_ended();
+  void wrap_up(Stream& stream);
 
   LanguageInstance& instance_;
   PromptCache* cache_;
@@ -79,9 +89,8 @@ class Batcher {
   PagePool pool_;
   RoundRunner round_;
   std::vector<uint32_t> free_lanes_;
-  // Both oldest first.
-  std::vector<std::unique_ptr<Stream>> running_;
-  std::deque<std::unique_ptr<Stream>> waiting_;
+  std::vector<std::unique_ptr<Stream>> running_;  // in the order of their admission
+  FairQueue waiting_;
   std::vector<std::unique_ptr<Stream>> finished_;
   std::vector<Stream*> chosen_;  // scratch
   bool shortest_first_ = false;

@@ -30,8 +30,9 @@ struct RoundRoom {
 class Drafter {
  public:
   virtual ~Drafter() = default;
-  // Once before a round, for all the lanes that have room for drafts.
-  virtual void propose(std::span<Proposal> proposals, RoundRoom room) noexcept = 0;
+  // Once before a round, for all the lanes that have room for drafts. It may throw only bad_alloc, and the drafts that
+  // it has written by then are used.
+  virtual void propose(std::span<Proposal> proposals, RoundRoom room) = 0;
   // After every round.
   virtual void round_took(uint32_t /*windows*/, uint32_t /*rows*/, double /*seconds*/) noexcept {}
 };

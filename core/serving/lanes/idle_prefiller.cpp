@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/serving/cache/cache_key.h"
 #include "core/serving/cache/snapshot_points.h"
 #include "core/util/log.h"
 
@@ -17,7 +18,7 @@ constexpr uint32_t kLeastPieceRows = 8;
 
 }  // namespace
 
-void IdlePrefiller::add(std::vector<int32_t> tokens, RowRuns rows, NextPrompt next_prompt) {
+void IdlePrefiller::add(std::vector<int32_t> tokens, RowRuns rows, std::string cache_scope, NextPrompt next_prompt) {
   yield();
   done_.clear();
   if (jobs_.size() == kMostJobs) jobs_.pop_front();
@@ -25,7 +26,7 @@ void IdlePrefiller::add(std::vector<int32_t> tokens, RowRuns rows, NextPrompt ne
   if (!jobs_.empty()) {
     for (RowRun& run : jobs_.back().rows) run.values.reset();
   }
-  jobs_.push_back({std::move(tokens), std::move(rows), std::move(next_prompt)});
+  jobs_.push_back({std::move(tokens), std::move(rows), std::move(cache_scope), std::move(next_prompt)});
 }
 
 void IdlePrefiller::step() {
@@ -49,7 +50,7 @@ bool IdlePrefiller::predict_prompt(Job& job) const {
   std::vector<int32_t> next = std::exchange(job.next_prompt, nullptr)(job.tokens);
   cut_runs(job.rows, std::ranges::mismatch(next, job.tokens).in1 - next.begin());
   job.tokens = std::move(next);
-  job.key = cache_key(job.tokens, job.rows);
+  job.key = cache_key(job.tokens, job.rows, job.cache_scope);
   return job.tokens.size() > kLeastPosition && job.tokens.size() < instance_.config().context;
 }
 

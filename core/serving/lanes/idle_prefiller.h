@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <string>
 #include <vector>
 
 #include "core/plugins/language_instance.h"
@@ -20,7 +21,7 @@ class IdlePrefiller {
   ~IdlePrefiller() { yield(); }
 
   // `tokens` are a finished request's prompt and reply.
-  void add(std::vector<int32_t> tokens, RowRuns rows, NextPrompt next_prompt);
+  void add(std::vector<int32_t> tokens, RowRuns rows, std::string cache_scope, NextPrompt next_prompt);
   bool has_work() const { return !jobs_.empty(); }
   // One short piece of work. Every lane must be free.
   void step();
@@ -31,6 +32,7 @@ class IdlePrefiller {
   struct Job {
     std::vector<int32_t> tokens;
     RowRuns rows;
+    std::string cache_scope;
     NextPrompt next_prompt;         // until it has been applied to `tokens`
     std::vector<int32_t> key = {};  // from then on
   };

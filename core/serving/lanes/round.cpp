@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/util/log.h"
+
 namespace tf::core {
 namespace {
 
@@ -25,14 +27,17 @@ void fail_as_non_finite(Stream& stream, uint32_t position) {
   stream.end(FinishReason::kFailed, fmt::format("the model gave non-finite logits at position {}", position));
 }
 
-// A stream whose guide fails at the start has one last, unsteered row.
-void start_steering(Stream& stream) {
-  try {
-    stream.steerer.emplace(stream.request, stream.prompt());
-  } catch (const std::exception& error) {
-    stream.end(FinishReason::kFailed, error.what());
-    stream.steerer.emplace(LaneRequest{}, stream.prompt());
+// A stream whose work throws, as its guide or an allocation may, fails and leaves the list.
+template <typename Work>
+void for_each_or_fail(std::vector<Stream*>& streams, const Work& work) {
+  for (Stream*& stream : streams) {
+    try {
+      work(*stream);
+    } catch (const std::exception& error) {
+      std::exchange(stream, nullptr)->end(FinishReason::kFailed, error.what());
+    }
   }
+  std::erase(streams, nullptr);
 }
 
 }  // namespace
@@ -44,25 +49,32 @@ RoundRunner::RoundRunner(LanguageInstance& instance, PagePool& pool, std::vector
       drafter_(drafter),
       by_lane_(instance.config().lanes) {}
 
-uint32_t RoundRunner::run(std::span<Stream* const> streams, bool plain) {
-  uint32_t rows = lay_out(streams, plain);
-  if (drafter_ != nullptr && !plain) rows = add_drafts(streams, rows);
+uint32_t RoundRunner::run(std::span<Stream* const> offered, bool plain) {
+  streams_.assign(offered.begin(), offered.end());
   submitted_.clear();
-  for (const Stream* stream : streams) submitted_.push_back(describe(by_lane_[stream->lane]));
+  submitted_.reserve(offered.size());
+  const tf_generate_plan& plan = instance_.plan();
+  const uint32_t share =
+      std::min(plain ? 1 : plan.max_window_rows, plan.max_round_rows / static_cast<uint32_t>(offered.size()));
+  uint32_t rows = 0;
+  for_each_or_fail(streams_, [&](Stream& stream) { rows += lay_out(stream, share); });
+  if (drafter_ != nullptr && !plain) rows = add_drafts(streams_, rows);
+  for_each_or_fail(streams_, [&](Stream& stream) { submitted_.push_back(describe(by_lane_[stream.lane])); });
+  if (streams_.empty()) return 0;
   try {
     const double took = instance_.run_round(submitted_);
-    if (drafter_ != nullptr) drafter_->round_took(static_cast<uint32_t>(streams.size()), rows, took);
+    if (drafter_ != nullptr) drafter_->round_took(static_cast<uint32_t>(streams_.size()), rows, took);
   } catch (const PluginError& error) {
-    for (Stream* stream : streams) stream->end(FinishReason::kFailed, error.what());
+    for (Stream* stream : streams_) stream->end(FinishReason::kFailed, error.what());
     return 0;
   }
 
   const auto now = Stream::Clock::now();
   uint32_t gained = 0;
-  for (Stream* stream : streams) {
+  for (Stream* stream : streams_) {
     const uint32_t length_before = stream->length();
     try {
-      if (!stream->ended) advance(by_lane_[stream->lane], now);
+      advance(by_lane_[stream->lane], now);
     } catch (const std::exception& error) {  // the plugin's, the guide's or a callback's
       stream->end(FinishReason::kFailed, error.what());
     }
@@ -71,26 +83,20 @@ uint32_t RoundRunner::run(std::span<Stream* const> streams, bool plain) {
   return gained;
 }
 
-// Each stream gets one row, or an even share of the round's rows if it is replaying.
-uint32_t RoundRunner::lay_out(std::span<Stream* const> streams, bool plain) {
-  const tf_generate_plan& plan = instance_.plan();
-  const uint32_t share =
-      std::min(plain ? 1 : plan.max_window_rows, plan.max_round_rows / static_cast<uint32_t>(streams.size()));
-  uint32_t total = 0;
-  for (Stream* stream : streams) {
-    Window& window = by_lane_[stream->lane];
-    window.stream = stream;
-    window.is_replay = stream->replay_rows_left() > 0;
-    const auto rows = stream->next_rows(window.is_replay ? std::min(share, stream->replay_rows_left()) : 1);
-    window.tokens.assign(rows.begin(), rows.end());
-    window.steerers.clear();
-    if (!window.is_replay) {
-      if (!stream->steerer) start_steering(*stream);
-      window.steerers.push_back(stream->steerer.value());
-    }
-    total += static_cast<uint32_t>(rows.size());
+// A stream gets one row, or its share of the round's rows if it is replaying.
+uint32_t RoundRunner::lay_out(Stream& stream, uint32_t share) {
+  Window& window = by_lane_[stream.lane];
+  window.stream = &stream;
+  window.is_replay = stream.replay_rows_left() > 0;
+  const auto rows = stream.next_rows(window.is_replay ? std::min(share, stream.replay_rows_left()) : 1);
+  window.tokens.reserve(instance_.plan().max_window_rows);
+  window.tokens.assign(rows.begin(), rows.end());
+  window.steerers.clear();
+  if (!window.is_replay) {
+    if (!stream.steerer) stream.steerer.emplace(stream.request, stream.prompt());
+    window.steerers.push_back(stream.steerer.value());
   }
-  return total;
+  return static_cast<uint32_t>(rows.size());
 }
 
 // Drafts take only pages that are free, and evict nobody. A plugin's drafter may take them as it proposes, so each
@@ -115,7 +121,11 @@ uint32_t RoundRunner::add_drafts(std::span<Stream* const> streams, uint32_t rows
                           {}});
   }
   if (proposals_.empty()) return rows;
-  drafter_->propose(proposals_, {static_cast<uint32_t>(streams.size()), rows, plan.max_round_rows - rows});
+  try {
+    drafter_->propose(proposals_, {static_cast<uint32_t>(streams.size()), rows, plan.max_round_rows - rows});
+  } catch (const std::bad_alloc& error) {
+    log_debug("a round has fewer drafts: {}", error.what());
+  }
 
   for (const Proposal& proposal : proposals_) {
     Window& window = by_lane_[proposal.lane];

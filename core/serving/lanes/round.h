@@ -20,7 +20,7 @@ class RoundRunner {
 
   // Every stream has read its pieces and holds pages for all its tokens. Those that finish or fail are marked ended.
   // Returns the number of tokens that the replies gained. In a `plain` round each has one row.
-  uint32_t run(std::span<Stream* const> streams, bool plain);
+  uint32_t run(std::span<Stream* const> offered, bool plain);
   void set_drafter(Drafter* drafter) { drafter_ = drafter; }
 
   uint64_t drafted() const { return drafted_; }
@@ -41,8 +41,9 @@ class RoundRunner {
     tf_window abi{};
   };
 
-  // Both return the round's rows.
-  uint32_t lay_out(std::span<Stream* const> streams, bool plain);
+  // Returns the window's rows.
+  uint32_t lay_out(Stream& stream, uint32_t share);
+  // Returns the round's rows.
   uint32_t add_drafts(std::span<Stream* const> streams, uint32_t rows);
   bool add_draft(Window& window, int32_t draft) const;
   const tf_window* describe(Window& window) const;
@@ -61,6 +62,7 @@ class RoundRunner {
   Drafter* drafter_;
   Sampler sampler_;
   std::vector<Window> by_lane_;
+  std::vector<Stream*> streams_;  // of this round
   std::vector<Proposal> proposals_;
   std::vector<const tf_window*> submitted_;
   uint64_t drafted_ = 0;

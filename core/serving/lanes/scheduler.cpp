@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/util/log.h"
+#include "core/util/memory.h"
 
 namespace tf::core {
 namespace {
@@ -14,8 +15,8 @@ constexpr std::chrono::seconds kCounterPeriod(1);
 constexpr std::chrono::milliseconds kPauseBeforeIdleWork(20);
 
 void deliver(const Stream& stream) {
-  if (stream.finish.reason == FinishReason::kFailed) log_error("a request failed: {}", stream.finish.error);
   try {
+    if (stream.finish.reason == FinishReason::kFailed) log_error("a request failed: {}", stream.finish.error);
     if (stream.request.on_finish) stream.request.on_finish(stream.finish);
   } catch (const std::exception& error) {
     log_error("a reply could not be delivered: {}", error.what());
@@ -83,7 +84,7 @@ double Scheduler::interrupt(const std::function<void(Stage&)>& change) {
 void Scheduler::start() {
   const std::lock_guard lock(mutex_);
   interrupted_ = false;
-  stage_.thread->post([this] { serve(); });
+  stage_.thread->post([this] { retry_while_out_of_memory([this] { serve(); }); });
 }
 
 void Scheduler::serve() {
@@ -93,12 +94,11 @@ void Scheduler::serve() {
   auto counted_at = Stream::Clock::now();
   while (true) {
     // First, since an interruption may have ended streams too.
-    const std::vector<std::unique_ptr<Stream>> finished = batcher.take_finished();
     const auto now = Stream::Clock::now();
-    const bool with_counters = !finished.empty() || now - counted_at > kCounterPeriod;
+    const bool with_counters = batcher.has_finished() || now - counted_at > kCounterPeriod;
     if (with_counters) counted_at = now;
     publish(instance, batcher, with_counters);
-    for (const auto& stream : finished) deliver(*stream);
+    for (const auto& stream : batcher.take_finished()) deliver(*stream);
 
     bool stopping = false;
     {
@@ -111,8 +111,7 @@ void Scheduler::serve() {
       }
       if (interrupted_ || (stopping_ && inbox_.empty() && batcher.idle())) return;
       stopping = stopping_;
-      for (auto& stream : inbox_) batcher.add(std::move(stream));
-      inbox_.clear();
+      for (; !inbox_.empty(); inbox_.pop_front()) batcher.add(std::move(inbox_.front()));
     }
     if (stopping) {
       batcher.end_all(FinishReason::kCancelled);

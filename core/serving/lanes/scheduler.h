@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -53,7 +54,7 @@ class Scheduler {
 
   mutable std::mutex mutex_;
   std::condition_variable wake_;
-  std::vector<std::unique_ptr<Stream>> inbox_;
+  std::deque<std::unique_ptr<Stream>> inbox_;
   bool stopping_ = false;
   bool interrupted_ = false;
   EngineStatus status_;

@@ -14,14 +14,14 @@ Steerer::Steerer(const LaneRequest& request, std::span<const int32_t> prompt)
   };
   if (wanted_.repetition != 1) std::ranges::for_each(prompt, note);
   const auto repeats = [&](size_t token) { return token < is_in_prompt.size() && is_in_prompt[token]; };
-  for (const LogitBias& given : request.logit_bias) {
+  for (const LogitBias& given : request.biases()) {
     if (!repeats(given.token)) tokens_.push_back(given.token);
   }
   std::ranges::sort(tokens_);
   for (const int32_t token : tokens_) penalties_.push_back(repeats(token) ? wanted_.repetition : 1);
   biases_.resize(tokens_.size());
   is_in_reply_.resize(tokens_.size());
-  for (const LogitBias& given : request.logit_bias) biases_[list(given.token)] = given.bias;
+  for (const LogitBias& given : request.biases()) biases_[list(given.token)] = given.bias;
 }
 
 void Steerer::push(int32_t token) {

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/serving/cache/cache_key.h"
 #include "core/serving/lanes/steerer.h"
 #include "core/serving/request.h"
 
@@ -23,7 +24,9 @@ struct Stream {
 
   explicit Stream(LaneRequest submitted) : request(std::move(submitted)), tokens(std::move(request.prompt)) {
     finish.prompt_tokens = length();
-    if (!request.rows.empty()) keyed_prompt = cache_key(tokens, request.rows);
+    if (!request.rows.empty() || !request.cache_scope.empty()) {
+      keyed_prompt = cache_key(tokens, request.rows, request.cache_scope);
+    }
   }
 
   uint32_t length() const { return static_cast<uint32_t>(tokens.size()); }
@@ -53,9 +56,10 @@ struct Stream {
 
   LaneRequest request;                // less its prompt
   std::vector<int32_t> tokens;        // the prompt, then the reply
-  std::vector<int32_t> keyed_prompt;  // only if it has rows
+  std::vector<int32_t> keyed_prompt;  // only if it has rows or a scope
   std::shared_ptr<std::atomic<bool>> cancelled = std::make_shared<std::atomic<bool>>(false);
   uint32_t max_length = 0;
+  uint64_t queued_after = 0;       // this many admissions
   uint32_t scored = 0;             // the prompt's tokens whose logprobs have been given
   std::optional<Steerer> steerer;  // for the next token, from the reply's first window on
 

@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <cerrno>
 #include <fstream>
+#include <random>
 #include <thread>
 
 #include "core/serving/cache/snapshot_points.h"
@@ -8,6 +10,26 @@
 #include "core/util/files.h"
 #include "tests/core/serving/lanes/rig.h"
 #include "tests/core/support/fixtures.h"
+
+namespace {
+
+// Unless it is empty, this folder is all there is on a disk of that size.
+std::filesystem::path small_disk;
+uint64_t small_disk_bytes = 0;
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names
+extern "C" ssize_t __real_write(int descriptor, const void* data, size_t bytes);
+extern "C" ssize_t __wrap_write(int descriptor, const void* data, size_t bytes) {
+  if (small_disk.empty()) return __real_write(descriptor, data, bytes);
+  uint64_t used = bytes;
+  for (const auto& file : tf::core::list_folder(small_disk)) used += std::filesystem::file_size(file);
+  if (used <= small_disk_bytes) return __real_write(descriptor, data, bytes);
+  errno = ENOSPC;
+  return -1;
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace tf::testing {
 namespace {
@@ -71,7 +93,17 @@ class Cache : public ::testing::Test {
     }
     rig.reset();
   }
-  void TearDown() override { stop(); }
+  void TearDown() override {
+    stop();
+    small_disk.clear();
+  }
+  // Files that are written within one tick of the clock would be of one age.
+  void stop_and_age_files() {
+    stop();
+    for (const fs::path& file : core::list_folder(states)) {
+      fs::last_write_time(file, fs::last_write_time(file) - std::chrono::seconds(1));
+    }
+  }
 
   // Having checked the reply.
   uint32_t cached(const core::LaneRequest& request) {
@@ -230,16 +262,78 @@ TEST_F(Cache, TheFolderKeepsToItsSizeAndSparesOtherFiles) {
   for (const uint64_t seed : {1, 2, 1, 3}) {
     start_on_disk('a', 4 * kStateBytes);  // two files
     cached(320, seed);
-    stop();
-    for (const fs::path& file : core::list_folder(states)) {
-      fs::last_write_time(file, fs::last_write_time(file) - std::chrono::seconds(1));
-    }
+    stop_and_age_files();
   }
   EXPECT_EQ(core::list_folder(states).size(), 3U);
   EXPECT_TRUE(fs::exists(notes));
   start_on_disk();
   EXPECT_EQ(cached(320, 1), 319U);
   EXPECT_EQ(cached(320, 2), 0U);
+}
+
+TEST_F(Cache, OnAFullDiskOldStatesMakeWayButNotForOneThatCannotFit) {
+  small_disk = states;
+  small_disk_bytes = 4 * kStateBytes;  // two files
+  for (const uint64_t seed : {1, 2, 3, 4}) {
+    start_on_disk();
+    cached(320, seed);
+    stop_and_age_files();
+  }
+  start_on_disk();
+  cached(2000, 5);
+  start_on_disk();
+  EXPECT_NE(log.text().find("the disk is full"), std::string::npos);
+  EXPECT_EQ(core::list_folder(states).size(), 2U);
+  EXPECT_EQ(cached(320, 3), 319U);
+  EXPECT_EQ(cached(320, 4), 319U);
+}
+
+TEST_F(Cache, AScopeSeesOnlyItsOwnStatesInMemoryAndOnDisk) {
+  const auto cached_for = [&](const std::string& scope) {
+    core::LaneRequest request = make_request(320, 4);
+    request.cache_scope = scope;
+    return cached(request);
+  };
+  start_on_disk();
+  EXPECT_EQ((Rows{cached_for("a"), cached_for("b"), cached_for("a")}), Rows({0, 0, 319}));
+  start_on_disk();
+  EXPECT_EQ((Rows{cached_for(""), cached_for("c"), cached_for("b"), cached_for("")}), Rows({0, 0, 319, 319}));
+}
+
+// Otherwise a guess would leave a state where it parts from another's prompt, and a second guess would find that.
+TEST_F(Cache, AnotherScopesPromptDoesNotMoveTheSnapshotPoints) {
+  start();
+  core::LaneRequest request = make_request(400, 4);
+  cached(request);
+  request.cache_scope = "other";
+  request.prompt[300] ^= 1;
+  cached(request);
+  EXPECT_EQ(rig->rows_of("prompt"), Rows({399, 399}));
+}
+
+TEST_F(Cache, AReplyThatIsReadWhenIdleStaysInItsScope) {
+  start();
+  core::LaneRequest request = make_request(100, 40);
+  request.cache_scope = "a";
+  request.next_prompt = [](std::span<const int32_t> tokens) { return std::vector(tokens.begin(), tokens.end()); };
+  const std::vector<int32_t> reply = rig->run(request).tokens;
+  while (rig->batcher.has_idle_work()) rig->batcher.do_idle_work();
+  request.prompt.insert(request.prompt.end(), reply.begin(), reply.end());
+  request.prompt.push_back(1);
+  EXPECT_EQ(cached(request), 140U);
+  request.cache_scope.clear();
+  EXPECT_EQ(cached(request), 0U);
+}
+
+// Files hold these ids, so they are part of the format. The bits are those of the standard's mt19937.
+TEST(CacheKey, IsTheSameInEveryRelease) {
+  const std::vector<int32_t> tokens = {5, 6, 7};
+  EXPECT_EQ(core::cache_key(tokens, {}, ""), tokens);
+  std::seed_seq seed{'k', 'e', 'y'};
+  std::mt19937 draw(seed);
+  for (size_t i = 0; const int32_t id : core::cache_key(tokens, {}, "key")) {
+    EXPECT_EQ(id, tokens[i++] ^ static_cast<int32_t>(draw()));
+  }
 }
 
 TEST_F(Cache, AFolderThatVanishesCostsOnlyItsStates) {

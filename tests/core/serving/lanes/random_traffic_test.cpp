@@ -120,6 +120,9 @@ void run_traffic(uint64_t seed, Coverage& coverage) {
     Client& client = clients.emplace_back();
     draw_request(client, dice, rig->config.context, clients.size());
     if (rig->model.lookahead == 0 && dice.one_in(2)) add_picture(client.request, dice);
+    client.request.client = dice.one_in(3) ? "another" : "";
+    client.request.group = dice.between(0, 2);
+    if (dice.one_in(6)) client.request.cache_scope = "apart";
     if (oracle != nullptr) oracle->learn(client.request);
     rig->add(client.request);
     for (uint32_t steps = dice.between(0, 5); steps > 0; --steps) rig->step();
@@ -158,7 +161,7 @@ void run_traffic(uint64_t seed, Coverage& coverage) {
 
 TEST(RandomTraffic, EveryReplyEqualsItsSoloRun) {
   Coverage coverage;
-  for (uint64_t seed = 0; seed < 260; ++seed) {
+  for (uint64_t seed = 0; seed < 340; ++seed) {
     ASSERT_NO_FATAL_FAILURE(run_traffic(seed, coverage)) << "seed " << seed;
   }
   EXPECT_GT(coverage.evictions, 200U);

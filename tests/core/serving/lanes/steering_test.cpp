@@ -60,12 +60,16 @@ void listen(core::LaneRequest& request, std::vector<float>& heard, bool to_promp
   if (to_prompt) request.on_prompt_logprobs = request.on_logprobs;
 }
 
+std::shared_ptr<const std::vector<core::LogitBias>> biases(std::vector<core::LogitBias> list) {
+  return std::make_shared<const std::vector<core::LogitBias>>(std::move(list));
+}
+
 core::LaneRequest steered_request(Dice& dice, uint64_t seed) {
   core::LaneRequest request = make_request(dice.between(1, 20), dice.between(1, 25), seed);
   if (dice.one_in(3)) request.sampling.temperature = 0;
   if (dice.one_in(2)) request.sampling.top_k = 5;
   if (dice.one_in(2)) request.penalties = {0.5F, 0.25F, dice.one_in(2) ? 1 : 1.5F};
-  if (dice.one_in(2)) request.logit_bias = {{9, -100}, {1, 1.5F}};
+  if (dice.one_in(2)) request.logit_bias = biases({{9, -100}, {1, 1.5F}});
   if (dice.one_in(2)) request.guide = std::make_shared<HashGuide>(seed, dice.between(0, 60));
   request.top_logprobs = dice.between(0, 3);
   return request;
@@ -125,7 +129,7 @@ TEST(Steering, GreedyTokensFollowTheFormula) {
   core::LaneRequest request = make_request(6, 100);
   request.sampling.temperature = 0;
   request.penalties = {0.75F, 0.125F, 2};
-  request.logit_bias = {{20, 1.5F}, {request.prompt[2], 2}};
+  request.logit_bias = biases({{20, 1.5F}, {request.prompt[2], 2}});
   Tokens wanted;
   request.on_logits = [&](std::span<const float> raw) {
     std::vector<float> logits(raw.begin(), raw.end());
@@ -134,7 +138,7 @@ TEST(Steering, GreedyTokensFollowTheFormula) {
       if (count > 0 || std::ranges::count(request.prompt, id) > 0) logits[id] /= 2;
       logits[id] -= count * 0.125F + (count > 0 ? 0.75F : 0);
     }
-    for (const core::LogitBias& given : request.logit_bias) logits[given.token] += given.bias;
+    for (const core::LogitBias& given : request.biases()) logits[given.token] += given.bias;
     wanted.push_back(static_cast<int32_t>(std::ranges::max_element(logits) - logits.begin()));
   };
   const Tokens reply = rig.run(request).tokens;
