@@ -95,7 +95,8 @@ std::vector<int32_t> Bpe::merge(std::span<const int32_t> symbols) const {
 // A row of tokens is a word's encoding exactly when each two neighbours, merged on their own, stay those two tokens.
 // So each window takes back the last few tokens and merges their bytes again along with its own. If the first of them
 // comes out the same, it still suits the token before it, and the whole row stands; if not, twice as many go back.
-size_t Bpe::encode(std::string_view word, std::vector<int32_t>& ids) const {
+size_t Bpe::encode(std::string_view word, std::vector<int32_t>& ids, const std::function<void(size_t)>& watch) const {
+  if (watch) watch(ids.size());
   if (const std::optional<int32_t> whole = spec_.ignore_merges ? find_token(word) : std::nullopt) {
     ids.push_back(*whole);
     return word.size();
@@ -104,6 +105,7 @@ size_t Bpe::encode(std::string_view word, std::vector<int32_t>& ids) const {
   const size_t first = ids.size();
   size_t work = 0;
   for (size_t done = 0; done < symbols.size(); done += window_) {
+    if (watch && done > 0) watch(ids.size());
     const size_t end = std::min(done + window_, symbols.size());
     for (size_t taken_back = 2;; taken_back *= 2) {
       const size_t kept = ids.size() - std::min(taken_back, ids.size() - first);

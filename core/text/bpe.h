@@ -4,6 +4,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -21,7 +22,8 @@ class Bpe {
   explicit Bpe(const TokenizerSpec& spec, size_t window = 1024);
 
   // Returns the work done, as the number of bytes that went through merging, some of them more than once.
-  size_t encode(std::string_view word, std::vector<int32_t>& ids) const;
+  // `watch` is told the size of `ids` before each window.
+  size_t encode(std::string_view word, std::vector<int32_t>& ids, const std::function<void(size_t)>& watch = {}) const;
 
   std::optional<int32_t> find_token(std::string_view bytes) const;
 

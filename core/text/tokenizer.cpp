@@ -56,16 +56,19 @@ struct Tokenizer::Parts {
     }
   }
 
-  std::vector<int32_t> encode(SourcedText source, Framing framing) const {
+  std::vector<int32_t> encode(SourcedText source, Framing framing, const TokenWatch& watch) const {
     std::vector<int32_t> ids;
     if (framing == Framing::kPostProcessor) ids = spec.prefix_ids;
-    encode_around(raw_tokens, source, ids, [&](SourcedText between) { normalize_and_encode(between, ids); });
+    encode_around(raw_tokens, source, ids, [&](SourcedText between) {
+      if (watch) watch(ids.size());
+      normalize_and_encode(between, ids, watch);
+    });
     if (framing == Framing::kPostProcessor) ids.insert(ids.end(), spec.suffix_ids.begin(), spec.suffix_ids.end());
     return ids;
   }
 
   // Each side of a user span's edge is normalized apart, so that every resulting byte has one source.
-  void normalize_and_encode(SourcedText source, std::vector<int32_t>& ids) const {
+  void normalize_and_encode(SourcedText source, std::vector<int32_t>& ids, const TokenWatch& watch) const {
     std::string text;
     std::string from_user;
     for (size_t begin = 0; begin < source.text.size();) {
@@ -76,7 +79,7 @@ struct Tokenizer::Parts {
       begin = end;
     }
     encode_around(normalized_tokens, {text, from_user}, ids, [&](SourcedText between) {
-      pre_tokenizer.for_each_word(between.text, [&](std::string_view word) { bpe.encode(word, ids); });
+      pre_tokenizer.for_each_word(between.text, [&](std::string_view word) { bpe.encode(word, ids, watch); });
     });
   }
 
@@ -104,14 +107,14 @@ Tokenizer::Tokenizer(std::string_view tokenizer_json) {
   }
 }
 
-std::vector<int32_t> Tokenizer::encode(std::string_view text, Framing framing) const {
+std::vector<int32_t> Tokenizer::encode(std::string_view text, Framing framing, const TokenWatch& watch) const {
   require_utf8(text);
-  return parts_->encode({text, std::string(text.size(), 0)}, framing);
+  return parts_->encode({text, std::string(text.size(), 0)}, framing, watch);
 }
 
-std::vector<int32_t> Tokenizer::encode(const MarkedText& text, Framing framing) const {
+std::vector<int32_t> Tokenizer::encode(const MarkedText& text, Framing framing, const TokenWatch& watch) const {
   require_utf8(text.text);
-  return parts_->encode({text.text, flag_user_bytes(text)}, framing);
+  return parts_->encode({text.text, flag_user_bytes(text)}, framing, watch);
 }
 
 std::string Tokenizer::decode(std::span<const int32_t> ids, SpecialTokens special) const {

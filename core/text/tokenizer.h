@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,6 +19,9 @@ enum class Framing : uint8_t { kNone, kPostProcessor };
 // Whether decoding spells out the tokens flagged special: transformers' skip_special_tokens.
 enum class SpecialTokens : uint8_t { kKeep, kSkip };
 
+// Is told, every few tokens, how many there are so far. It may throw, to give up on the text.
+using TokenWatch = std::function<void(size_t tokens)>;
+
 // A byte-level BPE tokenizer. It is immutable, so any thread may call it, and copies share their tables.
 // Invalid UTF-8 and ids outside [0, vocab_size()) throw InputError.
 class Tokenizer {
@@ -26,9 +30,11 @@ class Tokenizer {
   explicit Tokenizer(std::string_view tokenizer_json);
 
   // Every added token that the text spells becomes its id.
-  std::vector<int32_t> encode(std::string_view text, Framing framing = Framing::kNone) const;
+  std::vector<int32_t> encode(std::string_view text, Framing framing = Framing::kNone,
+                              const TokenWatch& watch = {}) const;
   // The same, except that a control token with any byte in a user span stays ordinary text.
-  std::vector<int32_t> encode(const MarkedText& text, Framing framing = Framing::kNone) const;
+  std::vector<int32_t> encode(const MarkedText& text, Framing framing = Framing::kNone,
+                              const TokenWatch& watch = {}) const;
 
   // Always valid UTF-8: bytes that form no character become U+FFFD.
   std::string decode(std::span<const int32_t> ids, SpecialTokens special = SpecialTokens::kKeep) const;

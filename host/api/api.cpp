@@ -1,7 +1,6 @@
 #include "host/api/api.h"
 
 #include <algorithm>
-#include <atomic>
 #include <ctime>
 #include <string_view>
 #include <utility>
@@ -9,6 +8,8 @@
 #include "core/util/error.h"
 #include "core/util/log.h"
 #include "core/util/percent.h"
+#include "core/util/sha256.h"
+#include "host/api/body.h"
 #include "host/api/embeddings.h"
 #include "host/api/errors.h"
 #include "host/api/json_text.h"
@@ -23,29 +24,16 @@ namespace json = boost::json;
 
 constexpr std::string_view kModelRoute = "/v1/models/";  // and an id, which may hold slashes
 
-// Only data URLs, and the `data` of Anthropic's images, may fill a large body: other JSON takes many times its size to
-// parse and tokenize.
-void check_text_size(std::string_view body) {
-  constexpr size_t kMaxTextBytes = size_t{32} << 20;
-  constexpr std::string_view kData = "\"data";
-  size_t text_bytes = body.size();
-  for (size_t at = 0; text_bytes > kMaxTextBytes && (at = body.find(kData, at)) != std::string_view::npos;) {
-    at += kData.size();
-    const bool is_key = body.substr(at).starts_with('"');
-    if (is_key) at = std::min(body.find_first_not_of(": \t\r\n", at + 1), body.size());
-    if (!body.substr(at).starts_with(is_key ? '"' : ':')) continue;
-    const size_t end = std::min(body.find('"', at + 1), body.size());
-    text_bytes -= end - std::exchange(at, end);
-  }
-  if (text_bytes > kMaxTextBytes) {
-    throw http::StatusError(
-        413, fmt::format("the request's body is larger than {} MiB, not counting its data URLs", kMaxTextBytes >> 20));
-  }
+constexpr size_t kMaxDetokenizedBytes = size_t{64} << 20;
+
+// Only requests with the same key and the same salt share what is cached. Empty with neither.
+std::string cache_scope(const http::Exchange& exchange, const Field& body) {
+  const std::string salt = body["cache_salt"].string_or("");
+  return exchange.client().empty() && salt.empty() ? "" : core::sha256_hex(exchange.client() + "\n" + salt);
 }
 
-json::value parse_body(const http::Exchange& exchange) {
-  check_text_size(exchange.request().body);
-  return parse_json(exchange.request().body, "the request's body");
+core::IsCancelled when_abandoned(const std::shared_ptr<http::Exchange>& exchange) {
+  return [exchange] { return exchange->is_abandoned(); };
 }
 
 void send_json(http::Exchange& exchange, json::object body, int status = 200) {
@@ -59,9 +47,13 @@ void guarded(http::Exchange& exchange, const Route& route) {
   try {
     route();
   } catch (const core::InputError& error) {
+    if (error.code() == "cancelled") return;  // nobody is there to be told
     exchange.send(
         error_response(path, error.code() == kModelNotFound ? 404 : 400, word_error(path, error), error.code()));
   } catch (const http::StatusError& error) {
+    exchange.send(error_response(path, error.status(), error.what()));
+  } catch (const std::bad_alloc&) {
+    const http::StatusError error = http::out_of_memory();
     exchange.send(error_response(path, error.status(), error.what()));
   } catch (const std::exception& error) {
     core::log_error("{} failed: {}", path, error.what());
@@ -74,19 +66,24 @@ void guarded(http::Exchange& exchange, const Route& route) {
 Api::Api(const core::PluginRegistry& registry, core::Reloader& reloader, const ServedModels& models)
     : registry_(registry), reloader_(reloader), models_(models), started_(std::time(nullptr)) {}
 
+// Large requests wait for each other, and leave the worker pool to the small.
 void Api::handle(const Exchange& exchange) {
-  guarded(*exchange, [&] { route(exchange); });
+  guarded(*exchange, [&] {
+    if (exchange->request().method != "POST" || !looks_large(exchange->request())) return route(exchange);
+    in_background(large_work_, exchange, [this, exchange](const auto& /*is_cancelled*/) { route(exchange); });
+  });
 }
 
-void Api::in_background(const Exchange& exchange, SlowAnswer work) {
-  const auto gone = std::make_shared<std::atomic<bool>>(false);
-  exchange->on_disconnect([gone] { gone->store(true); });
-  slow_work_.post(
-      [exchange, gone, work = std::move(work)] { guarded(*exchange, [&] { work([gone] { return gone->load(); }); }); });
+void Api::in_background(SlowWork& threads, const Exchange& exchange, SlowAnswer work) {
+  threads.post([exchange, work = std::move(work)] {
+    if (!exchange->is_abandoned()) guarded(*exchange, [&] { work(when_abandoned(exchange)); });
+  });
 }
 
-void Api::in_background_if(bool is_slow, const Exchange& exchange, SlowAnswer work) {
-  is_slow ? in_background(exchange, std::move(work)) : work({});
+SlowWork* Api::threads_for(const Exchange& exchange, const Prompt& prompt) {
+  const bool has_much_text = is_large(exchange->request(), prompt);
+  if (has_media(prompt)) return has_much_text ? &large_media_work_ : &media_work_;
+  return has_much_text && !looks_large(exchange->request()) ? &large_work_ : nullptr;
 }
 
 void Api::route(const Exchange& exchange) {
@@ -132,29 +129,35 @@ void Api::route(const Exchange& exchange) {
 }
 
 void Api::answer(const Exchange& exchange, ApiCall (*read)(const Field& body)) {
-  const json::value body = parse_body(*exchange);
+  if (exchange->is_abandoned()) return;
+  json::value body = parse_body(*exchange);
   ApiCall call = read(Field(body));
   call.request.arrival = exchange->arrival();
+  call.request.cache_scope = cache_scope(*exchange, Field(body));
   Generator& generator = model_for<Generator>(Field(body));
-  const bool is_slow = has_media(call.request.prompt);
-  in_background_if(is_slow, exchange, [&generator, exchange, call = std::move(call)](const auto& is_cancelled) mutable {
+  body = nullptr;  // rendering needs the room
+  SlowWork* threads = threads_for(exchange, call.request.prompt);
+  SlowAnswer work = [&generator, exchange, call = std::move(call)](const auto& is_cancelled) mutable {
+    core::throw_if_cancelled(is_cancelled);
     relay(generator, std::move(call), exchange, is_cancelled);
-  });
+  };
+  threads != nullptr ? in_background(*threads, exchange, std::move(work)) : work(when_abandoned(exchange));
 }
 
 void Api::embeddings(const Exchange& exchange) {
   const json::value body = parse_body(*exchange);
   const auto& model = model_for<core::ImageEmbedder>(Field(body));
-  in_background(exchange, [&model, exchange, call = read_embeddings(Field(body))](const auto& is_cancelled) {
-    exchange->send({.body = answer_embeddings(model, call, is_cancelled)});
-  });
+  in_background(media_work_, exchange,
+                [&model, exchange, call = read_embeddings(Field(body))](const auto& is_cancelled) {
+                  exchange->send({.body = answer_embeddings(model, call, is_cancelled)});
+                });
 }
 
 template <auto kAnswer>
 void Api::latents(const Exchange& exchange) {
   const auto body = std::make_shared<const json::value>(parse_body(*exchange));
   auto& model = model_for<core::LatentModel>(Field(*body));
-  in_background(exchange, [&model, exchange, body](const auto& is_cancelled) {
+  in_background(media_work_, exchange, [&model, exchange, body](const auto& is_cancelled) {
     send_json(*exchange, kAnswer(model, Field(*body), is_cancelled));
   });
 }
@@ -162,12 +165,15 @@ void Api::latents(const Exchange& exchange) {
 void Api::with_tokens(const Exchange& exchange, const Field& body, Prompt prompt,
                       json::object (*reply)(const std::vector<int32_t>& tokens, uint32_t context)) {
   const Generator& generator = model_for<Generator>(body);
-  const bool is_slow = has_media(prompt);
-  in_background_if(is_slow, exchange,
-                   [&generator, exchange, reply, prompt = std::move(prompt)](const auto& is_cancelled) mutable {
-                     const std::vector<int32_t> tokens = generator.tokenize(std::move(prompt), is_cancelled);
-                     send_json(*exchange, reply(tokens, generator.model().context()));
-                   });
+  SlowWork* threads = threads_for(exchange, prompt);
+  SlowAnswer work = [&generator, exchange, reply, scope = cache_scope(*exchange, body),
+                     prompt = std::move(prompt)](const auto& is_cancelled) mutable {
+    send_json(*exchange,
+              reply(generator.tokenize(std::move(prompt), scope, is_cancelled), generator.model().context()));
+  };
+  if (threads != nullptr) return in_background(*threads, exchange, std::move(work));
+  // A client that has only ended its output still gets an answer that is quick.
+  work(looks_large(exchange->request()) ? when_abandoned(exchange) : nullptr);
 }
 
 void Api::tokenize(const Exchange& exchange) {
@@ -198,8 +204,15 @@ void Api::message_tokens(const Exchange& exchange) {
 
 void Api::detokenize(const Exchange& exchange) {
   const json::value body = parse_body(*exchange);
+  const core::Tokenizer& tokenizer = model_for<Generator>(Field(body)).model().tokenizer();
+  const Field field = Field(body)["tokens"];
+  const std::vector<int32_t> tokens = field.token_ids();
+  size_t bytes = 0;
+  for (const int32_t token : tokens) bytes += tokenizer.token_bytes(token).size();
+  if (bytes > kMaxDetokenizedBytes)
+    field.refuse(fmt::format("would make more than {} MiB of text", kMaxDetokenizedBytes >> 20));
   json::object reply;
-  reply["prompt"] = model_for<Generator>(Field(body)).model().tokenizer().decode(Field(body)["tokens"].token_ids());
+  reply["prompt"] = tokenizer.decode(tokens);
   send_json(*exchange, std::move(reply));
 }
 

@@ -33,8 +33,9 @@ class Api {
 
   void route(const Exchange& exchange);
   // Runs `work` off the worker pool. What it throws is sent as from any route, and a disconnect cancels it.
-  void in_background(const Exchange& exchange, SlowAnswer work);
-  void in_background_if(bool is_slow, const Exchange& exchange, SlowAnswer work);
+  static void in_background(SlowWork& threads, const Exchange& exchange, SlowAnswer work);
+  // Where to prepare this prompt; null for this thread. Throws StatusError if it has too much text.
+  SlowWork* threads_for(const Exchange& exchange, const Prompt& prompt);
   template <typename Model>
   Model& model_for(const Field& body) const {
     const Field name = body["model"];
@@ -66,7 +67,10 @@ class Api {
   core::Reloader& reloader_;
   const ServedModels& models_;
   int64_t started_;
-  SlowWork slow_work_;
+  // Each may post to those above it, so they end in the opposite order.
+  SlowWork media_work_{64};       // waits for downloads, decoders and towers
+  SlowWork large_media_work_{2};  // the same, with much text to render too
+  SlowWork large_work_{4};        // parses and tokenizes much text
 };
 
 }  // namespace tf::host

@@ -39,10 +39,11 @@ constexpr Unsupported kLimits[] = {
 };
 constexpr Unsupported kUnsupportedStructures[] = {{"choice"}, {"grammar"}, {"regex"}, {"structural_tag"}};
 
-// Any 64 bits, signed or not.
+// Any 64 bits, signed or not, but -1, by which clients ask for a fresh one.
 std::optional<uint64_t> read_seed(const Field& seed) {
   if (seed && seed.value().is_uint64()) return seed.value().get_uint64();
-  return seed.integer(std::numeric_limits<int64_t>::min(), std::numeric_limits<int64_t>::max());
+  const auto given = seed.integer(std::numeric_limits<int64_t>::min(), std::numeric_limits<int64_t>::max());
+  return given == -1 ? std::nullopt : given;
 }
 
 std::vector<core::LogitBias> read_bias(const Field& field) {
@@ -73,13 +74,15 @@ void read_bare_schema(const Field& schema, GenerationRequest& request) {
 boost::json::value any_object() { return boost::json::object{{"type", "object"}}; }
 
 void read_steering(const Field& body, GenerationRequest& request) {
-  core::Penalties& penalties = request.steering.penalties;
-  penalties.presence = body["presence_penalty"].number().value_or(0);
-  penalties.frequency = body["frequency_penalty"].number().value_or(0);
-  penalties.repetition = body["repetition_penalty"].number().value_or(body["repeat_penalty"].number().value_or(1));
-  request.steering.logit_bias = read_bias(body["logit_bias"]);
+  Steering& steering = request.steering;
+  steering.presence_penalty = body["presence_penalty"].number();
+  steering.frequency_penalty = body["frequency_penalty"].number();
+  for (const char* key : {"repeat_penalty", "repetition_penalty"}) {
+    if (const auto penalty = body[key].number()) steering.repetition_penalty = penalty;
+  }
+  steering.logit_bias = std::make_shared<const std::vector<core::LogitBias>>(read_bias(body["logit_bias"]));
   for (const char* key : {"thinking_token_budget", "thinking_budget"}) {
-    if (const auto budget = body[key].integer(0, kMaxCount)) request.steering.thinking_budget = *budget;
+    if (const auto budget = body[key].integer(0, kMaxCount)) steering.thinking_budget = *budget;
   }
   const Field structure = body["structured_outputs"];
   refuse_unsupported(structure, kUnsupportedStructures);

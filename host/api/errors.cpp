@@ -52,7 +52,8 @@ std::string word_error(std::string_view path, const core::InputError& error) {
   const auto* counts = dynamic_cast<const Overflow*>(&error);
   if (is_anthropic(path)) {
     if (counts == nullptr) return fmt::format("prompt is too long: {}", error.what());
-    return fmt::format("prompt is too long: {} tokens > {} maximum", counts->prompt_tokens, counts->context - 1);
+    return fmt::format("prompt is too long: {} tokens > {} maximum{}", counts->prompt_tokens, counts->context - 1,
+                       counts->is_whole_count ? "" : " (counting stopped there)");
   }
   if (counts == nullptr || path.starts_with("/v1/responses")) {
     return fmt::format("Your input exceeds the context window of this model: {}.", error.what());

@@ -19,10 +19,16 @@ namespace {
 namespace json = boost::json;
 
 constexpr size_t kMaxDepth = 128;
+// It is not UTF-8, so no request can hold it.
+constexpr std::string_view kPrewritten = "\xFF";
 
 void append(const json::value& value, std::string& text) {
   const char* separator = "";
   if (const auto* object = value.if_object()) {
+    if (object->size() == 1 && object->begin()->key() == kPrewritten) {
+      text += std::string_view(object->begin()->value().as_string());
+      return;
+    }
     text += '{';
     for (const auto& member : *object) {
       text.append(separator).append(json::serialize(member.key())) += ':';
@@ -118,8 +124,17 @@ std::string to_json_text(const json::value& value) {
   append(value, text);
   // A path or a message may hold any bytes. JSON ends in ASCII, so no unfinished character is left over.
   std::string valid;
+  valid.reserve(text.size());
   core::append_repaired_utf8(text, valid);
   return valid;
+}
+
+json::value prewritten(const json::value& value) {
+  std::string text;
+  append(value, text);
+  json::object holder(1);
+  holder.emplace(kPrewritten, text);
+  return holder;
 }
 
 }  // namespace tf::host

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/text/utf8.h"
+#include "host/api/json_text.h"
 #include "host/api/reply_writer.h"
 
 namespace tf::host {
@@ -48,7 +49,7 @@ void ContentLogprobs::add(const core::Tokenizer& tokenizer, const Delta& delta, 
     json::object entry = entry_of(tokenizer, next.logprobs.chosen);
     json::array& top = entry["top_logprobs"].emplace_array();
     for (const core::Logprob& other : next.logprobs.top) top.emplace_back(entry_of(tokenizer, other));
-    entries.emplace_back(std::move(entry));
+    entries.emplace_back(prewritten(std::move(entry)));
   }
   if (!delta.calls.empty()) waiting_.clear();  // the white space before it
   if (!delta.calls.empty() || unclaimed_bytes_ > 0) unclaimed_bytes_ = 0;
@@ -68,6 +69,7 @@ void TextLogprobs::add(const core::Tokenizer& tokenizer, int32_t token, const co
     others.emplace(spelling(bytes_of(tokenizer, other.token)), widen(other.logprob));
   }
   others.emplace(spelling(bytes), chosen);
+  top = prewritten(top);
 }
 
 json::object TextLogprobs::take() {

@@ -134,6 +134,7 @@ class OpenAiWriter final : public ReplyWriter {
     std::vector<int32_t> spelled = choice.prompt;
     std::erase_if(spelled, [&tokenizer](int32_t token) { return token >= tokenizer.vocab_size(); });
     choice.content = text ? *text : tokenizer.decode(spelled);
+    if (!outlet().stream) outlet().exchange->held().add(choice.content.size());
     for (size_t i = 0; style_.logprobs && i <= first.prompt_logprobs.size(); ++i) {
       const int32_t token = choice.prompt[i];
       // A BOS that the tokenizer added is not in the text.

@@ -21,6 +21,7 @@ json::object tensorfold(const core::Finish& finish, const core::Sampling& sampli
   return {{"token_sha", sha.substr(0, 12)},
           {"token_sha256", sha},
           {"time_to_first_token", finish.time_to_first_token},
+          {"admitted_ahead", finish.admitted_ahead},
           {"prefill_seconds", finish.prefill_seconds},
           {"seconds", finish.decode_seconds},
           {"tokens_per_second", ratio(static_cast<double>(finish.tokens.size()) - 1, finish.decode_seconds)},
@@ -50,7 +51,8 @@ void ReplyWriter::send_event(std::string_view name, json::object data) const {
 }
 
 void ReplyWriter::send_whole(json::object body) const {
-  outlet_.exchange->send({.body = to_json_text(std::move(body))});
+  const http::Response response{.body = to_json_text(std::move(body))};  // `body` is freed before the text is copied
+  outlet_.exchange->send(response);
 }
 
 // A conversation outlives the server, and the ids of its calls must stay distinct.

@@ -31,6 +31,8 @@ class ReplyWriter {
   virtual ~ReplyWriter() = default;
 
   const Outlet& outlet() const { return outlet_; }
+  // Whether it holds on to the reply's logprobs until it is closed.
+  virtual bool keeps_logprobs() const { return !outlet_.stream; }
 
   virtual void expect(const core::LaneRequest& choice) = 0;
   // For a stream only.

@@ -42,6 +42,9 @@ class ResponsesWriter final : public ReplyWriter {
     response_.insert(style_.settings.begin(), style_.settings.end());
   }
 
+  // A stream ends with the whole response.
+  bool keeps_logprobs() const override { return true; }
+
   void expect(const core::LaneRequest& request) override {
     sampling_ = request.sampling;
     response_["temperature"] = widen(sampling_.temperature);

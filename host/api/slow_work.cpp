@@ -3,19 +3,16 @@
 #include <chrono>
 #include <utility>
 
+#include "core/util/memory.h"
+
 namespace tf::host {
-namespace {
-
-constexpr size_t kMostThreads = 64;
-
-}  // namespace
 
 void SlowWork::post(std::function<void()> task) {
   const std::lock_guard lock(mutex_);
   threads_.remove_if([](const std::future<void>& thread) {
     return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
   });
-  if (running_ < kMostThreads) {
+  if (running_ < most_threads_) {
     threads_.push_back(std::async(std::launch::async, [this] { run(); }));
     ++running_;
   }
@@ -32,7 +29,7 @@ void SlowWork::run() {
     const std::function<void()> task = std::move(tasks_.front());
     tasks_.pop_front();
     lock.unlock();
-    task();
+    core::unless_out_of_memory(task);
   }
 }
 

@@ -9,16 +9,19 @@
 
 namespace tf::host {
 
-// Threads for work that may wait for long, on a download, a decoder or a tower, and so would use up the few that
-// parse requests. They start when there is work and end when there is none. Any thread may post.
+// Threads for work that takes long, and so would use up the few that parse requests. They start when there is work and
+// end when there is none. Any thread may post.
 class SlowWork {
  public:
-  // The task must not throw.
+  explicit SlowWork(size_t most_threads) : most_threads_(most_threads) {}
+
+  // The task may throw only bad_alloc.
   void post(std::function<void()> task);
 
  private:
   void run();
 
+  const size_t most_threads_;
   std::mutex mutex_;
   std::deque<std::function<void()>> tasks_;
   size_t running_ = 0;

@@ -5,6 +5,7 @@
 
 #include "core/serving/lanes/thermal_throttle.h"
 #include "core/util/log.h"
+#include "core/util/memory.h"
 #include "host/api/api.h"
 #include "host/cli/commands.h"
 #include "host/gate/gate.h"
@@ -27,6 +28,7 @@ void serve(core::PluginRegistry& registry, const Options& options) {
                       listeners.front()->url());
   }
 
+  const std::jthread trimmer = core::return_freed_memory();
   const ServedModels models(registry, options.models, options.defaults);
   core::Reloader reloader(registry, models.capabilities(), options.reload);
   Api api(registry, reloader, models);

@@ -17,12 +17,20 @@
 namespace tf::host {
 namespace {
 
+// A comment starts a line or follows white space, so a key may hold a '#'.
+std::string_view without_comment(std::string_view line) {
+  size_t at = line.find('#');
+  while (at != 0 && at != std::string_view::npos && line[at - 1] != ' ' && line[at - 1] != '\t')
+    at = line.find('#', at + 1);
+  return line.substr(0, at);
+}
+
 std::vector<std::string> read_keys(const std::string& file) {
   const std::string text = core::read_document(file);
   std::vector<std::string> keys;
   for (std::string_view rest = text; !rest.empty();) {
-    const std::string_view key = core::trim_ascii(core::take_until(rest, '\n'));
-    if (!key.empty() && !key.starts_with('#')) keys.emplace_back(key);
+    const std::string_view key = core::trim_ascii(without_comment(core::take_until(rest, '\n')));
+    if (!key.empty()) keys.emplace_back(key);
   }
   if (keys.empty()) throw core::InputError(fmt::format("--api-key-file {} holds no key", file));
   return keys;
@@ -107,7 +115,7 @@ std::optional<http::Response> Access::screen(const http::Request& head) const {
     }
     if (head.method == "OPTIONS") return preflight(head);
   }
-  if (needs_key(head.path) && !is_key(bearer_token(head)) && !is_key(head.header("x-api-key"))) {
+  if (needs_key(head.path) && client_of(head).empty()) {
     http::Response response = error_response(
         head.path, 401, "a valid API key is required, as 'Authorization: Bearer KEY' or 'x-api-key: KEY'",
         "invalid_api_key");
@@ -118,6 +126,13 @@ std::optional<http::Response> Access::screen(const http::Request& head) const {
     return error_response(head.path, 403, "without --api-key, only a caller on the server's machine may reload");
   }
   return std::nullopt;
+}
+
+std::string Access::client_of(const http::Request& head) const {
+  for (const std::string_view candidate : {bearer_token(head), head.header("x-api-key")}) {
+    if (has_keys() && is_key(candidate)) return core::sha256_hex(candidate);
+  }
+  return {};
 }
 
 std::string Access::cors_headers(const http::Request& head) const {

@@ -20,6 +20,8 @@ class Access {
 
   // The answer to a request that may go no further: a refusal, or what a browser asks before a cross-origin request.
   std::optional<http::Response> screen(const http::Request& head) const;
+  // What stands for the request's key, and does not give it away. Empty without a valid one.
+  std::string client_of(const http::Request& head) const;
   // Header lines for every answer to this request, which let a listed origin's page read it.
   std::string cors_headers(const http::Request& head) const;
 

@@ -74,6 +74,7 @@ http::Response Gate::refusal(const http::Request& head, const http::StatusError&
 
 void Gate::observe(http::Exchange& exchange) {
   exchange.add_headers(access_.cors_headers(exchange.request()));
+  exchange.set_client(access_.client_of(exchange.request()));
   exchange.on_end(
       [log = log_](const http::Request& request, const http::Outcome& outcome) { log->add(request, outcome); });
 }

@@ -1,5 +1,8 @@
 #include "host/generation/generator.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <memory>
 #include <random>
 #include <utility>
@@ -20,8 +23,10 @@ uint64_t fresh_seed() {
 }
 
 // The callbacks only mark what is wanted, until the job starts.
-void apply(const Steering& steering, core::LaneRequest& lane) {
-  lane.penalties = steering.penalties;
+void apply(const Steering& steering, const core::GenerationDefaults& defaults, core::LaneRequest& lane) {
+  lane.penalties = {steering.presence_penalty.value_or(defaults.presence_penalty),
+                    steering.frequency_penalty.value_or(defaults.frequency_penalty),
+                    steering.repetition_penalty.value_or(defaults.repetition_penalty)};
   lane.logit_bias = steering.logit_bias;
   lane.top_logprobs = steering.logprobs.value_or(0);
   const auto ignore = [](const core::Logprobs& /*logprobs*/) {};
@@ -42,6 +47,14 @@ std::optional<ReasoningMarks> find_marks(const core::LanguageModel& model) {
   const auto close = model.tokenizer().find_token(report.property(TF_PROPERTY_REASONING_CLOSE));
   if (!open || !close) return std::nullopt;
   return ReasoningMarks{*open, *close};
+}
+
+// The tokens that /tokenize gives for a picture only hold the places of its rows. One alone may be a text's own.
+void refuse_bare_places(const core::LanguageModel& model, std::span<const int32_t> tokens) {
+  const core::MediaEncoder* encoder = model.media_encoder();
+  if (encoder == nullptr || std::ranges::search_n(tokens, 2, encoder->row_token).empty()) return;
+  throw core::InputError(
+      "the prompt holds the places of an image or a video, but not its content; send that in a chat");
 }
 
 // A reply in the making, on the model thread.
@@ -76,8 +89,6 @@ class Progress {
   void emit(Delta delta) {
     delta.logprobs = std::exchange(logprobs_, {});
     delta.prompt_logprobs = std::exchange(prompt_logprobs_, {});
-    reply_.logprobs.insert(reply_.logprobs.end(), delta.logprobs.begin(), delta.logprobs.end());
-    if (!delta.prompt_logprobs.empty()) reply_.prompt_logprobs = delta.prompt_logprobs;
     reply_.reasoning += delta.reasoning;
     reply_.content += delta.content;
     reply_.calls.insert(reply_.calls.end(), delta.calls.begin(), delta.calls.end());
@@ -97,26 +108,49 @@ class Progress {
 Generator::Generator(const core::PluginRegistry& registry, const core::ModelOptions& options, const Defaults& defaults)
     : model_(registry, options), defaults_(defaults) {}
 
-std::vector<int32_t> Generator::tokenize(Prompt prompt, const core::IsCancelled& is_cancelled) const {
+std::vector<int32_t> Generator::tokenize(Prompt prompt, const std::string& cache_scope,
+                                         const core::IsCancelled& is_cancelled) const {
   apply_defaults(model_, defaults_, prompt);
-  if (has_media(prompt)) return MediaPrompt(model_, std::get<Conversation>(std::move(prompt)), is_cancelled).tokens();
-  return encode_prompt(model_, std::move(prompt)).tokens;
+  const auto watch = [&](size_t /*tokens*/) { core::throw_if_cancelled(is_cancelled); };
+  if (!has_media(prompt)) return encode_prompt(model_, std::move(prompt), watch).tokens;
+  return MediaPrompt(model_, std::get<Conversation>(std::move(prompt)), cache_scope, is_cancelled, watch).tokens();
+}
+
+// An agent works out from the count how much of its history to drop, so one that is only somewhat over gets it.
+core::TokenWatch Generator::watch_prompt(const core::IsCancelled& is_cancelled) const {
+  return [&is_cancelled, context = model_.context()](size_t tokens) {
+    core::throw_if_cancelled(is_cancelled);
+    if (tokens <= size_t{2} * context) return;
+    const core::InputError cause(
+        fmt::format("the prompt has at least {} tokens, more than the context of {} tokens", tokens, context),
+        kOverflowCode);
+    throw Overflow(cause, tokens, context, false);
+  };
+}
+
+std::optional<uint32_t> Generator::default_max_tokens(size_t prompt_tokens) const {
+  const core::GenerationDefaults& own = model_.defaults();
+  if (defaults_.max_tokens) return defaults_.max_tokens;
+  if (own.max_new_tokens) return own.max_new_tokens;
+  if (own.max_length > prompt_tokens) return *own.max_length - prompt_tokens;
+  return std::nullopt;
 }
 
 core::LaneRequest Generator::lane_request(const GenerationRequest& request, std::vector<int32_t> tokens) const {
   core::LaneRequest lane;
   lane.prompt = std::move(tokens);
-  lane.sampling = model_.default_sampling();
+  lane.sampling = model_.defaults().sampling;
   apply(defaults_.sampling, lane.sampling);
   apply(request.sampling, lane.sampling);
   lane.sampling.seed = request.seed ? *request.seed : fresh_seed();
-  lane.max_tokens = request.max_tokens ? request.max_tokens : defaults_.max_tokens;
+  lane.max_tokens = request.max_tokens ? request.max_tokens : default_max_tokens(lane.prompt.size());
   const bool must_fit = request.max_tokens && request.max_tokens_must_fit;
   if (!must_fit && lane.prompt.size() + lane.max_tokens.value_or(0) > model_.context()) lane.max_tokens.reset();
-  apply(request.steering, lane);
+  apply(request.steering, model_.defaults(), lane);
   lane.ignore_eos = request.ignore_eos;
   lane.allow_drafts = request.draft;
   lane.draft_depth = defaults_.draft_depth;
+  lane.cache_scope = request.cache_scope;
   lane.arrival = request.arrival;
   try {
     model_.check(lane);
@@ -139,11 +173,13 @@ PreparedRequest Generator::prepare(GenerationRequest request, const core::IsCanc
   std::shared_ptr<const core::Guide> format = guides_.for_format(request.steering);
   EncodedPrompt prompt;
   if (has_media(request.prompt)) {
-    MediaPrompt measured(model_, std::get<Conversation>(std::move(request.prompt)), is_cancelled);
+    MediaPrompt measured(model_, std::get<Conversation>(std::move(request.prompt)), request.cache_scope, is_cancelled,
+                         watch_prompt(is_cancelled));
     lane_request(request, measured.tokens());  // what will be refused must not cost the tower's time
     prompt = std::move(measured).encode();
   } else {
-    prompt = encode_prompt(model_, std::move(request.prompt));
+    prompt = encode_prompt(model_, std::move(request.prompt), watch_prompt(is_cancelled));
+    refuse_bare_places(model_, prompt.tokens);
   }
   core::LaneRequest lane = lane_request(request, std::move(prompt.tokens));
   lane.rows = std::move(prompt.rows);
@@ -153,8 +189,19 @@ PreparedRequest Generator::prepare(GenerationRequest request, const core::IsCanc
   const std::optional<ReasoningMarks> marks = prompt.chat ? find_marks(model_) : std::nullopt;
   lane.guide = guides_.for_reply(request.steering, std::move(format), marks, lane.prompt);
   if (calls && calls->strict) lane.guide = guides_.with_strict_calls(*calls, marks, std::move(lane.guide));
+  const std::vector<std::string>& own_stops = model_.defaults().stop_strings;
+  if (!request.ignore_eos) request.stop.insert(request.stop.end(), own_stops.begin(), own_stops.end());
   ReplyParser parser(model_.tokenizer(), marks, lane.prompt, request.stop, std::move(calls));
   return {std::move(lane), std::move(parser), std::move(prompt.chat)};
+}
+
+PreparedRequest Generator::prepare_alike(const PreparedRequest& first, const GenerationRequest& request, Prompt prompt,
+                                         const core::IsCancelled& is_cancelled) const {
+  core::LaneRequest lane =
+      lane_request(request, encode_prompt(model_, std::move(prompt), watch_prompt(is_cancelled)).tokens);
+  refuse_bare_places(model_, lane.prompt);
+  lane.guide = first.lane.guide;
+  return {std::move(lane), first.parser, nullptr};
 }
 
 core::RequestHandle Generator::start(PreparedRequest prepared, ReplyCallbacks callbacks) {

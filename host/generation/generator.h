@@ -41,12 +41,19 @@ class Generator {
 
   // These take time in proportion to the prompt, and throw InputError. With media they wait, for a download, a decoder
   // or the tower, until they are done or cancelled. `tokenize` leaves the tower alone.
-  std::vector<int32_t> tokenize(Prompt prompt, const core::IsCancelled& is_cancelled = {}) const;
+  std::vector<int32_t> tokenize(Prompt prompt, const std::string& cache_scope,
+                                const core::IsCancelled& is_cancelled) const;
   PreparedRequest prepare(GenerationRequest request, const core::IsCancelled& is_cancelled = {}) const;
+  // The same request for another prompt, which shares all else with `first`. Neither prompt is a conversation.
+  PreparedRequest prepare_alike(const PreparedRequest& first, const GenerationRequest& request, Prompt prompt,
+                                const core::IsCancelled& is_cancelled) const;
 
   core::RequestHandle start(PreparedRequest prepared, ReplyCallbacks callbacks);
 
  private:
+  // Gives up on a prompt that is cancelled, or far too long.
+  core::TokenWatch watch_prompt(const core::IsCancelled& is_cancelled) const;
+  std::optional<uint32_t> default_max_tokens(size_t prompt_tokens) const;
   // Builds the LaneRequest, and checks it.
   core::LaneRequest lane_request(const GenerationRequest& request, std::vector<int32_t> tokens) const;
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/util/ascii.h"
+#include "core/util/memory.h"
 
 namespace tf::http {
 namespace {
@@ -40,6 +41,12 @@ Connection& owner(Handle* handle) {
   return *static_cast<Connection*>(handle->data);
 }
 
+// Nothing may be thrown through libuv.
+template <typename Event>
+void handle_or_close(Connection& connection, const Event& event) {
+  if (!core::unless_out_of_memory(event)) connection.close();
+}
+
 double seconds(uint64_t milliseconds) { return static_cast<double>(milliseconds) / 1000; }
 
 }  // namespace
@@ -48,12 +55,12 @@ Connection::Connection(Site& site, Peer peer)
     : site_(site),
       peer_(std::move(peer)),
       is_surplus_(site.connections.size() - site.surplus >= site.limits.connections),
-      held_(site.body_bytes) {}
+      held_(site.held_bytes) {}
 
 void Connection::adopt(Site& site, Arrival arrival) {
   const std::shared_ptr<Connection> connection(new Connection(site, std::move(arrival.peer)));
-  connection->self_ = connection;
   site.connections.insert(connection.get());
+  connection->self_ = connection;
   if (connection->is_surplus_) ++site.surplus;
   uv_any_handle& socket = connection->socket_;
   const bool is_tcp = connection->peer_.is_tcp();
@@ -73,7 +80,7 @@ void Connection::adopt(Site& site, Arrival arrival) {
 void Connection::set_listening(bool listening) {
   if (input_ended_ || std::exchange(is_listening_, listening) == listening) return;
   const auto on_read = [](uv_stream_t* stream, ssize_t count, const uv_buf_t* buffer) {
-    owner(stream).on_read(count, buffer->base);
+    handle_or_close(owner(stream), [&] { owner(stream).on_read(count, buffer->base); });
   };
   if ((listening ? uv_read_start(&socket_.stream, lend_buffer, on_read) : uv_read_stop(&socket_.stream)) != 0) close();
 }
@@ -111,6 +118,9 @@ void Connection::read_request() {
     if (reader_.has_head()) await_body();
   } catch (const StatusError& error) {
     refuse(reader_.head(), site_.handler.refusal(reader_.head(), error));
+  } catch (const std::bad_alloc&) {
+    if (state_ != State::kReading) throw;
+    refuse(reader_.head(), site_.handler.refusal(reader_.head(), out_of_memory()));
   }
 }
 
@@ -121,10 +131,7 @@ void Connection::await_body() {
     if (core::lower_ascii(head.header("expect")) == "100-continue") write("HTTP/1.1 100 Continue\r\n\r\n");
   }
   held_.set(reader_.body_bytes());
-  if (reader_.body_bytes() > kSmallBodyBytes && held_.total() > kMaxHeldBodyBytes) {
-    throw StatusError(503, "the server already holds " + std::to_string(kMaxHeldBodyBytes >> 30) +
-                               " GiB of requests' bodies; try again soon");
-  }
+  held_.check_room();
 }
 
 // A client that connected before a drain could not know of it, so its first request is served.
@@ -149,7 +156,7 @@ void Connection::refuse(Request head, const Response& response) {
 
 std::shared_ptr<Exchange> Connection::begin_exchange(Request request) {
   request.peer = peer_;
-  auto exchange = std::make_shared<Exchange>(std::move(request), self_, site_.mailbox, site_.body_bytes);
+  auto exchange = std::make_shared<Exchange>(std::move(request), self_, site_.mailbox, site_.held_bytes);
   state_ = State::kAnswering;
   is_fresh_ = false;
   exchange_ = exchange;
@@ -166,7 +173,7 @@ void Connection::dispatch(std::shared_ptr<Exchange> exchange) {
       site_.loop, &work->request,
       [](uv_work_t* request) {
         Work& job = *static_cast<Work*>(request->data);
-        job.handler.handle(job.exchange);
+        core::unless_out_of_memory([&] { job.handler.handle(job.exchange); });
       },
       [](uv_work_t* request, int) { delete static_cast<Work*>(request->data); });
 }
@@ -189,7 +196,7 @@ void Connection::flush() {
   const uv_buf_t buffer = uv_buf_init(write->bytes.data(), write->bytes.size());
   const int failure = uv_write(&write->request, &socket_.stream, &buffer, 1, [](uv_write_t* request, int status) {
     const std::unique_ptr<Write> done(static_cast<Write*>(request->data));
-    owner(request->handle).on_written(status);
+    handle_or_close(owner(request->handle), [&] { owner(request->handle).on_written(status); });
   });
   if (failure != 0) {
     delete write;

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <utility>
 
+#include "core/util/memory.h"
 #include "host/http/connection.h"
 #include "host/http/mailbox.h"
 #include "host/http/request_reader.h"
@@ -10,16 +11,18 @@
 namespace tf::http {
 
 Exchange::Exchange(Request request, std::weak_ptr<Connection> connection, std::shared_ptr<Mailbox> mailbox,
-                   HeldBytes::Total body_bytes)
+                   HeldBytes::Total held_bytes)
     : request_(std::move(request)),
-      held_(std::move(body_bytes), request_.body.size()),
+      held_(std::move(held_bytes), request_.body.size()),
       connection_(std::move(connection)),
       mailbox_(std::move(mailbox)) {}
 
 Exchange::~Exchange() {
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - arrival_;
-  if (end_hook_) end_hook_(request_, {status_, answered_, taken.count(), std::move(notes_)});
-  if (!answered_) write({}, Then::kClose);
+  core::unless_out_of_memory([&] {
+    if (end_hook_) end_hook_(request_, {status_, answered_, taken.count(), std::move(notes_)});
+  });
+  core::unless_out_of_memory([&] { write({}, Then::kClose); });
 }
 
 void Exchange::send(const Response& response) {
@@ -50,7 +53,12 @@ void Exchange::send_event(std::string_view name, std::string_view data) {
 
 void Exchange::close_events() { write(framed({}), ending()); }
 
-void Exchange::post(std::function<void()> task) { mailbox_->post(std::move(task)); }
+void Exchange::post(std::function<void()> task) {
+  mailbox_->post([weak = connection_, task = std::move(task)] {
+    if (core::unless_out_of_memory(task)) return;
+    if (const auto connection = weak.lock()) connection->close();
+  });
+}
 
 void Exchange::on_disconnect(std::function<void()> hook) {
   std::unique_lock lock(mutex_);
@@ -92,12 +100,17 @@ std::string Exchange::framed(std::string bytes) const {
 void Exchange::write(std::string bytes, Then then) {
   if (answered_) return;
   answered_ = then != Then::kMore;
-  post([weak = connection_, bytes = std::move(bytes), then]() mutable {
-    const auto connection = weak.lock();
-    if (!connection) return;
-    connection->write(std::move(bytes));
-    if (then != Then::kMore) connection->end_response(then == Then::kNextRequest);
-  });
+  try {
+    post([weak = connection_, bytes = std::move(bytes), then]() mutable {
+      const auto connection = weak.lock();
+      if (!connection) return;
+      connection->write(std::move(bytes));
+      if (then != Then::kMore) connection->end_response(then == Then::kNextRequest);
+    });
+  } catch (const std::bad_alloc&) {
+    answered_ = false;
+    throw;
+  }
 }
 
 }  // namespace tf::http

@@ -40,12 +40,17 @@ class Exchange {
   using EndHook = std::function<void(const Request&, const Outcome&)>;
 
   Exchange(Request request, std::weak_ptr<Connection> connection, std::shared_ptr<Mailbox> mailbox,
-           HeldBytes::Total body_bytes);
+           HeldBytes::Total held_bytes);
   ~Exchange();
 
   const Request& request() const { return request_; }
   std::chrono::steady_clock::time_point arrival() const { return arrival_; }
   bool is_answered() const { return answered_; }
+  bool is_abandoned() const { return disconnected_; }
+  // Who is asking, as the handler has told: the same for all of a client's requests.
+  const std::string& client() const { return client_; }
+  // Its share of the memory that all requests hold, which starts as its body. For one thread at a time.
+  HeldBytes& held() { return held_; }
 
   void send(const Response& response);
 
@@ -55,7 +60,7 @@ class Exchange {
   void send_event(std::string_view name, std::string_view data);
   void close_events();
 
-  // Runs a short task on the loop's thread.
+  // Runs a short task on the loop's thread. If an allocation fails in it, the connection is closed.
   void post(std::function<void()> task);
 
   // Calls `hook` once the client has gone, at once if it already has.
@@ -64,9 +69,10 @@ class Exchange {
   // For the outcome, from any thread.
   void note(std::string_view text);
 
-  // Both only before the request is handled. The hook runs as the exchange is destroyed, on any thread, and perhaps
+  // These only before the request is handled. The hook runs as the exchange is destroyed, on any thread, and perhaps
   // after the server has ended.
   void add_headers(std::string_view lines) { headers_ += lines; }
+  void set_client(std::string client) { client_ = std::move(client); }
   void on_end(EndHook hook) { end_hook_ = std::move(hook); }
 
  private:
@@ -80,17 +86,18 @@ class Exchange {
   Then ending() const { return request_.keep_alive ? Then::kNextRequest : Then::kClose; }
 
   const Request request_;
-  const HeldBytes held_;
+  HeldBytes held_;
   const std::chrono::steady_clock::time_point arrival_ = std::chrono::steady_clock::now();
   const std::weak_ptr<Connection> connection_;
   const std::shared_ptr<Mailbox> mailbox_;
+  std::string client_;
   std::string headers_;
   EndHook end_hook_;
   int status_ = 0;
   std::atomic<bool> answered_ = false;
+  std::atomic<bool> disconnected_ = false;  // set with the mutex held
 
   std::mutex mutex_;  // guards all below
-  bool disconnected_ = false;
   std::function<void()> disconnect_hook_;
   std::string notes_;
 };

@@ -9,7 +9,8 @@
 
 namespace tf::http {
 
-// What a server asks of the application. No method may throw, and all but `handle` run on the loop's thread.
+// What a server asks of the application. No method may throw but for want of memory, and all but `handle` run on the
+// loop's thread.
 class Handler {
  public:
   virtual ~Handler() = default;

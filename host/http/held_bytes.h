@@ -3,7 +3,11 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <utility>
+
+#include "host/http/limits.h"
+#include "host/http/request.h"
 
 namespace tf::http {
 
@@ -18,7 +22,14 @@ class HeldBytes {
   ~HeldBytes() { set(0); }
 
   void set(size_t bytes) { *total_ += bytes - std::exchange(bytes_, bytes); }
-  size_t total() const { return *total_; }
+  void add(size_t bytes) { set(bytes_ + bytes); }
+
+  // Throws a 503 if the total is past its limit, unless this share is small.
+  void check_room() const {
+    if (bytes_ <= kSmallHeldBytes || *total_ <= kMaxHeldBytes) return;
+    throw StatusError(503, "the server already holds " + std::to_string(kMaxHeldBytes >> 30) +
+                               " GiB of requests and their replies; try again soon");
+  }
 
  private:
   Total total_;

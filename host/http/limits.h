@@ -7,9 +7,10 @@ namespace tf::http {
 
 inline constexpr size_t kMaxHeaderBytes = size_t{64} << 10;
 inline constexpr size_t kMaxBodyBytes = size_t{512} << 20;
-// While all bodies together take more than the first, only those under the second are let in.
-inline constexpr size_t kMaxHeldBodyBytes = size_t{2} << 30;
-inline constexpr size_t kSmallBodyBytes = size_t{1} << 20;
+// While all requests together hold more than the first, in bodies, prompts and unsent replies, only those under the
+// second are let in.
+inline constexpr size_t kMaxHeldBytes = size_t{2} << 30;
+inline constexpr size_t kSmallHeldBytes = size_t{1} << 20;
 // Of an answer, waiting for a client that reads too slowly.
 inline constexpr size_t kMaxBacklogBytes = size_t{16} << 20;
 

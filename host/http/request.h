@@ -41,4 +41,6 @@ class StatusError : public std::runtime_error {
   int status_;
 };
 
+inline StatusError out_of_memory() { return {503, "the server has run out of memory for this request"}; }
+
 }  // namespace tf::http

@@ -1,6 +1,7 @@
 #include "host/http/server.h"
 
 #include <sys/resource.h>
+#include <unistd.h>
 #include <uv.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include <utility>
 
 #include "core/util/log.h"
+#include "core/util/memory.h"
 #include "host/http/connection.h"
 
 namespace tf::http {
@@ -41,6 +43,21 @@ void allow_descriptors_for(uint32_t connections) {
   }
 }
 
+// libuv restores a signal's default action as its last watcher closes, and the signal would then kill a process that is
+// on its way out. These watchers are on a loop that never runs or closes.
+void catch_until_exit(int signal_number) {
+  struct Keeper {
+    Keeper() { check(uv_loop_init(&loop)); }
+    uv_loop_t loop{};
+    std::list<uv_signal_t> watchers;
+  };
+  static auto* const keeper = new Keeper;
+  uv_signal_t& watcher = keeper->watchers.emplace_back();
+  uv_signal_init(&keeper->loop, &watcher);
+  check(uv_signal_start(
+      &watcher, [](uv_signal_t*, int) {}, signal_number));
+}
+
 class Server {
  public:
   Server(std::vector<std::unique_ptr<Listener>> listeners, const Limits& limits, Handler& handler)
@@ -68,6 +85,7 @@ class Server {
     watcher.data = &action;
     const auto act = [](uv_signal_t* handle, int) { (*static_cast<std::function<void()>*>(handle->data))(); };
     check(uv_signal_start(&watcher, act, signal_number));
+    catch_until_exit(signal_number);
   }
 
   void run() {
@@ -112,9 +130,9 @@ class Server {
   void accept_all() {
     for (const auto& listener : listeners_) {
       while (site_.surplus < kMostSurplus) {
-        Arrival arrival = listener->accept();
+        const Arrival arrival = listener->accept();
         if (arrival.descriptor < 0) break;
-        Connection::adopt(site_, std::move(arrival));
+        if (!core::unless_out_of_memory([&] { Connection::adopt(site_, arrival); })) ::close(arrival.descriptor);
       }
       if (site_.surplus >= kMostSurplus || (errno != EAGAIN && errno != ECONNABORTED)) set_accepting(false);
     }
@@ -130,7 +148,8 @@ class Server {
 
   void tick_every(uint64_t milliseconds) {
     uv_timer_start(
-        &timer_, [](uv_timer_t* timer) { owner(timer->loop).tick(); }, 0, milliseconds);
+        &timer_, [](uv_timer_t* timer) { core::unless_out_of_memory([&] { owner(timer->loop).tick(); }); }, 0,
+        milliseconds);
   }
 
   void tick() {

@@ -19,7 +19,7 @@ struct Site {
   Handler& handler;
   Limits limits;
   std::shared_ptr<Mailbox> mailbox = nullptr;
-  HeldBytes::Total body_bytes = std::make_shared<std::atomic<size_t>>(0);
+  HeldBytes::Total held_bytes = std::make_shared<std::atomic<size_t>>(0);
   std::unordered_set<Connection*> connections = {};
   size_t surplus = 0;  // of those, the ones that came over the limit and are kept only to be told so
   bool is_draining = false;

@@ -98,6 +98,11 @@ class Server(Client):
         self._status = status  # that it must end with
         self._settled = threading.Event()
 
+    def mib(self, field: str = "RssAnon") -> float:
+        """One of the sizes in /proc/PID/status."""
+        with open(f"/proc/{self.process.pid}/status") as lines:
+            return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) / 1024
+
     def __enter__(self) -> Server:
         self.process = subprocess.Popen(
             self.command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace", env=self._env

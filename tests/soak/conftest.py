@@ -18,14 +18,7 @@ def serve(build_dir):
                 server = stack.enter_context(Server(build_dir, "--target", "cpu", *flags))
             finally:
                 os.sched_setaffinity(0, cores)
-            folder = f"/proc/{server.process.pid}"
-
-            def status(field):
-                with open(f"{folder}/status") as lines:
-                    return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:"))
-
-            server.mib = lambda field: status(field) / 1024
-            server.descriptors = lambda: len(os.listdir(f"{folder}/fd"))
+            server.descriptors = lambda: len(os.listdir(f"/proc/{server.process.pid}/fd"))
             return server
 
         yield start

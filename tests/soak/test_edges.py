@@ -2,10 +2,12 @@
 
 import json
 import resource
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
+from host.api.scripted import ScriptedServer
+from reference.media_parts import image, picture, user
 from reference.operation import CHAT, Thermostat, eventually, post_bytes, question, read_answer
 
 pytestmark = pytest.mark.soak
@@ -48,8 +50,8 @@ def answer_to(server, *pieces):
 
 
 def test_a_body_at_the_limit_and_past_it(server):
-    start = json.dumps(question())[:-1].encode() + b', "unused": "data:'
-    body = start.ljust(512 * MIB - 2, b"A") + b'"}'
+    padded = image(picture(0) + bytes(47 * MIB))
+    body = json.dumps(question(messages=[user(*[padded] * 8)])).encode().ljust(512 * MIB)
     assert answer_to(server, post_bytes(CHAT, body))[0] == 200
     assert answer_to(server, post_bytes(CHAT, body + b" ")) == (413, "the request's body is larger than 512 MiB")
     chunk = b"%x\r\n%s\r\n" % (MIB, b" " * MIB)
@@ -75,6 +77,35 @@ def test_text_at_the_limit_and_past_it(server, field):
     assert answer_to(server, post_bytes(CHAT, b"{%s}" % field(32 * MIB + 100)))[0] == 413
 
 
+def test_a_picture_does_not_lift_the_bound_on_large_requests(server):
+    turns = [{"role": "user", "content": "a"}] * 100_000
+    request = post_bytes(CHAT, {"messages": [*turns, user(image(picture(0)))]})
+    before = server.mib("VmHWM")
+    assert answer_to(server, request)[0] == 400
+    one = server.mib("VmHWM") - before
+    with ExitStack() as stack:
+        clients = [stack.enter_context(server.connect()) for _ in range(16)]
+        for sock in clients:
+            sock.sendall(request)
+        assert {read_answer(sock)[0].status for sock in clients} == {400}
+    # Two are rendered at a time. The others wait as parsed JSON, which is under a quarter of that.
+    assert server.mib("VmHWM") - before < (2 + 14 / 4) * one
+
+
+def test_the_largest_reply_and_a_limit_that_is_cut_to_it(build_dir, tmp_path):
+    with ScriptedServer(build_dir, tmp_path) as server:
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (CAP_MIB * MIB,) * 2)
+        server.say("7" * 2000)
+        with server.connect() as sock:
+            body = question(n=128, logprobs=True, top_logprobs=20, max_tokens=None, enable_thinking=False)
+            sock.sendall(post_bytes(CHAT, body))
+            response, text = read_answer(sock)
+        assert (response.status, text.count(b'"finish_reason":"length"')) == (200, 128)
+        assert text.count(b'"logprob":') == 2**22 // (128 * 21) * 128 * 21
+        print(f"at most {server.mib('VmHWM'):.0f} MiB", end=" ")
+        assert server.mib("VmHWM") < 1280  # a logprob counts as 256 bytes
+
+
 def test_depth_and_headers(server):
     def nested(depth):
         return post_bytes(
@@ -96,6 +127,20 @@ def test_bodies_together(server):
         assert [read_answer(sock)[0].status for sock in uploads[4:]] == [503, 503]
         assert answer_to(server, post_bytes(CHAT, question()))[0] == 200
     assert server.mib("VmHWM") < 3 << 10
+
+
+def test_queued_choices_count_among_what_is_held(serve, thermostat):
+    thermostat.set(90)
+    server = serve("--parallel", 1)
+    request = post_bytes("/v1/completions", {"prompt": [5] * 8000, "n": 128, "max_tokens": 1, "stream": True})
+    with ExitStack() as stack:
+        for _ in range(140):  # at 16 bytes a token, 132 make 2 GiB
+            sock = stack.enter_context(server.connect())
+            sock.sendall(request)
+            status = sock.recv(12)
+        assert status == b"HTTP/1.1 503"
+        with closing(server.send("POST", CHAT, question(stream=True))) as small:
+            assert small.getresponse().status == 200
 
 
 def test_connections(server):

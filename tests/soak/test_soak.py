@@ -1,9 +1,13 @@
-"""64 clients that ask, dawdle and vanish, while the plugin is swapped under them. TF_SOAK_SECONDS sets for how long."""
+"""64 clients that ask, dawdle and vanish, and a few that are greedy, while the plugin is swapped under them.
+
+TF_SOAK_SECONDS sets for how long.
+"""
 
 import http.client
 import json
 import os
 import random
+import resource
 import socket
 import statistics
 import struct
@@ -16,14 +20,16 @@ from dataclasses import dataclass
 import pytest
 
 from reference.media_parts import image, picture, user
-from reference.operation import CHAT, eventually, post_bytes, read_answer
+from reference.operation import CHAT, eventually, post_bytes, question, read_answer
 
 pytestmark = pytest.mark.soak
 
 CLIENTS = 64
 LANES = 8
 SECONDS = float(os.environ.get("TF_SOAK_SECONDS", "600"))
-SWAP_SECONDS = 10
+CALM_SECONDS = 6  # between two waves of greedy clients
+CAP_MIB = 2 << 10  # counts what is reserved and never touched too
+CROWD, GREEDY, NEIGHBOUR = "crowd", "greedy", "neighbour"  # the keys
 STEERING = {
     1: {"response_format": {"type": "json_object"}},
     2: {"frequency_penalty": 0.5, "logprobs": True, "top_logprobs": 2},
@@ -37,8 +43,12 @@ class Case:
     body: dict
     tokens: list  # of the request alone, with no drafts and no cache
 
-    def request(self, **fields):
-        return post_bytes(self.path, self.body | fields)
+    def request(self, key=CROWD, **fields):
+        return keyed(key, self.path, self.body | fields)
+
+
+def keyed(key, path, body):
+    return post_bytes(path, body, f"x-api-key: {key}")
 
 
 def bodies(dice):
@@ -124,7 +134,7 @@ def ask_in_another_dialect(sock, case, dice):
     )
     body = {field: [{"role": "user", "content": "What is 17 + 25?"}], "temperature": 0, limit: 200}
     stream = dice.random() < 0.5
-    sock.sendall(post_bytes(path, body | {"stream": stream}))
+    sock.sendall(keyed(CROWD, path, body | {"stream": stream}))
     if dice.random() < 0.5:
         sock.recv(1)
     else:
@@ -132,7 +142,7 @@ def ask_in_another_dialect(sock, case, dice):
 
 
 def send_junk(sock, case, dice):
-    sock.sendall(dice.choice([post_bytes(case.path, b'{"messages": ['), b"\x16\x03\x01 junk\r\n\r\n"]))
+    sock.sendall(dice.choice([keyed(CROWD, case.path, b'{"messages": ['), b"\x16\x03\x01 junk\r\n\r\n"]))
     assert read_answer(sock)[0].status == 400
 
 
@@ -147,6 +157,56 @@ WAYS = [
     ask_in_another_dialect,
     send_junk,
 ]
+
+
+def ask_for_too_much(sock, dice):
+    sock.sendall(keyed(GREEDY, CHAT, question(n=128, logprobs=True, top_logprobs=20, max_tokens=8000)))
+    assert b"reply_too_large" in read_answer(sock)[1]
+
+
+def take_every_lane(sock, dice):
+    stops = [f"{number:04}" * 1024 for number in range(64)]
+    sock.sendall(keyed(GREEDY, CHAT, question(n=128, max_tokens=8000, ignore_eos=True, stop=stops)))
+    time.sleep(dice.uniform(1, 4))
+
+
+def leave_a_long_history(sock, dice):
+    turns = [{"role": "user", "content": "What is 17 + 25? " * 44}] * 10_000
+    sock.sendall(keyed(GREEDY, CHAT, {"messages": [*turns, user(*[image(picture(0))] * dice.randint(0, 1))]}))
+
+
+def send_too_long_a_prompt(sock, dice):
+    sock.sendall(keyed(GREEDY, CHAT, question("seven " * 500_000)))
+    assert b"context_length_exceeded" in read_answer(sock)[1]
+
+
+def pass_text_as_a_picture(sock, dice):
+    sock.sendall(keyed(GREEDY, CHAT, question("data:" + "a" * (32 << 20))))
+    assert read_answer(sock)[0].status == 413
+
+
+GREEDY_WAYS = [ask_for_too_much, take_every_lane, take_every_lane, send_too_long_a_prompt, pass_text_as_a_picture]
+GREEDY_WAYS += [leave_a_long_history] * 12
+
+
+def visit_greedily(server, way, dice):
+    with server.connect() as sock:
+        way(sock, dice)
+
+
+def run_neighbour(server, case, ending):
+    """For each of its requests, how many others got a lane while it waited."""
+    passed_by = []
+    try:
+        while not ending.wait(0.2):
+            with server.connect() as sock:
+                sock.sendall(case.request(NEIGHBOUR))
+                reply = json.loads(read_answer(sock)[1])
+            assert reply["choices"][0]["token_ids"] == case.tokens
+            passed_by.append(reply["tensorfold"]["admitted_ahead"])
+    finally:
+        ending.set()
+    return passed_by
 
 
 def run_client(server, cases, number, ending):
@@ -172,23 +232,31 @@ def test_soak(serve, build_dir, bundled_model, tmp_path):
     plugin.write_bytes(build)
     # The cache is small, so that it is soon full and evicting.
     flags = ["--plugin", tmp_path, "--parallel", LANES, "--prompt-cache-gib", 0.02, "--trial-seconds", 200]
+    flags += [f"--api-key={key}" for key in (CROWD, GREEDY, NEIGHBOUR)]
     server = serve(*flags, "--drafter", bundled_model.with_name("demo-drafter"))
+    resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (CAP_MIB << 20,) * 2)
     server.health()  # libuv keeps a spare descriptor from its first connection on
     descriptors = server.descriptors()
     ending, memory, moved_lanes = threading.Event(), [], []
-    with ThreadPoolExecutor(CLIENTS) as pool:
+    with ThreadPoolExecutor(CLIENTS + 1 + len(GREEDY_WAYS)) as pool:
         clients = [pool.submit(run_client, server, cases, number, ending) for number in range(CLIENTS)]
+        neighbour = pool.submit(run_neighbour, server, min(cases, key=lambda case: len(case.tokens)), ending)
+        dice = random.Random(0)
         ends_at = time.monotonic() + SECONDS
         try:
-            while time.monotonic() < ends_at and not ending.wait(SWAP_SECONDS):
+            while time.monotonic() < ends_at and not ending.wait(CALM_SECONDS):
                 memory.append(server.mib("RssAnon"))
+                wave = [pool.submit(visit_greedily, server, way, random.Random(dice.random())) for way in GREEDY_WAYS]
                 plugin.write_bytes(build + b"%d" % len(memory))
-                (change,) = server.post("/v1/plugins/reload")["changes"]
+                (change,) = server.request("POST", "/v1/plugins/reload", {}, {"x-api-key": CROWD})[1]["changes"]
                 assert change["unmapped"], change
                 moved_lanes.append(change["swaps"][0]["lanes"])
+                for visit in wave:
+                    visit.result()
         finally:
             ending.set()
         done = sum((client.result() for client in clients), Counter())
+        passed_by = neighbour.result()
 
     server.wait_until(lambda model: model["lanes_busy"] == model["queued"] == 0)
     eventually(lambda: server.descriptors() <= descriptors)
@@ -197,7 +265,9 @@ def test_soak(serve, build_dir, bundled_model, tmp_path):
     early, late = statistics.median(memory[quarter : 2 * quarter]), statistics.median(memory[-quarter:])
     print(f"\n{done.total()} visits: {dict(done)}\n{health['generated_tokens']} tokens; {health['counters']}")
     print(f"{len(moved_lanes)} swaps moved {sum(moved_lanes)} lanes; MiB: {' '.join(f'{mib:.0f}' for mib in memory)}")
-    print(f"second quarter {early:.1f} MiB, last quarter {late:.1f} MiB")
+    print(f"second quarter {early:.1f} MiB, last quarter {late:.1f} MiB, at most {server.mib('VmHWM'):.0f} MiB")
+    print(f"the neighbour's requests, by how many went ahead: {dict(Counter(passed_by))}")
+    assert max(passed_by) <= 2  # one turn for each other key
     assert len(done) == len(WAYS)
     assert sum(moved_lanes) > 0
     assert " error: " not in server.log

@@ -5,7 +5,6 @@
 
 #include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/document.h"
-#include "core/checkpoint/generation_defaults.h"
 #include "core/models/language/engine_swap.h"
 #include "core/models/language/load.h"
 #include "core/models/plan/tower_plan.h"
@@ -71,9 +70,8 @@ std::unique_ptr<MediaEncoder> load_media_encoder(ModelPlan& plan, const ModelOpt
 // The weights come last, so that a fault in a small file is not found after a long load.
 LanguageModel::LanguageModel(const PluginRegistry& registry, const ModelOptions& options)
     : options_(options), plan_(plan_model(registry, options)), tokenizer_(load_tokenizer(*plan_.checkpoint)) {
-  const GenerationDefaults defaults = read_generation_defaults(*plan_.checkpoint);
-  default_sampling_ = defaults.sampling;
-  eos_tokens_ = all_eos_tokens(defaults, *tokenizer_);
+  defaults_ = read_generation_defaults(*plan_.checkpoint);
+  eos_tokens_ = all_eos_tokens(defaults_, *tokenizer_);
   try {
     chat_template_ = load_chat_template(*plan_.checkpoint, options.chat_template);
   } catch (const InputError& error) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/checkpoint/generation_defaults.h"
 #include "core/models/plan/model_plan.h"
 #include "core/models/swappable.h"
 #include "core/serving/request.h"
@@ -40,7 +41,7 @@ class LanguageModel final : public Swappable {
   MediaEncoder* media_encoder() const { return media_encoder_.get(); }
 
   // From generation_config.json; the seed is 0.
-  const Sampling& default_sampling() const { return default_sampling_; }
+  const GenerationDefaults& defaults() const { return defaults_; }
   const std::vector<int32_t>& eos_tokens() const { return eos_tokens_; }
 
   // check_request, with this model's limits.
@@ -64,7 +65,7 @@ class LanguageModel final : public Swappable {
   std::unique_ptr<const Tokenizer> tokenizer_;
   std::unique_ptr<const ChatTemplate> chat_template_;
   std::string no_chat_reason_;
-  Sampling default_sampling_;
+  GenerationDefaults defaults_;
   std::vector<int32_t> eos_tokens_;
   std::unique_ptr<MediaEncoder> media_encoder_;
   std::unique_ptr<Scheduler> scheduler_;

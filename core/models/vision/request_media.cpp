@@ -46,8 +46,8 @@ void check_media(const MediaEncoder& media_encoder, const std::vector<Media>& me
 }
 
 RequestMedia::RequestMedia(MediaEncoder& media_encoder, std::vector<Media> media, uint64_t most_rows,
-                           IsCancelled is_cancelled)
-    : media_encoder_(media_encoder), is_cancelled_(std::move(is_cancelled)) {
+                           std::string cache_scope, IsCancelled is_cancelled)
+    : media_encoder_(media_encoder), cache_scope_(std::move(cache_scope)), is_cancelled_(std::move(is_cancelled)) {
   uint64_t rows = 0;
   for (Media& one : media) {
     throw_if_cancelled(is_cancelled_);
@@ -119,6 +119,7 @@ void RequestMedia::read(Item& item) {
     summary = fmt::format("video {}", options.pruning_rate);
   }
   for (const std::string& file : item.files) summary += " " + sha256_hex(file);
+  if (!cache_scope_.empty()) summary += " for " + cache_scope_;
   item.content = sha256_hex(summary);
   item.rows = media_encoder_.cache.find(item.content, media_encoder_.tower.id());
   if (item.rows) item.files.clear();

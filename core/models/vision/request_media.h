@@ -19,7 +19,9 @@ void check_media(const MediaEncoder& media_encoder, const std::vector<Media>& me
 class RequestMedia {
  public:
   // Reads the media and counts their rows, without running the tower. Gives up once they have `most_rows` or more.
-  RequestMedia(MediaEncoder& media_encoder, std::vector<Media> media, uint64_t most_rows, IsCancelled is_cancelled);
+  // It shares rows only with requests of the same `cache_scope`.
+  RequestMedia(MediaEncoder& media_encoder, std::vector<Media> media, uint64_t most_rows, std::string cache_scope,
+               IsCancelled is_cancelled);
 
   // One for each item. `encode` may regroup its rows, but keeps its text and its row count.
   std::vector<Layout> layouts() const;
@@ -31,7 +33,7 @@ class RequestMedia {
  private:
   struct Item {
     Media media;
-    std::string content = {};  // a hash of the files and of the settings that change their rows
+    std::string content = {};  // a hash of the files, the settings that change their rows, and the scope
     RowCache::Rows rows = nullptr;
     // Until there are rows.
     std::vector<std::string> files = {};
@@ -44,6 +46,7 @@ class RequestMedia {
   Encoding make_rows(Item& item);
 
   MediaEncoder& media_encoder_;
+  std::string cache_scope_;
   IsCancelled is_cancelled_;
   Semaphore::Permit clip_permit_;
   uint64_t clip_bytes_ = 0;  // of the frames that are kept for `encode`

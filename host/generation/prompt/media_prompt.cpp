@@ -20,16 +20,17 @@ core::MediaEncoder& media_encoder_of(const core::LanguageModel& model, const cor
 
 }  // namespace
 
-MediaPrompt::MediaPrompt(const core::LanguageModel& model, Conversation conversation,
-                         const core::IsCancelled& is_cancelled)
+MediaPrompt::MediaPrompt(const core::LanguageModel& model, Conversation conversation, const std::string& cache_scope,
+                         const core::IsCancelled& is_cancelled, core::TokenWatch watch)
     : model_(model),
       media_encoder_(media_encoder_of(model, conversation.media.front())),
+      watch_(std::move(watch)),
       conversation_(std::move(conversation)),
       markers_({media_encoder_.image_marker, media_encoder_.video_marker}, conversation_.media) {
   core::check_media(media_encoder_, conversation_.media);
   markers_.hide_typed(conversation_.messages);
   render();
-  media_.emplace(media_encoder_, std::move(conversation_.media), model.context(), is_cancelled);
+  media_.emplace(media_encoder_, std::move(conversation_.media), model.context(), cache_scope, is_cancelled);
   tokenize();
 }
 
@@ -73,7 +74,9 @@ void MediaPrompt::tokenize() {
   gap_positions_.clear();
   size_t done = 0;
   const auto add_text = [&](size_t end) {
-    const std::vector<int32_t> text = model_.tokenizer().encode(slice(expanded_.text, std::exchange(done, end), end));
+    const std::vector<int32_t> text =
+        model_.tokenizer().encode(slice(expanded_.text, std::exchange(done, end), end), core::Framing::kNone,
+                                  [&](size_t more) { watch_(tokens_.size() + more); });
     tokens_.insert(tokens_.end(), text.begin(), text.end());
   };
   for (const Gap& gap : expanded_.gaps) {

@@ -13,7 +13,8 @@ namespace tf::host {
 class MediaPrompt {
  public:
   // Renders it, then reads and measures its media. The tower does no work yet.
-  MediaPrompt(const core::LanguageModel& model, Conversation conversation, const core::IsCancelled& is_cancelled);
+  MediaPrompt(const core::LanguageModel& model, Conversation conversation, const std::string& cache_scope,
+              const core::IsCancelled& is_cancelled, core::TokenWatch watch);
 
   // As many as `encode` will give, with a placeholder for each row.
   const std::vector<int32_t>& tokens() const { return tokens_; }
@@ -25,6 +26,7 @@ class MediaPrompt {
 
   const core::LanguageModel& model_;
   core::MediaEncoder& media_encoder_;
+  core::TokenWatch watch_;
   Conversation conversation_;
   Markers markers_;
   core::MarkedText rendered_;

@@ -62,16 +62,16 @@ core::MarkedText render_conversation(const core::ChatTemplate& chat_template, co
   return text;
 }
 
-EncodedPrompt encode_prompt(const core::LanguageModel& model, Prompt prompt) {
+EncodedPrompt encode_prompt(const core::LanguageModel& model, Prompt prompt, const core::TokenWatch& watch) {
   if (auto* tokens = std::get_if<std::vector<int32_t>>(&prompt)) return {std::move(*tokens)};
   if (const auto* raw = std::get_if<RawText>(&prompt)) {
     if (raw->text.size() > kMaxRawBytes) throw core::InputError("the prompt is larger than 64 MiB", kOverflowCode);
-    return {model.tokenizer().encode(raw->text,
-                                     raw->add_special_tokens ? core::Framing::kPostProcessor : core::Framing::kNone)};
+    const core::Framing framing = raw->add_special_tokens ? core::Framing::kPostProcessor : core::Framing::kNone;
+    return {model.tokenizer().encode(raw->text, framing, watch)};
   }
   auto& chat = std::get<Conversation>(prompt);
   core::MarkedText text = render_conversation(model.chat_template(), chat);
-  EncodedPrompt encoded{model.tokenizer().encode(text)};
+  EncodedPrompt encoded{model.tokenizer().encode(text, core::Framing::kNone, watch)};
   encoded.chat = std::make_shared<const ChatPrefixes>(model.chat_template(), model.tokenizer(), std::move(chat),
                                                       std::move(text), encoded.tokens);
   return encoded;

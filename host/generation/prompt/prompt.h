@@ -7,6 +7,7 @@
 
 #include "core/models/language/language_model.h"
 #include "core/text/marked_text.h"
+#include "core/text/tokenizer.h"
 #include "host/generation/request/request.h"
 
 namespace tf::host {
@@ -27,7 +28,7 @@ core::MarkedText render_conversation(const core::ChatTemplate& chat_template, co
 
 // Applies the chat template, if the prompt is a conversation, and the tokenizer. One with media is for MediaPrompt.
 // Throws InputError.
-EncodedPrompt encode_prompt(const core::LanguageModel& model, Prompt prompt);
+EncodedPrompt encode_prompt(const core::LanguageModel& model, Prompt prompt, const core::TokenWatch& watch = {});
 
 // Moves reasoning that a client sent back inside an assistant's content to `reasoning_content`. The template then
 // writes the marks itself, as control tokens, which a message's text can never become.

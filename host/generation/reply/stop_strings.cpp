@@ -14,16 +14,18 @@ size_t StopStrings::Pattern::advance(size_t length, char next) const {
   return text[length] == next ? length + 1 : 0;
 }
 
-StopStrings::StopStrings(const std::vector<std::string>& stops) : patterns_(stops.begin(), stops.end()) {}
+StopStrings::StopStrings(const std::vector<std::string>& stops)
+    : patterns_(std::make_shared<const std::vector<Pattern>>(stops.begin(), stops.end())), matched_(stops.size()) {}
 
 std::string StopStrings::push(std::string_view text) {
   if (stopped()) return {};
   for (const char byte : text) {
     held_ += byte;
     size_t complete = 0;
-    for (Pattern& pattern : patterns_) {
-      pattern.matched = pattern.advance(pattern.matched, byte);
-      if (pattern.matched == pattern.text.size()) complete = std::max(complete, pattern.matched);
+    for (size_t i = 0; i < matched_.size(); ++i) {
+      const Pattern& pattern = (*patterns_)[i];
+      matched_[i] = pattern.advance(matched_[i], byte);
+      if (matched_[i] == pattern.text.size()) complete = std::max(complete, matched_[i]);
     }
     if (complete > 0) {
       match_ = held_.substr(held_.size() - complete);
@@ -31,15 +33,14 @@ std::string StopStrings::push(std::string_view text) {
       return flush();
     }
   }
-  size_t doubtful = 0;
-  for (const Pattern& pattern : patterns_) doubtful = std::max(doubtful, pattern.matched);
+  const size_t doubtful = matched_.empty() ? 0 : std::ranges::max(matched_);
   std::string safe = held_.substr(0, held_.size() - doubtful);
   held_.erase(0, safe.size());
   return safe;
 }
 
 std::string StopStrings::flush() {
-  for (Pattern& pattern : patterns_) pattern.matched = 0;
+  std::ranges::fill(matched_, 0);
   return std::exchange(held_, {});
 }
 

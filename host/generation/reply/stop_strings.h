@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,7 +11,7 @@ namespace tf::host {
 
 // Passes text through until a stop string is complete, holding back whatever might be the start of one. The first
 // to be complete wins, and the longest of those that end together, so the result does not depend on how the text is
-// cut. Time is linear in the text.
+// cut. Time is linear in the text. Copies share their tables, so the choices of a request cost no more than one.
 class StopStrings {
  public:
   // None may be empty.
@@ -29,11 +31,11 @@ class StopStrings {
     size_t advance(size_t length, char next) const;
 
     std::string text;
-    std::vector<size_t> border;  // [i]: the longest proper prefix of text[0..i] that also ends it
-    size_t matched = 0;
+    std::vector<uint32_t> border;  // [i]: the longest proper prefix of text[0..i] that also ends it
   };
 
-  std::vector<Pattern> patterns_;
+  std::shared_ptr<const std::vector<Pattern>> patterns_;
+  std::vector<size_t> matched_;  // of each
   std::string held_;
   std::string match_;
 };

@@ -3,6 +3,7 @@
 #include <boost/json/value.hpp>
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -62,8 +63,10 @@ struct CallSteering {
 
 // Generator::prepare checks all of it.
 struct Steering {
-  core::Penalties penalties;
-  std::vector<core::LogitBias> logit_bias;
+  std::optional<float> presence_penalty;
+  std::optional<float> frequency_penalty;
+  std::optional<float> repetition_penalty;
+  std::shared_ptr<const std::vector<core::LogitBias>> logit_bias;
   std::optional<uint32_t> logprobs;  // asks for Delta::logprobs, with this many alternatives each
   bool prompt_logprobs = false;      // asks for Delta::prompt_logprobs, with as many; max_tokens may then be 0
   std::optional<boost::json::value> json_schema;  // for the answer; {"type": "object"} is JSON mode
@@ -83,6 +86,7 @@ struct GenerationRequest {
   std::vector<std::string> stop;    // none empty
   bool ignore_eos = false;
   bool draft = true;
+  std::string cache_scope;  // as core::LaneRequest's, and for the rows of its media too
   std::chrono::steady_clock::time_point arrival = std::chrono::steady_clock::now();
 };
 

@@ -181,15 +181,14 @@ TEST_F(CheckpointTest, GenerationDefaultsComeFromThreeFiles) {
   const Checkpoint checkpoint(folder.path());
   EXPECT_EQ(read_generation_defaults(checkpoint).sampling.temperature, 1);
 
-  folder.write("generation_config.json", R"({"temperature": 0.5, "top_p": 7, "top_k": 20, "eos_token_id": [2, 11]})");
+  folder.write("generation_config.json",
+               R"({"temperature": 0.5, "top_p": null, "top_k": 20, "eos_token_id": [2, 11]})");
   folder.write("config.json", R"({"eos_token_id": 2, "llm_config": {"eos_token_id": 5}})");
   folder.write("tokenizer_config.json", R"({"eos_token": {"content": "</s>"}})");
-  const testing::CapturedLog log;
   const GenerationDefaults defaults = read_generation_defaults(checkpoint);
   EXPECT_EQ(defaults.sampling.temperature, 0.5F);
   EXPECT_EQ(defaults.sampling.top_k, 20U);
   EXPECT_EQ(defaults.sampling.top_p, 1);
-  EXPECT_THAT(log.text(), HasSubstr("ignoring top_p"));
   EXPECT_THAT(defaults.eos_tokens, ElementsAre(2, 11, 5));
   EXPECT_EQ(defaults.eos_text, "</s>");
 

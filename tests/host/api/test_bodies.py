@@ -1,5 +1,6 @@
 """Bodies, configs and templates as people produce them give what the clean ones do."""
 
+import base64
 import codecs
 import json
 import shutil
@@ -8,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from host.api.talks import CITY, Chat, Messages, Responses
+from reference.media_parts import picture
 from reference.server import Server
 
 QUESTION = "What is the weather in Zürich?"
@@ -102,13 +104,13 @@ def test_a_limit_of_minus_one_is_none(scripted):
     assert scripted.post(Chat.PATH, messages=TURNS, max_tokens=-1)["choices"][0]["message"]["content"] == "All of it"
 
 
-def test_the_data_of_anthropics_images_is_not_counted_as_text(scripted):
-    scripted.say("Yes")
-    filler = "A" * (33 << 20)
-    statuses = [
-        scripted.request("POST", Messages.PATH, {"messages": TURNS, "unused": {key: filler}})[0]
-        for key in ("data", "database")
-    ]
+def test_the_data_of_anthropics_images_is_not_counted_as_text_and_that_of_its_documents_is(demo):
+    data = base64.b64encode(picture(0) + bytes(25 << 20)).decode()
+    statuses = []
+    for kind, source in [("image", "base64"), ("document", "text")]:
+        content = [{"type": kind, "source": {"type": source, "data": data}}]
+        body = {"messages": [{"role": "user", "content": content}], "max_tokens": 1}
+        statuses.append(demo.request("POST", Messages.PATH, body)[0])
     assert statuses == [200, 413]
 
 

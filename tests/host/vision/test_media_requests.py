@@ -157,6 +157,14 @@ def test_the_defaults_take_50_images_and_4_videos(host):
     assert host.chat(user(*parts), max_tokens=1).prompt_token_ids.count(OPEN) == 54
 
 
+def test_a_pictures_places_are_refused_without_the_picture(host):
+    places = tokens(host, user(SMALL))
+    for prompt in (places, [[5], places], host.post("/detokenize", tokens=places)["prompt"]):
+        status, reply = host.request("POST", "/v1/completions", {"prompt": prompt, "max_tokens": 1})
+        assert (status, "not its content" in reply["error"]["message"]) == (400, True)
+    assert host.post("/v1/completions", prompt=[5, ROW, 5], max_tokens=1)["usage"]["prompt_tokens"] == 3
+
+
 def test_only_data_urls_may_fill_a_large_body(host):
     padded = picture(0) + bytes(26 << 20)
     assert tokens(host, user(image(padded))) == tokens(host, user(SMALL))
