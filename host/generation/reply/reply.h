@@ -21,7 +21,7 @@ struct Delta {
   std::vector<core::Logprobs> prompt_logprobs = {};
 };
 
-// A finished reply: its deltas joined, and how it went.
+// A finished reply: the texts and calls of its deltas joined, and how it went.
 struct Reply {
   std::string reasoning;
   std::string content;
@@ -29,8 +29,6 @@ struct Reply {
   core::Finish finish;
   std::vector<ToolCall> calls = {};
   std::string stop_string = {};  // the one that ended it, if any
-  std::vector<core::Logprobs> logprobs = {};
-  std::vector<core::Logprobs> prompt_logprobs = {};
 };
 
 }  // namespace tf::host
