@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "abi/kernels.h"
+#include "sdk/base/limits.h"
 #include "sdk/contract/evidence.h"
 #include "sdk/contract/rig.h"
 #include "sdk/contract/trial.h"
@@ -16,7 +17,6 @@ namespace {
 using std::to_string;
 
 constexpr size_t kMostFailuresShown = 4;
-constexpr uint32_t kRoundRows = 128;
 
 struct Refusal : Failure {
   using Failure::Failure;
@@ -66,7 +66,7 @@ class GateRun {
   void trial(const Shape& shape, uint32_t first_row = 0, uint32_t whole_rows = 0) {
     const std::pair before{evidence_.launches, evidence_.compared + evidence_.outputs.size()};
     try {
-      Trial trial(rig_, case_, gate_, shape, first_row, std::max(shape.rows, whole_rows) > kRoundRows, evidence_);
+      Trial trial(rig_, case_, gate_, shape, first_row, std::max(shape.rows, whole_rows) > kMaxRoundRows, evidence_);
       case_.body(trial);
     } catch (const Failure& failure) {
       throw Failure(describe(shape) + ": " + failure.what());
@@ -152,7 +152,7 @@ class GateRun {
       add(rows / 2);
       return parts;
     }
-    for (const uint32_t count : {1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 64, 65, 127}) add(count);
+    for (const uint32_t count : {1, 2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 64, 65, 127, 128, 129, 255}) add(count);
     return parts;
   }
 
@@ -182,14 +182,14 @@ class GateRun {
     const uint32_t most = std::ranges::max(served_, {}, &Shape::rows).rows;
     if (case_.invariance == Invariance::kCut) return {TF_VERDICT_PASS, keep_their_bytes(most, false)};
     std::string text = keep_their_bytes(most, true);
-    if (most > kRoundRows) text += "; " + keep_their_bytes(most, false);  // so it serves prompts too
+    if (most > kMaxRoundRows) text += "; " + keep_their_bytes(most, false);  // so it serves prompts too
     return {TF_VERDICT_PASS, text};
   }
 
   std::string keep_their_bytes(uint32_t most_rows, bool round) {
     Shape shape = served_.front();
     shape.rows = most_rows;
-    shape = with_rows(shape, 2, round ? kRoundRows : UINT32_MAX);
+    shape = with_rows(shape, 2, round ? kMaxRoundRows : UINT32_MAX);
     const uint32_t rows = shape.rows;
     trial(shape);
     const std::vector<Table> whole = std::exchange(evidence_.outputs, {});

@@ -9,7 +9,7 @@ Batch batch_of(const std::vector<Window>& windows) {
   uint32_t steps = 0;
   for (const Window& window : windows) {
     if (windows.size() > 1) {
-      if (window.first_row + window.rows > kMaxRoundRows) throw std::logic_error("the round has too many rows");
+      if (window.first_row + window.rows > kMaxPrefillRows) throw std::logic_error("the pass has too many rows");
       std::fill_n(batch.run_of_row + window.first_row, window.rows, batch.run_count);
     }
     BatchRun& run = batch.runs[batch.run_count++];

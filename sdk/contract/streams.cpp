@@ -1,19 +1,29 @@
 #include "sdk/contract/streams.h"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 #include "sdk/base/limits.h"
 
 namespace tf::sdk::contract {
+namespace {
+
+constexpr std::array<uint32_t, 8> kRaggedRows = {5, 1, 130, 2, 64, 16, 3, 35};
+static_assert(std::reduce(kRaggedRows.begin(), kRaggedRows.end()) * kMaxLanes == kRaggedRows.size() * kMaxPrefillRows);
+
+}  // namespace
 
 std::vector<Window> windows(const Trial& trial, uint32_t stream_rows) {
   std::vector<Window> all;
-  for (uint32_t row = 0; row < trial.shape().rows; row += all.back().rows) {
-    const uint32_t earlier = (trial.first_row() + row) % stream_rows;
-    all.push_back({.stream = (trial.first_row() + row) / stream_rows,
-                   .earlier = earlier,
-                   .first_row = row,
-                   .rows = std::min(stream_rows - earlier, trial.shape().rows - row)});
+  uint32_t skipped = trial.first_row();
+  for (uint32_t stream = 0, row = 0; row < trial.shape().rows; ++stream) {
+    const uint32_t length = stream_rows == kRaggedPrompts ? kRaggedRows[stream % kRaggedRows.size()] : stream_rows;
+    const uint32_t earlier = std::min(skipped, length);
+    skipped -= earlier;
+    const uint32_t rows = std::min(length - earlier, trial.shape().rows - row);
+    if (rows > 0) all.push_back({.stream = stream, .earlier = earlier, .first_row = row, .rows = rows});
+    row += rows;
   }
   if (all.size() > kMaxLanes) throw std::logic_error("the rows need more lanes than a round has");
   // Backwards, and leaving lane 0 idle where there is room, so that a run's number is not its lane.
@@ -23,7 +33,8 @@ std::vector<Window> windows(const Trial& trial, uint32_t stream_rows) {
 }
 
 const Window& window_of(const std::vector<Window>& windows, uint32_t row) {
-  return *std::ranges::find_if(windows, [&](const Window& window) { return row < window.first_row + window.rows; });
+  return *std::ranges::partition_point(windows,
+                                       [&](const Window& window) { return window.first_row + window.rows <= row; });
 }
 
 uint32_t lane_count(const std::vector<Window>& windows) { return windows.front().lane + 1; }

@@ -22,6 +22,8 @@ struct Window {
 };
 
 inline constexpr uint32_t kOnePrompt = UINT32_MAX;
+// Pieces of many prompts, of such lengths that the largest prefill has every lane. The first holds the planted rows.
+inline constexpr uint32_t kRaggedPrompts = 0;
 
 // Deals the endless sequence of rows out to streams, `stream_rows` to each, and gives those that the trial holds.
 std::vector<Window> windows(const Trial& trial, uint32_t stream_rows);

@@ -49,16 +49,20 @@ void combine(Trial& trial) {
 }  // namespace
 
 void add_combine_cases(Cases& cases) {
-  cases.add(
-      {.name = "combine",
-       .body = combine,
-       .kernels = {"combine_experts"},
-       .served = {{128, 1024, 9}, {1, 1024, 22}, {128, 1024, 22}, {2048, 1024, 9}, {5, 2688, 6, 1}, {4, 130, 32, 1}},
-       .small = {{9, 515, 13}, {4, 130, 22, 1}},
-       .tiles = {.n = {512}, .k = {12}},
-       .accum = Type::kF32,
-       .invariance = Invariance::kRound,
-       .ops = {Combine::kName}});
+  cases.add({.name = "combine",
+             .body = combine,
+             .kernels = {"combine_experts"},
+             .served = {{128, 260, 9},
+                        {1, 1024, 22},
+                        {256, 1024, 22},
+                        {kMaxPrefillRows, 128, 22},
+                        {5, 2688, 6, 1},
+                        {4, 130, 32, 1}},
+             .small = {{9, 515, 13}, {4, 130, 22, 1}},
+             .tiles = {.n = {512}, .k = {12}},
+             .accum = Type::kF32,
+             .invariance = Invariance::kRound,
+             .ops = {Combine::kName}});
 }
 
 }  // namespace tf::sdk::contract

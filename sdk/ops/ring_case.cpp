@@ -6,7 +6,7 @@
 namespace tf::sdk::contract {
 namespace {
 
-// A shape's variant is a set of these; k is the width, and n a stream's rows.
+// A shape's variant is a set of these; k is the width, and n a stream's rows or kRaggedPrompts.
 constexpr uint32_t kNoOwn = 1;
 constexpr uint32_t kShort = 2;  // a ring of 5 rows with no padding
 
@@ -52,13 +52,15 @@ void add_ring_cases(Cases& cases) {
   cases.add({.name = "ring",
              .body = ring,
              .kernels = {"store_ring", "previous_rows"},
-             .served = {{128, 8, 4096},
+             .served = {{256, 8, 4096},
+                        {kMaxLanes, 1, 300},
+                        {kMaxPrefillRows, kRaggedPrompts, 300},
                         {128, 32, 2688},
                         {16, 1, 4096, kNoOwn},
                         {128, 8, 4096, kNoOwn},
                         {2048, 2048, 1024},
                         {128, 8, 1000, kShort}},
-             .small = {{10, 4, 131}, {7, 5, 300, kNoOwn}, {70, 70, 37}, {17, 7, 37, kShort}},
+             .small = {{10, 4, 131}, {7, 5, 300, kNoOwn}, {70, 70, 37}, {17, 7, 37, kShort}, {141, kRaggedPrompts, 37}},
              .tiles = {.k = {256}},
              .ops = {StoreRing::kName, PreviousRows::kName}});
 }

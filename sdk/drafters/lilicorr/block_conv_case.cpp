@@ -54,7 +54,7 @@ void add_block_conv_cases(Cases& cases) {
   cases.add({.name = "block_conv",
              .body = block_conv,
              .kernels = {"convolve_blocks"},
-             .served = {{16, 4096, 8, 0}, {16, 4096, 8, 1}, {1, 2688, 2, 1}},
+             .served = {{32, 4096, 8, 0}, {16, 4096, 8, 1}, {1, 2688, 2, 1}},
              .small = {{5, 272, 8, 0}, {2, 37, 5, 1}},
              .tiles = {.n = {256}},
              .invariance = Invariance::kRound,

@@ -121,7 +121,7 @@ void add_candidates_cases(Cases& cases) {
   Case entry{.name = "candidates",
              .body = candidates,
              .kernels = {"top_candidates"},
-             .served = {{16, 0, 4201, 43}, {1, 0, 131072, 78}, {2, 0, 8, 78}, {2, 1, 2100, 78}},
+             .served = {{32, 0, 4201, 43}, {1, 0, 131072, 78}, {2, 0, 8, 78}, {2, 1, 2100, 78}},
              .small = {{3, 0, 101, 23}, {1, 0, 4201, 28}, {1, 1, 101, 23}},
              .tiles = {.k = {1024, 1, 8}},
              .accum = Type::kF64,

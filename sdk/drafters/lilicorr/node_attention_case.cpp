@@ -70,7 +70,7 @@ void add_node_attention_cases(Cases& cases) {
   cases.add({.name = "node_attention",
              .body = node_attention,
              .kernels = {"attend_nodes"},
-             .served = {{16, 3, 14, 43}, {2, 8, 128, 78}, {1, 1, 130, 78}, {1, 2, 64, 12}},
+             .served = {{32, 3, 14, 43}, {2, 8, 128, 78}, {1, 1, 130, 78}, {1, 2, 64, 12}},
              .small = {{3, 3, 14, 43}, {1, 1, 130, 78}},
              .accum = Type::kF32,
              .invariance = Invariance::kRound,

@@ -105,7 +105,7 @@ void add_ring_attention_cases(Cases& cases) {
         {.name = "ring_attention." + std::to_string(dim),
          .body = [dim](Trial& trial) { ring_attention(trial, dim); },
          .kernels = {"attend_ring<" + std::to_string(dim) + "*>"},
-         .served = {{16, 4 * dim, 60, 2}, {1, 4 * dim, 1024, 1}, {1, dim, 8192, 1 + kNoSinks}, {1, 34 * dim, 124, 2}},
+         .served = {{32, 4 * dim, 60, 2}, {1, 4 * dim, 1024, 1}, {1, dim, 8192, 1 + kNoSinks}, {1, 34 * dim, 124, 2}},
          .small = {{3, 3 * dim, 60, 1}, {1, 34 * dim, 8, 2}, {1, dim, 1024, 1 + kNoSinks}},
          .accum = Type::kF32,
          .invariance = Invariance::kRound,

@@ -115,7 +115,7 @@ void add_walk_cases(Cases& cases) {
   Case entry{.name = "walk",
              .body = [](Trial& trial) { WalkTrial(trial).run(); },
              .kernels = {"walk_slots"},
-             .served = {{16, 0, 1024, 78}, {3, 1, 35, 43}, {1, 0, 128, 12}},
+             .served = {{32, 0, 1024, 78}, {3, 1, 35, 43}, {1, 0, 128, 12}},
              .small = {{3, 0, 35, 43}, {2, 0, 1024, 78}, {1, 1, 35, 12}},
              .tiles = {.k = {32}},
              .accum = Type::kF64,

@@ -31,7 +31,7 @@ class Append {
       : trial_(trial),
         options_(options),
         kv_heads_(trial.shape().variant % kNoTurning),
-        runs_(windows(trial, trial.in_prompt() ? kOnePrompt : 8)) {
+        runs_(windows(trial, trial.in_prompt() ? kRaggedPrompts : 8)) {
     for (Window& window : runs_) window.position = (trial.shape().k - 1) / (1 + window.stream) + window.earlier;
     for (uint32_t i = 0; trial.shape().variant < kNoTurning && i < options.rotary_dim / 2; ++i) {
       frequencies_.push_back(std::pow(1e4F, -2.0F * i / options.rotary_dim));
@@ -173,16 +173,17 @@ void add_case(Cases& cases, const std::string& name, const Options& options) {
   Case entry{.name = name + "." + std::to_string(options.dim),
              .body = [options](Trial& trial) { Append(trial, options).run(); },
              .kernels = {"append_kv<*>"},
-             .served = {{128, 32 * head, 61, 2},
+             .served = {{256, 32 * head, 61, 2},
                         {1, 32 * head, 1, 2 + kNoTurning},
                         {2048, 32 * options.dim, 1000, 2 + kNoTurning},
                         {8, 32 * head, 1048569, 8},
-                        {130, 40 * head, 1, 8},
+                        {270, 40 * head, 1, 8},
                         {300, 0, 1, 2}},
-             .small = {{10, 3 * head, 61, 3}, {2, head, 262143, 1}, {2, 2 * head, 1, 1 + kNoTurning}, {130, 0, 62, 1}},
+             .small = {{10, 3 * head, 61, 3}, {2, head, 262143, 1}, {2, 2 * head, 1, 1 + kNoTurning}, {260, 0, 62, 1}},
              .accum = options.norms ? Type::kF64 : Type::kExact,
              .invariance = Invariance::kRound,
              .ops = {AppendKv::kName}};
+  if (options.dim < 64) entry.served.push_back({kMaxPrefillRows, 4 * head, 1000, 2});
   cases.add(Where::kCpu, entry);
   if (options.norms) entry.accum = Type::kF32;
   cases.add(Where::kCuda, entry);

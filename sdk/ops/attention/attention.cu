@@ -2,11 +2,13 @@
 
 #include "sdk/ops/attention/attention.h"
 #include "sdk/ops/attention/flash.cuh"
+#include "sdk/ops/run_tiles.h"
 
 namespace tf::sdk::cuda {
 namespace {
 
 constexpr uint32_t kPromptWarps = 8;
+constexpr uint32_t kPromptPairs = kPromptWarps * 16;  // a block's
 constexpr uint32_t kLeastSplitKeys = 2 * kPageTokens;
 
 // for_each_tile over a lane's keys [begin, end). The tiles lie at fixed positions, whatever `begin` is. Tokens outside
@@ -42,37 +44,41 @@ __device__ inline void for_each_cached_tile(KvTile<kDim> (&tiles)[2], const KvCa
 
 __device__ inline float gated(float value, float gate) { return __fdividef(value, 1 + expf(-gate)); }
 
-// Queries are the (row, head) pairs of one KV head, rows outermost. Each walks all its keys in one warp.
+// Queries are the (row, head) pairs of one KV head, rows outermost. Each walks all its keys in one warp. A block's are
+// of one run.
 template <int kDim>
-__global__ void __launch_bounds__(kPromptWarps * 32) attend_prompt(Attend op, const Batch* batch, float scale) {
+__global__ void __launch_bounds__(kPromptWarps * 32) attend_prompt(Attend op, Pass pass, float scale) {
   extern __shared__ uint4 shared[];
   auto& memory = *reinterpret_cast<FlashMemory<kDim>*>(shared);
-  const BatchRun& run = batch->runs[0];
   const uint32_t kv_head = blockIdx.x;
   const uint32_t group = op.group_size();
-  const uint32_t pairs = run.rows * group;
-  const uint32_t block_first = (gridDim.y - 1 - blockIdx.y) * kPromptWarps * 16;  // longest first
-  const uint32_t last_row = (min(block_first + kPromptWarps * 16, pairs) - 1) / group;
-  const uint32_t oldest = op.oldest_key(run.position + min(block_first / group, last_row));
+  // A run's longest tile starts first.
+  const auto [run, index] = RunTiles{kPromptPairs, group}.find(pass, gridDim.y - 1 - blockIdx.y);
+  const uint32_t block_first = run.first_row * group + index * kPromptPairs;
+  const uint32_t end_pair = (run.first_row + run.rows) * group;
+  if (block_first >= end_pair) return;
+  const uint32_t shift = run.position - run.first_row;  // from a row to its position; it may wrap
+  const uint32_t last_row = (min(block_first + kPromptPairs, end_pair) - 1) / group;
+  const uint32_t oldest = op.oldest_key(shift + block_first / group);
   const uint32_t own_first = block_first + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4;
   wait_for_inputs();
 
   Flash<kDim> flash;
 #pragma unroll
   for (int side = 0; side < 2; ++side) {
-    const uint32_t pair = min(own_first + 8 * side, pairs - 1);
-    const uint32_t position = run.position + pair / group;
+    const uint32_t pair = min(own_first + 8 * side, end_pair - 1);
+    const uint32_t position = shift + pair / group;
     flash.set_query(side, op.query(pair / group, kv_head * group + pair % group), op.oldest_key(position), position);
   }
   for_each_cached_tile<kPromptWarps * 32>(
-      memory.tiles, op.cache, run.lane, kv_head, oldest, run.position + last_row + 1,
+      memory.tiles, op.cache, run.lane, kv_head, oldest, shift + last_row + 1,
       [&](KvTile<kDim>& tile, uint32_t origin) { flash.template absorb<KvTile<kDim>::kKeys>(tile, origin, 0, scale); });
 
 #pragma unroll
   for (int side = 0; side < 2; ++side) {
     const float share = 1 / flash.softmax.total(side);
     const uint32_t pair = own_first + 8 * side;
-    if (pair >= pairs) continue;
+    if (pair >= end_pair) continue;
     const uint32_t head = kv_head * group + pair % group;
     if (op.gated) {
       const float* gates = op.query(pair / group, head) + kDim;
@@ -187,8 +193,8 @@ void attend(const Queue& queue, const Pass& pass, const Attend& op) {
   const uint32_t kv_heads = op.cache.kv_heads;
   const float scale = op.scale * kLog2E;
   if (pass.role == Role::kPrefill) {
-    const dim3 grid(kv_heads, divide_up(pass.rows * op.group_size(), kPromptWarps * 16));
-    return launch<attend_prompt<kDim>, kPromptWarps * 32, kShared>(queue, grid, op, pass.batch, scale);
+    const dim3 grid(kv_heads, RunTiles{kPromptPairs, op.group_size()}.blocks(pass));
+    return launch<attend_prompt<kDim>, kPromptWarps * 32, kShared>(queue, grid, op, pass, scale);
   }
   // A window may start anywhere in its first page.
   const uint32_t splits = op.window == 0 ? kMaxKeySplits : std::min(op.window / kLeastSplitKeys + 2, kMaxKeySplits);

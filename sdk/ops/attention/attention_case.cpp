@@ -16,11 +16,18 @@ constexpr uint32_t kWindow = 100;
 struct Options {
   uint32_t dim = 0;
   bool prompt = false;
+  bool crowded = false;  // a prefill has many ragged pieces, and a round one row for each lane
   bool gated = false;
   float sharpness = 1;  // the scale, over the usual one
   uint32_t first_key = 0;
   bool flips_rounding = false;
 };
+
+uint32_t stream_rows(const Trial& trial, const Options& options) {
+  if (options.prompt) return options.crowded ? kRaggedPrompts : kOnePrompt;
+  return options.crowded && !trial.exact_sums() ? 1
+                                                : kStreamRows;  // only the first stream is long enough for that gate
+}
 
 // n: heads * head_dim; k: the keys from first_key to the first row; variant: the KV heads + kWindow * the window.
 class Attention {
@@ -33,7 +40,7 @@ class Attention {
         kv_heads_(trial.shape().variant % kWindow),
         group_(trial.shape().n / dim_ / kv_heads_),
         reach_(trial.shape().variant < kWindow ? UINT32_MAX : trial.shape().variant / kWindow),
-        windows_(windows(trial, options.prompt ? kOnePrompt : kStreamRows)) {
+        windows_(windows(trial, stream_rows(trial, options))) {
     for (Window& window : windows_) {
       window.position = options.first_key + (trial.shape().k - 1) / (1 + 3 * window.stream) + window.earlier;
     }
@@ -211,7 +218,7 @@ void add_roles(Cases& cases, Case decode, Case prompt) {
 void add_plain_cases(Cases& cases, uint32_t dim) {
   // A stream's 8 rows see k to k + 7 keys, which here cross a page, a split, and the doublings of the splits' length.
   Case decode = attention_case("attention", {.dim = dim});
-  decode.served = {{128, 32 * dim, 381, 2}, {8, 32 * dim, 1, 2},     {8, 32 * dim, 61, 2},   {8, 40 * dim, 125, 8},
+  decode.served = {{256, 32 * dim, 381, 2}, {8, 32 * dim, 1, 2},     {8, 32 * dim, 61, 2},   {8, 40 * dim, 125, 8},
                    {8, 17 * dim, 253, 1},   {16, 32 * dim, 8189, 2}, {8, 3 * dim, 16381, 1}, {8, 2 * dim, 65533, 1}};
   decode.small = {{10, 3 * dim, 125, 1}, {1, 34 * dim, 1, 2}, {2, dim, 8192, 1}};
   Case prompt = attention_case("attention", {.dim = dim, .prompt = true});
@@ -244,8 +251,21 @@ void add_window_cases(Cases& cases, Options options) {
                    {300, 2 * dim, 1, windowed(5, 2)},
                    {130, 16 * dim, 700, windowed(1, 2)},
                    {16, 2 * dim, 8189, windowed(4096, 1)}};
+  if (dim == 64) prompt.served.push_back({kMaxPrefillRows, 2 * dim, 1, 1});
   prompt.small = {{140, dim, 30, windowed(20, 1)}, {9, 3 * dim, 1, 1}, {4, 2 * dim, 3000, windowed(1030, 2)}};
   add_roles(cases, decode, prompt);
+}
+
+// The streams stand at different positions, and the last of them at 0.
+void add_pieces_case(Cases& cases, Options options) {
+  const uint32_t dim = options.dim;
+  options.prompt = options.crowded = true;
+  Case pieces = attention_case("attention.pieces", options);
+  pieces.served = {
+      {300, 3 * dim, 381, 1}, {520, 32 * dim, 700, 2}, {300, 10 * dim, 700, kWindow * 20 + 2}, {6, 2 * dim, 8189, 2}};
+  if (dim == 128) pieces.served.push_back({kMaxPrefillRows, 2 * dim, 381, 1});
+  pieces.small = {{141, 3 * dim, 30, 1}, {6, 2 * dim, 4100, 2}};
+  cases.add(pieces);
 }
 
 }  // namespace
@@ -255,6 +275,13 @@ void add_attention_cases(Cases& cases) {
   add_window_cases(cases, {.dim = 64, .gated = true, .sharpness = 1.5F, .first_key = 70});
   add_window_cases(cases, {.dim = 128, .sharpness = 0.75F, .first_key = 1});
   add_window_cases(cases, {.dim = 256, .gated = true});
+  add_pieces_case(cases, {.dim = 64, .gated = true, .first_key = 3});
+  add_pieces_case(cases, {.dim = 128});
+  add_pieces_case(cases, {.dim = 256});
+  Case lanes = attention_case("attention.lanes", {.dim = 64, .crowded = true});
+  lanes.served = {{kMaxLanes, 4 * 64, 700, 2}, {2, 64, 8192, 1}};
+  lanes.small = {{5, 64, 125, 1}, {2, 64, 8192, 1}};
+  cases.add(lanes);
   Case any_size = attention_case("attention", {.dim = 22});
   any_size.served = {{16, 6 * 22, 61, 2}, {4, 22, 4100, 1}};
   cases.add(Where::kCpu, any_size);

@@ -300,7 +300,7 @@ Case& serve(Case& entry, std::span<const Projection> projections, Format format,
 
 void add_cpu_cases(Cases& cases, Format format) {
   Case entry = gemm_case(std::string("linear.") + format_name(format), format, {true, Gemm::kSliced},
-                         {{128, 70, 1100}, {4, 35, 8192}, {70, 300, 512, kAdd}, {5, 300, 512, kReluSquared}},
+                         {{256, 70, 1100}, {4, 35, 8192}, {70, 300, 512, kAdd}, {5, 300, 512, kReluSquared}},
                          {{9, 21, 261}, {4, 5, 2048}, {5, 37, 64, kAdd}, {2, 37, 64, kOperand}});
   entry.tiles = {{3}, {4}, {1024, block_values(format), block_values(format)}};
   for (const Projection& expert : kRouted) {
@@ -309,7 +309,7 @@ void add_cpu_cases(Cases& cases, Format format) {
   cases.add(Where::kCpu, serve(entry, kDense, format, {1, 16}));
 
   entry = gemm_case(std::string("experts.") + format_name(format), format, {true, Gemm::kSliced},
-                    {{128, 70, 512, kUp}, {1, 70, 512, kGate}, {100, 70, 512, kGate}, {100, 40, 2048, kDown}},
+                    {{256, 70, 512, kUp}, {1, 70, 512, kGate}, {100, 70, 512, kGate}, {100, 40, 2048, kDown}},
                     {{19, 40, 133, kUp}, {19, 40, 133, kGate}, {4, 21, 2048, kDown}});
   entry.tiles = {.rows = {3}, .n = {16}};
   cases.add(Where::kCpu, entry);
@@ -332,11 +332,11 @@ void add_dense_cases(Cases& cases, Format format) {
                          {{8, 2048, 512},
                           {16, 2048, 512, kOperand},
                           {17, 2048, 512, kReluSquared},
-                          {128, 2048, 512, kAdd},
+                          {256, 2048, 512, kAdd},
                           {33, 200, 1300, kAdd},
                           {4, 256, 8192}},
                          {{17, 1930, 133, kReluSquared}, {9, 1930, 133, kOperand}, {4, 21, 2048, kAdd}});
-  cases.add(Where::kCuda, serve(entry, kDense, format, {1, 128}));
+  cases.add(Where::kCuda, serve(entry, kDense, format, {1, 256}));
   for (const Gemm kernel : {Gemm::kTiled, Gemm::kHopper}) {
     if (kernel == Gemm::kHopper && !cuda::has_hopper_gemm(format)) continue;
     Case wide = alike(entry, kernel == Gemm::kTiled ? ".tiled" : ".hopper", format, {true, kernel});
@@ -349,7 +349,7 @@ void add_dense_cases(Cases& cases, Format format) {
                     {{65, 300, 512},
                      {92, 300, 512, kOperand},
                      {107, 300, 512, kReluSquared},
-                     {2048, 300, 512, kAdd},
+                     {kMaxPrefillRows, 300, 512, kAdd},
                      {1000, 4100, 390, kStore},
                      {1100, 4100, 390, kAdd},
                      {1100, 4100, 390, kReluSquared},
@@ -369,15 +369,18 @@ void add_expert_cases(Cases& cases, Format format) {
   Case entry = gemm_case(name + ".decode", format, {true, Gemm::kSliced},
                          {{32, 200, 512, kUp},
                           {2, 200, 2048, kDown},
-                          {128, 200, 2048, kDown},
+                          {256, 200, 2048, kDown},
                           {1, 200, 512, kGate},
                           {32, 200, 512, kGate}},
                          {{19, 40, 133, kUp}, {2, 21, 2048, kDown}, {19, 40, 133, kGate}});
-  cases.add(Where::kCuda, serve(entry, kRouted, format, {1, 128}));
+  cases.add(Where::kCuda, serve(entry, kRouted, format, {1, 256}));
 
   entry = gemm_case(name + ".prompt", format, {false, Gemm::kTiled},
                     {{150, 200, 512, kUp}, {2048, 200, 512, kUp}, {100, 300, 2048, kDown}, {150, 200, 512, kGate}},
                     {{110, 40, 133, kUp}, {4, 21, 2048, kDown}, {110, 40, 133, kGate}});
+  // The most slots and tasks.
+  if (format == Format::kNVFP4)
+    entry.served.push_back({kMaxPrefillRows, 40, 128, routed(kMaxExperts, kMaxTopK, kReluSquared)});
   cases.add(Where::kCuda, serve(entry, kRouted, format, {256}));
   if (cuda::has_hopper_gemm(format)) cases.add(Where::kCuda, alike(entry, ".hopper", format, {false, Gemm::kHopper}));
 }

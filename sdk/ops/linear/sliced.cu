@@ -192,7 +192,7 @@ void sliced_linear(const Queue& queue, const Linear& linear, const Pass& pass, u
   static_assert(task_rows(Role::kDecode) == 8);
   const uint32_t rows = pass.rows;
   const bool routed = linear.groups.tasks != nullptr;
-  const bool busy = routed || (rows > 8 && (linear.weights.tiles() >= 128 || rows > kMaxRoundRows));
+  const bool busy = routed || (rows > 8 && (linear.weights.tiles() >= 128 || rows > 128));
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {
     // Narrow formats are bound by unpacking, and two tiles halve what else a chunk costs.
     constexpr int kTiles = Weights::kLoads <= 2 ? 2 : 1;

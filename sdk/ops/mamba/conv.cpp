@@ -56,12 +56,16 @@ void write_step(const MambaConv& op, const BatchRun& run, uint32_t position, Ran
 
 }  // namespace
 
+size_t count_steps(std::span<const BatchRun> runs) {
+  size_t steps = 0;
+  for (const BatchRun& run : runs) steps += run.replay_rows + run.rows;
+  return steps;
+}
+
 // A thread takes some columns of every run, so it alone reads the part of the rings that it then writes.
 void run(const Queue& queue, const Pass& pass, const MambaConv& op) {
   const std::span runs(pass.batch->runs, pass.runs);
-  size_t steps = 0;
-  for (const BatchRun& run : runs) steps += run.replay_rows + run.rows;
-  queue.pool.split(op.channels + op.heads, kExpCost * steps, [&](Range columns) {
+  queue.pool.split(op.channels + op.heads, kExpCost * count_steps(runs), [&](Range columns) {
     for (const BatchRun& run : runs) {
       const uint32_t start = run.position - run.replay_rows;
       const uint32_t end = run.position + run.rows;

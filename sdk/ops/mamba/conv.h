@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "sdk/program/op.h"
 
@@ -30,8 +31,9 @@ struct MambaConv {
 };
 
 namespace cpu {
+size_t count_steps(std::span<const BatchRun> runs);
 void run(const Queue& queue, const Pass& pass, const MambaConv& op);
-}
+}  // namespace cpu
 namespace cuda {
 void run(const Queue& queue, const Pass& pass, const MambaConv& op);
 }

@@ -12,14 +12,14 @@ namespace {
 // n: the channels; k: the taps; variant: the heads.
 class Conv {
  public:
-  Conv(Trial& trial, bool prompt)
+  Conv(Trial& trial, bool prompt, uint32_t stream_rows)
       : trial_(trial),
         prompt_(prompt),
         channels_(trial.shape().n),
         taps_(trial.shape().k),
         history_(std::max(taps_, kConvTaps) - 1),
         heads_(trial.shape().variant),
-        windows_(place_windows()),
+        windows_(place_windows(stream_rows)),
         raw_(trial, windows_, past(), channels_ + heads_, channels_),
         weights_(trial.random("weights", channels_, taps_, -1, 1)),
         bias_(trial.random("bias", 1, channels_ + heads_, -1, 1).values),
@@ -86,15 +86,16 @@ class Conv {
  private:
   static constexpr float kUnused = 1e30F;
 
-  // A round's streams stand far along (with the most rows to replay), at the start, and just past it. One more only
-  // replays.
-  std::vector<Window> place_windows() const {
+  // Streams stand far along (in a round with the most rows to replay), at the start, and just past it; a lone prompt is
+  // at the start. In a round with a lane to spare, one more only replays.
+  std::vector<Window> place_windows(uint32_t stream_rows) const {
     constexpr std::array<uint32_t, 4> kStarts = {1000, 0, 2, 65};
-    std::vector<Window> all = windows(trial_, prompt_ ? kOnePrompt : kMaxWindowRows);
-    if (!prompt_) all.push_back({.stream = 3, .first_row = trial_.shape().rows});
+    std::vector<Window> all = windows(trial_, stream_rows);
+    if (!prompt_ && all.size() < kMaxLanes) all.push_back({.stream = 3, .first_row = trial_.shape().rows});
+    const bool alone = stream_rows == kOnePrompt && !trial_.exact_sums();
     for (Window& window : all) {
-      window.position = (prompt_ && !trial_.exact_sums() ? 0 : kStarts[window.stream % 4]) + window.earlier;
-      if (!prompt_) window.replay_rows = std::min(window.position, (kMaxWindowRows - 1) >> window.stream);
+      window.position = (alone ? 0 : kStarts[(window.stream + window.stream / 8) % 4]) + window.earlier;
+      if (!prompt_) window.replay_rows = std::min(window.position, (kMaxWindowRows - 1) >> window.stream % 8);
     }
     return all;
   }
@@ -178,9 +179,9 @@ class Conv {
 void add_mamba_conv_cases(Cases& cases) {
   for (const Where where : kTargets) {
     Case entry{.name = "mamba_conv.decode",
-               .body = [](Trial& trial) { Conv(trial, false).run(); },
-               .kernels = {"mamba_conv_steps"},
-               .served = {{9, 1000, 4, 12}, {1, 10240, 4, 128}, {128, 10240, 4, 128}, {70, 36, 2, 3}},
+               .body = [](Trial& trial) { Conv(trial, false, kMaxWindowRows).run(); },
+               .kernels = {"mamba_conv_steps<*>"},
+               .served = {{9, 1000, 4, 12}, {1, 10240, 4, 128}, {256, 10240, 4, 128}, {70, 36, 2, 3}},
                .small = {{70, 132, 4, 5}, {3, 36, 2, 3}},
                .tiles = {.rows = {8}, .n = {128, 4, 4}},
                .accum = Type::kF32,
@@ -191,11 +192,26 @@ void add_mamba_conv_cases(Cases& cases) {
       entry.small.push_back({70, 37, 7, 3});
     }
     cases.add(where, entry);
+    Case lanes = entry;
+    lanes.name = "mamba_conv.lanes";
+    lanes.body = [](Trial& trial) { Conv(trial, false, 1).run(); };
+    lanes.served = {{kMaxLanes, 132, 4, 5}};
+    lanes.small = {{9, 36, 4, 3}};
+    lanes.tiles = {};
+    cases.add(where, lanes);
+
     entry.name = "mamba_conv.prompt";
-    entry.body = [](Trial& trial) { Conv(trial, true).run(); };
+    entry.body = [](Trial& trial) { Conv(trial, true, kOnePrompt).run(); };
     entry.served.push_back({2048, 10240, 4, 128});
     entry.tiles.rows = {16};
     entry.invariance = Invariance::kCut;
+    cases.add(where, entry);
+
+    entry.name = "mamba_conv.pieces";
+    entry.body = [](Trial& trial) { Conv(trial, true, kRaggedPrompts).run(); };
+    entry.served = {{520, 132, 4, 5}, {kMaxPrefillRows, 132, 4, 5}, {300, 10240, 4, 128}};
+    entry.small = {{141, 36, 4, 3}};
+    entry.tiles = {};
     cases.add(where, entry);
   }
 }

@@ -14,7 +14,7 @@ constexpr uint32_t kStreamRows = 16;
 // its first row: a round replays those, and a prompt reads them as an earlier piece.
 class Scan {
  public:
-  Scan(Trial& trial, bool prompt)
+  Scan(Trial& trial, bool prompt, uint32_t stream_rows)
       : trial_(trial),
         prompt_(prompt),
         inner_(trial.shape().n),
@@ -23,7 +23,7 @@ class Scan {
         heads_(inner_ / head_dim_),
         groups_(heads_ % 16 == 0 ? 8 : 2 - heads_ % 2),
         conv_width_(inner_ + 2 * groups_ * size_),
-        windows_(place_windows()),
+        windows_(place_windows(stream_rows)),
         steps_(trial, windows_, past(), conv_width_ + heads_, conv_width_),
         dt_bias_(trial.random("dt_bias", 1, heads_, -5, 0).values),
         a_log_(trial.random("a_log", 1, heads_, -1, 2.5F).values),
@@ -80,14 +80,15 @@ class Scan {
     std::vector<double> error;
   };
 
-  // Stream 1 starts at position 0; the others have from 1 to 15 steps to replay. The last only replays.
-  std::vector<Window> place_windows() const {
-    std::vector<Window> all = windows(trial_, prompt_ ? kOnePrompt : kStreamRows);
-    if (!prompt_) all.push_back({.stream = 3, .first_row = trial_.shape().rows});
+  // In a round stream 1 starts at position 0, the others have from 1 to 15 steps to replay, and with a lane to spare
+  // one more only replays. Of prompts every third starts at 0, and the others resume at different positions.
+  std::vector<Window> place_windows(uint32_t stream_rows) const {
+    std::vector<Window> all = windows(trial_, stream_rows);
+    if (!prompt_ && all.size() < kMaxLanes) all.push_back({.stream = 3, .first_row = trial_.shape().rows});
     for (Window& window : all) {
-      const bool resumes = !prompt_ && window.stream != 1;
-      window.position = (resumes ? 100 : 0) + window.earlier;
-      if (!prompt_) window.replay_rows = (resumes ? 15 - 2 * window.stream : 0) + window.earlier;
+      const bool resumes = prompt_ ? window.stream % 3 != 0 : window.stream != 1;
+      window.position = (resumes ? 100 + 7 * window.stream : 0) + window.earlier;
+      if (!prompt_) window.replay_rows = (resumes ? 15 - window.stream % 8 * 2 : 0) + window.earlier;
     }
     return all;
   }
@@ -179,10 +180,10 @@ class Scan {
         inputs[step][conv_width_ + 4 * head + 1] = timings_[step * heads_ + head].decay;
       }
     }
-    // A lane at position 0 holds another stream's leftovers.
+    // A lane whose steps start at position 0 holds another stream's leftovers.
     Table given = before_;
     for (const Window& window : windows_) {
-      if (window.position == 0 || prompt_) std::ranges::fill(given[window.lane], NAN);
+      if (window.position == past_of(window)) std::ranges::fill(given[window.lane], NAN);
     }
     const Tensor states = trial_.state(given, Layout::kOpenRows);
     const MambaScan op{.steps = as_rows(trial_.input(inputs, Layout::kOpenRows)),
@@ -197,10 +198,14 @@ class Scan {
     const Role role = prompt_ ? Role::kPrefill : Role::kDecode;
     const uint32_t earlier = prompt_ ? windows_.front().earlier : 0;
     Batch batch = batch_of(windows_);
-    batch.runs[0].first_step = earlier;
-    for (size_t i = 0; i < windows_.size(); ++i) batch.runs[i].defers = defers(windows_[i]);
+    for (size_t i = 0; i < windows_.size(); ++i) {
+      batch.runs[i].first_step += earlier;
+      batch.runs[i].defers = defers(windows_[i]);
+    }
     const Pass pass = pass_of(trial_, role, batch);
-    const Pass earlier_piece = pass_of(trial_, role, batch_of({{.lane = windows_.front().lane, .rows = earlier}}));
+    const Window& first = windows_.front();
+    const Pass earlier_piece =
+        pass_of(trial_, role, batch_of({{.lane = first.lane, .rows = earlier, .position = first.position - earlier}}));
     MambaScan earlier_op = op;
     earlier_op.output.data = static_cast<float*>(trial_.scratch(earlier * output.row_bytes()));
     trial_.run([&] {
@@ -238,11 +243,11 @@ void add_mamba_scan_cases(Cases& cases) {
     cases.add(Where::kCpu, entry);
   };
   Case entry{.name = "mamba_scan.decode",
-             .body = [](Trial& trial) { Scan(trial, false).run(); },
+             .body = [](Trial& trial) { Scan(trial, false, kStreamRows).run(); },
              .kernels = {"mamba_scan_head<*>"},
              .served = {{20, 1024, 128, 64},
                         {1, 8192, 128, 64},
-                        {128, 8192, 128, 64},
+                        {256, 8192, 128, 64},
                         {20, 480, 132, 80},
                         {20, 256, 256, 128},
                         {20, 12, 16, 4}},
@@ -252,11 +257,26 @@ void add_mamba_scan_cases(Cases& cases) {
              .invariance = Invariance::kRound,
              .ops = {MambaScan::kName}};
   add(entry);
+  Case lanes = entry;
+  lanes.name = "mamba_scan.lanes";
+  lanes.body = [](Trial& trial) { Scan(trial, false, 1).run(); };
+  lanes.served = {{kMaxLanes, 128, 128, 64}};
+  lanes.small = {{9, 40, 128, 20}};
+  lanes.tiles = {};
+  cases.add(lanes);
+
   entry.name = "mamba_scan.prompt";
-  entry.body = [](Trial& trial) { Scan(trial, true).run(); };
+  entry.body = [](Trial& trial) { Scan(trial, true, kOnePrompt).run(); };
   entry.served[2].rows = 2048;
   entry.invariance = Invariance::kCut;
   add(entry);
+
+  entry.name = "mamba_scan.pieces";
+  entry.body = [](Trial& trial) { Scan(trial, true, kRaggedPrompts).run(); };
+  entry.served = {{520, 128, 128, 64}, {kMaxPrefillRows, 128, 128, 64}, {256, 1024, 128, 64}};
+  entry.small = {{141, 40, 128, 20}};
+  entry.tiles = {};
+  cases.add(entry);
 }
 
 }  // namespace tf::sdk::contract

@@ -4,6 +4,7 @@
 
 #include "sdk/cpu/simd.h"
 #include "sdk/ops/linear/cpu.h"
+#include "sdk/ops/mamba/conv.h"
 #include "sdk/program/step_builder.h"
 
 // Highway compiles this file once for each instruction set, and picks one at run time.
@@ -89,11 +90,12 @@ void scan_head(const MambaScan& op, const BatchRun& run, uint32_t stored_steps, 
 
 }  // namespace
 
+// A thread takes some heads of every run, so short runs still share the work, and draft_state is its own.
 void run(const Queue& queue, const Pass& pass, const MambaScan& op) {
-  for (const BatchRun& run : std::span(pass.batch->runs, pass.runs)) {
-    queue.pool.for_each(op.heads, size_t{3} * (run.replay_rows + run.rows) * op.head_dim * op.state_size,
-                        [&](size_t head) { scan_head(op, run, run.stored_steps(pass.role), head); });
-  }
+  const std::span runs(pass.batch->runs, pass.runs);
+  queue.pool.for_each(op.heads, 3 * count_steps(runs) * op.head_dim * op.state_size, [&](size_t head) {
+    for (const BatchRun& run : runs) scan_head(op, run, run.stored_steps(pass.role), head);
+  });
 }
 
 }  // namespace cpu

@@ -21,12 +21,14 @@ void Route::plan(StepBuilder& build) {
   build.need_at_most("routing over an expert count of", experts, kMaxExperts);
   build.need_at_most("routing with experts per token", top_k, kMaxTopK);
   build.need_at_most("routing with a group count of", expert_groups, kMaxExpertGroups);
-  if (build.on_cuda()) build.name_kernel("routing", "route_rows or route_one_row");
   const size_t count = size_t{build.max_rows} * top_k;
   chosen = build.scratch.take<int32_t>(count);
   weights = build.scratch.take<float>(count);
   slots = build.scratch.take<uint32_t>(count);
   groups = {build.scratch.take<ExpertTask>(count), build.scratch.take<uint32_t>(count), experts, top_k};
+  if (!build.on_cuda()) return;
+  build.name_kernel("routing", "route_rows and group_slots, or route_one_row");
+  choosers = build.scratch.take<RowSet>(size_t{divide_up(build.max_rows, kSetRows)} * kMaxExperts);
   blocks_done = build.lasting.take<uint32_t>(1);
 }
 

@@ -101,8 +101,9 @@ __device__ inline void weigh(const Route& route, uint32_t row, uint32_t expert, 
   route.weights[row * route.groups.top_k + lane] = route.scale * score / total;
 }
 
+// By a warp. Returns the row's choice number `lane`.
 template <Scoring kScoring>
-__device__ void choose(const Route& route, uint32_t row, const float (&bias)[kPerLane]) {
+__device__ uint32_t choose(const Route& route, uint32_t row, const float (&bias)[kPerLane]) {
   const uint32_t lane = threadIdx.x % 32;
   const Scorer<kScoring> score_of(route, row);
   float own_logits[kPerLane];
@@ -114,12 +115,13 @@ __device__ void choose(const Route& route, uint32_t row, const float (&bias)[kPe
   }
   if (route.expert_groups > 1) keep_best_groups(route, keys);
 
-  uint32_t expert = 0;  // choice number `lane`
+  uint32_t expert = 0;
   for (uint32_t rank = 0; rank < route.groups.top_k; ++rank) {
     const uint32_t best = take_best(keys).expert;
     if (lane == rank) expert = best;
   }
   weigh(route, row, expert, lane < route.groups.top_k ? score_of(route.logits.row(row)[expert]) : 0);
+  return expert;
 }
 
 __device__ inline void count_distinct(const Route& route, uint32_t experts) {
@@ -127,64 +129,110 @@ __device__ inline void count_distinct(const Route& route, uint32_t experts) {
   if (total != nullptr) atomicAdd(total, experts);
 }
 
-// A counting sort, by one block. The order of an expert's slots is left to chance: no sum depends on it.
-__device__ void group_by_expert(const Route& route, const Pass& pass, uint32_t rows) {
-  __shared__ uint32_t cursor[kMaxExperts];
-  const ExpertGroups& groups = route.groups;
-  const uint32_t slots = rows * groups.top_k;
-  cursor[threadIdx.x] = 0;
-  __syncthreads();
-#pragma unroll 4
-  for (uint32_t i = threadIdx.x; i < slots; i += kThreads) atomicAdd(&cursor[__ldcg(route.chosen + i)], 1);
-  __syncthreads();
+// How many of a RowSet's first `rows` rows are in it. Bits past the batch's last row may be garbage.
+__device__ inline uint32_t count_first(const uint4& set, int rows) {
+  uint32_t count = 0;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) count += __popc(word(set, i) & __funnelshift_lc(~0U, 0, max(rows - 32 * i, 0)));
+  return count;
+}
 
-  const uint32_t count = cursor[threadIdx.x];
+// A counting sort, in which a thread is an expert. The block gives their slots to the rows of one set, of the first
+// `sets`. The first set's block also lists the tasks.
+__device__ inline void group_by_expert(const Route& route, const Pass& pass, uint32_t rows, uint32_t own_set,
+                                       uint32_t sets) {
+  __shared__ uint4 choosers[kMaxExperts];
+  __shared__ uint32_t set_starts[kMaxExperts];
+  __shared__ uint32_t task_count;
+  const ExpertGroups& groups = route.groups;
+  uint32_t count = 0;
+  uint32_t earlier = 0;
+  uint4 own{};
+#pragma unroll 8
+  for (uint32_t set = 0; set < sets; ++set) {
+    const uint4 bits = __ldcg(reinterpret_cast<const uint4*>(route.choosers) + set * kMaxExperts + threadIdx.x);
+    if (set == own_set) {
+      own = bits;
+      earlier = count;
+    }
+    count += count_first(bits, static_cast<int>(rows - set * kSetRows));
+  }
+
   const uint32_t per_task = task_rows(pass.role);
   const uint32_t own_tasks = divide_up(count, per_task);
-  constexpr uint32_t kSlotBits = 20;  // one scan serves both counts
+  constexpr uint32_t kSlotBits = 19;  // one scan serves both counts
   static_assert(kMaxPrefillRows * kMaxTopK < 1U << kSlotBits);
+  static_assert(kMaxExperts + kMaxPrefillRows * kMaxTopK / task_rows(Role::kPrefill) < 1U << (32 - kSlotBits));
+  static_assert(kMaxExperts + kMaxRoundRows * kMaxTopK / task_rows(Role::kDecode) < 1U << (32 - kSlotBits));
   const uint32_t before = block_sum_before(own_tasks << kSlotBits | count);
   const uint32_t first_slot = before % (1U << kSlotBits);
   const uint32_t first_task = before >> kSlotBits;
+  choosers[threadIdx.x] = own;
+  set_starts[threadIdx.x] = first_slot + earlier;
+  if (threadIdx.x == kThreads - 1) task_count = first_task + own_tasks;
+  const int distinct = __syncthreads_count(count > 0);
+
+  const uint32_t first_row = own_set * kSetRows;
+  const uint32_t end = min(first_row + kSetRows, rows) * groups.top_k;
+#pragma unroll 4
+  for (uint32_t i = first_row * groups.top_k + threadIdx.x; i < end; i += kThreads) {
+    const int32_t expert = __ldcg(route.chosen + i);
+    const uint32_t row = i / groups.top_k;
+    const uint32_t slot = set_starts[expert] + count_first(choosers[expert], static_cast<int>(row - first_row));
+    route.slots[i] = slot;
+    groups.row_of_slot[slot] = row;
+  }
+  if (own_set != 0) return;
+
   for (uint32_t i = 0; i < own_tasks; ++i) {
     groups.tasks[first_task + i] = {threadIdx.x, first_slot + i * per_task, min(per_task, count - i * per_task)};
   }
-  __shared__ uint32_t task_count;
-  if (threadIdx.x == kThreads - 1) task_count = first_task + own_tasks;
-  cursor[threadIdx.x] = first_slot;
-  const int distinct = __syncthreads_count(count > 0);
-
   for (uint32_t i = task_count + threadIdx.x; i < groups.most_tasks(pass.rows, pass.role); i += kThreads) {
     groups.tasks[i] = {};
-  }
-#pragma unroll 4
-  for (uint32_t i = threadIdx.x; i < slots; i += kThreads) {
-    const uint32_t slot = atomicAdd(&cursor[__ldcg(route.chosen + i)], 1);
-    route.slots[i] = slot;
-    groups.row_of_slot[slot] = i / groups.top_k;
   }
   if (threadIdx.x == 0 && pass.role == Role::kDecode) count_distinct(route, distinct);
 }
 
+// A warp is one row. If the rows are one set, the last block to finish also groups them.
 template <Scoring kScoring>
 __global__ void __launch_bounds__(kThreads) route_rows(Route route, Pass pass) {
+  static_assert(kBlockRows == 16);  // one of RowSet::bits
+  constexpr uint32_t kSetBlocks = kSetRows / kBlockRows;
+  __shared__ uint32_t choosing_warps[kMaxExperts];
   release_next_kernel();
   const uint32_t rows = pass.batch->rows;
   float bias[kPerLane];
 #pragma unroll
   for (int i = 0; i < kPerLane; ++i) bias[i] = route.bias[min(32 * i + threadIdx.x % 32, route.groups.experts - 1)];
+  choosing_warps[threadIdx.x] = 0;
+  __syncthreads();
   wait_for_inputs();
-  const uint32_t row = blockIdx.x * kBlockRows + threadIdx.x / 32;
-  if (row < rows) choose<kScoring>(route, row, bias);
+  const uint32_t warp = threadIdx.x / 32;
+  if (const uint32_t row = blockIdx.x * kBlockRows + warp; row < rows) {
+    const uint32_t expert = choose<kScoring>(route, row, bias);
+    if (threadIdx.x % 32 < route.groups.top_k) atomicOr(&choosing_warps[expert], 1U << warp);
+  }
+  __syncthreads();
+  route.choosers[blockIdx.x / kSetBlocks * kMaxExperts + threadIdx.x].bits[blockIdx.x % kSetBlocks] =
+      choosing_warps[threadIdx.x];
+  if (gridDim.x > kSetBlocks) return;
 
-  if (gridDim.x > 1) {  // the last block to finish does the grouping
-    __threadfence();
-    __syncthreads();
+  if (gridDim.x > 1) __threadfence();
+  __syncthreads();
+  if (gridDim.x > 1) {
     const bool last = threadIdx.x == 0 && atomicInc(route.blocks_done, gridDim.x - 1) == gridDim.x - 1;
     if (__syncthreads_or(last) == 0) return;
     __threadfence();
   }
-  group_by_expert(route, pass, rows);
+  group_by_expert(route, pass, rows, 0, 1);
+}
+
+// A block is one set of rows.
+__global__ void __launch_bounds__(kThreads) group_slots(Route route, Pass pass) {
+  release_next_kernel();
+  const uint32_t rows = pass.batch->rows;
+  wait_for_inputs();
+  group_by_expert(route, pass, rows, blockIdx.x, gridDim.x);
 }
 
 // A lone row has the whole block, an expert a thread, and needs no sort. Of the best keys in each lane, the top_k-th is
@@ -247,6 +295,7 @@ void launch_for(const Queue& queue, const Pass& pass, const Route& route) {
     return launch<route_one_row<kScoring>, kThreads>(queue, 1, route);
   }
   launch<route_rows<kScoring>, kThreads>(queue, divide_up(pass.rows, kBlockRows), route, pass);
+  if (pass.rows > kSetRows) launch<group_slots, kThreads>(queue, divide_up(pass.rows, kSetRows), route, pass);
 }
 
 }  // namespace

@@ -11,11 +11,18 @@ inline constexpr uint32_t kMaxExperts = 512;
 inline constexpr uint32_t kMaxTopK = 32;
 inline constexpr uint32_t kMaxExpertGroups = 32;
 
-// Adjacent slots that go to one expert. A slot is one (row, chosen expert) pair; slots are sorted by expert.
+// Adjacent slots that go to one expert. A slot is one (row, chosen expert) pair; an expert's slots are adjacent, in the
+// order of their rows.
 struct alignas(16) ExpertTask {
   uint32_t expert;
   uint32_t first;
   uint32_t count;  // 0: nothing to do
+};
+
+// CUDA groups rows so many at a time: which of them chose one expert, a bit each.
+inline constexpr uint32_t kSetRows = 128;
+struct alignas(16) RowSet {
+  uint16_t bits[kSetRows / 16];
 };
 
 // The most slots in a task on CUDA. On the CPU one task has all of its expert's.
@@ -58,7 +65,8 @@ struct Route {
   float* weights = nullptr;   // [rows, top_k]
   uint32_t* slots = nullptr;  // [rows, top_k]
   ExpertGroups groups{};
-  uint32_t* blocks_done = nullptr;  // zero between launches
+  RowSet* choosers = nullptr;       // CUDA's: [rows / kSetRows, kMaxExperts]
+  uint32_t* blocks_done = nullptr;  // CUDA's: zero between launches
 
   void plan(StepBuilder& build);
 };

@@ -77,16 +77,15 @@ class Routing {
 
   void run() {
     const Pass pass = pass_of(trial_, trial_.in_prompt() ? Role::kPrefill : Role::kDecode);
-    // The order of an expert's slots is left to chance, so these are not among the outputs that must repeat.
-    const auto unordered = [&](uint32_t rows, uint32_t width) {
-      return Tensor{trial_.scratch(sizeof(uint32_t) * rows * width, 0xFF), rows, width, Layout::kInts};
-    };
     op_.groups = {.experts = logits_.width, .top_k = op_.top_k};
     const Tensor experts = trial_.output(rows_, op_.top_k, Layout::kInts);
     const Tensor weights = trial_.output(rows_, op_.top_k);
-    const Tensor slots = unordered(rows_, op_.top_k);
-    const Tensor row_of_slot = unordered(rows_, op_.top_k);
-    const Tensor tasks = unordered(op_.groups.most_tasks(rows_, pass.role), sizeof(ExpertTask) / sizeof(uint32_t));
+    const Tensor slots = trial_.output(rows_, op_.top_k, Layout::kInts);
+    const Tensor row_of_slot = trial_.output(rows_, op_.top_k, Layout::kInts);
+    // A task's padding may hold anything, so these are not among the outputs that must repeat.
+    const uint32_t most_tasks = op_.groups.most_tasks(rows_, pass.role);
+    const Tensor tasks{trial_.scratch(most_tasks * sizeof(ExpertTask), 0xFF), most_tasks,
+                       sizeof(ExpertTask) / sizeof(uint32_t), Layout::kInts};
     const Tensor counters = trial_.state(Table(1, 3), Layout::kInts);
     const bool counts = op_.top_k != logits_.width;  // the shapes that choose every expert try a null total
     op_.logits = as_rows(trial_.input(logits_, Layout::kOpenRows));
@@ -97,6 +96,8 @@ class Routing {
     op_.slots = slots.as<uint32_t>();
     op_.groups.tasks = tasks.as<ExpertTask>();
     op_.groups.row_of_slot = row_of_slot.as<uint32_t>();
+    op_.choosers =
+        static_cast<RowSet*>(trial_.scratch(sizeof(RowSet) * divide_up(rows_, kSetRows) * kMaxExperts, 0xFF));
     op_.blocks_done = counters.as<uint32_t>() + 2;
     run_op(trial_, pass, op_);
 
@@ -166,6 +167,11 @@ class Routing {
         throw Failure("choice " + std::to_string(i) + " has no slot of its own that names its row");
       }
     }
+    for (size_t slot = 1; slot < slots.size(); ++slot) {
+      if (expert_of_slot[slot] == expert_of_slot[slot - 1] && row_of_slot[slot] <= row_of_slot[slot - 1]) {
+        throw Failure("slot " + std::to_string(slot) + " is not in the order of its expert's rows");
+      }
+    }
     for (uint32_t i = 0; i < tasks.rows; ++i) {
       const float first = tasks[i][1];
       const float count = tasks[i][2];
@@ -192,19 +198,22 @@ class Routing {
 void add_case(Cases& cases, const char* name, Scoring scoring) {
   cases.add({.name = name,
              .body = [scoring](Trial& trial) { Routing(trial, scoring).run(); },
-             .kernels = {"route_rows<*>", "route_one_row<*>"},
+             .kernels = {"route_rows<*>", "group_slots", "route_one_row<*>"},
              .served = {{128, 240, 9},
                         {1, 496, 9},
                         {2048, 432, 9},
                         {1, 512, 22},
+                        {129, 512, 22},
                         {128, 512, 22},
-                        {2048, 512, 22},
+                        {256, 512, 22},
+                        {1000, 512, 22},
+                        {kMaxPrefillRows, 96, kMaxTopK},
                         {40, 256, 8, 84},
                         {40, 35, 7, 52},
                         {40, 32, 32},
                         {1, 32, 32},
                         {1, 9, 9}},
-             .small = {{19, 70, 9}, {130, 35, 7, 52}, {1, 70, 9}, {1, 9, 9}},
+             .small = {{19, 70, 9}, {260, 35, 7, 52}, {1, 70, 9}, {1, 9, 9}},
              .tiles = {.rows = {16}, .n = {32, 1, 9}},
              .invariance = Invariance::kRound,
              .nan_rule = "a NaN score is the first choice and makes its row's weights NaN; the choices stay distinct",

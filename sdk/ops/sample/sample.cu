@@ -2,7 +2,7 @@
 #include <cfloat>
 
 #include "sdk/base/noise.h"
-#include "sdk/cuda/kernel.cuh"
+#include "sdk/ops/sample/rank.cuh"
 #include "sdk/ops/sample/sample.h"
 
 namespace tf::sdk::cuda {
@@ -11,23 +11,8 @@ namespace {
 constexpr uint32_t kSurveyThreads = 256;
 constexpr uint32_t kThreads = kSampleGroups;
 constexpr uint32_t kWarpIds = 128;
-constexpr int kIdBits = 23;
 constexpr int kDigitBits = 11;
-static_assert(kMaxVocab == 1U << kIdBits && (32 + kIdBits) % kDigitBits == 0 && 1U << kDigitBits == 2 * kThreads);
-
-// Sorts as candidates do: by value, the lower id first.
-using Rank = unsigned long long;
-__device__ inline Rank rank_of(float value, uint32_t id) {
-  return Rank{sortable(value)} << kIdBits | (kMaxVocab - 1 - id);
-}
-__device__ inline uint32_t id_of(Rank rank) { return kMaxVocab - 1 - static_cast<uint32_t>(rank % kMaxVocab); }
-__device__ inline float value_of(Rank rank) { return from_sortable(static_cast<uint32_t>(rank >> kIdBits)); }
-
-__device__ inline Rank warp_best(Rank rank) {
-  const auto high = static_cast<uint32_t>(rank >> 32);
-  const uint32_t best = __reduce_max_sync(kWholeWarp, high);
-  return Rank{best} << 32 | __reduce_max_sync(kWholeWarp, high == best ? static_cast<uint32_t>(rank) : 0U);
-}
+static_assert((32 + kIdBits) % kDigitBits == 0 && 1U << kDigitBits == 2 * kThreads);
 
 __device__ inline Rank block_best(Rank rank) {
   __shared__ Rank of_warp[kThreads / 32];

@@ -148,10 +148,11 @@ std::function<void()> steer([[maybe_unused]] Trial& trial, [[maybe_unused]] cons
 #endif
 }
 
-// n: the vocabulary. In variant 1 the logits fall with the id, as a trained model's do.
+// n: the vocabulary. In variant 1 the logits fall with the id, as a trained model's do. In variant 2 each row has a
+// lane.
 template <bool kSteered>
 void sample(Trial& trial) {
-  std::vector<Window> runs = windows(trial, kStreamRows);
+  std::vector<Window> runs = windows(trial, trial.shape().variant == 2 ? 1 : kStreamRows);
   for (Window& window : runs) window.position = 1000 * window.stream + window.earlier;
   const auto position_of = [](const Window& window, uint32_t row) {
     return window.position + row - window.first_row + 1;
@@ -201,7 +202,7 @@ void add_sample_cases(Cases& cases) {
   Case entry{.name = "sample",
              .body = sample<false>,
              .kernels = {"survey_logits", "sample_tokens"},
-             .served = {{80, 5001}, {1, 131072}, {128, 131072}, {80, 140001, 0, 1}},
+             .served = {{80, 5001}, {1, 131072}, {128, 131072}, {80, 140001, 0, 1}, {kMaxLanes, 5001, 0, 2}},
              .small = {{10, 4100}, {64, 101}, {80, 2100, 0, 1}},
              .tiles = {.n = {4096}},
              .invariance = Invariance::kRound,
@@ -211,7 +212,7 @@ void add_sample_cases(Cases& cases) {
   entry.name = "steered_sample";
   entry.body = sample<true>;
   entry.kernels.emplace_back("steer_logits");
-  entry.served = {{80, 5001}, {80, 131072, 0, 1}};
+  entry.served = {{80, 5001}, {80, 131072, 0, 1}, {kMaxLanes, 5001, 0, 2}};
   cases.add(Where::kCuda, entry);
 }
 

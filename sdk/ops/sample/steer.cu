@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "sdk/cuda/kernel.cuh"
 #include "sdk/ops/sample/cuda_steer.h"
 #include "sdk/ops/sample/sample.h"
@@ -7,6 +9,15 @@ namespace {
 
 constexpr uint32_t kThreads = 256;
 constexpr uint32_t kBlockWords = 64;
+constexpr uint32_t kPartRows = 128;
+
+// As much of a Steer as one launch takes.
+struct SteerPart {
+  Rows logits;
+  const uint32_t* words;
+  SteeredRow rows[kPartRows];
+};
+static_assert(sizeof(SteerPart) <= 4096);
 
 // The product must be rounded, and nvcc would fuse it with the sum.
 __device__ inline float steered(float logit, float penalty, float bias) {
@@ -14,7 +25,7 @@ __device__ inline float steered(float logit, float penalty, float bias) {
 }
 
 // A block fetches its part of the mask at once, as each read of host memory takes microseconds.
-__global__ void __launch_bounds__(kThreads) steer_logits(const __grid_constant__ Steer op) {
+__global__ void __launch_bounds__(kThreads) steer_logits(const __grid_constant__ SteerPart op) {
   __shared__ uint32_t mask[kBlockWords];
   const SteeredRow row = op.rows[blockIdx.y];
   const uint32_t* words = op.words + row.first_word;
@@ -43,7 +54,12 @@ __global__ void __launch_bounds__(kThreads) steer_logits(const __grid_constant__
 }  // namespace
 
 void run(const Queue& queue, const Steer& op) {
-  if (op.count > 0) launch<steer_logits, kThreads>(queue, {divide_up(op.logits.width, kBlockWords * 32), op.count}, op);
+  for (uint32_t first = 0; first < op.count; first += kPartRows) {
+    const uint32_t count = std::min(kPartRows, op.count - first);
+    SteerPart part{op.logits, op.words, {}};
+    std::copy_n(op.rows + first, count, part.rows);
+    launch<steer_logits, kThreads>(queue, {divide_up(op.logits.width, kBlockWords * 32), count}, part);
+  }
 }
 
 }  // namespace tf::sdk::cuda
