@@ -26,7 +26,7 @@ struct BatchRun {
   float top_p;
   float min_p;
   uint64_t seed;
-  bool defers = false;        // leaves the stored recurrent state as it is
+  bool defers = false;         // leaves the stored recurrent state as it is
   uint8_t unstored_steps = 0;  // a piece's last steps, which lie past the last edge of a chunk
 
   // After how many of its steps recurrent state is stored; 0 for never. Only a window's first row is sure to be kept.
@@ -53,8 +53,9 @@ inline int32_t* tokens_of(Batch* batch) {
   return reinterpret_cast<int32_t*>(reinterpret_cast<std::byte*>(batch) + offsetof(Batch, tokens));
 }
 
-// One trip through the model, of prompt pieces or of windows, as the launching thread knows it. On the CPU its counts are the batch's. A CUDA graph is
-// recorded for rounded-up counts: rows from Batch::rows on hold garbage, which must stay in those rows.
+// One trip through the model, of prompt pieces or of windows, as the launching thread knows it. On the CPU its counts
+// are the batch's. A CUDA graph is recorded for rounded-up counts: rows from Batch::rows on hold garbage, which must
+// stay in those rows.
 struct Pass {
   Role role = Role::kDecode;
   uint32_t rows = 0;

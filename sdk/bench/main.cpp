@@ -30,16 +30,16 @@ struct Shape {
 };
 
 constexpr std::array<Shape, 11> kShapes = {{{"1x1", Role::kDecode, 1, 1},
-{"1x8", Role::kDecode, 1, 8},
-{"16x1", Role::kDecode, 16, 1},
-{"16x8", Role::kDecode, 16, 8},
-{"128x1", Role::kDecode, 128, 1},
-{"256x1", Role::kDecode, 256, 1},
-{"piece 32", Role::kPrefill, 1, 32},
-{"piece 512", Role::kPrefill, 1, 512},
-{"piece 2048", Role::kPrefill, 1, 2048},
-{"16 of 200", Role::kPrefill, 16, 200},
-{"piece 8192", Role::kPrefill, 1, 8192}}};
+                                            {"1x8", Role::kDecode, 1, 8},
+                                            {"16x1", Role::kDecode, 16, 1},
+                                            {"16x8", Role::kDecode, 16, 8},
+                                            {"128x1", Role::kDecode, 128, 1},
+                                            {"256x1", Role::kDecode, 256, 1},
+                                            {"piece 32", Role::kPrefill, 1, 32},
+                                            {"piece 512", Role::kPrefill, 1, 512},
+                                            {"piece 2048", Role::kPrefill, 1, 2048},
+                                            {"16 of 200", Role::kPrefill, 16, 200},
+                                            {"piece 8192", Role::kPrefill, 1, 8192}}};
 
 class Bench {
  public:
@@ -113,8 +113,13 @@ class Bench {
     std::vector<Run> runs;
     for (uint32_t lane = 0; lane < shape.lanes; ++lane) {
       const uint32_t replay_rows = shape.role == Role::kDecode ? shape.rows / 2 : 0;
-      runs.push_back(
-          {lane, context_, replay_rows, std::span(tokens).subspan(size_t{lane} * shape.rows, shape.rows), {}, nullptr, &window});
+      runs.push_back({lane,
+                      context_,
+                      replay_rows,
+                      std::span(tokens).subspan(size_t{lane} * shape.rows, shape.rows),
+                      {},
+                      nullptr,
+                      &window});
     }
     Batch batch{};
     const size_t bytes = fill_batch(runs, batch);
@@ -139,7 +144,8 @@ class Bench {
 
     for (size_t index = 0; index < copies.front().size(); ++index) {
       if (copies.front()[index].passes == kLoneRows) continue;
-      if (!copies.front()[index].serves(pass) && !(pass.rows == 1 && (copies.front()[index].passes & kWideRounds) != 0)) {
+      if (!copies.front()[index].serves(pass) &&
+          !(pass.rows == 1 && (copies.front()[index].passes & kWideRounds) != 0)) {
         column.push_back(0);
         continue;
       }

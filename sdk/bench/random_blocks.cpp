@@ -171,7 +171,8 @@ std::vector<Block> blocks_of(const std::string& kind) {
     return blocks;
   }
   if (kind == "head") return {};
-  throw Error(TF_BAD_ARGUMENT, "unknown block kind \"" + kind + "\": use mamba, attention, moe, pair, head, super-mamba or super-moe");
+  throw Error(TF_BAD_ARGUMENT,
+              "unknown block kind \"" + kind + "\": use mamba, attention, moe, pair, head, super-mamba or super-moe");
 }
 
 // The kernels' steps, cut after every `blocks` blocks.

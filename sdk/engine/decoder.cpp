@@ -13,7 +13,7 @@ Decoder::Decoder(LoadedModel& model, const Target& target, const Limits& limits,
       deferred_(target.defers_stores),
       batch_(backend_.host_array<Batch>(1)),
       sampled_(backend_.host_array<int32_t>(kMaxRoundRows)),
-logprobs_(backend_.host_array<tf_row_logprobs>(kMaxRoundRows)) {
+      logprobs_(backend_.host_array<tf_row_logprobs>(kMaxRoundRows)) {
   std::ranges::copy_if(round_, std::back_inserter(replaying_), &Step::replays);
   record_graphs(limits, lanes);
   backend_.wait("loading");
@@ -53,7 +53,8 @@ void Decoder::submit(std::span<const Run> windows) {
 
   ++rounds_by_rows_[batch_->rows];
   for (const BatchRun& run : std::span(batch_->runs, batch_->run_count)) {
-    state_bytes_moved_ += (run.defers ? 1 : 2) * program_.recurrent_bytes + (run.position + run.rows) * program_.token_bytes;
+    state_bytes_moved_ +=
+        (run.defers ? 1 : 2) * program_.recurrent_bytes + (run.position + run.rows) * program_.token_bytes;
   }
 }
 
@@ -65,7 +66,8 @@ void Decoder::collect() {
   for (size_t i = 0; i < windows_.size(); ++i) {
     const BatchRun& run = batch_->runs[i];
     float* wanted = windows_[i].window->logits;
-    if (wanted != nullptr) backend_.copy({wanted, logits.row(run.first_row), bytes, run.rows, bytes, logits.stride * sizeof(float)});
+    if (wanted != nullptr)
+      backend_.copy({wanted, logits.row(run.first_row), bytes, run.rows, bytes, logits.stride * sizeof(float)});
   }
   if (!program_.sample) return backend_.wait("running a round");
 

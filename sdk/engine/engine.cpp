@@ -17,7 +17,8 @@ namespace {
 tf_generate_config checked_config(tf_generate_config config, const Model& model, const Plan& plan) {
   if (config.pass_rows == 0) config.pass_rows = plan.piece_rows;
   if (config.pass_rows % plan.piece_rows != 0 || config.pass_rows > plan.limits.prefill_rows) {
-    refuse_call("a pass's rows can be a multiple of {} up to {}, not {}", plan.piece_rows, plan.limits.prefill_rows, config.pass_rows);
+    refuse_call("a pass's rows can be a multiple of {} up to {}, not {}", plan.piece_rows, plan.limits.prefill_rows,
+                config.pass_rows);
   }
   if (config.lanes == 0 || config.lanes > model.limits.lanes) {
     refuse_call("there can be 1 to {} lanes, not {}", model.limits.lanes, config.lanes);
@@ -72,9 +73,10 @@ Engine::Engine(Model model, const Target& target, const tf_device& device, const
       lanes_(config_, plan_.prefill_chunk),
       loaded_(model_, target, plan_, device, config_),
       prefiller_(loaded_, plan_, config_.pass_rows),
- decoder_(loaded_, target, plan_.limits, config_.lanes),
+      decoder_(loaded_, target, plan_.limits, config_.lanes),
       snapshots_(loaded_, plan_.snapshot_format) {
-  if (model_.drafter) proposer_.emplace(loaded_, std::min(config_.lanes, loaded_.program().proposal.max_lanes(plan_.limits)));
+  if (model_.drafter)
+    proposer_.emplace(loaded_, std::min(config_.lanes, loaded_.program().proposal.max_lanes(plan_.limits)));
 }
 
 // The lanes have moved by now and the target's state is unknown, so there is no way back from a failure.

@@ -13,7 +13,8 @@ size_t pages_for(uint64_t tokens) { return (tokens + kPageTokens - 1) / kPageTok
 }  // namespace
 
 LaneTable::LaneTable(const tf_generate_config& config, uint32_t prefill_chunk)
-    : context_(config.context), prefill_chunk_(prefill_chunk),
+    : context_(config.context),
+      prefill_chunk_(prefill_chunk),
       lanes_(config.lanes),
       page_count_(static_cast<uint32_t>(config.pool_tokens / kPageTokens)) {
   returned_pages_.reserve(page_count_);
@@ -45,7 +46,8 @@ size_t LaneTable::check_ready(std::span<const Request* const> requests, uint32_t
   return pages;
 }
 
-std::vector<Run> LaneTable::add_pass(std::span<const tf_piece* const> pieces, std::span<const tf_window* const> windows) {
+std::vector<Run> LaneTable::add_pass(std::span<const tf_piece* const> pieces,
+                                     std::span<const tf_window* const> windows) {
   for (const tf_piece* piece : pieces) {
     if (opened(piece->lane).state == State::kPrompting) continue;
     refuse_call("lane {} has had a window, and takes no more pieces", piece->lane);
@@ -102,7 +104,8 @@ std::vector<Run> LaneTable::add_proposals(std::span<const tf_proposal* const> pr
 }
 
 Prefix LaneTable::prefix(uint32_t lane) {
-  if (opened(lane).state == State::kAwaitingKeep || (lanes_[lane].state == State::kDecoding && lanes_[lane].replay_rows > 0)) {
+  if (opened(lane).state == State::kAwaitingKeep ||
+      (lanes_[lane].state == State::kDecoding && lanes_[lane].replay_rows > 0)) {
     refuse_call("lane {} has had a window, and can be saved only after a keep of one row", lane);
   }
   return {lane, lanes_[lane].position, take_pages(lane, 0), lanes_[lane].replay_rows};

@@ -64,23 +64,23 @@ uint32_t write_plan(const tf_checkpoint* checkpoint, DrafterSource drafter, cons
   const Model model = describe(checkpoint, drafter, report);
   const Plan needs = make_plan(model, chosen, kernel_sink(*report));
   for (const Property& property : the_family->properties) report->property(report, property.key, property.value);
-  const tf_generate_plan made{
-      .size = TF_GENERATE_PLAN_SIZE,
-      .features = TF_GENERATE_EMBEDDINGS | TF_GENERATE_PASSES | TF_GENERATE_LOGPROBS | (chosen.samples ? uint32_t{TF_GENERATE_DRAWS | TF_GENERATE_STEERS} : 0),
-      .vocab_size = model.vocab(),
-      .max_context = model.max_context,
-      .max_lanes = needs.limits.lanes,
-      .max_round_rows = needs.limits.round_rows,
-      .max_window_rows = needs.limits.window_rows,
-      .max_piece_rows = needs.piece_rows,
-      .page_tokens = kPageTokens,
-      .weight_bytes = needs.weight_bytes,
-      .workspace_bytes = needs.workspace.bytes,
-      .lane_bytes = needs.lane_bytes,
-      .token_bytes = needs.token_bytes,
-      .embedding_width = model.hidden(),
-.max_pass_rows = needs.limits.prefill_rows,
-.pass_row_bytes = needs.workspace.row_bytes};
+  const tf_generate_plan made{.size = TF_GENERATE_PLAN_SIZE,
+                              .features = TF_GENERATE_EMBEDDINGS | TF_GENERATE_PASSES | TF_GENERATE_LOGPROBS |
+                                          (chosen.samples ? uint32_t{TF_GENERATE_DRAWS | TF_GENERATE_STEERS} : 0),
+                              .vocab_size = model.vocab(),
+                              .max_context = model.max_context,
+                              .max_lanes = needs.limits.lanes,
+                              .max_round_rows = needs.limits.round_rows,
+                              .max_window_rows = needs.limits.window_rows,
+                              .max_piece_rows = needs.piece_rows,
+                              .page_tokens = kPageTokens,
+                              .weight_bytes = needs.weight_bytes,
+                              .workspace_bytes = needs.workspace.bytes,
+                              .lane_bytes = needs.lane_bytes,
+                              .token_bytes = needs.token_bytes,
+                              .embedding_width = model.hidden(),
+                              .max_pass_rows = needs.limits.prefill_rows,
+                              .pass_row_bytes = needs.workspace.row_bytes};
   write_known_fields(*out, made);
   return model.drafter.max_depth;
 }
@@ -114,8 +114,7 @@ void close_lane(tf_instance* instance, uint32_t lane) {
 }
 
 tf_status prompt(tf_instance* instance, const tf_piece* piece, tf_error* error) {
-  return guarded(error,
-                 [&] { engine(instance).prompt(present(piece, "piece")); });
+  return guarded(error, [&] { engine(instance).prompt(present(piece, "piece")); });
 }
 
 tf_status submit_pass(tf_instance* instance, const tf_piece* const* pieces, uint32_t piece_count,
@@ -223,8 +222,8 @@ void trace(tf_instance* instance, tf_trace_sink sink, void* user) {
   guarded(nullptr, [&] { engine(instance).trace(trace_sink(sink, user)); });
 }
 
-constexpr tf_generate kGenerate{TF_GENERATE_SIZE, plan,   create, destroy, open_lane,
-                                close_lane,       prompt, submit, collect, keep, submit_pass};
+constexpr tf_generate kGenerate{TF_GENERATE_SIZE, plan,   create,  destroy, open_lane,  close_lane,
+                                prompt,           submit, collect, keep,    submit_pass};
 constexpr tf_snapshot kSnapshot{TF_SNAPSHOT_SIZE, describe_snapshots, measure, save, restore};
 constexpr tf_handover kHandover{TF_HANDOVER_SIZE, layout_id, hand_over, take_over};
 constexpr tf_draft kDraft{TF_DRAFT_SIZE, plan_drafted, create_drafted, propose};

@@ -24,7 +24,8 @@ Limits checked_limits(const Model& model, const Target& target) {
   return limits;
 }
 
-Builder measure(const Model& model, const Target& target, Limits limits, uint32_t prefill_rows, const KernelSink& sink) {
+Builder measure(const Model& model, const Target& target, Limits limits, uint32_t prefill_rows,
+                const KernelSink& sink) {
   limits.prefill_rows = prefill_rows;
   Builder build(target.where, limits, model.max_context, {}, sink);
   model.lower(build, target.samples);
@@ -46,7 +47,9 @@ Plan make_plan(const Model& model, const Target& target, const KernelSink& sink)
     // A peak is the largest of several sums that are linear in the rows, so it stays under the line between its ends.
     // The addend covers the arenas' alignment.
     const Builder widest = measure(model, target, limits, limits.prefill_rows, {});
-    const auto slope = [&](const Growing& from, uint64_t to) { return (std::max(to, from.bytes) - from.bytes) / more_rows + 64; };
+    const auto slope = [&](const Growing& from, uint64_t to) {
+      return (std::max(to, from.bytes) - from.bytes) / more_rows + 64;
+    };
     lasting.row_bytes = slope(lasting, widest.lasting.peak());
     scratch.row_bytes = slope(scratch, widest.scratch.peak());
   }
@@ -55,22 +58,20 @@ Plan make_plan(const Model& model, const Target& target, const KernelSink& sink)
   const std::string shapes = program.state_shapes + std::to_string(program.prefill_chunk);
   const auto bytes_of = [&](const WeightSet& set) { return build.on_cuda() ? set.arena.peak() : set.stored_bytes; };
   const auto layout_of = [](const WeightSet& set) { return fmt::format("{} {}", kPackedLayoutId, digest(set.layout)); };
-  return {
-      .limits = limits,
-.piece_rows = piece_rows,
-.prefill_chunk = program.prefill_chunk,
-      .weight_bytes = bytes_of(program.weights) + bytes_of(program.drafter_weights),
-      .workspace = {lasting.bytes + scratch.bytes, lasting.row_bytes + scratch.row_bytes},
-      .lane_bytes = program.lane_state.peak(),
-      .token_bytes = program.page_pool.peak() / kPageTokens,
-      .packed_bytes = program.weights.arena.peak(),
-      .drafter_packed_bytes = program.drafter_weights.arena.peak(),
-      .lasting = lasting,
-      .weights_layout = layout_of(program.weights),
-      .drafter_weights_layout = layout_of(program.drafter_weights),
-      .lane_layout =
-          fmt::format("tf-sdk-lanes/{}/{}", kLaneLayoutVersion, digest(shapes + program.state_places)),
-      .snapshot_format = fmt::format("tf-sdk/{}/{}/{}", kSnapshotVersion, target.name, digest(shapes))};
+  return {.limits = limits,
+          .piece_rows = piece_rows,
+          .prefill_chunk = program.prefill_chunk,
+          .weight_bytes = bytes_of(program.weights) + bytes_of(program.drafter_weights),
+          .workspace = {lasting.bytes + scratch.bytes, lasting.row_bytes + scratch.row_bytes},
+          .lane_bytes = program.lane_state.peak(),
+          .token_bytes = program.page_pool.peak() / kPageTokens,
+          .packed_bytes = program.weights.arena.peak(),
+          .drafter_packed_bytes = program.drafter_weights.arena.peak(),
+          .lasting = lasting,
+          .weights_layout = layout_of(program.weights),
+          .drafter_weights_layout = layout_of(program.drafter_weights),
+          .lane_layout = fmt::format("tf-sdk-lanes/{}/{}", kLaneLayoutVersion, digest(shapes + program.state_places)),
+          .snapshot_format = fmt::format("tf-sdk/{}/{}/{}", kSnapshotVersion, target.name, digest(shapes))};
 }
 
 }  // namespace tf::sdk

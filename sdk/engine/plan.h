@@ -33,7 +33,9 @@ struct Plan {
   std::string lane_layout;
   std::string snapshot_format;
 
-  uint64_t bytes(const Growing& part, uint32_t pass_rows) const { return part.bytes + (pass_rows - piece_rows) * part.row_bytes; }
+  uint64_t bytes(const Growing& part, uint32_t pass_rows) const {
+    return part.bytes + (pass_rows - piece_rows) * part.row_bytes;
+  }
 };
 
 // Opens no device and reads no weight. Throws TF_UNSUPPORTED, by name, for whatever would not be computed.

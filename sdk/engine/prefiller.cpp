@@ -108,7 +108,8 @@ void Prefiller::queue_logprobs() const {
   for (uint32_t first = 0; first < batch_->rows; first += head_rows_) {
     if (!wanted[first / head_rows_]) continue;
     const Pass pass{Role::kPrefill, std::min(head_rows_, batch_->rows - first), batch_->run_count, program_.batch};
-    if (first > 0) backend_.copy({residual.data, residual.row(first), size_t{pass.rows} * residual.stride * sizeof(float)});
+    if (first > 0)
+      backend_.copy({residual.data, residual.row(first), size_t{pass.rows} * residual.stride * sizeof(float)});
     backend_.copy({program_.tokens, next_tokens_ + first, pass.rows * sizeof(int32_t)});
     model_.run(program_.head, pass);
     backend_.run(program_.logprobs, pass);

@@ -5,7 +5,10 @@
 namespace tf::sdk {
 
 Proposer::Proposer(const LoadedModel& model, uint32_t lanes)
-    : model_(model), proposal_(model.program().proposal), lanes_(lanes), staged_(model.backend().host_array<Staged>(kMaxDraftDepth)) {
+    : model_(model),
+      proposal_(model.program().proposal),
+      lanes_(lanes),
+      staged_(model.backend().host_array<Staged>(kMaxDraftDepth)) {
   for (const uint32_t count : {1U, 2U, 4U, 8U, 12U, 16U, 24U, 32U, 64U, 128U, kMaxLanes}) {
     const uint32_t most = std::min(count, lanes);
     if (auto graph = model.backend().record(proposal_.steps, pass(most))) graphs_.emplace(most, std::move(graph));
@@ -19,8 +22,8 @@ void Proposer::propose(std::span<const Run> proposals) const {
   }
 }
 
-// It waits for the device once. Lanes drop off the end of the batch as they reach their depths, so the others keep their rows, where each pass
-// leaves the next one's tokens.
+// It waits for the device once. Lanes drop off the end of the batch as they reach their depths, so the others keep
+// their rows, where each pass leaves the next one's tokens.
 void Proposer::propose_together(std::span<const Run> proposals) const {
   const size_t rows = proposal_.rows_per_lane;
   const uint32_t per_pass = proposal_.drafts_per_pass;

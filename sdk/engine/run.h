@@ -38,7 +38,8 @@ inline const tf_steering* steering_of(const tf_window& window, size_t row) {
 
 // Null where they are not wanted.
 inline tf_row_logprobs* logprobs_of(const Run& run) {
-  return run.piece != nullptr ? TF_SDK_FIELD(run.piece, tf_piece, logprobs) : TF_SDK_FIELD(run.window, tf_window, logprobs);
+  return run.piece != nullptr ? TF_SDK_FIELD(run.piece, tf_piece, logprobs)
+                              : TF_SDK_FIELD(run.window, tf_window, logprobs);
 }
 
 // Returns how many of the batch's leading bytes kernels need.
@@ -53,9 +54,10 @@ inline size_t fill_batch(std::span<const Run> runs, Batch& batch) {
     if (run.proposal != nullptr) sampling = *run.proposal->sampling;
     if (runs.size() > 1) std::fill_n(batch.run_of_row + batch.rows, rows, batch.run_count);
     std::ranges::copy(run.tokens, batch.tokens + batch.rows);
-    batch.runs[batch.run_count++] = {run.lane,        run.position,   batch.rows,     rows,
-                                     run.replay_rows, steps,          sampling.top_k, sampling.temperature,
-                                     sampling.top_p,  sampling.min_p, sampling.seed, false, run.unstored_steps};
+    batch.runs[batch.run_count++] = {run.lane,          run.position,   batch.rows,     rows,
+                                     run.replay_rows,   steps,          sampling.top_k, sampling.temperature,
+                                     sampling.top_p,    sampling.min_p, sampling.seed,  false,
+                                     run.unstored_steps};
     batch.rows += rows;
     steps += run.replay_rows + rows;
   }

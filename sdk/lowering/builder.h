@@ -91,9 +91,9 @@ class Builder : public StepBuilder {
   Ring<T> replay_ring(const std::string& name, uint32_t width, uint32_t history) {
     return typed<T>(byte_ring(name, width * sizeof(T), history, std::max(rows_ahead(), kPrefillChunk) - 1));
   }
-  // From now on, and for every block, pieces store recurrent state only at positions that are multiples of kPrefillChunk,
-  // and the rows past the last one are replayed. So a kernel may take a piece's steps in chunks of that many, in an
-  // arithmetic of its own, and no bit depends on where the prompt was cut.
+  // From now on, and for every block, pieces store recurrent state only at positions that are multiples of
+  // kPrefillChunk, and the rows past the last one are replayed. So a kernel may take a piece's steps in chunks of that
+  // many, in an arithmetic of its own, and no bit depends on where the prompt was cut.
   void chunk_prefills() { program.prefill_chunk = kPrefillChunk; }
   // The most replayed and new rows that a pass may bring.
   uint32_t max_steps() const { return sdk::max_steps(max_rows); }

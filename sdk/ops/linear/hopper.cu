@@ -71,7 +71,8 @@ __device__ inline ExpertTask paired_task(const ExpertTask* tasks, ExpertTask own
   uint32_t earlier = 0;
   for (uint32_t found = 32; found == 32; earlier += found) {
     const uint32_t back = earlier + lane + 1;
-    found = __popc(__ballot_sync(kWholeWarp, own.count > 0 && back <= blockIdx.y && tasks[blockIdx.y - back].expert == own.expert));
+    found = __popc(__ballot_sync(kWholeWarp,
+                                 own.count > 0 && back <= blockIdx.y && tasks[blockIdx.y - back].expert == own.expert));
   }
   if (earlier % 2 == 1) return {};
   if (own.count > 0 && next.expert == own.expert) own.count += next.count;
@@ -109,8 +110,9 @@ template <typename Weights, uint32_t kThreads>
 void choose_height(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
   constexpr uint32_t kFewestTallWarpgroups = 200;  // fewer would leave SMs idle
   const dim3 grid = panel_grid(linear, pass, kThreads, 128, slices);
-  const bool tall = linear.groups.tasks != nullptr ? knob("TF_K_TALL") != 0 : pass.rows > 64 &&
-                    grid.x * grid.y * grid.z * (kThreads / kWarpgroup) >= kFewestTallWarpgroups;
+  const bool tall = linear.groups.tasks != nullptr
+                        ? knob("TF_K_TALL") != 0
+                        : pass.rows > 64 && grid.x * grid.y * grid.z * (kThreads / kWarpgroup) >= kFewestTallWarpgroups;
   (tall ? launch_hopper<Weights, 16, kThreads> : launch_hopper<Weights, 8, kThreads>)(queue, linear, pass, slices);
 }
 
@@ -120,7 +122,8 @@ void hopper_linear(const Queue& queue, const Linear& linear, const Pass& pass, u
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {
     if constexpr (Weights::kEveryTile && Weights::kLoads < 8) {
       // Two warpgroups share their activations, but make too few blocks of a short piece.
-      if (pass.rows >= 1024 && knob(linear.groups.tasks != nullptr ? "TF_K_NARROW" : "TF_K_DNARROW") == 0) return choose_height<Weights, 2 * kWarpgroup>(queue, linear, pass, slices);
+      if (pass.rows >= 1024 && knob(linear.groups.tasks != nullptr ? "TF_K_NARROW" : "TF_K_DNARROW") == 0)
+        return choose_height<Weights, 2 * kWarpgroup>(queue, linear, pass, slices);
       choose_height<Weights, kWarpgroup>(queue, linear, pass, slices);
     }
   });

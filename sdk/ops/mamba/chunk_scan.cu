@@ -63,7 +63,9 @@ __device__ inline void mma_split(float (&high)[4], float (&low_a)[4], float (&lo
   mma(high, a[0].high, a[1].high, a[2].high, a[3].high, b.x, b.y);
 }
 
-__device__ inline uint32_t first_chunk(const Batch& batch, uint32_t run) { return batch.runs[run].first_step / kSteps + run; }
+__device__ inline uint32_t first_chunk(const Batch& batch, uint32_t run) {
+  return batch.runs[run].first_step / kSteps + run;
+}
 
 __device__ inline GroupChunk& group_chunk(const MambaChunkScan& op, uint32_t chunk, uint32_t group) {
   return reinterpret_cast<GroupChunk*>(op.chunks + chunk * op.chunk_bytes())[group];
@@ -116,7 +118,8 @@ __global__ void __launch_bounds__(kPrepareThreads) mamba_prepare_chunks(MambaChu
   const uint32_t lane = threadIdx.x % 32;
   GroupChunk& group = group_chunk(op, chunk, blockIdx.y);
   for (uint32_t tile = threadIdx.x / 32; tile < kState / 8; tile += kPrepareThreads / 32) {
-    group.c[tile / 2][tile % 2][lane] = fragment(lane, [&](uint32_t k) { return c[tile % 2 * 8 + lane / 4][tile / 2 * 16 + k]; });
+    group.c[tile / 2][tile % 2][lane] =
+        fragment(lane, [&](uint32_t k) { return c[tile % 2 * 8 + lane / 4][tile / 2 * 16 + k]; });
     group.b[tile][lane] = fragment(lane, [&](uint32_t k) { return b[k][tile * 8 + lane / 4]; });
   }
 
@@ -141,7 +144,8 @@ __global__ void __launch_bounds__(kPrepareThreads) mamba_prepare_chunks(MambaChu
     if (!has_head) continue;
     HeadChunk& out = head_chunk(op, chunk, head);
     const uint32_t t = own / 4;
-    out.mixing[own / 32][lane] = fragment(lane, [&](uint32_t j) { return j <= t ? decay(timing[j].x, j + 1, t) * dots[t][j] : 0; });
+    out.mixing[own / 32][lane] =
+        fragment(lane, [&](uint32_t j) { return j <= t ? decay(timing[j].x, j + 1, t) * dots[t][j] : 0; });
     if (own < kSteps) out.decayed[own] = decay(1, 0, own);
     if (own >= 32 && lane < kSteps) out.entering[lane] = decay(timing[lane].x, lane + 1, kSteps - 1);
   }
@@ -164,7 +168,8 @@ __global__ void __launch_bounds__(kMostThreads) mamba_scan_chunks(MambaChunkScan
   const float skip = scan.skip[head];
 
   const auto stage_of = [&](uint32_t chunk) { return shared + chunk % kStages * (stage_bytes(scan.head_dim) / 16); };
-  const auto fetch = [&, base = first_chunk(*batch, blockIdx.y), group = head / (scan.heads / scan.groups)](uint32_t chunk) {
+  const auto fetch = [&, base = first_chunk(*batch, blockIdx.y),
+                      group = head / (scan.heads / scan.groups)](uint32_t chunk) {
     if (chunk >= chunks) return commit_copies();
     uint4* to = stage_of(chunk);
     const auto* of_group = reinterpret_cast<const uint4*>(&group_chunk(op, base + chunk, group));
@@ -190,7 +195,8 @@ __global__ void __launch_bounds__(kMostThreads) mamba_scan_chunks(MambaChunkScan
   const auto for_each_stored = [&](auto use) {
 #pragma unroll
     for (uint32_t i = 0; i < kState / 4; ++i) {
-      use(state[i / 2][i % 2 * 2], state[i / 2][i % 2 * 2 + 1], reinterpret_cast<float2*>(stored + i % 2 * kState + i / 2 * 8));
+      use(state[i / 2][i % 2 * 2], state[i / 2][i % 2 * 2 + 1],
+          reinterpret_cast<float2*>(stored + i % 2 * kState + i / 2 * 8));
     }
   };
   if (run.position > run.replay_rows) {
@@ -213,9 +219,11 @@ __global__ void __launch_bounds__(kMostThreads) mamba_scan_chunks(MambaChunkScan
     for (uint32_t k = 0; k < kState / 16; ++k) {
       const float(&left)[4] = state[2 * k];
       const float(&right)[4] = state[2 * k + 1];
-      const Split a[4] = {split(left[0], left[1]), split(left[2], left[3]), split(right[0], right[1]), split(right[2], right[3])};
+      const Split a[4] = {split(left[0], left[1]), split(left[2], left[3]), split(right[0], right[1]),
+                          split(right[2], right[3])};
 #pragma unroll
-      for (uint32_t half = 0; half < 2; ++half) mma_split(sums[half][0], sums[half][1], sums[half][2], a, stage.group.c[k][half][lane]);
+      for (uint32_t half = 0; half < 2; ++half)
+        mma_split(sums[half][0], sums[half][1], sums[half][2], a, stage.group.c[k][half][lane]);
     }
 
     float2 x[4];
@@ -226,8 +234,9 @@ __global__ void __launch_bounds__(kMostThreads) mamba_scan_chunks(MambaChunkScan
       x[i] = *reinterpret_cast<const float2*>(reinterpret_cast<const float*>(&stage + 1) + step * pitch + channel);
       entering[i] = stage.head.entering[step];
     }
-    const Split entered[4] = {split(x[0].x * entering[0], x[1].x * entering[1]), split(x[0].y * entering[0], x[1].y * entering[1]),
-                              split(x[2].x * entering[2], x[3].x * entering[3]), split(x[2].y * entering[2], x[3].y * entering[3])};
+    const Split entered[4] = {
+        split(x[0].x * entering[0], x[1].x * entering[1]), split(x[0].y * entering[0], x[1].y * entering[1]),
+        split(x[2].x * entering[2], x[3].x * entering[3]), split(x[2].y * entering[2], x[3].y * entering[3])};
     const float kept = stage.head.decayed[kSteps - 1];
 #pragma unroll
     for (uint32_t tile = 0; tile < kState / 8; ++tile) {
@@ -251,7 +260,8 @@ __global__ void __launch_bounds__(kMostThreads) mamba_scan_chunks(MambaChunkScan
         const uint32_t step = chunk * kSteps + 8 * half + pair + i;
         if (step < run.replay_rows || step >= steps) continue;
         float* output = scan.output.row(run.first_row + step - run.replay_rows) + head * scan.head_dim + channel;
-        *reinterpret_cast<float2*>(output) = make_float2(fmaf(skip, x[2 * half + i].x, y[i]), fmaf(skip, x[2 * half + i].y, y[2 + i]));
+        *reinterpret_cast<float2*>(output) =
+            make_float2(fmaf(skip, x[2 * half + i].x, y[i]), fmaf(skip, x[2 * half + i].y, y[2 + i]));
       }
     }
     if (min((chunk + 1) * kSteps, steps) == stored_steps) {

@@ -13,8 +13,8 @@ namespace tf::sdk {
 //     y[t] = d[0..t] S C[t] + sum over j <= t of d[j+1..t] s[j] (C[t] . B[j]) x[j] + skip x[t]
 //     S   <- d[0..15] S + sum over j of d[j+1..15] s[j] x[j] B[j]^T
 //
-// Every operand is split into two bf16, which hold 16 bits of it; sums and the state are fp32. Chunks are counted from a
-// run's first step, so the block must call Builder::chunk_prefills().
+// Every operand is split into two bf16, which hold 16 bits of it; sums and the state are fp32. Chunks are counted from
+// a run's first step, so the block must call Builder::chunk_prefills().
 struct MambaChunkScan {
   static constexpr const char* kName = "mamba_chunk_scan";
   static constexpr uint32_t kStateSize = 128;

@@ -55,8 +55,9 @@ class ConvColumn {
     }
   }
 
-  __device__ void save_last_rows() const {
-    for (int at = max(position_, end_ - kHistory); at < end_; ++at) ring_[at % ring_length_ * ring_stride_] = fresh(at);
+  __device__ void save_last_rows(int to_replay) const {
+    for (int at = max(position_, end_ - to_replay - kHistory); at < end_; ++at)
+      ring_[at % ring_length_ * ring_stride_] = fresh(at);
   }
 
  private:

@@ -71,7 +71,8 @@ void run(const Queue& queue, const Pass& pass, const MambaConv& op) {
       const uint32_t end = run.position + run.rows;
       for (uint32_t at = start; at < end; ++at)
         write_step(op, run, at, columns, op.steps.row(run.first_step + at - start));
-      const uint32_t saved = pass.role == Role::kPrefill ? std::min(run.rows, op.tap_count - 1) : run.rows;
+      const uint32_t saved =
+          pass.role == Role::kPrefill ? std::min(run.rows, op.tap_count - 1 + run.unstored_steps) : run.rows;
       for (uint32_t at = end - saved; at < end; ++at) {
         const float* input = raw_inputs(op, run, at);
         std::copy(input + columns.begin, input + columns.end, op.ring.at(run.lane, at) + columns.begin);

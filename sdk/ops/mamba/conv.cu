@@ -20,11 +20,15 @@ __device__ inline void convolve(const MambaConv& op, Role role, const BatchRun& 
   wait_for_inputs();
 
   const size_t stride = op.steps.stride;
-  for (int first = sharer * kStrip; first < own.steps(); first += sharers * kStrip) {
+  // In a piece, the first sharer takes all three strips that may read the ring.
+  static_assert(kPrefillChunk - 1 + kConvTaps - 1 <= 3 * kStrip);
+  const int held = role == Role::kPrefill ? 2 * kStrip : 0;
+  for (int first = sharer == 0 ? 0 : held + sharer * kStrip; first < own.steps();
+       first += first < held ? kStrip : sharers * kStrip) {
     own.write_strip(first, steps + first * stride, stride, role == Role::kDecode);
   }
   // A piece can wrap around the ring, so its rows are saved by the only thread that reads the history.
-  if (role == Role::kPrefill && sharer == 0) own.save_last_rows();
+  if (role == Role::kPrefill && sharer == 0) own.save_last_rows(run.unstored_steps);
 }
 
 template <Role kRole>

@@ -95,7 +95,9 @@ class ChunkScan {
   uint32_t c_column(uint32_t head) const { return b_column(head) + groups_ * kState; }
 
   // The read-out's three sums and theirs, its decay, the chunk's own three products, and the skip term.
-  static Precision precision() { return {Type::kF32, tensor_core_depth(kState) + 3 + tensor_core_depth(3 * kPrefillChunk) + 1}; }
+  static Precision precision() {
+    return {Type::kF32, tensor_core_depth(kState) + 3 + tensor_core_depth(3 * kPrefillChunk) + 1};
+  }
 
   // Nothing decays, the first step makes every state 37, and each C cancels.
   void make_exact() {
@@ -144,7 +146,8 @@ class ChunkScan {
         bool seen = false;
         for (uint32_t i = 0; i < window.rows; ++i) {
           seen = seen || !std::isfinite(steps_.at(window, window.position + i)[index]);
-          if (seen && std::isfinite(got[window.first_row + i][index])) throw Failure("a non-finite x leaves a finite output");
+          if (seen && std::isfinite(got[window.first_row + i][index]))
+            throw Failure("a non-finite x leaves a finite output");
         }
         spoiled[window.lane * inner_ + index] = seen;
         for (uint32_t i = 0; seen && i < window.rows; ++i) got[window.first_row + i][index] = 0;
@@ -156,7 +159,8 @@ class ChunkScan {
   // A term passes two products of split operands, each of which loses under 2^-16 of either side and their low parts'
   // product. It is rounded in the dot of B and C, with each step's decay, and in each chunk's sums.
   Expected read_out(Channel& channel, const Window& window, uint32_t index, uint32_t position) const {
-    if (channel.window != &window || channel.index != index || channel.next_position > position + 1) channel = {&window, index};
+    if (channel.window != &window || channel.index != index || channel.next_position > position + 1)
+      channel = {&window, index};
     const uint32_t head = index / head_dim_;
     for (; channel.next_position <= position; ++channel.next_position) {
       const std::span<const float> step = steps_.at(window, channel.next_position);
@@ -194,16 +198,17 @@ class ChunkScan {
 }  // namespace
 
 void add_mamba_chunk_scan_cases(Cases& cases) {
-  Case entry{.name = "mamba_chunk_scan",
-             .body = [](Trial& trial) { ChunkScan(trial, kOnePrompt).run(); },
-             .kernels = {"mamba_prepare_chunks", "mamba_scan_chunks"},
-             .served = {{70, 1024, kState, 64}, {2048, 8192, kState, 64}, {20, 480, kState, 80}, {40, 256, kState, 128}},
-             .small = {{50, 48, kState, 16}, {11, 256, kState, 128}},
-             .tiles = {.rows = {kPrefillChunk}},
-             .accum = Type::kF32,
-             .invariance = Invariance::kCut,
-             .nan_rule = "a non-finite x spoils its own channel alone, from its chunk's first row at the earliest",
-             .ops = {MambaChunkScan::kName}};
+  Case entry{
+      .name = "mamba_chunk_scan",
+      .body = [](Trial& trial) { ChunkScan(trial, kOnePrompt).run(); },
+      .kernels = {"mamba_prepare_chunks", "mamba_scan_chunks"},
+      .served = {{70, 1024, kState, 64}, {2048, 8192, kState, 64}, {20, 480, kState, 80}, {40, 256, kState, 128}},
+      .small = {{50, 48, kState, 16}, {11, 256, kState, 128}},
+      .tiles = {.rows = {kPrefillChunk}},
+      .accum = Type::kF32,
+      .invariance = Invariance::kCut,
+      .nan_rule = "a non-finite x spoils its own channel alone, from its chunk's first row at the earliest",
+      .ops = {MambaChunkScan::kName}};
   cases.add(Where::kCuda, entry);
   entry.name += ".runs";
   entry.body = [](Trial& trial) { ChunkScan(trial, 19).run(); };

@@ -46,7 +46,9 @@ class Conv {
     for (const Window& window : windows_) save(rings, window, window.position - past_of(window), window.position);
     const Tensor ring = trial_.state(rings, Layout::kOpenRows);
     const Tensor output = trial_.output(steps.size(), channels_ + 4 * heads_, Layout::kOpenRows);
-    run_op(trial_, pass_of(trial_, prompt_ ? Role::kPrefill : Role::kDecode, batch_of(windows_)),
+    Batch batch = batch_of(windows_);
+    for (size_t i = 0; i < windows_.size(); ++i) batch.runs[i].unstored_steps = unstored(windows_[i]);
+    run_op(trial_, pass_of(trial_, prompt_ ? Role::kPrefill : Role::kDecode, batch),
            MambaConv{.projected = as_rows(trial_.input(projected, Layout::kOpenRows)),
                      .first_column = kFirstColumn,
                      .channels = channels_,
@@ -77,7 +79,7 @@ class Conv {
     // A round saves all its rows, and a piece those that the next one needs.
     for (const Window& window : windows_) {
       const uint32_t end = window.position + window.rows;
-      save(rings, window, prompt_ ? end - std::min(window.rows, history_) : window.position, end);
+      save(rings, window, prompt_ ? end - std::min(window.rows, history_ + unstored(window)) : window.position, end);
     }
     trial_.check(ring, {.name = "ring", .precision = {Type::kExact}, .per_row = false},
                  [&](uint32_t row, uint32_t column) { return Expected{rings[row][column]}; });
@@ -89,17 +91,21 @@ class Conv {
   // Streams stand far along (in a round with the most rows to replay), at the start, and just past it; a lone prompt is
   // at the start. In a round with a lane to spare, one more only replays.
   std::vector<Window> place_windows(uint32_t stream_rows) const {
-    constexpr std::array<uint32_t, 4> kStarts = {1000, 0, 2, 65};
+    constexpr std::array<uint32_t, 4> kStarts = {1007, 0, 2, 65};
     std::vector<Window> all = windows(trial_, stream_rows);
     if (!prompt_ && all.size() < kMaxLanes) all.push_back({.stream = 3, .first_row = trial_.shape().rows});
     const bool alone = stream_rows == kOnePrompt && !trial_.exact_sums();
     for (Window& window : all) {
       window.position = (alone ? 0 : kStarts[(window.stream + window.stream / 8) % 4]) + window.earlier;
-      if (!prompt_) window.replay_rows = std::min(window.position, (kMaxWindowRows - 1) >> window.stream % 8);
+      window.replay_rows = prompt_ ? window.position % kPrefillChunk
+                                   : std::min(window.position, (kMaxWindowRows - 1) >> window.stream % 8);
     }
     return all;
   }
 
+  uint32_t unstored(const Window& window) const {
+    return prompt_ ? (window.position + window.rows) % kPrefillChunk : 0;
+  }
   uint32_t past_of(const Window& window) const { return std::min(window.position, window.replay_rows + history_); }
 
   std::vector<uint32_t> past() const {

@@ -94,7 +94,7 @@ const Target& Target::cuda() {
       .samples = true,
       .defers_stores = true,
       .piece_rows = 2048,
-.prefill_rows = kMaxPrefillRows,
+      .prefill_rows = kMaxPrefillRows,
       .least_workspace = sdk::cuda::kStagingBytes,
       .numerics = [](const tf_target& target) { return "cuda/sm_" + std::to_string(target.compute_capability); },
       .open = [](const tf_device& device, uint32_t vocab) -> std::unique_ptr<Backend> {

@@ -34,7 +34,7 @@ TEST_F(EngineTest, RefusesAConfigOutsideItsLimits) {
   for (const auto& [config, words] :
        std::vector<std::pair<tf_generate_config, std::string>>{{generate_config(0, 64, 64), "lanes"},
                                                                {generate_config(257, 64, 64), "lanes"},
-{generate_config(1, 64, 64, 100), "a pass's rows"},
+                                                               {generate_config(1, 64, 64, 100), "a pass's rows"},
                                                                {generate_config(1, 0, 64), "context"},
                                                                {generate_config(1, 4097, 8192), "context"},
                                                                {generate_config(1, 65, 64), "pool"},

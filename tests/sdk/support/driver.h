@@ -18,7 +18,8 @@ struct Window {
   Tokens tokens;
 };
 
-inline tf_generate_config generate_config(uint32_t lanes, uint32_t context, uint64_t pool_tokens, uint32_t pass_rows = 0) {
+inline tf_generate_config generate_config(uint32_t lanes, uint32_t context, uint64_t pool_tokens,
+                                          uint32_t pass_rows = 0) {
   return {TF_GENERATE_CONFIG_SIZE, lanes, context, pool_tokens, pass_rows};
 }
 
@@ -31,7 +32,8 @@ inline void read_piece(Engine& engine, uint32_t lane, std::span<const int32_t> t
 }
 
 // Submits and collects a greedy round, in one pass with any pieces, and returns each window's logits.
-inline std::vector<Logits> run_round(Engine& engine, const std::vector<Window>& windows, const std::vector<tf_piece>& pieces = {}) {
+inline std::vector<Logits> run_round(Engine& engine, const std::vector<Window>& windows,
+                                     const std::vector<tf_piece>& pieces = {}) {
   const tf_sampling greedy{TF_SAMPLING_SIZE, 0, 0, 1, 0, 0};
   std::vector<Logits> logits(windows.size());
   std::vector<Tokens> drawn(windows.size());
@@ -41,8 +43,8 @@ inline std::vector<Logits> run_round(Engine& engine, const std::vector<Window>& 
     const auto rows = static_cast<uint32_t>(windows[i].tokens.size());
     logits[i].resize(size_t{rows} * engine.model().vocab());
     drawn[i].resize(rows);
-    structs[i] = {TF_WINDOW_SIZE,  windows[i].lane,  rows,   windows[i].tokens.data(), &greedy,
-                  drawn[i].data(), logits[i].data(), nullptr, nullptr};
+    structs[i] = {TF_WINDOW_SIZE,   windows[i].lane, rows,   windows[i].tokens.data(), &greedy, drawn[i].data(),
+                  logits[i].data(), nullptr,         nullptr};
     pointers.push_back(&structs[i]);
   }
   std::vector<const tf_piece*> piece_pointers;

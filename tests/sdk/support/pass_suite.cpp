@@ -9,7 +9,8 @@ namespace {
 
 // One pass in which every stream reads up to `piece_rows` of its prompt, as far as the pass has room, or else keeps
 // a window of `window_rows`. False once all have ended.
-bool run_pass(Rig& rig, std::vector<Stream>& streams, const std::function<uint32_t()>& piece_rows, uint32_t window_rows) {
+bool run_pass(Rig& rig, std::vector<Stream>& streams, const std::function<uint32_t()>& piece_rows,
+              uint32_t window_rows) {
   std::vector<tf_piece> pieces;
   std::vector<Window> windows;
   uint32_t room = rig.config.pass_rows;
@@ -26,7 +27,8 @@ bool run_pass(Rig& rig, std::vector<Stream>& streams, const std::function<uint32
   }
   if (pieces.empty() && windows.empty()) return false;
   const std::vector<Logits> logits = run_round(rig.engine, windows, pieces);
-  for (size_t i = 0; i < windows.size(); ++i) rig.keep(windows[i].lane, streams[windows[i].lane], window_rows, logits[i]);
+  for (size_t i = 0; i < windows.size(); ++i)
+    rig.keep(windows[i].lane, streams[windows[i].lane], window_rows, logits[i]);
   return true;
 }
 
@@ -55,7 +57,8 @@ testing::AssertionResult is_softmax_of(const tf_row_logprobs& found, std::span<c
   };
   for (uint32_t rank = 0; rank < TF_MAX_ALTERNATIVES; ++rank) {
     if (found.tokens[rank] == order[rank] && is_near(found.values[rank], order[rank])) continue;
-    return testing::AssertionFailure() << "alternative " << rank << " is " << found.tokens[rank] << " at " << found.values[rank];
+    return testing::AssertionFailure() << "alternative " << rank << " is " << found.tokens[rank] << " at "
+                                       << found.values[rank];
   }
   return is_near(found.chosen, chosen) ? testing::AssertionSuccess() : testing::AssertionFailure() << found.chosen;
 }
@@ -79,10 +82,17 @@ TEST_P(TargetSuite, MixedPassesChangeNoBit) {
       Rig alone(GetParam(), 1, 1, drafter, widest_pass(GetParam()));
       std::vector<Stream> own = {{streams[lane].prompt, streams[lane].reply, {}}};
       alone.engine.open_lane(0);
-      while (run_pass(alone, own, [] { return UINT32_MAX; }, 1)) {
+      while (run_pass(
+          alone, own, [] { return UINT32_MAX; }, 1)) {
       }
-      EXPECT_TRUE(same_stages(traced(rig.engine, [&] { propose(rig.engine, {{lane, 3, 2}}); }),
-                              traced(alone.engine, [&] { propose(alone.engine, {{0, 3, 2}}); })))
+      EXPECT_TRUE(same_stages(traced(rig.engine,
+                                     [&] {
+                                       propose(rig.engine, {{lane, 3, 2}});
+                                     }),
+                              traced(alone.engine,
+                                     [&] {
+                                       propose(alone.engine, {{0, 3, 2}});
+                                     })))
           << name_of(drafter);
     }
     rig.engine.close_lane(0);
@@ -98,7 +108,8 @@ TEST_P(TargetSuite, AllLanesAtOnceChangeNoBit) {
     streams.push_back(rig.new_stream(1 + lane % 19, 8));
     rig.engine.open_lane(lane);
   }
-  while (run_pass(rig, streams, [] { return 7; }, 8)) {
+  while (run_pass(
+      rig, streams, [] { return 7; }, 8)) {
   }
   for (Stream& stream : streams) stream.reply.insert(stream.reply.end(), {1, 2, 3, 4, 5});
   while (run_pass(rig, streams, {}, 1)) {
@@ -126,8 +137,10 @@ TEST_P(TargetSuite, APromptsLogprobsAreItsHeadsAndFeelNeitherCutsNorCompany) {
       }
       if (first == 0) rig.engine.open_lane(2);
       std::vector<tf_piece> pieces;
-      for (uint32_t lane = 0; company > 0 && lane < 2; ++lane) pieces.push_back(piece_of(lane, {tokens.data(), company}));
-      tf_piece& piece = pieces.emplace_back(piece_of(2, std::span(tokens).subspan(first, std::min<size_t>(longest, rows - first))));
+      for (uint32_t lane = 0; company > 0 && lane < 2; ++lane)
+        pieces.push_back(piece_of(lane, {tokens.data(), company}));
+      tf_piece& piece =
+          pieces.emplace_back(piece_of(2, std::span(tokens).subspan(first, std::min<size_t>(longest, rows - first))));
       piece.logprobs = &logprobs[first];
       piece.next_token = tokens[first + piece.rows];
       run_round(rig.engine, {}, pieces);
@@ -143,7 +156,8 @@ TEST_P(TargetSuite, APromptsLogprobsAreItsHeadsAndFeelNeitherCutsNorCompany) {
   if (GetParam().target->where != Where::kCpu) return;
   const Logits logits = rig.run_plainly({{}, Tokens(tokens.begin(), tokens.begin() + 100), {}});
   for (size_t row = 0; row < 100; ++row) {
-    ASSERT_TRUE(is_softmax_of(plain[row], std::span(logits).subspan(row * rig.vocab(), rig.vocab()), tokens[row + 1])) << row;
+    ASSERT_TRUE(is_softmax_of(plain[row], std::span(logits).subspan(row * rig.vocab(), rig.vocab()), tokens[row + 1]))
+        << row;
   }
 }
 
@@ -160,7 +174,8 @@ TEST_P(TargetSuite, AWindowsLogprobsAreOfItsLogitsBeforeSteering) {
   Tokens drawn(3);
   Logits logits(size_t{3} * rig.vocab());
   std::array<tf_row_logprobs, 3> logprobs{};
-  const tf_window window{TF_WINDOW_SIZE, 0, 3, tokens.data(), &greedy, drawn.data(), logits.data(), rows.data(), logprobs.data()};
+  const tf_window window{TF_WINDOW_SIZE, 0, 3, tokens.data(), &greedy, drawn.data(), logits.data(), rows.data(),
+                         logprobs.data()};
   rig.engine.open_lane(0);
   rig.engine.submit(std::array{&window});
   rig.engine.collect();
@@ -174,7 +189,8 @@ TEST_P(TargetSuite, WiderPassesTakeWhatThePlanSays) {
   const Rig rig(GetParam(), 1, 1, DrafterKind::kLiLiCorr, widest_pass(GetParam()));
   const Rig least(GetParam(), 1, 1, DrafterKind::kLiLiCorr);
   const Plan& plan = rig.engine.plan();
-  EXPECT_EQ(rig.device->bytes_held() - least.device->bytes_held(), (rig.config.pass_rows - plan.piece_rows) * plan.workspace.row_bytes);
+  EXPECT_EQ(rig.device->bytes_held() - least.device->bytes_held(),
+            (rig.config.pass_rows - plan.piece_rows) * plan.workspace.row_bytes);
 }
 
 }  // namespace tf::sdk::test

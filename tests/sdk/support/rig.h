@@ -25,7 +25,8 @@ inline constexpr uint32_t kBusyLanes = 16;
 
 class Rig {
  public:
-  Rig(const Subject& subject, uint32_t lanes, uint32_t threads = 1, DrafterKind drafter = DrafterKind::kNone, uint32_t pass_rows = 0)
+  Rig(const Subject& subject, uint32_t lanes, uint32_t threads = 1, DrafterKind drafter = DrafterKind::kNone,
+      uint32_t pass_rows = 0)
       : random(7),
         device(subject.open_device(threads)),
         config(generate_config(lanes, context(subject), uint64_t{lanes} * context(subject), pass_rows)),

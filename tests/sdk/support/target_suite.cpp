@@ -41,8 +41,8 @@ TEST_P(TargetSuite, ATokensOwnRowAsAnEmbeddingChangesNoBit) {
     for (uint32_t first = 0; first < stream.prompt.size(); first += longest) {
       const uint32_t rows = std::min<size_t>(longest, stream.prompt.size() - first);
       tf_piece piece = piece_of(0, {&stream.prompt[first], rows});
- piece.embeddings = &embeddings[first];
- rig.engine.prompt(piece);
+      piece.embeddings = &embeddings[first];
+      rig.engine.prompt(piece);
     }
     EXPECT_TRUE(same_bits(run_round(rig.engine, {{0, stream.reply}})[0], plain, rig.vocab())) << longest;
     rig.engine.close_lane(0);

@@ -190,7 +190,7 @@ TEST(CudaSteering, ChangesTheDrawsOfItsRowsAndNoLogit) {
   Logits logits(plain.size());
   for (float* wanted : {logits.data(), static_cast<float*>(nullptr)}) {
     Tokens drawn(tokens.size());
-    const tf_window window{TF_WINDOW_SIZE, 0,      kMaxWindowRows, tokens.data(), &greedy,
+    const tf_window window{TF_WINDOW_SIZE, 0,      kMaxWindowRows,  tokens.data(), &greedy,
                            drawn.data(),   wanted, steering.data(), nullptr};
     engine.close_lane(0);
     engine.open_lane(0);
