@@ -66,6 +66,11 @@ std::optional<uint32_t> Snapshots::read_header(uint32_t position, const tf_snaps
 }
 
 void Snapshots::save(const Prefix& prefix, const tf_snapshot_bytes& to) {
+  // Before its first chunk ends, a lane's recurrent state is still that of the stream before it.
+  if (prefix.position == prefix.replay_rows) {
+    for (const Rows& state : model_.program().recurrent_states)
+      model_.backend().clear(state.row(prefix.lane), state.width * sizeof(float));
+  }
   Header first = header(prefix, to.bytes);
   transfer(model_.backend(), regions(first, prefix), to, Direction::kToBlocks);
 }

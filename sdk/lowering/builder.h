@@ -39,8 +39,7 @@ class Builder : public StepBuilder {
 
   const Limits limits;
   Program program;
-  std::vector<Steps> blocks;      // the model's so far, which a drafter may add to
-  uint32_t recurrent_states = 0;  // how many have been asked for
+  std::vector<Steps> blocks;  // the model's so far, which a drafter may add to
   // These hold for what is added next.
   float norm_epsilon = 0;
   std::string stage_prefix;

@@ -85,6 +85,7 @@ struct Program {
   Arena page_pool;
   // Each adds what later rows will read of a prefix. In this order they are a snapshot.
   std::vector<std::function<void(const Prefix&, Regions&)>> state;
+  std::vector<Rows> recurrent_states;
   uint32_t prefill_chunk = 1;  // pieces store recurrent state only at multiples of this
   // Builds may exchange snapshots if the first is equal, and live lanes if both are.
   std::string state_shapes;

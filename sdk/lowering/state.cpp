@@ -55,7 +55,7 @@ KvCache Builder::kv_cache(uint32_t kv_heads, uint32_t head_dim) {
 
 Rows Builder::recurrent_state(const std::string& name, uint32_t width) {
   const Rows state = rows_in(program.lane_state, width, lanes_);
-  ++recurrent_states;
+  program.recurrent_states.push_back(state);
   program.recurrent_bytes += width * sizeof(float);
   program.state_shapes += fmt::format("recurrent {} {};", name, width);
   program.state.emplace_back(

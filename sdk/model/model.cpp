@@ -33,9 +33,9 @@ void lower_head(Builder& build, const Head& head, bool samples) {
   build.place({*program.sample}, kAllPasses & ~kPrefills);
 }
 
-void check_drafter(const Builder& build, uint32_t states_of_model) {
+void check_drafter(const Builder& build, size_t states_of_model) {
   const Proposal& proposal = build.program.proposal;
-  require(build.recurrent_states == states_of_model,
+  require(build.program.recurrent_states.size() == states_of_model,
           "a drafter keeps its state by position, and none that is recurrent");
   require(!proposal.steps.empty() && proposal.drafts != nullptr, "the drafter's proposal has no steps or no drafts");
   require(proposal.drafts_per_pass >= 1 && proposal.drafts_per_pass <= proposal.rows_per_lane &&
@@ -56,13 +56,13 @@ Operand RmsNormLayer::lower(Builder& build, const Rows& input) const {
 void Block::lower(Builder& build, const Rows& x) const {
   require(static_cast<bool>(mixer), build.stage_prefix + "mixer is absent");
   const size_t first_step = build.steps.size();
-  const uint32_t states = build.recurrent_states;
+  const size_t states = build.program.recurrent_states.size();
   if (residual) {
     residual.lower(build, norm, mixer, x);
   } else {
     mixer.lower(build, norm.lower(build, x), x);
   }
-  require(build.recurrent_states == states ||
+  require(build.program.recurrent_states.size() == states ||
               std::ranges::any_of(std::span(build.steps).subspan(first_step), &Step::replays),
           build.stage_prefix + "mixer has recurrent state, but no step that is marked as `replays`");
   build.trace("output", x);
@@ -87,7 +87,7 @@ void Model::lower(Builder& build, bool samples) const {
 
   // The drafter follows beside the head, so the head's scratch stays taken.
   if (drafter) {
-    const uint32_t states = build.recurrent_states;
+    const size_t states = build.program.recurrent_states.size();
     build.in_drafter = true;
     build.stage_prefix = "draft.";
     const Steps follow = build.collect([&] { drafter.lower(build, *this); });
