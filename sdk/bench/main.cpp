@@ -81,7 +81,7 @@ class Bench {
   }
 
  private:
-  static std::string label(const std::string& text) { return text + std::string(24 - text.size(), ' '); }
+  static std::string label(const std::string& text) { return text + std::string(26 - text.size(), ' '); }
   static std::string cell(const std::string& text) { return std::string(11 - text.size(), ' ') + text; }
   static std::string tenths(double value) {
     const std::string text = std::to_string(value + 0.05);

@@ -6,8 +6,6 @@
 namespace tf::sdk::cuda {
 namespace {
 
-int knob(const char* name) { return getenv(name) ? atoi(getenv(name)) : 0; }
-
 #if TF_HOPPER_CODE
 template <typename Weights, int kRowTiles, uint32_t kThreads>
 __device__ inline void multiply_rows(const GemmArgs& linear, const ExpertTask& task, uint32_t* sources,
@@ -109,9 +107,11 @@ void launch_hopper(const Queue& queue, const Linear& linear, const Pass& pass, u
 template <typename Weights, uint32_t kThreads>
 void choose_height(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
   constexpr uint32_t kFewestTallWarpgroups = 200;  // fewer would leave SMs idle
+  constexpr uint32_t kFewestTallSlots = 72;        // of an expert, on average
   const dim3 grid = panel_grid(linear, pass, kThreads, 128, slices);
-  const bool tall = linear.groups.tasks != nullptr
-                        ? knob("TF_K_TALL") != 0
+  const ExpertGroups& groups = linear.groups;
+  const bool tall = groups.tasks != nullptr
+                        ? pass.rows * groups.top_k >= kFewestTallSlots * groups.experts
                         : pass.rows > 64 && grid.x * grid.y * grid.z * (kThreads / kWarpgroup) >= kFewestTallWarpgroups;
   (tall ? launch_hopper<Weights, 16, kThreads> : launch_hopper<Weights, 8, kThreads>)(queue, linear, pass, slices);
 }
@@ -121,8 +121,9 @@ void choose_height(const Queue& queue, const Linear& linear, const Pass& pass, u
 void hopper_linear(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {
     if constexpr (Weights::kEveryTile && Weights::kLoads < 8) {
-      // Two warpgroups share their activations, but make too few blocks of a short piece.
-      if (pass.rows >= 1024 && knob(linear.groups.tasks != nullptr ? "TF_K_NARROW" : "TF_K_DNARROW") == 0)
+      // Two warpgroups share their activations, but make too few blocks of a short piece. The experts' way up has so
+      // few columns that one block should start and end while another multiplies.
+      if (pass.rows >= 1024 && !linear.gather)
         return choose_height<Weights, 2 * kWarpgroup>(queue, linear, pass, slices);
       choose_height<Weights, kWarpgroup>(queue, linear, pass, slices);
     }
