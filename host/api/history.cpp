@@ -49,7 +49,15 @@ json::object to_message(Turn& turn) {
 
 }  // namespace
 
-void Turn::add_text(std::string_view more) { text += role == "system" ? without_billing_header(more) : more; }
+void append_part(std::string& text, std::string_view more) {
+  const bool would_glue = !text.empty() && !more.empty() && !core::is_white_space(core::last_character(text).code) &&
+                          !core::is_white_space(core::first_character(more).code);
+  text.append(would_glue ? "\n" : "").append(more);
+}
+
+void Turn::add_text(std::string_view more) {
+  append_part(text, role == "system" ? without_billing_header(more) : more);
+}
 
 void Turn::add_paragraph(std::string_view more) {
   if (!text.empty() && !more.empty() && !text.ends_with("\n\n")) text += "\n\n";

@@ -13,7 +13,7 @@ namespace tf::host {
 
 // One message, as a dialect's reader gathers it. The methods throw InputError.
 struct Turn {
-  // Texts are joined with nothing between, unless they are paragraphs.
+  // A line break parts two texts that do not meet at white space, and a blank line two paragraphs.
   void add_text(std::string_view more);
   void add_paragraph(std::string_view more);
   void add_media(core::MediaKind kind, std::string url, const Field& part);
@@ -48,6 +48,9 @@ class History {
 
   std::deque<Turn> turns_;
 };
+
+// Appends a part of a text as Turn::add_text does.
+void append_part(std::string& text, std::string_view more);
 
 // One of OpenAI's roles, with `developer` as `system`.
 std::string read_role(const Field& field);

@@ -1,5 +1,5 @@
-// build: core/text/jinja/*.cpp core/text/chat/chat_template.cpp core/text/utf8.cpp tests/fuzz/support/boost_json.cpp
-// build: -lutf8proc -lfmt
+// build: core/text/jinja/*.cpp core/text/chat/chat_template.cpp core/text/chat/hidden_marks.cpp
+// build: core/text/utf8.cpp tests/fuzz/support/boost_json.cpp -lutf8proc -lfmt
 #include <boost/json/parse.hpp>
 
 #include "core/text/chat/chat_template.h"

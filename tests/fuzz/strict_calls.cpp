@@ -1,11 +1,9 @@
 // build: core/text/grammar/*.cpp core/text/utf8.cpp tests/fuzz/support/boost_json.cpp -lfmt -lutf8proc
-// build: host/generation/tools/argument_types.cpp host/generation/tools/call_dialect.cpp
-// host/generation/tools/call_position.cpp build: host/generation/tools/strict_tools.cpp
+// build: host/generation/tools/*.cpp
 #include <boost/json/value.hpp>
 
 #include "core/text/grammar/masks.h"
 #include "core/util/ascii.h"
-#include "host/generation/tools/argument_types.h"
 #include "host/generation/tools/call_position.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -58,8 +56,10 @@ void fuzz(std::string_view input) {
     }
     const int32_t token = allowed[static_cast<uint8_t>(choice) % allowed.size()];
     if (token == kEnd) {
-      const std::optional<ToolCall> call = strict.parse(body, tools);
-      return require(call && parse_arguments(*call).is_object());
+      const std::optional<ToolCall> call = strict.parse({body}, Signatures(tools));
+      require(call && parse_arguments(*call).is_object());
+      core::grammar::Position valid(*strict.tools()[0].arguments);
+      return require(valid.push(call->arguments) && valid.may_end());
     }
     position = masks.after(position, token);
     body += kVocabulary->bytes(token);

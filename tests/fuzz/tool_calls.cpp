@@ -1,12 +1,13 @@
-// build: host/generation/tools/argument_types.cpp host/generation/tools/call_dialect.cpp
-// host/generation/reply/reply_parser.cpp build: host/generation/reply/stop_strings.cpp core/text/*.cpp
-// tests/fuzz/support/boost_json.cpp -lpcre2-8 -lutf8proc -lfmt build: host/generation/tools/call_position.cpp
-// host/generation/tools/strict_tools.cpp core/text/grammar/*.cpp An input is a byte of options, a tool's schema on one
-// line, and a reply.
+// build: host/generation/tools/*.cpp host/generation/reply/held_calls.cpp host/generation/reply/prose.cpp
+// build: host/generation/reply/reply_parser.cpp host/generation/reply/reply_scanner.cpp
+// build: host/generation/reply/stop_strings.cpp core/text/*.cpp core/text/grammar/*.cpp
+// build: tests/fuzz/support/boost_json.cpp -lpcre2-8 -lutf8proc -lfmt
+//
+// An input is a byte of options, a tool's schema on one line, and a reply.
 #include <stdexcept>
 
 #include "core/util/ascii.h"
-#include "host/generation/tools/argument_types.h"
+#include "host/generation/tools/literals.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/host/generation/byte_tokenizer.h"
 
@@ -30,15 +31,15 @@ void check(std::string_view input) {
   input.remove_prefix(1);
   json::object function{{"name", "f"},
                         {"parameters", parse_models_json(core::take_until(input, '\n')).value_or(nullptr)}};
-  const auto tools = std::make_shared<json::array>();
-  tools->emplace_back(json::object{{"function", function}});
-  const CallSyntax syntax{find_call_dialect((options & 1) != 0 ? "json" : "xml"), kCallOpen, kCallClose, tools,
-                          (options & 2) != 0};
+  json::array tools;
+  tools.emplace_back(json::object{{"function", function}});
+  const CallSyntax syntax{find_call_dialect((options & 1) != 0 ? "json" : "xml"), kCallOpen, kCallClose,
+                          std::make_shared<Signatures>(tools), (options & 2) != 0};
   const std::vector<int32_t> prompt = {(options & 4) != 0 ? kMarks.open : 'x'};
   const std::vector<std::string> stops((options & 8) != 0 ? 1 : 0, "stop");
   const std::vector<int32_t> tokens = tokens_of(input);
 
-  const Reply reply = read_reply({tokenizer, kMarks, prompt, stops, syntax}, tokens);
+  const Reply reply = read_reply({tokenizer, kMarks, prompt, stops, syntax}, tokens, (options & 16) != 0);
   require(reply.reasoning_tokens <= tokens.size());
   require(!syntax.only_one || reply.calls.size() <= 1);
   for (const ToolCall& call : reply.calls) require(!call.name.empty() && parse_arguments(call).is_object());

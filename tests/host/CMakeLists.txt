@@ -4,6 +4,7 @@ tf_add_test(host_test
     api/openai_request_test.cpp
     generation/reply/reply_parser_test.cpp
     generation/reply/stop_strings_test.cpp
+    generation/tools/damaged_calls_test.cpp
     generation/tools/strict_calls_test.cpp
     generation/tools/tool_calls_test.cpp
     http/request_reader_test.cpp

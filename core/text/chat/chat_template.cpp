@@ -4,6 +4,7 @@
 #include <array>
 #include <boost/json/value.hpp>
 
+#include "core/text/chat/hidden_marks.h"
 #include "core/text/jinja/budget.h"
 #include "core/text/jinja/error.h"
 #include "core/text/jinja/template.h"
@@ -100,8 +101,10 @@ void ChatTemplate::set_tool_use_source(std::string_view source) { tool_use_ = pa
 MarkedText ChatTemplate::render(const json::array& messages, const json::array& tools, const json::object& kwargs,
                                 bool add_generation_prompt) const {
   const jinja::Template& chosen = tool_use_ && !tools.empty() ? *tool_use_ : *default_;
+  const HiddenMarks hidden(messages, reasoning_marks_);
   try {
-    return chosen.render(make_variables(messages, tools, kwargs, add_generation_prompt, special_tokens_));
+    return hidden.restore(
+        chosen.render(make_variables(hidden.messages(), tools, kwargs, add_generation_prompt, special_tokens_)));
   } catch (const jinja::Refusal& refusal) {
     throw InputError(std::string("the chat template refused the conversation: ") + refusal.what());
   } catch (const jinja::Error& error) {

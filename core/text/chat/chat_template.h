@@ -7,6 +7,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "core/text/marked_text.h"
 
@@ -34,11 +36,15 @@ class ChatTemplate {
 
   // A checkpoint's second template, for conversations with tools.
   void set_tool_use_source(std::string_view source);
+  // The marks around the model's reasoning. The template cannot find them in an assistant's text, where they are only
+  // mentioned: templates cut a past answer at them. So reasoning must come as `reasoning_content`.
+  void set_reasoning_marks(std::vector<std::string> marks) { reasoning_marks_ = std::move(marks); }
 
  private:
   std::shared_ptr<const jinja::Template> default_;
   std::shared_ptr<const jinja::Template> tool_use_;  // may be null
   SpecialTokens special_tokens_;
+  std::vector<std::string> reasoning_marks_;
 };
 
 // Gives the contents of a checkpoint's file, such as "tokenizer_config.json", or nothing if it has no such file.

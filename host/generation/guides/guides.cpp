@@ -42,11 +42,12 @@ std::shared_ptr<const core::Guide> Guides::for_format(const Steering& steering) 
 
 std::shared_ptr<const core::Guide> Guides::with_strict_calls(const CallSyntax& calls,
                                                              std::optional<ReasoningMarks> marks,
+                                                             std::span<const int32_t> prompt,
                                                              std::shared_ptr<const core::Guide> guide) const {
-  if (drawable({calls.close}, model_.plan().needs.vocab_size).empty()) {
-    throw core::InputError("a strict tool needs a model that can write the end of a call");
+  if (drawable({calls.open, calls.close}, model_.plan().needs.vocab_size).size() < 2) {
+    throw core::InputError("a strict tool needs a model that can write the marks of a call");
   }
-  return strict_guide(calls, marks, model_.tokenizer(), vocabulary(), std::move(guide));
+  return strict_guide(calls, {model_.tokenizer(), marks, prompt, calls}, vocabulary(), std::move(guide));
 }
 
 const std::shared_ptr<const core::grammar::Vocabulary>& Guides::vocabulary() const {

@@ -29,6 +29,7 @@ class Guides {
                                                std::span<const int32_t> prompt) const;
   // `guide`, which may be null, with every call held to `calls.strict`.
   std::shared_ptr<const core::Guide> with_strict_calls(const CallSyntax& calls, std::optional<ReasoningMarks> marks,
+                                                       std::span<const int32_t> prompt,
                                                        std::shared_ptr<const core::Guide> guide) const;
 
  private:

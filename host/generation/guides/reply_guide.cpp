@@ -74,7 +74,6 @@ class ReplyGuide final : public core::Guide {
     if (part_ == Part::kReasoning) {
       ++next->reasoned_;
       if (token == rules.marks.value().close) next->part_ = Part::kAfterMark;
-      if (token == rules.call_opener) next->part_ = Part::kFree;
     } else if (part_ == Part::kUndecided && token == rules.marks.value().open) {
       next->part_ = Part::kReasoning;
     } else if (part_ == Part::kFree || !rules.binds_answer()) {

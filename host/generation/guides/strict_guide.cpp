@@ -8,60 +8,67 @@
 namespace tf::host {
 namespace {
 
+using Mask = std::shared_ptr<const core::TokenMask>;
+
 struct Common {
   CallSyntax calls;
-  std::optional<ReasoningMarks> marks;
-  core::Tokenizer tokenizer;
   core::grammar::Masks masks;
+  // The last mask that had marks added, which serves for most of a long text.
+  struct {
+    Mask plain;
+    std::vector<int32_t> marks;
+    Mask with_marks;
+  } last = {};
 };
 
 class StrictGuide final : public core::Guide {
  public:
-  StrictGuide(std::shared_ptr<Common> common, std::shared_ptr<const Guide> outer)
-      : common_(std::move(common)), outer_(std::move(outer)) {}
+  StrictGuide(std::shared_ptr<Common> common, ReplyScanner reply, std::shared_ptr<const Guide> outer)
+      : common_(std::move(common)), reply_(std::move(reply)), outer_(std::move(outer)) {}
 
-  // Inside a call, the outer guide's mask can only be that of a forced start.
-  std::shared_ptr<const core::TokenMask> allowed() const override {
-    std::shared_ptr<const core::TokenMask> mask = outer_ ? outer_->allowed() : nullptr;
-    return mask || !call_ || call_->is_free() ? mask : common_->masks.at(*call_);
+  // Inside a call, the outer guide's mask can only be that of a forced start, or of a thinking budget that cuts a draft
+  // short.
+  Mask allowed() const override {
+    Mask mask = outer_ ? outer_->allowed() : nullptr;
+    const CallScanner* call = reply_.call();
+    if (mask || call == nullptr || call->position() == nullptr) return mask;
+    return with_quoted_marks(common_->masks.at(*call->position()), *call);
   }
 
-  // A call ends where it does for ReplyParser.
   std::shared_ptr<const Guide> after(int32_t token) const override {
-    const CallSyntax& calls = common_->calls;
-    auto next = std::make_shared<StrictGuide>(common_, outer_ ? outer_->after(token) : nullptr);
-    const std::optional<ReasoningMarks>& marks = common_->marks;
-    const bool is_mark = token == calls.open || token == calls.close || (marks && token == marks->close);
-    const bool is_free = call_ && call_->is_free();
-    const bool is_quoted = is_free && calls.dialect->is_in_argument(free_text_);
-    if (call_ && (!is_mark || is_quoted)) {
-      next->call_ = common_->masks.after(*call_, token);
-      next->free_text_ = free_text_;
-      const core::Tokenizer& tokenizer = common_->tokenizer;
-      if (is_free && token < tokenizer.vocab_size() && (is_quoted || !tokenizer.is_special(token))) {
-        next->free_text_ += tokenizer.token_bytes(token);
-      }
-    } else if (token == calls.open) {
-      next->call_.emplace(*calls.strict);
-    }
+    auto next = std::make_shared<StrictGuide>(common_, reply_, outer_ ? outer_->after(token) : nullptr);
+    next->reply_.push(token);
     return next;
   }
 
  private:
+  // The masks' vocabulary has no control tokens, and an argument may quote a call.
+  Mask with_quoted_marks(Mask plain, const CallScanner& call) const {
+    const CallSyntax& calls = common_->calls;
+    std::vector<int32_t> marks;
+    if (call.quotes(calls.dialect->open)) marks.push_back(calls.open);
+    if (call.quotes(calls.dialect->close)) marks.push_back(calls.close);
+    if (marks.empty()) return plain;
+    if (plain != common_->last.plain || marks != common_->last.marks) {
+      core::TokenMask mask = *plain;
+      for (const int32_t mark : marks) core::grammar::allow(mask, mark);
+      common_->last = {std::move(plain), std::move(marks), std::make_shared<const core::TokenMask>(std::move(mask))};
+    }
+    return common_->last.with_marks;
+  }
+
   std::shared_ptr<Common> common_;
+  ReplyScanner reply_;
   std::shared_ptr<const Guide> outer_;
-  std::optional<CallPosition> call_;
-  std::string free_text_;  // of a call to a tool that is not strict, whose arguments may quote the marks
 };
 
 }  // namespace
 
-std::shared_ptr<const core::Guide> strict_guide(const CallSyntax& calls, std::optional<ReasoningMarks> marks,
-                                                const core::Tokenizer& tokenizer,
+std::shared_ptr<const core::Guide> strict_guide(const CallSyntax& calls, ReplyScanner reply,
                                                 std::shared_ptr<const core::grammar::Vocabulary> vocabulary,
                                                 std::shared_ptr<const core::Guide> outer) {
   core::grammar::Masks masks(std::move(vocabulary), {calls.close});
-  return std::make_shared<StrictGuide>(std::make_shared<Common>(Common{calls, marks, tokenizer, std::move(masks)}),
+  return std::make_shared<StrictGuide>(std::make_shared<Common>(Common{calls, std::move(masks)}), std::move(reply),
                                        std::move(outer));
 }
 

@@ -35,7 +35,7 @@ std::optional<CallSyntax> steer_calls(const core::LanguageModel& model, Generati
     }
     steering.forced_starts.push_back(steering.opener + dialect->start(name));
   }
-  CallSyntax syntax{dialect, *open, *close, std::make_shared<const boost::json::array>(chat->tools), choice.only_one};
+  CallSyntax syntax{dialect, *open, *close, std::make_shared<const Signatures>(chat->tools), choice.only_one};
   if (!choice.strict.empty()) syntax.strict = std::make_shared<const StrictTools>(*dialect, chat->tools, choice.strict);
   return syntax;
 }

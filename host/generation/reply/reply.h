@@ -9,14 +9,20 @@
 
 namespace tf::host {
 
+// How much a token adds to the content, now or once that is no longer held back. One may do so more than once.
+struct ContentToken {
+  uint32_t index;  // in the reply
+  size_t bytes;
+};
+
 // A stretch of a reply. Its texts are valid UTF-8, and may lag behind its tokens.
 struct Delta {
   std::string reasoning;
   std::string content;
   std::vector<int32_t> tokens;
-  std::vector<ToolCall> calls = {};  // after the texts
-  size_t content_bytes = 0;          // how much the tokens add to the content, now or once it is no longer held back
-  std::vector<core::Logprobs> logprobs = {};  // if asked for, one for each of the tokens
+  std::vector<ToolCall> calls = {};               // after the texts
+  std::vector<ContentToken> content_tokens = {};  // of this delta or earlier ones, in order
+  std::vector<core::Logprobs> logprobs = {};      // if asked for, one for each of the tokens
   // If asked for, in the first delta: one for each token of the prompt but its first.
   std::vector<core::Logprobs> prompt_logprobs = {};
 };

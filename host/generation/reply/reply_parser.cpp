@@ -4,137 +4,210 @@
 #include <string_view>
 #include <utility>
 
-#include "core/util/ascii.h"
-#include "host/generation/tools/strict_tools.h"
+#include "core/text/utf8.h"
+#include "host/generation/tools/blanks.h"
 
 namespace tf::host {
-namespace {
-
-constexpr size_t kMostBytesBeforeLead = 64;
-
-bool is_blank(std::string_view text) { return core::trim_ascii(text).empty(); }
-
-}  // namespace
 
 ReplyParser::ReplyParser(const core::Tokenizer& tokenizer, std::optional<ReasoningMarks> marks,
                          std::span<const int32_t> prompt, const std::vector<std::string>& stops,
                          std::optional<CallSyntax> calls)
-    : tokenizer_(tokenizer),
-      decoder_(tokenizer, core::SpecialTokens::kSkip),
-      marks_(marks),
-      calls_(std::move(calls)),
-      stops_(stops) {
-  if (marks_) part_ = leaves_reasoning_open(prompt) ? Part::kReasoning : Part::kUndecided;
-}
+    : scanner_(tokenizer, marks, prompt, calls),
+      reads_calls_(calls.has_value()),
+      only_one_(calls && calls->only_one),
+      is_reasoning_(scanner_.is_reasoning()),
+      held_(std::move(calls)),
+      stops_(stops) {}
 
 Delta ReplyParser::push(int32_t token) {
   Delta delta{.reasoning = {}, .content = {}, .tokens = {token}};
-  if (!(call_ && push_inside_call(token, delta)) && !stopped()) push_outside_call(token, delta);
+  if (stopped()) return delta;
+  const bool was_reasoning = is_reasoning_;
+  is_in_strict_call_ = scanner_.call() != nullptr && scanner_.call()->position() != nullptr;
+  for (const ReplyScanner::Step& step : scanner_.push(token)) {
+    if (!stopped()) take(step, delta);
+  }
+  if (was_reasoning || is_reasoning_) ++reasoning_tokens_;
+  ++tokens_;
   return delta;
 }
 
-Delta ReplyParser::flush() {
-  Delta delta;
-  if (call_) end_call({}, delta);
-  if (has_called_ && calls_->only_one) return delta;
-  add_text(decoder_.finish(), delta);
-  if (!after_call_) delta.content += std::exchange(held_space_, {}) + stops_.flush();
-  return delta;
+std::vector<Delta> ReplyParser::flush(bool is_cut) {
+  std::vector<Delta> deltas(1);
+  is_cut &= !stopped();
+  if (!stopped()) {
+    for (const ReplyScanner::Step& step : scanner_.finish()) take(step, deltas.back());
+  }
+  std::vector<HeldCalls::Piece> pieces = held_.judge(is_cut);
+  if (is_reasoning_) keep_only_last_calls(pieces, is_cut);
+  for (HeldCalls::Piece& piece : pieces) {
+    if (stops_.stopped()) break;
+    if (!piece.call) {
+      give_text(piece.begin, piece.end, deltas.back());
+      continue;
+    }
+    give_call(std::move(*piece.call), deltas.back());
+    if (only_one_) return deltas;
+    deltas.emplace_back();
+  }
+  Delta& last = deltas.back();
+  end_character(last);
+  if (!after_call_) show(stops_.flush(), last);
+  if (forces_content_) {
+    forces_content_ = is_reasoning_ = false;
+    if (!held_reasoning_.empty()) held_space_.clear();
+    add_text(std::exchange(held_reasoning_, {}), last);
+  }
+  if (!after_call_) last.content += std::exchange(held_space_, {}) + stops_.flush();
+  return deltas;
 }
 
-// A model's head may have more rows than its tokenizer has tokens.
-bool ReplyParser::has_text(int32_t token) const { return token < tokenizer_.vocab_size(); }
-
-bool ReplyParser::leaves_reasoning_open(std::span<const int32_t> prompt) const {
-  for (auto token = prompt.rbegin(); token != prompt.rend(); ++token) {
-    if (*token == marks_->open) return true;
-    if (!is_blank(tokenizer_.token_bytes(*token))) break;
+void ReplyParser::take(const ReplyScanner::Step& step, Delta& delta) {
+  using Kind = ReplyScanner::Step::Kind;
+  if (origins_.empty() || origins_.back().token != tokens_) origins_.push_back({held_.text().size(), tokens_});
+  const bool may_stop = only_one_ && !is_reasoning_;
+  switch (step.kind) {
+    case Kind::kBeginReasoning:
+    case Kind::kEndReasoning:
+      return cross_mark(step.kind == Kind::kBeginReasoning, delta);
+    case Kind::kReasoningOpener:
+      has_open_mark_ = true;
+      [[fallthrough]];
+    case Kind::kText:
+      held_.add_text(step.bytes);
+      add_plain(step.bytes);
+      break;
+    case Kind::kReasoningCloser:
+      take_reasoning_closer(step.bytes, delta);
+      break;
+    case Kind::kCallOpener:
+      // Text after a call is read on, since it may be the rest of an argument; another call is not.
+      has_its_call_ = may_stop && held_.ends_with_sure_call();
+      if (has_its_call_) return;
+      [[fallthrough]];
+    case Kind::kBareCall:
+      return held_.begin_call(step.bytes, prose_.is_in_code());
+    case Kind::kBody:
+      return held_.add_body(step.bytes);
+    case Kind::kNoCall:
+      add_plain(held_.abandon_call());
+      break;
+    case Kind::kEndCall:
+      held_.end_call();
+      prose_.push("\n");
+      watched_ = 0;
+      return;
+    case Kind::kCallCloser:
+      held_.add_closer(step.bytes);
+      has_its_call_ = may_stop && is_in_strict_call_ && held_.ends_with_sure_call();
+      break;
   }
-  return false;
+  if (!held_.has_calls() || (is_reasoning_ && held_.has_words())) {
+    release(delta);
+  } else if (held_.has_words()) {
+    watch_for_stops();
+  }
 }
 
-void ReplyParser::push_outside_call(int32_t token, Delta& delta) {
-  if (calls_ && token == calls_->open) {
-    add_text(decoder_.finish(), delta);
-    call_.emplace(OpenCall{});
-    return;
+// A model may reason though it was told not to, or close its reasoning twice. Calls that it then went on from were
+// drafts.
+void ReplyParser::take_reasoning_closer(std::string_view mark, Delta& delta) {
+  const bool is_paired = std::exchange(has_open_mark_, false);
+  const bool is_mention = has_answer_ && prose_.would_mention();
+  if (!is_mention && (is_paired || held_.has_words())) release(delta);
+  if (is_paired || is_mention) {
+    held_.add_text(mark);
+    add_plain(mark);
+  } else if (!has_answer_ && !held_.has_calls()) {
+    after_mark_ = true;
   }
-  if (part_ == Part::kReasoning) ++reasoning_tokens_;
-  if (part_ == Part::kUndecided && token == marks_->open) {
-    ++reasoning_tokens_;
-    cross_mark(Part::kReasoning, delta);
-  } else if ((part_ == Part::kReasoning || owes_closing_mark_) && token == marks_->close) {
-    cross_mark(Part::kContent, delta);
-    owes_closing_mark_ = false;
-  } else if (has_text(token)) {
-    std::string_view bytes = tokenizer_.token_bytes(token);
-    if (part_ == Part::kUndecided && !is_blank(bytes)) part_ = Part::kContent;
+}
+
+void ReplyParser::add_plain(std::string_view bytes) {
+  prose_.push(bytes);
+  has_answer_ |= !is_reasoning_ && !is_blank(bytes);
+}
+
+void ReplyParser::watch_for_stops() {
+  if (!watch_) watch_.emplace(stops_);
+  if (watched_ == 0) watch_->flush();
+  watch_->push(held_.tail().substr(watched_));
+  watched_ = held_.tail().size();
+}
+
+void ReplyParser::cross_mark(bool is_reasoning, Delta& delta) {
+  release(delta);
+  end_character(delta);
+  is_reasoning_ = is_reasoning;
+  after_mark_ = true;
+  prose_ = {};
+}
+
+// Of reasoning that was never closed: what the model went on from, or might have, stays reasoning.
+void ReplyParser::keep_only_last_calls(std::vector<HeldCalls::Piece>& pieces, bool is_cut) {
+  const std::string_view text = held_.text();
+  auto first = pieces.end();
+  for (auto piece = pieces.rbegin(); piece != pieces.rend() && !is_cut; ++piece) {
+    if (piece->call) {
+      first = std::prev(piece.base());
+    } else if (!is_blank(text.substr(piece->begin, piece->end - piece->begin))) {
+      break;
+    }
+  }
+  const size_t end = first == pieces.end() ? text.size() : first->begin;
+  if (first != pieces.end()) reasoning_tokens_ -= tokens_ - origin_of(end)->token;
+  pieces.insert(pieces.erase(pieces.begin(), first), {0, end});
+  std::erase_if(pieces, [](const HeldCalls::Piece& piece) { return piece.begin > 0 && !piece.call; });
+}
+
+std::vector<ReplyParser::Origin>::const_iterator ReplyParser::origin_of(size_t offset) const {
+  return std::prev(std::ranges::upper_bound(origins_, offset, {}, &Origin::begin));
+}
+
+// All that is held is text.
+void ReplyParser::release(Delta& delta) {
+  give_text(0, held_.text().size(), delta);
+  held_.clear();
+  origins_.assign(1, {0, tokens_});
+}
+
+void ReplyParser::give_text(size_t begin, size_t end, Delta& delta) {
+  while (begin < end && !stops_.stopped()) {
+    const auto origin = origin_of(begin);
+    const size_t next = origin + 1 == origins_.end() ? end : std::min(end, origin[1].begin);
+    std::string_view bytes = std::string_view(held_.text()).substr(begin, next - begin);
+    begin = next;
     if (after_mark_) bytes.remove_prefix(std::min(bytes.find_first_not_of('\n'), bytes.size()));
-    if (part_ != Part::kReasoning && !tokenizer_.is_special(token)) delta.content_bytes = bytes.size();
-    add_text(decoder_.push(token), delta);
+    if (bytes.empty()) continue;
+    after_mark_ = false;
+    if (!is_reasoning_) delta.content_tokens.push_back({origin->token, bytes.size()});
+    std::string text;
+    const std::string joined = unfinished_.append(bytes);
+    unfinished_ = core::append_repaired_utf8(joined, text);
+    add_text(std::move(text), delta);
   }
 }
 
-bool ReplyParser::push_inside_call(int32_t token, Delta& delta) {
-  const CallDialect& dialect = *calls_->dialect;
-  const bool is_mark = token == calls_->open || token == calls_->close || (marks_ && token == marks_->close);
-  if (is_mark && !(call_->has_lead && dialect.is_in_argument(call_->body))) {
-    const bool closes = token == calls_->close;
-    call_->tokens += closes ? 1 : 0;
-    end_call(closes ? dialect.close : "", delta);
-    return closes;
-  }
-  ++call_->tokens;
-  // An argument that lost a special token would be wrong without anyone knowing.
-  const bool is_special = has_text(token) && tokenizer_.is_special(token);
-  if (is_mark || (is_special && call_->has_lead && dialect.is_in_argument(call_->body))) {
-    call_->body.append(decoder_.finish()).append(tokenizer_.token_bytes(token));
-  } else if (has_text(token)) {
-    call_->body += decoder_.push(token);
-  }
-  if (call_->has_lead) return true;
-  const std::string_view start = core::trim_ascii(call_->body);
-  if (start.starts_with(dialect.lead)) {
-    call_->has_lead = true;
-    owes_closing_mark_ |= part_ == Part::kReasoning;
-    part_ = Part::kContent;
-  } else if (!dialect.lead.starts_with(start) || call_->body.size() > kMostBytesBeforeLead) {
-    end_call({}, delta);
-  }
-  return true;
-}
-
-void ReplyParser::end_call(std::string_view closing_text, Delta& delta) {
-  OpenCall ended = *std::exchange(call_, std::nullopt);
-  // Without its lead, the text goes on from here, and so may a character.
-  if (ended.has_lead || !closing_text.empty()) ended.body += decoder_.finish();
-  std::optional<ToolCall> call = calls_->strict ? calls_->strict->parse(ended.body, *calls_->tools)
-                                                : calls_->dialect->parse(ended.body, *calls_->tools);
-  if (!call) {
-    if (part_ == Part::kReasoning) reasoning_tokens_ += ended.tokens;
-    if (part_ == Part::kUndecided) part_ = Part::kContent;
-    return add_text(std::string(calls_->dialect->open).append(ended.body).append(closing_text), delta);
-  }
+void ReplyParser::give_call(ToolCall call, Delta& delta) {
+  end_character(delta);
   show(stops_.flush(), delta);
+  delta.reasoning += std::exchange(held_reasoning_, {});
   held_space_.clear();
-  has_called_ = after_call_ = true;
-  delta.calls.push_back(std::move(*call));
+  after_call_ = true;
+  forces_content_ = false;
+  delta.calls.push_back(std::move(call));
 }
 
-void ReplyParser::add_text(std::string text, Delta& delta) {
-  if (after_mark_) {
-    text.erase(0, text.find_first_not_of('\n'));
-    after_mark_ = text.empty();
-  }
-  if (part_ == Part::kReasoning) {
-    delta.reasoning += text;
-  } else {
-    add_content(std::move(text), delta);
-  }
+void ReplyParser::end_character(Delta& delta) {
+  if (!std::exchange(unfinished_, {}).empty()) add_text(std::string(core::kReplacementCharacter), delta);
 }
 
 // The white space between two calls is not searched for stop strings.
-void ReplyParser::add_content(std::string text, Delta& delta) {
+void ReplyParser::add_text(std::string text, Delta& delta) {
+  if (is_reasoning_) {
+    (forces_content_ ? held_reasoning_ : delta.reasoning) += text;
+    return;
+  }
   if (after_call_) {
     held_space_ += text;
     if (is_blank(text)) return;
@@ -145,15 +218,13 @@ void ReplyParser::add_content(std::string text, Delta& delta) {
 }
 
 void ReplyParser::show(const std::string& text, Delta& delta) {
-  const size_t end = calls_ ? text.find_last_not_of(core::kAsciiSpace) + 1 : text.size();
-  if (end > 0) delta.content.append(std::exchange(held_space_, {})).append(text, 0, end);
+  const size_t end = reads_calls_ || forces_content_ ? text.find_last_not_of(core::kAsciiSpace) + 1 : text.size();
+  if (end > 0) {
+    forces_content_ = false;
+    delta.reasoning += std::exchange(held_reasoning_, {});
+    delta.content.append(std::exchange(held_space_, {})).append(text, 0, end);
+  }
   held_space_.append(text, end);
-}
-
-void ReplyParser::cross_mark(Part next, Delta& delta) {
-  add_text(decoder_.finish(), delta);
-  part_ = next;
-  after_mark_ = true;
 }
 
 }  // namespace tf::host

@@ -1,31 +1,40 @@
 #pragma once
 
-#include <boost/json/fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "host/generation/tools/signatures.h"
 #include "host/generation/tools/tool_call.h"
 
 namespace tf::host {
 
+// What stands between a call's marks.
+struct CallBody {
+  std::string_view text;
+  bool is_closed = true;    // by the closing mark, so no argument is still to come
+  bool is_damaged = false;  // around the text, so it counts only if it fits its tool
+};
+
 // How a model writes a tool call: the token `open`, a body, and the token `close`. A plugin names its model's with
 // TF_PROPERTY_TOOL_DIALECT.
 struct CallDialect {
+  // A near miss is repaired if the tool's signature leaves one reading; so is a body in the other dialect. Nothing if
+  // it is malformed or ambiguous. A sound call may name a tool that is not offered.
+  std::optional<ToolCall> parse(CallBody body, const Signatures& tools) const;
+
   std::string_view name;
   std::string_view open;
   std::string_view close;
-  std::string_view lead;  // what a body starts with, after white space
-  bool has_bare_values;   // an argument is unquoted text between tags, and not part of a JSON object
+  bool has_bare_values;  // an argument is unquoted text between tags, and not part of a JSON object
   // The start of a body that calls this tool.
   std::string (*start)(std::string_view tool);
-  // Whether a mark that comes after this much of a body is part of an argument.
-  bool (*is_in_argument)(std::string_view body);
-  // Nothing if the body is malformed. `tools` are as in a Conversation; a call may name a tool that they lack.
-  std::optional<ToolCall> (*parse)(std::string_view body, const boost::json::array& tools);
 };
 
 // Null if there is no such dialect.
 const CallDialect* find_call_dialect(std::string_view name);
+
+// Whichever dialect the model is meant to write.
+bool is_json_body(std::string_view text);
 
 }  // namespace tf::host

@@ -62,16 +62,32 @@ bool CallPosition::push(uint8_t byte) {
     }
     if (static_cast<uint8_t>(way.awaited[0]) != byte) continue;
     way.awaited.remove_prefix(1);
-    if (way.awaited.empty() && way.stage == Stage::kBetween) {
-      just_ended_ = way.argument;
-      next.clear();
-      begin_argument(way, ",\"", next);
-      break;
-    }
     next.push_back(std::move(way));
   }
   ways_ = std::move(next);
+  end_argument();
   return !ways_.empty();
+}
+
+// Drops the other readings of a value, once one of them has come to its end.
+void CallPosition::end_argument() {
+  const auto is_at_end = [](const Way& way) { return way.stage == Stage::kBetween && way.awaited.empty(); };
+  if (std::ranges::count(ways_, Stage::kText, &Way::stage) > 0) {
+    std::erase_if(ways_, [&](const Way& way) { return way.is_quoted && is_at_end(way); });
+  }
+  if (const auto ended = std::ranges::find_if(ways_, is_at_end); ended != ways_.end()) {
+    const Way way = std::move(*ended);
+    just_ended_ = way.argument;
+    ways_.clear();
+    return begin_argument(way, ",\"", ways_);
+  }
+  const auto has_next_key = [](const Way& way) { return way.unended && way.stage == Stage::kValueStart; };
+  if (const auto begun = std::ranges::find_if(ways_, has_next_key); begun != ways_.end()) {
+    just_ended_ = begun->unended;
+    const size_t key = begun->argument.key.begin;
+    std::erase_if(ways_, [key](const Way& way) { return way.argument.key.begin != key; });
+    for (Way& way : ways_) way.unended.reset();
+  }
 }
 
 bool CallPosition::push_to_start(uint8_t byte) {
@@ -135,6 +151,7 @@ void CallPosition::advance_key(Way way, uint8_t byte, Ways& next) const {
   if (Position value = way.json; byte == '>' && value.push("\":")) {
     Argument argument{{way.argument.key.begin, length_ - 1}, {length_ + 1, 0}, false};
     next.push_back({value, "\n", Stage::kValueStart, argument});
+    next.back().unended = way.unended;
     argument.is_text = true;
     if (value.push('"')) next.push_back({std::move(value), "\n", Stage::kText, argument, Slip::kLine});
   } else if (is_one_of(byte, "<>\n") ? push_if_needed(way.json, byte) : push_escaped(way.json, byte)) {
@@ -144,6 +161,8 @@ void CallPosition::advance_key(Way way, uint8_t byte, Ways& next) const {
 
 void CallPosition::advance_text(Way way, uint8_t byte, Ways& next) const {
   const bool may_end_here = try_end_tag(way, byte, next);
+  if (byte == '\n' && may_end_here) try_without_end_tag(way, next);
+  way.quotes.push(static_cast<char>(byte));
   const bool slips = way.slip == Slip::kBracket && byte == '/';
   if (!(slips ? push_if_needed(way.json, byte) : push_escaped(way.json, byte))) return;
   const bool opens_tag = way.slip == Slip::kLine && byte == '<' && !may_end_here;
@@ -156,13 +175,28 @@ bool CallPosition::try_end_tag(const Way& way, uint8_t byte, Ways& next) const {
   if (byte != '\n' && byte != '<') return false;
   Way ending{way.json, kParameterEnd.substr(byte == '<' ? 1 : 0), Stage::kBetween, way.argument};
   ending.argument.value.end = length_ - 1;
+  ending.is_quoted = way.quotes.awaits_end();
   const bool may = way.argument.is_text ? ending.json.push('"') : ending.json.depth() == 1 && ending.json.end_value();
   if (may) next.push_back(std::move(ending));
   return may;
 }
 
-bool CallPosition::may_end() const {
-  return std::ranges::any_of(ways_, [](const Way& way) { return way.stage == Stage::kWhole && way.awaited.empty(); });
+void CallPosition::try_without_end_tag(const Way& way, Ways& next) const {
+  if (way.quotes.awaits_end() || way.quotes.follows_head()) return;
+  Way ended{way.json, {}, Stage::kBetween, way.argument};
+  ended.json.push('"');
+  ended.argument.value.end = length_ - 1;
+  ended.argument.lacks_end_tag = true;
+  const size_t first = next.size();
+  begin_argument(ended, ",\"", next);
+  for (size_t i = first; i < next.size(); ++i) next[i].unended = ended.argument;
+}
+
+bool CallPosition::may_end() const { return std::ranges::any_of(ways_, &Way::is_whole); }
+
+std::optional<Argument> CallPosition::unended() const {
+  const auto whole = std::ranges::find_if(ways_, &Way::is_whole);
+  return whole != ways_.end() ? whole->unended : std::nullopt;
 }
 
 // A plain token has no newline or angle bracket, so it goes on in a key or in bare text as it would in a JSON string.
@@ -188,6 +222,7 @@ uint64_t CallPosition::key(uint32_t horizon) const {
   for (const Way& way : ways_) {
     key = mix_in(mix_in(key, way.json.key(horizon)), static_cast<uint8_t>(way.stage));
     key = mix_in(mix_in(key, static_cast<uint8_t>(way.slip)), std::hash<std::string_view>()(way.awaited));
+    key = mix_in(mix_in(key, way.quotes.key()), (way.is_quoted ? 2 : 0) + (way.unended ? 1 : 0));
   }
   return key;
 }

@@ -7,8 +7,8 @@
 #include <boost/json/value.hpp>
 
 #include "core/text/grammar/schema.h"
-#include "host/generation/tools/argument_types.h"
 #include "host/generation/tools/call_position.h"
+#include "host/generation/tools/xml_call.h"
 
 namespace tf::host {
 namespace {
@@ -31,20 +31,38 @@ grammar::Grammar compile_arguments(const json::object& function, grammar::Budget
   return compiled;
 }
 
-// Nothing unless the body is a whole call to a strict tool.
-std::optional<std::string> read_arguments(CallPosition position, std::string_view body, bool has_bare_values) {
-  std::string arguments;
+bool is_valid(const grammar::Grammar& schema, std::string_view arguments) {
+  grammar::Position position(schema);
+  return position.push(arguments) && position.may_end();
+}
+
+// Advances `position` over the body. Nothing if the masks would have barred a byte of it.
+std::optional<std::vector<Argument>> find_arguments(CallPosition& position, std::string_view body) {
+  std::vector<Argument> arguments;
   for (const char byte : body) {
     if (!position.push(static_cast<uint8_t>(byte))) return std::nullopt;
-    const std::optional<Argument>& argument = position.just_ended();
-    if (!argument) continue;
-    const json::string_view key = argument->key.of(body);
-    const json::string_view value = argument->value.of(body);
-    if (has_bare_values) arguments.append(arguments.empty() ? "" : ",").append(json::serialize(key)) += ':';
-    arguments += argument->is_text ? json::serialize(value) : std::string(as_json_literal(value));
+    if (const std::optional<Argument>& ended = position.just_ended()) arguments.push_back(*ended);
   }
-  if (!position.may_end()) return std::nullopt;
-  return has_bare_values ? "{" + arguments + "}" : arguments;
+  if (const std::optional<Argument> last = position.unended()) arguments.push_back(*last);
+  return arguments;
+}
+
+// A misspelled end tag was text to the masks, so it is taken off only if the schema does without it.
+std::string join_bare_arguments(const std::vector<Argument>& arguments, std::string_view body,
+                                const grammar::Grammar& schema) {
+  const auto join = [&](bool repairs) {
+    Members members;
+    for (const Argument& argument : arguments) {
+      const std::string_view key = argument.key.of(body);
+      std::string_view value = argument.value.of(body);
+      if (repairs && argument.lacks_end_tag) value = without_misspelled_end(key, value).value_or(value);
+      members.push_back({std::string(key), argument.is_text ? json::serialize(json::string_view(value))
+                                                            : std::string(as_json_literal(value))});
+    }
+    return as_json_object(members);
+  };
+  const bool may_repair = std::ranges::any_of(arguments, &Argument::lacks_end_tag);
+  return join(may_repair && is_valid(schema, join(true)));
 }
 
 }  // namespace
@@ -66,17 +84,21 @@ StrictTools::StrictTools(const CallDialect& dialect, const json::array& tools, c
   std::ranges::sort(tools_, {}, &Tool::start);
 }
 
-std::optional<ToolCall> StrictTools::parse(std::string_view body, const json::array& tools) const {
-  const auto tool = std::ranges::find_if(tools_, [&](const Tool& one) { return body.starts_with(one.start); });
-  if (tool != tools_.end() && tool->arguments) {
-    std::optional<std::string> arguments = read_arguments(CallPosition(*this), body, dialect_->has_bare_values);
-    if (!arguments) return std::nullopt;
-    return ToolCall{tool->name, std::move(*arguments)};
+std::optional<ToolCall> StrictTools::parse(CallBody body, const Signatures& tools) const {
+  const auto tool = std::ranges::find_if(tools_, [&](const Tool& one) { return body.text.starts_with(one.start); });
+  CallPosition position(*this);
+  const bool is_strict = tool != tools_.end() && tool->arguments;
+  if (const auto arguments = is_strict ? find_arguments(position, body.text) : std::nullopt) {
+    if (!position.may_end() || (position.unended() && !body.is_closed)) return std::nullopt;
+    return ToolCall{tool->name, dialect_->has_bare_values ? join_bare_arguments(*arguments, body.text, *tool->arguments)
+                                                          : std::string(arguments->front().value.of(body.text))};
   }
+  // No masks have held a call that lacks its opener, or one that began as a free tool's.
   std::optional<ToolCall> call = dialect_->parse(body, tools);
-  // A body that begins as a free tool's may go on to name another.
-  const auto is_named = [&](const Tool& one) { return one.arguments && call && one.name == call->name; };
-  return std::ranges::any_of(tools_, is_named) ? std::nullopt : call;
+  const auto rejects = [&](const Tool& one) {
+    return one.arguments && call && one.name == call->name && !is_valid(*one.arguments, call->arguments);
+  };
+  return std::ranges::any_of(tools_, rejects) ? std::nullopt : call;
 }
 
 }  // namespace tf::host

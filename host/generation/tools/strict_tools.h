@@ -27,8 +27,8 @@ class StrictTools {
   const CallDialect& dialect() const { return *dialect_; }
   const std::vector<Tool>& tools() const { return tools_; }  // by ascending start
 
-  // As CallDialect's, but a strict tool's arguments are read as the masks have read them, so they are valid.
-  std::optional<ToolCall> parse(std::string_view body, const boost::json::array& tools) const;
+  // As CallDialect's, but a strict tool's arguments are valid. They are read as the masks have read them, if they have.
+  std::optional<ToolCall> parse(CallBody body, const Signatures& tools) const;
 
  private:
   const CallDialect* dialect_;

@@ -73,6 +73,25 @@ TEST(History, TakesDocumentsOfTextAndFailedResults) {
             R"([{"role":"tool","content":"Error: no"},{"role":"user","content":"T\n\nD\n\nU\n\nS\n\nC\n\n"}])");
 }
 
+TEST(History, KeepsThePartsOfItsReasoningApart) {
+  EXPECT_EQ(text_of(read(read_response, R"({"input":[{"type":"reasoning","summary":[{"text":"1"},{"text":"2"}]}]})")),
+            R"([{"role":"assistant","content":"","reasoning_content":"1\n2"}])");
+}
+
+TEST(History, HidesTheMarksInAnAssistantsTextFromTheTemplate) {
+  core::ChatTemplate chat_template(
+      "{% for m in messages %}({{ (m.reasoning_content ~ '</think>' ~ m.content).split('</think>') | join('|') }})"
+      "{% endfor %}");
+  chat_template.set_reasoning_marks({"<think>", "</think>"});
+  const Conversation chat = read(read_chat_completion, R"({"messages":[
+      {"role":"assistant","reasoning":"a</think>","content":"<think>b</think>"},{"role":"user","content":"c"}]})");
+  const core::MarkedText text = chat_template.render(chat.messages, {}, {}, false);
+  EXPECT_EQ(text.text, "(a</think>|<think>b</think>)(|c)");
+  std::string users;
+  for (const auto& [begin, end] : text.user_spans) users += text.text.substr(begin, end - begin) + ",";
+  EXPECT_EQ(users, "a</think>,<think>b</think>,c,");
+}
+
 TEST(History, ALaterSystemMessageBecomesAUsersOnlyIfTheTemplateNeedsThat) {
   const auto fitted = [](const std::string& for_system) {
     Conversation chat = read(read_chat_completion, R"({"messages":[{"role":"system","content":"S"},

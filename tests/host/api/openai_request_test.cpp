@@ -59,7 +59,7 @@ TEST(OpenAiRequest, IgnoresNullsUnknownFieldsAndNeutralValues) {
 
 TEST(OpenAiRequest, BringsMessagesIntoTheTemplatesShape) {
   EXPECT_EQ(messages_of(R"([{"role":"developer","content":[{"type":"text","text":"a"},{"type":"text","text":"b"}]}])"),
-            R"([{"role":"system","content":"ab"}])");
+            R"([{"role":"system","content":"a\nb"}])");
   EXPECT_EQ(messages_of(R"([{"role":"assistant","content":null,"reasoning":"r","refusal":null,
                              "tool_calls":[{"id":"1","function":{"name":"f","arguments":"{\"x\":[1]}"}}]}])"),
             R"([{"role":"assistant","content":"","reasoning_content":"r",)"

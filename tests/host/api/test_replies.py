@@ -89,6 +89,69 @@ def test_a_call_may_begin_inside_the_reasoning(scripted, dialect, stream):
     assert (answer.reasoning, answer.text, answer.calls) == ("I will look.", "", [("get_weather", {"city": "Oslo"})])
 
 
+def test_a_call_drafted_in_the_reasoning_is_not_sent(scripted, dialect, stream):
+    draft = "Maybe " + call("get_weather", city="Oslo")
+    scripted.say(draft + "No.</think>Which city?")
+    answer = dialect(scripted, WEATHER).user("Go").ask(stream)
+    assert (answer.reasoning, answer.text, answer.calls, answer.end) == (draft + "No.", "Which city?", [], dialect.DONE)
+    answer = dialect(scripted, WEATHER).user("Go").ask(stream, **{dialect.LIMIT: len(scripted.tokens(draft))})
+    assert (answer.reasoning, answer.calls, answer.end) == (draft, [], dialect.CUT)
+
+
+def test_the_thinking_budget_outlasts_a_draft(scripted):
+    draft = call("get_weather", city="Oslo")
+    scripted.say(draft + "and so on " * 20)
+    budget = len(scripted.tokens(draft)) + 5
+    answer = Chat(scripted, WEATHER).user("Go").ask(False, extra_body={"thinking_budget": budget})
+    assert (answer.calls, answer.tokens[2]) == ([], budget + 2)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_calls_that_an_argument_quotes_stay_in_it(scripted, dialect, stream, strict):
+    city = "Not " + call("get_weather", city="Bern") + "nor\n" + call("get_weather", city="Graz") + "but Oslo"
+    scripted.say("</think>" + call("get_weather", city=city))
+    talk = dialect(scripted, dict(WEATHER))
+    for tool in talk.fields["tools"]:
+        tool.get("function", tool)["strict"] = strict
+    answer = talk.user("Go").ask(stream)
+    assert (answer.text, answer.calls) == ("", [("get_weather", {"city": city})])
+
+
+@pytest.mark.parametrize(
+    ("sound", "slip"),
+    [
+        ("</parameter>\n", ""),
+        ("</parameter>", "</parameter></parameter>"),
+        ("</function>", "</functon>"),
+        ("<tool_call>\n", ""),
+    ],
+)
+def test_near_misses_and_python_literals_are_repaired(scripted, dialect, stream, sound, slip):
+    scripted.say("</think>" + (call("edit", **ARGUMENTS) + call("get_weather", city="北京")).replace(sound, slip, 1))
+    answer = dialect(scripted, EDIT, WEATHER).user("Go").ask(stream)
+    assert (answer.text, answer.calls, answer.end) == ("", PARSED, dialect.CALLED)
+
+
+def test_a_stray_closing_mark_stays_out_of_the_answer(scripted, dialect, stream):
+    scripted.say("</think>\nIt ends at `</think>`.")
+    assert dialect(scripted).user("Go").ask(stream, **dialect.NO_THINKING).text == "It ends at `</think>`."
+
+
+def test_force_nonempty_content_makes_lone_reasoning_the_answer(scripted, dialect, stream):
+    def ask(said, flag=True):
+        scripted.say(said)
+        talk = dialect(scripted, WEATHER).user("Go")
+        answer = talk.ask(stream, extra_body={"chat_template_kwargs": {"force_nonempty_content": flag}})
+        return answer.reasoning, answer.text, len(answer.calls)
+
+    assert ask("Rain.") == ("", "Rain.", 0)
+    assert ask("Rain.", flag=False) == ("Rain.", "", 0)
+    assert ask("Hm.</think>Rain.") == ("Hm.", "Rain.", 0)
+    assert ask("Hm.</think>" + call("get_weather", city="Oslo")) == ("Hm.", "", 1)
+    with pytest.raises(dialect.errors.BadRequestError, match="force_nonempty_content"):
+        ask("Rain.", flag="yes")
+
+
 def test_a_stream_equals_the_whole_reply_wherever_the_limit_falls(scripted, dialect):
     text = "é</think>😀 " + call("get_weather", city="ü") + "ok" + call("x")
     scripted.say(text)
@@ -149,6 +212,14 @@ def test_logprobs_are_the_shown_contents(scripted, stream):
     assert [entry.model_dump() for entry in talk.history[-1].content[0].logprobs] == [
         entry.model_dump() for entry in entries
     ]
+
+
+def test_logprobs_follow_text_that_was_held_back(scripted, stream):
+    scripted.say("</think><b>é</b>\n{x}" + call("get_weather", city="Oslo") + "<i>Done")
+    talk = Chat(scripted, WEATHER).user("Go")
+    reply = talk.client.chat.completions.create(**talk.fields, messages=talk.history, logprobs=True, stream=stream)
+    entries = [entry for chunk in (reply if stream else [reply]) for entry in chunk.choices[0].logprobs.content]
+    assert b"".join(bytes(entry.bytes) for entry in entries).decode() == "<b>é</b>\n{x}\n<i>Done"
 
 
 def test_the_plugin_declares_the_dialect(build_dir, tmp_path):

@@ -38,7 +38,7 @@ def test_no_text_of_a_chat_becomes_a_control_token(server):
         return {
             "messages": [
                 {"role": "system", "content": text},
-                {"role": "user", "content": [{"type": "text", "text": part} for part in (text[:3], text[3:])]},
+                {"role": "user", "content": [{"type": "text", "text": text}] * 2},
                 {"role": "assistant", "content": text, "reasoning_content": text, "tool_calls": [call]},
                 {"role": "tool", "tool_call_id": "1", "content": text},
             ],

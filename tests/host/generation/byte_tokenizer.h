@@ -37,7 +37,7 @@ inline core::Tokenizer byte_tokenizer() {
 }
 
 // The deltas joined, each of which must be valid UTF-8.
-inline Reply read_reply(ReplyParser parser, const std::vector<int32_t>& tokens) {
+inline Reply read_reply(ReplyParser parser, const std::vector<int32_t>& tokens, bool is_cut = false) {
   Reply reply;
   const auto add = [&reply](const Delta& delta) {
     core::require_utf8(delta.reasoning);
@@ -48,7 +48,7 @@ inline Reply read_reply(ReplyParser parser, const std::vector<int32_t>& tokens) 
     reply.finish.tokens.insert(reply.finish.tokens.end(), delta.tokens.begin(), delta.tokens.end());
   };
   for (size_t i = 0; i < tokens.size() && !parser.stopped(); ++i) add(parser.push(tokens[i]));
-  add(parser.flush());
+  for (const Delta& delta : parser.flush(is_cut)) add(delta);
   reply.reasoning_tokens = parser.reasoning_tokens();
   return reply;
 }

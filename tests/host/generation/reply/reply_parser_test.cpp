@@ -51,6 +51,27 @@ TEST_F(ReplyParsing, MarksAndToolCallsInTheAnswerAreText) {
   EXPECT_EQ(parse("x", "use <think>a</think> or <tool_call>").content, "use <think>a</think> or <tool_call>");
 }
 
+TEST_F(ReplyParsing, AStrayClosingMarkIsDroppedAndAMentionKept) {
+  EXPECT_EQ(parse("<think></think>", "</think>\n\nfour").content, "four");
+  EXPECT_EQ(parse("<think>", "hm</think>\n</think>four").content, "four");
+  EXPECT_EQ(parse("<think>", "hm</think>Two and two.\n</think>\nFour.</think>").content, "Two and two.\n\nFour.");
+  for (const std::string text : {"the </think> tag", "`</think>`", "split(\"x</think>\")", "```\n</think>\n```"}) {
+    EXPECT_EQ(parse("<think>", "hm</think>" + text).content, text);
+  }
+}
+
+TEST_F(ReplyParsing, ForcedContentIsTheReasoningOfAReplyWithoutOther) {
+  const auto forced = [this](const std::string& text) {
+    ReplyParser parser(tokenizer_, marks_, tokenizer_.encode("<think>"), {});
+    parser.force_content();
+    const Reply reply = read_reply(std::move(parser), tokenizer_.encode(text));
+    return reply.reasoning + "|" + reply.content;
+  };
+  EXPECT_EQ(forced("four é"), "|four é");
+  EXPECT_EQ(forced("four</think>\n "), "|four");
+  EXPECT_EQ(forced("hm</think> four "), "hm| four ");
+}
+
 TEST_F(ReplyParsing, AMarkSpelledLetterByLetterIsText) {
   const std::string spelled = "a</think>b";
   const Reply reply = parse_tokens("<think>", {spelled.begin(), spelled.end()});
@@ -97,6 +118,11 @@ TEST(InlineReasoning, MovesOutOfAnAssistantsContentOnly) {
   EXPECT_EQ(lifted("assistant", "<think>\nhm</think>\n\nfour"), R"("hm" "four")");
   EXPECT_EQ(lifted("assistant", "hm</think>four"), R"("hm" "four")");
   EXPECT_EQ(lifted("assistant", "write <think>x</think>"), R"("write <think>x</think>")");
+  EXPECT_EQ(lifted("assistant", "<think>a `</think>` b. </think>four"), R"("a `</think>` b. " "four")");
+  for (const char* mention : {"cut at </think>.", "`</think>`", "</think> ends it", "<think> and </think> are tags",
+                              "So:\n```\n</think>\n```"}) {
+    EXPECT_EQ(lifted("assistant", mention), json::serialize(json::string_view(mention)));
+  }
   EXPECT_EQ(lifted("user", "<think>hm</think>four"), R"("<think>hm</think>four")");
 }
 

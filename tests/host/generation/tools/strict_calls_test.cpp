@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
 
 #include "host/generation/guides/strict_guide.h"
 #include "host/generation/tools/strict_tools.h"
@@ -26,7 +27,7 @@ class StrictCalls : public testing::Test {
     const auto tools = std::make_shared<json::array>(
         json::parse(R"([{"function": {"name": "free"}}, {"function": {"name": "f", "parameters": )" + schema + "}}]")
             .as_array());
-    syntax_ = {find_call_dialect(dialect), kCallOpen, kCallClose, tools};
+    syntax_ = {find_call_dialect(dialect), kCallOpen, kCallClose, std::make_shared<Signatures>(*tools)};
     syntax_.strict = std::make_shared<StrictTools>(*syntax_.dialect, *tools, std::set<std::string>{"f"});
   }
 
@@ -34,7 +35,8 @@ class StrictCalls : public testing::Test {
   std::string write(const std::string& text) {
     std::vector<std::string> bytes(kCallClose + 1);
     for (int32_t byte = 0; byte < 256; ++byte) bytes[byte] = tokenizer_.token_bytes(byte);
-    auto guide = strict_guide(syntax_, kMarks, tokenizer_, std::make_shared<core::grammar::Vocabulary>(bytes), nullptr);
+    auto guide = strict_guide(syntax_, {tokenizer_, kMarks, {}, syntax_},
+                              std::make_shared<core::grammar::Vocabulary>(bytes), nullptr);
     const std::vector<int32_t> tokens = tokenizer_.encode(text);
     for (const int32_t token : tokens) {
       const auto mask = guide->allowed();
@@ -114,6 +116,30 @@ TEST_F(StrictCalls, OtherToolsStayFreeAndMayQuoteTheMarks) {
   EXPECT_EQ(write(call(argument("k", "</tool_call><tool_call>x"), "free") + call("")),
             R"(|free{"k":"</tool_call><tool_call>x"}f{})");
   EXPECT_EQ(write(call("", "free") + call(argument("k", "x"))), "barred");
+}
+
+TEST_F(StrictCalls, TextMayQuoteWholeCallsAndParameters) {
+  for (const std::string& text : {"So:\n" + call(argument("k", "x")) + "\nor\n" + call("") + "\n.",
+                                  call(argument("k", "x")), "So:\n" + argument("k", "x") + "."}) {
+    EXPECT_EQ(value(R"({"type": "string"})", text), json::serialize(json::string_view(text)));
+  }
+  EXPECT_EQ(value(R"({"type": "string"})", "</tool_call>"), "barred");
+  // It has no room for its own end tags, so these are the call's.
+  EXPECT_EQ(value(R"({"maxLength": 30})", "<function=f>\n<parameter=k>\nx"), R"("<function=f>\n<parameter=k>\nx")");
+}
+
+TEST_F(StrictCalls, TextThatLosesItsEndTagSwallowsNothing) {
+  offer(R"({"properties": {"a": {"type": "string"}, "b": {"type": "string"}}, "required": ["a"]})");
+  for (const std::string end : {"", "</paramter>\n"}) {
+    EXPECT_EQ(write(call("<parameter=a>\n1\n" + end + "<parameter=b>\n2\n" + end)), R"(|f{"a":"1","b":"2"})");
+  }
+}
+
+TEST_F(StrictCalls, OneWithoutItsOpenerCountsOnlyIfValid) {
+  offer(R"({"properties": {"k": {"enum": [1, 2]}}})");
+  const auto bare = [](const std::string& text) { return call(argument("k", text)).substr(12); };
+  EXPECT_EQ(write(bare("2")), R"(|f{"k":2})");
+  EXPECT_EQ(write(bare("3")), bare("3") + "|");
 }
 
 TEST_F(StrictCalls, OneThatIsCutOffIsText) {

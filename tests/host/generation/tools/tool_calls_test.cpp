@@ -2,7 +2,8 @@
 
 #include <boost/json/parse.hpp>
 
-#include "host/generation/tools/argument_types.h"
+#include "core/util/error.h"
+#include "host/generation/tools/signatures.h"
 #include "tests/host/generation/byte_tokenizer.h"
 
 namespace tf::host {
@@ -28,7 +29,7 @@ class ToolCalls : public testing::Test {
   }
 
   core::Tokenizer tokenizer_ = byte_tokenizer();
-  CallSyntax syntax_{find_call_dialect("xml"), kCallOpen, kCallClose, std::make_shared<json::array>()};
+  CallSyntax syntax_{find_call_dialect("xml"), kCallOpen, kCallClose, std::make_shared<Signatures>(json::array())};
   Reply reply_;
 };
 
@@ -52,9 +53,16 @@ TEST_F(ToolCalls, AValueMayQuoteTheSyntax) {
   EXPECT_EQ(parse(call(value)), R"(||f{"k":")" + value + "\"}");
 }
 
-TEST_F(ToolCalls, ACallEndsTheReasoningButAMentionDoesNot) {
-  EXPECT_EQ(parse("hm" + call("a") + "</think>", "<think>"), R"(hm||f{"k":"a"})");
+TEST_F(ToolCalls, OnlyThoseThatEndUnclosedReasoningCount) {
+  EXPECT_EQ(parse("hm" + call("a") + call("b"), "<think>"), R"(hm||f{"k":"a"}f{"k":"b"})");
   EXPECT_EQ(reply_.reasoning_tokens, 2);
+  EXPECT_EQ(parse(call("a") + "</think>No.", "<think>"), call("a") + "|No.|");
+  EXPECT_EQ(parse(call("a") + "or not", "<think>"), call("a") + "or not||");
+  EXPECT_EQ(parse(call("a") + "no:" + call("b"), "<think>"), call("a") + R"(no:||f{"k":"b"})");
+  EXPECT_EQ(parse(call("oh</think>No."), "<think>").find("|No."), call("").find("\n\n") + 3);
+  EXPECT_EQ(parse(call("a") + "no</think>\nNo.", "<think></think>"), "|" + call("a") + "no\nNo.|");
+  const ReplyParser parser(tokenizer_, kMarks, tokenizer_.encode("<think>"), {}, syntax_);
+  EXPECT_EQ(read_reply(parser, tokenizer_.encode(call("a")), true).reasoning, call("a"));
   EXPECT_EQ(parse("a <tool_call>é or <tool_call></think>" + call("a"), "<think>"),
             R"(a <tool_call>é or <tool_call>||f{"k":"a"})");
   EXPECT_EQ(reply_.reasoning_tokens, 11);
@@ -76,12 +84,24 @@ TEST_F(ToolCalls, AMalformedOrCutCallIsContent) {
 TEST_F(ToolCalls, StopStringsDoNotReachIntoThem) {
   EXPECT_EQ(parse("aS" + call("STOP") + call("b") + "cSTOPd", "x", {"STOP", "\n<"}),
             "|aS\nc|f{\"k\":\"STOP\"}f{\"k\":\"b\"}");
+  EXPECT_EQ(reply_.finish.tokens.back(), 'P');
+}
+
+TEST_F(ToolCalls, AnExampleInCodeIsText) {
+  for (const std::string& text :
+       {"So:\n```xml\n" + call("a") + "```", std::string("`<tool_call><function=f></function></tool_call>`")}) {
+    EXPECT_EQ(parse(text), "|" + text + "|");
+  }
+  EXPECT_EQ(parse("```\nx\n```\n" + call("a") + "`y`"), "|```\nx\n```\n`y`|f{\"k\":\"a\"}");
 }
 
 TEST_F(ToolCalls, OneMayEndTheReply) {
   syntax_.only_one = true;
   EXPECT_EQ(parse(call("a") + call("b")), R"(||f{"k":"a"})");
-  EXPECT_EQ(reply_.finish.tokens.back(), kCallClose);
+  EXPECT_EQ(reply_.finish.tokens.back(), kCallOpen);
+  EXPECT_EQ(parse(call("a") + "and" + call("b")), R"(||f{"k":"a"})");
+  EXPECT_EQ(parse("hm" + call("a") + call("b"), "<think>"), R"(hm||f{"k":"a"})");
+  EXPECT_EQ(parse(call("a") + "no</think>" + call("b"), "<think>"), call("a") + R"(no||f{"k":"b"})");
 }
 
 TEST_F(ToolCalls, TheJsonDialect) {
@@ -89,6 +109,23 @@ TEST_F(ToolCalls, TheJsonDialect) {
   EXPECT_EQ(parse(R"(<tool_call> {"name": "f", "arguments": {"k": "</tool_call>"}} </tool_call>)"),
             R"(||f{"k":"</tool_call>"})");
   EXPECT_EQ(parse(R"(<tool_call>{"name": 1}</tool_call>)"), R"(|<tool_call>{"name": 1}</tool_call>|)");
+}
+
+Signature signature_of(const json::value& parameters) {
+  json::array tools;
+  tools.emplace_back(json::object{{"function", json::object{{"name", "f"}, {"parameters", parameters}}}});
+  return *Signatures(tools).find("f");
+}
+
+TEST(ArgumentTypes, FollowEveryBranchOfAUnionOrAreRefused) {
+  json::array branches(1000, json::object{{"type", "string"}});
+  branches.back().at("type") = "integer";
+  json::object parameters{{"anyOf", branches}};
+  json::object& properties = parameters["properties"].emplace_object();
+  properties["k"].emplace_object()["$ref"] = "#";
+  EXPECT_EQ(signature_of(parameters).typed("k", "1"), "1");
+  for (int key = 0; key < 500; ++key) properties[std::to_string(key)].emplace_object()["$ref"] = "#";
+  EXPECT_THROW(signature_of(parameters), core::InputError);
 }
 
 TEST(ArgumentTypes, FollowTheSchema) {
@@ -110,6 +147,12 @@ TEST(ArgumentTypes, FollowTheSchema) {
       {R"({"type":"boolean"})", "True", "true"},
       {R"({"type":"array"})", "[1, \"a\"]", "[1, \"a\"]"},
       {R"({"type":"array"})", "[1,", R"("[1,")"},
+      {R"({"type":"array"})", R"(['it\'s', "\x41\ud83d\ude00", (1, None), 1e2,])", R"(["it's","A😀",[1,null],1e2])"},
+      {R"({"type":"object"})", "{'a': {'True': True}}", R"({"a":{"True":true}})"},
+      {R"({"type":"object"})", "{'a': 1, 'a': 2}", R"("{'a': 1, 'a': 2}")"},
+      {R"({"type":"array"})", R"(['C:\dir'])", R"("['C:\\dir']")"},
+      {R"({"type":"array"})", "(1)", "\"(1)\""},
+      {R"({"type":["array","string"]})", "['a']", R"("['a']")"},
       {R"({"type":["string","null"]})", "None", "null"},
       {R"({"type":"string","nullable":true})", "null", "null"},
       {R"({"anyOf":[{"type":"string"},{"type":"integer"}]})", "7", "7"},
@@ -128,9 +171,9 @@ TEST(ArgumentTypes, FollowTheSchema) {
     const json::value parameters = json::parse(R"({"$ref":"#/$defs/Top","$defs":{"Zip":{"type":"string"},
         "Loop":{"anyOf":[{"$ref":"#/$defs/Loop"},{"type":"object"}]},"Top":{"properties":{"k":)" +
                                                one.schema + "}}}}");
-    EXPECT_EQ(typed_argument(parameters, "k", one.text), one.argument) << one.schema;
+    EXPECT_EQ(signature_of(parameters).typed("k", one.text), one.argument) << one.schema;
   }
-  EXPECT_EQ(typed_argument(json::parse(R"({"additionalProperties":{"type":"string"}})"), "k", "1"), R"("1")");
+  EXPECT_EQ(signature_of(json::parse(R"({"additionalProperties":{"type":"string"}})")).typed("k", "1"), R"("1")");
 }
 
 }  // namespace
