@@ -82,7 +82,7 @@ void read_assistant(const std::vector<Field>& blocks, History& history) {
     const std::string type = type_of(block);
     if (type == "thinking") {
       const std::string shown = block["thinking"].string_or("");
-      turn.reasoning += shown.empty() ? unseal_reasoning(block["signature"]) : shown;
+      append_part(turn.reasoning, shown.empty() ? unseal_reasoning(block["signature"]) : shown);
     } else if (type == "tool_use") {
       turn.add_call(block["id"], block["name"].string(), read_arguments(block["input"]));
     } else if (type != "redacted_thinking" && !is_hosted(type)) {

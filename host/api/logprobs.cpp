@@ -38,16 +38,21 @@ json::object entry_of(const core::Tokenizer& tokenizer, const core::Logprob& one
 }  // namespace
 
 void ContentLogprobs::add(const core::Tokenizer& tokenizer, const Delta& delta, json::array& entries) {
-  if (delta.content_bytes > 0 && !delta.logprobs.empty()) {
-    waiting_.push_back({delta.logprobs.back(), delta.content_bytes});
+  undecided_.insert(undecided_.end(), delta.logprobs.begin(), delta.logprobs.end());
+  for (const ContentToken& token : delta.content_tokens) {
+    Waiting& waiting = waiting_.emplace_back(Waiting{std::nullopt, token.bytes});
+    for (; decided_ <= token.index && !undecided_.empty(); ++decided_, undecided_.pop_front()) {
+      waiting.logprobs = std::move(undecided_.front());
+    }
   }
   unclaimed_bytes_ += std::ssize(delta.content);
   for (; unclaimed_bytes_ > 0 && !waiting_.empty(); waiting_.pop_front()) {
     const Waiting& next = waiting_.front();
     unclaimed_bytes_ -= static_cast<ptrdiff_t>(next.bytes);
-    json::object entry = entry_of(tokenizer, next.logprobs.chosen);
+    if (!next.logprobs) continue;
+    json::object entry = entry_of(tokenizer, next.logprobs->chosen);
     json::array& top = entry["top_logprobs"].emplace_array();
-    for (const core::Logprob& other : next.logprobs.top) top.emplace_back(entry_of(tokenizer, other));
+    for (const core::Logprob& other : next.logprobs->top) top.emplace_back(entry_of(tokenizer, other));
     entries.emplace_back(std::move(entry));
   }
   if (!delta.calls.empty()) waiting_.clear();  // the white space before it

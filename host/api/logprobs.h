@@ -2,6 +2,7 @@
 
 #include <boost/json/value.hpp>
 #include <deque>
+#include <optional>
 #include <string>
 
 #include "core/text/tokenizer.h"
@@ -18,10 +19,12 @@ class ContentLogprobs {
 
  private:
   struct Waiting {
-    core::Logprobs logprobs;
+    std::optional<core::Logprobs> logprobs;  // none for the rest of a token's text
     size_t bytes;
   };
 
+  std::deque<core::Logprobs> undecided_;  // of the tokens after the last that is known to be content
+  uint32_t decided_ = 0;
   std::deque<Waiting> waiting_;
   ptrdiff_t unclaimed_bytes_ = 0;  // shown, less those of the entries let out
 };

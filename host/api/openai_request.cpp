@@ -34,7 +34,7 @@ void read_part(const Field& part, Turn& turn) {
   if (turn.role != "assistant" || (type != "thinking" && type != "reasoning")) {
     part.refuse("has type \"" + type + "\"; only text, image_url and video_url are supported", kUnsupportedCode);
   }
-  turn.reasoning += (part[type] ? part[type] : part["text"]).string();
+  append_part(turn.reasoning, (part[type] ? part[type] : part["text"]).string());
 }
 
 void read_message(const Field& message, History& history) {

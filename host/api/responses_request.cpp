@@ -68,12 +68,12 @@ class InputReader {
 
   void read_reasoning(const Field& item) {
     std::string text;
-    for (const Field& part : item["content"].elements()) text += part["text"].string();
+    for (const Field& part : item["content"].elements()) append_part(text, part["text"].string());
     if (text.empty()) text = unseal_reasoning(item["encrypted_content"]);
     if (text.empty()) {
-      for (const Field& part : item["summary"].elements()) text += part["text"].string();
+      for (const Field& part : item["summary"].elements()) append_part(text, part["text"].string());
     }
-    if (!text.empty()) open_reply().reasoning += text;
+    if (!text.empty()) append_part(open_reply().reasoning, text);
   }
 
   void read_call(const Field& item, json::object arguments) {

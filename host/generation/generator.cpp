@@ -44,6 +44,16 @@ std::optional<ReasoningMarks> find_marks(const core::LanguageModel& model) {
   return ReasoningMarks{*open, *close};
 }
 
+// Nemotron's clients send this among the template's arguments, though it is meant for the reply's parser.
+bool asks_for_content(const Prompt& prompt) {
+  const auto* chat = std::get_if<Conversation>(&prompt);
+  const auto* flag = chat != nullptr ? chat->template_kwargs.if_contains("force_nonempty_content") : nullptr;
+  if (flag != nullptr && !flag->is_bool()) {
+    throw core::InputError("'chat_template_kwargs.force_nonempty_content' must be true or false");
+  }
+  return flag != nullptr && flag->get_bool();
+}
+
 // A reply in the making, on the model thread.
 class Progress {
  public:
@@ -59,7 +69,7 @@ class Progress {
   void hear_of_prompt(core::Logprobs logprobs) { prompt_logprobs_.push_back(std::move(logprobs)); }
 
   void finish(const core::Finish& finish) {
-    emit(parser_.flush());
+    for (Delta& delta : parser_.flush(finish.reason != core::FinishReason::kEos)) emit(std::move(delta));
     reply_.reasoning_tokens = parser_.reasoning_tokens();
     reply_.stop_string = parser_.stop_string();
     reply_.finish = finish;
@@ -130,6 +140,7 @@ core::LaneRequest Generator::lane_request(const GenerationRequest& request, std:
 PreparedRequest Generator::prepare(GenerationRequest request, const core::IsCancelled& is_cancelled) const {
   apply_defaults(model_, defaults_, request.prompt);
   std::optional<CallSyntax> calls = steer_calls(model_, request);
+  const bool forces_content = asks_for_content(request.prompt);
   if (const auto* chat = std::get_if<Conversation>(&request.prompt)) {
     if (!request.steering.thinking_budget) request.steering.thinking_budget = defaults_.thinking_budget;
     if (request.steering.json_schema && !chat->prefill.empty()) {
@@ -152,8 +163,9 @@ PreparedRequest Generator::prepare(GenerationRequest request, const core::IsCanc
 
   const std::optional<ReasoningMarks> marks = prompt.chat ? find_marks(model_) : std::nullopt;
   lane.guide = guides_.for_reply(request.steering, std::move(format), marks, lane.prompt);
-  if (calls && calls->strict) lane.guide = guides_.with_strict_calls(*calls, marks, std::move(lane.guide));
+  if (calls && calls->strict) lane.guide = guides_.with_strict_calls(*calls, marks, lane.prompt, std::move(lane.guide));
   ReplyParser parser(model_.tokenizer(), marks, lane.prompt, request.stop, std::move(calls));
+  if (forces_content) parser.force_content();
   return {std::move(lane), std::move(parser), std::move(prompt.chat)};
 }
 

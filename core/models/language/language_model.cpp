@@ -30,13 +30,15 @@ std::unique_ptr<const Tokenizer> load_tokenizer(const Checkpoint& checkpoint) {
 }
 
 // Throws InputError if there is none that works.
-std::unique_ptr<const ChatTemplate> load_chat_template(const Checkpoint& checkpoint,
-                                                       const std::filesystem::path& file) {
+std::unique_ptr<const ChatTemplate> load_chat_template(const ModelPlan& plan, const std::filesystem::path& file) {
+  const Checkpoint& checkpoint = *plan.checkpoint;
   std::optional<std::string> source;
   if (!file.empty()) source = read_document(file);
   std::optional<ChatTemplate> found =
       find_chat_template([&](const std::string& name) { return checkpoint.document(name); }, source);
   if (!found) throw InputError("the checkpoint has no chat template");
+  found->set_reasoning_marks(
+      {plan.report.property(TF_PROPERTY_REASONING_OPEN), plan.report.property(TF_PROPERTY_REASONING_CLOSE)});
   return std::make_unique<const ChatTemplate>(std::move(*found));
 }
 
@@ -75,7 +77,7 @@ LanguageModel::LanguageModel(const PluginRegistry& registry, const ModelOptions&
   default_sampling_ = defaults.sampling;
   eos_tokens_ = all_eos_tokens(defaults, *tokenizer_);
   try {
-    chat_template_ = load_chat_template(*plan_.checkpoint, options.chat_template);
+    chat_template_ = load_chat_template(plan_, options.chat_template);
   } catch (const InputError& error) {
     if (!options.chat_template.empty()) {
       throw InputError(fmt::format("--chat-template {}: {}", options.chat_template.string(), error.what()));

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <boost/json/value.hpp>
-#include <random>
 #include <utility>
 
+#include "core/text/chat/hidden_marks.h"
 #include "host/generation/prompt/marked_parts.h"
 
 namespace tf::host {
@@ -14,11 +14,7 @@ namespace {
 
 namespace json = boost::json;
 
-// Of digits alone, which a template's filters leave as they are. No user can foresee it.
-std::string fresh_word() {
-  thread_local std::random_device entropy;
-  return fmt::format("[{:010}{:010}]", entropy(), entropy());
-}
+using core::fresh_word;
 
 std::string replace_all(std::string_view text, const std::string& from, const std::string& to) {
   std::string result;

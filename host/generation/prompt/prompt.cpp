@@ -1,6 +1,5 @@
 #include "host/generation/prompt/prompt.h"
 
-#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -10,6 +9,7 @@
 #include "host/generation/prompt/chat_prefixes.h"
 #include "host/generation/prompt/marked_parts.h"
 #include "host/generation/prompt/system_messages.h"
+#include "host/generation/reply/prose.h"
 #include "host/generation/request/overflow.h"
 #include "host/generation/request/thinking.h"
 
@@ -19,10 +19,6 @@ namespace {
 // As much as a chat template may write.
 constexpr size_t kMaxRawBytes = size_t{64} << 20;
 
-std::string_view skip_newlines(std::string_view text) {
-  return text.substr(std::min(text.find_first_not_of('\n'), text.size()));
-}
-
 }  // namespace
 
 void lift_inline_reasoning(boost::json::array& messages, std::string_view open, std::string_view close) {
@@ -31,13 +27,10 @@ void lift_inline_reasoning(boost::json::array& messages, std::string_view open, 
     boost::json::object& message = entry.as_object();
     if (message.at("role") != "assistant" || message.contains("reasoning_content")) continue;
     const std::string content(message.at("content").as_string());
-    const size_t end = content.find(close);
-    if (end == std::string::npos) continue;
-    std::string_view reasoning = skip_newlines(std::string_view(content).substr(0, end));
-    if (reasoning.starts_with(open)) reasoning.remove_prefix(open.size());
-    if (reasoning.find(open) != std::string_view::npos) continue;  // marks in mid-answer are only being quoted
-    message["reasoning_content"] = skip_newlines(reasoning);
-    message["content"] = skip_newlines(std::string_view(content).substr(end + close.size()));
+    const std::optional<InlineReasoning> parts = split_inline_reasoning(content, open, close);
+    if (!parts) continue;
+    message["reasoning_content"] = parts->reasoning;
+    message["content"] = parts->answer;
   }
 }
 

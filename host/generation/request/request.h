@@ -52,8 +52,8 @@ struct ToolChoice {
 
 // How tool calls bear on the tokens that may be drawn.
 struct CallSteering {
-  // The token that begins a call, such as "<tool_call>"; empty if no tool is offered. It also ends the reasoning, and
-  // an answer that begins with it is free of the schema.
+  // The token that begins a call, such as "<tool_call>"; empty if no tool is offered. An answer
+  // that begins with it is free of the schema.
   std::string opener;
   bool forbidden = false;  // the opener is never drawn
   // Unless empty, the answer starts with one of these texts, in which added tokens are recognised, and is then free.
