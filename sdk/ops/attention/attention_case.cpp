@@ -236,7 +236,7 @@ void add_window_cases(Cases& cases, Options options) {
   decode.small = {{10, 3 * dim, 225, windowed(100, 1)},
                   {9, dim, 1, 1},
                   {8, dim, 66, windowed(5, 1)},
-                  {2, dim, 3000, windowed(1030, 1)}};
+                  {2, dim, 9000, windowed(8160, 1)}};
   options.prompt = true;
   Case prompt = attention_case("attention.window", options);
   prompt.served = {{300, 3 * dim, 61, windowed(100, 1)},
