@@ -19,6 +19,13 @@ using ChoiceId = uint32_t;
 
 inline constexpr uint32_t kMaxDepth = 64;  // of arrays and objects in a reply
 
+// A shape that a value, as far as it has been read, still fits.
+struct Reading {
+  ShapeId shape = 0;
+  uint32_t state = 0;  // a text's automaton's; in an object, one past its latest member
+  uint32_t count = 0;  // of characters, items or members
+};
+
 // One string, or the spelling of one number, true, false or null.
 struct Literal {
   std::u32string text;
@@ -35,6 +42,17 @@ struct Text {
   // Whether a text of this length, which is that far from complete, can be completed.
   bool has_room(uint32_t length, uint32_t distance) const {
     return distance != kUnlimited && uint64_t{length} + distance <= most;
+  }
+  // False if it then cannot be completed.
+  bool advance(Reading& reading, char32_t character) const {
+    if (automaton) reading.state = automaton->next(reading.state, character);
+    return has_room(++reading.count, automaton ? automaton->distance(reading.state) : 0);
+  }
+  bool takes_any(const Reading& reading, char32_t first, char32_t last) const {
+    return has_room(reading.count + 1, automaton ? automaton->distance_after(reading.state, first, last) : 0);
+  }
+  bool is_complete(const Reading& reading) const {
+    return automaton ? automaton->distance(reading.state) == 0 : reading.count >= least;
   }
 };
 
@@ -54,7 +72,7 @@ struct Member {
   uint32_t required_from = 0;  // how many are required, of this and the later ones
 };
 
-// The first `named` members come once at most, in their order. The others may follow them any number of times.
+// The first `named` members come once at most, in their order. The others may follow them, with ever new keys.
 struct Object {
   std::vector<Member> members;
   uint32_t named = 0;
@@ -64,7 +82,7 @@ struct Object {
 
 using Shape = std::variant<Literal, Text, NumberRange, Array, Object>;
 
-// What following a shape costs a mask, roughly. One place may cost kMaxWidth.
+// What following a shape costs a mask, roughly. One choice may cost kMaxWidth.
 inline uint32_t width_of(const Shape& shape) {
   if (std::holds_alternative<Literal>(shape)) return 1;
   if (std::holds_alternative<Array>(shape) || std::holds_alternative<Object>(shape)) return 8;

@@ -8,8 +8,6 @@ namespace {
 
 constexpr uint16_t kNoMoreBlanks = UINT16_MAX;
 constexpr uint32_t kBlanksPerLevel = 4;
-// Gathering stops here, even if many of those gathered are the same.
-constexpr size_t kMostGathered = size_t{2} * kMaxWidth;
 
 bool is_word_byte(uint8_t byte) {
   return (byte >= '0' && byte <= '9') || (byte >= 'a' && byte <= 'z') || byte == '-' || byte == '+' || byte == '.' ||
@@ -99,14 +97,15 @@ bool Position::push_to_string(uint8_t byte) {
   }
   const char32_t character = characters_.character();
   scalar_hash_ = mix_in(scalar_hash_, character);
+  const bool is_key = expect_ == Expect::kInKey;
+  if (is_key && keeps_key_) key_ += character;
   return keep_if(scalar_, [&](Reading& reading) {
     const Shape& shape = grammar_->shapes[reading.shape];
     if (const auto* literal = std::get_if<Literal>(&shape)) {
       return reading.count < literal->text.size() && literal->text[reading.count++] == character;
     }
-    const auto& text = std::get<Text>(shape);
-    if (text.automaton) reading.state = text.automaton->next(reading.state, character);
-    return text.has_room(++reading.count, text.automaton ? text.automaton->distance(reading.state) : 0);
+    return std::get<Text>(shape).advance(reading, character) &&
+           !(is_key && level_->keys.is_dead_end(reading.shape, scalar_hash_));
   });
 }
 
@@ -118,9 +117,9 @@ bool Position::takes_any(CharacterReader::Span span) const {
                     literal->text[reading.count] <= span.last;
            }
            const auto& text = std::get<Text>(shape);
-           return text.has_room(
-               reading.count + 1,
-               text.automaton ? text.automaton->distance_after(reading.state, span.first, span.last) : 0);
+           return expect_ == Expect::kInKey && level_->keys.is_near_dead_end(scalar_hash_)
+                      ? level_->keys.leads_on(text, reading, scalar_hash_, span)
+                      : text.takes_any(reading, span.first, span.last);
          });
 }
 
@@ -133,7 +132,7 @@ bool Position::push_to_word(uint8_t byte) {
     if (literal == nullptr) return number_.may_end_up_in(std::get<NumberRange>(shape));
     return reading.count < literal->text.size() && literal->text[reading.count++] == byte;
   });
-  if (!goes_on || !std::ranges::binary_search(level_->seen, scalar_hash_)) return goes_on;
+  if (!goes_on || !level_->seen.contains(scalar_hash_)) return goes_on;
   // A number that has come before must be able to grow, unless some reading lets it come again.
   return Position(*this).finish_scalar() || std::ranges::any_of(std::string_view("0123456789.e"), [&](char more) {
            return Position(*this).push_to_word(more);
@@ -147,7 +146,7 @@ bool Position::is_in_object() const {
 bool Position::fits(ChoiceId choice) const { return grammar_->choices[choice].height <= kMaxDepth - level_->depth; }
 
 bool Position::is_repeat(const Array& array, uint64_t hash) const {
-  return array.is_unique && std::ranges::binary_search(level_->seen, hash);
+  return array.is_unique && level_->seen.contains(hash);
 }
 
 // Gives `use` the index of each member that may come next, until it returns true.
@@ -157,7 +156,8 @@ void Position::for_each_member(const Reading& reading, Use use) const {
   for (uint32_t index = std::min(reading.state, object.named); index < object.members.size(); ++index) {
     const Member& member = object.members[index];
     const bool may_come =
-        member.is_required || (fits(member.value) && reading.count + member.required_from < object.most);
+        member.is_required || (fits(member.value) && reading.count + member.required_from < object.most &&
+                               !level_->keys.is_dead_end(member.key, UsedKeys::kEmpty));
     if ((may_come && use(index, member)) || member.is_required) return;
   }
 }
@@ -185,13 +185,17 @@ bool Position::has_more() const {
 bool Position::open_key() {
   scalar_.clear();
   for (const Reading& reading : level_->readings) {
-    if (scalar_.size() >= kMostGathered) break;
     for_each_member(reading, [&](uint32_t /*index*/, const Member& member) {
       scalar_.push_back({member.key});
       return false;
     });
   }
-  narrow_scalar();
+  sort_scalar();
+  scalar_hash_ = UsedKeys::kEmpty;
+  keeps_key_ = std::ranges::any_of(scalar_, [&](const Reading& reading) {
+    const auto* text = std::get_if<Text>(&grammar_->shapes[reading.shape]);
+    return text != nullptr && UsedKeys::can_run_out(*text);
+  });
   expect_ = Expect::kInKey;
   return !scalar_.empty();
 }
@@ -202,7 +206,7 @@ bool Position::open_value(uint8_t byte) {
   ChoiceId last_choice = kUnlimited;
   for (const Reading& reading : level_->readings) {
     const ChoiceId choice = awaited(reading);
-    if (choice == kUnlimited || scalar_.size() >= kMostGathered) continue;
+    if (choice == kUnlimited) continue;
     if (std::exchange(last_choice, choice) == choice && !level_->is_unique) continue;
     const auto* array = std::get_if<Array>(&grammar_->shapes[reading.shape]);
     for (const ShapeId id : grammar_->choices[choice].shapes) {
@@ -212,7 +216,7 @@ bool Position::open_value(uint8_t byte) {
     }
   }
   if (scalar_.empty()) return false;
-  narrow_scalar();
+  sort_scalar();
   if (byte == '[' || byte == '{') {
     enter({level_, level_->depth + 1, std::exchange(scalar_, {}), false, {}});
     expect_ = byte == '[' ? Expect::kFirstItem : Expect::kFirstKey;
@@ -224,16 +228,14 @@ bool Position::open_value(uint8_t byte) {
   return byte == '"' || push_to_word(byte);
 }
 
-// Unions that cannot yet be told apart may add up to more than one place may cost. Dropping readings loses some valid
-// documents, and lets no other in.
-void Position::narrow_scalar() {
+void Position::sort_scalar() {
   std::ranges::sort(scalar_, {}, &Reading::shape);
-  uint32_t width = 0;
-  ShapeId last = kUnlimited;
-  keep_if(scalar_, [&](const Reading& reading) {
-    return std::exchange(last, reading.shape) != reading.shape &&
-           (width += width_of(grammar_->shapes[reading.shape])) <= kMaxWidth;
-  });
+  scalar_.erase(std::ranges::unique(scalar_, {}, &Reading::shape).begin(), scalar_.end());
+}
+
+bool Position::has_text() const {
+  return std::ranges::any_of(
+      scalar_, [&](const Reading& reading) { return std::holds_alternative<Text>(grammar_->shapes[reading.shape]); });
 }
 
 void Position::enter(Level level) {
@@ -244,9 +246,7 @@ void Position::enter(Level level) {
     const auto* array = std::get_if<Array>(&grammar_->shapes[reading.shape]);
     level.is_unique = level.is_unique || (array != nullptr && array->is_unique);
   }
-  uint64_t items = level.depth;
-  for (const uint64_t item : level.seen) items += item;
-  level.hash = mix_in(level.hash, items);
+  level.hash = mix_in(level.hash, level.depth + level.seen.key() + level.keys.key());
   level_ = std::make_shared<const Level>(std::move(level));
 }
 
@@ -263,6 +263,12 @@ bool Position::finish_key() {
     reading = {reading.shape, state, counts ? reading.count + 1 : 1};
     return state != 0;
   });
+  if (has_text()) level.keys.add(scalar_hash_);
+  for (const Reading& reading : scalar_) {
+    const auto* text = std::get_if<Text>(&grammar_->shapes[reading.shape]);
+    if (text != nullptr && UsedKeys::can_run_out(*text)) level.keys.close_ways(*text, reading.shape, key_);
+  }
+  key_.clear();
   enter(std::move(level));
   scalar_.clear();
   expect_ = Expect::kColon;
@@ -286,7 +292,7 @@ bool Position::finish_value() {
     return !is_repeat(*array, scalar_hash_);
   });
   if (!goes_on) return false;
-  if (level.is_unique) level.seen.insert(std::ranges::lower_bound(level.seen, scalar_hash_), scalar_hash_);
+  if (level.is_unique) level.seen.insert(scalar_hash_);
   enter(std::move(level));
   scalar_.clear();
   expect_ = Expect::kNext;
@@ -299,7 +305,7 @@ bool Position::finish_scalar() {
     if (const auto* literal = std::get_if<Literal>(&shape)) return reading.count == literal->text.size();
     const auto* text = std::get_if<Text>(&shape);
     if (text == nullptr) return number_.is_in(std::get<NumberRange>(shape));
-    return text->automaton ? text->automaton->distance(reading.state) == 0 : reading.count >= text->least;
+    return text->is_complete(reading) && !(expect_ == Expect::kInKey && level_->keys.has(scalar_hash_));
   });
   return is_complete && (expect_ == Expect::kInKey ? finish_key() : finish_value());
 }
@@ -321,8 +327,8 @@ bool Position::close(uint8_t bracket) {
 
 std::span<const Reading> Position::open_string() const {
   const bool is_open =
-      (expect_ == Expect::kInKey || expect_ == Expect::kInString) && characters_.is_between_characters();
-  return is_open ? std::span(scalar_) : std::span<const Reading>();
+      expect_ == Expect::kInString || (expect_ == Expect::kInKey && !level_->keys.is_near_dead_end(scalar_hash_));
+  return is_open && characters_.is_between_characters() ? std::span(scalar_) : std::span<const Reading>();
 }
 
 bool Position::keep_literals() {
@@ -334,8 +340,10 @@ bool Position::keep_literals() {
 uint64_t Position::key(uint32_t horizon) const {
   uint64_t key =
       mix_in(mix_in(level_->hash, characters_.key()), uint64_t{blanks_} << 8 | static_cast<uint8_t>(expect_));
-  if (expect_ == Expect::kInWord || (expect_ == Expect::kInString && level_->is_unique))
+  if (expect_ == Expect::kInWord || (expect_ == Expect::kInString && level_->is_unique) ||
+      (expect_ == Expect::kInKey && has_text())) {
     key = mix_in(key, scalar_hash_);
+  }
   for (const Reading& reading : scalar_) {
     const auto* text = std::get_if<Text>(&grammar_->shapes[reading.shape]);
     const bool is_far_from_limits =

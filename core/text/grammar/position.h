@@ -3,20 +3,16 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/text/grammar/characters.h"
 #include "core/text/grammar/grammar.h"
+#include "core/text/grammar/hash_set.h"
+#include "core/text/grammar/used_keys.h"
 
 namespace tf::core::grammar {
-
-// A shape that a value, as far as it has been read, still fits.
-struct Reading {
-  ShapeId shape = 0;
-  uint32_t state = 0;  // a text's automaton's; in an object, one past its latest member
-  uint32_t count = 0;  // of characters, items or members
-};
 
 // A place in a JSON document, from which a document that the grammar allows can always be completed. All readings of a
 // document agree on where its values begin and end, so it holds a set of them for each open value, and never a set of
@@ -34,7 +30,8 @@ class Position {
   bool end_value();
   uint32_t depth() const { return level_->depth; }
 
-  // The readings of an open string, between its characters; otherwise none.
+  // The readings of an open string, between its characters, if they alone decide which characters may follow;
+  // otherwise none.
   std::span<const Reading> open_string() const;
   // Drops those that are not literals. False if none is left.
   bool keep_literals();
@@ -50,8 +47,9 @@ class Position {
     std::shared_ptr<const Level> outer;
     uint32_t depth = 0;
     std::vector<Reading> readings;
-    bool is_unique = false;      // some reading is
-    std::vector<uint64_t> seen;  // then, the hashes of its items, ascending
+    bool is_unique = false;  // some reading is
+    HashSet seen = {};       // then, the hashes of its items
+    UsedKeys keys = {};
     uint64_t hash = 0;
   };
 
@@ -72,7 +70,8 @@ class Position {
 
   bool open_key();
   bool open_value(uint8_t byte);
-  void narrow_scalar();
+  void sort_scalar();
+  bool has_text() const;
   void enter(Level level);
   // These take `scalar_` as the readings that are complete.
   bool finish_key();
@@ -84,6 +83,8 @@ class Position {
   std::shared_ptr<const Level> level_;
   std::vector<Reading> scalar_;  // of an open key, string or word, by ascending shape
   uint64_t scalar_hash_ = 0;
+  std::u32string key_;  // as far as it is read, if a reading of it can run out
+  bool keeps_key_ = false;
   CharacterReader characters_;
   NumberText number_;
   uint16_t blanks_ = 0;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/text/grammar/heights.h"
+#include "core/text/grammar/open_unions.h"
 #include "core/text/grammar/scalars.h"
 
 namespace tf::core::grammar {
@@ -57,6 +58,7 @@ class Compiler {
     grammar_.root = scalars_.add(Array{{document}, 1, 1});
     for (ChoiceId id = 0; id < grammar_.choices.size(); ++id) fill(id);
     for (const auto& [shape, keyword] : unique_arrays_) check_unique(std::get<Array>(grammar_.shapes[shape]), *keyword);
+    check_open_unions(grammar_, budget_);
     measure_heights(grammar_);
     if (grammar_.choices[document].height > kMaxDepth) {
       throw InputError(

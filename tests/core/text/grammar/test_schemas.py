@@ -269,3 +269,65 @@ def test_unions_that_stay_open_do_not_multiply(grammar):
     schema = {"anyOf": [{"prefixItems": [{"$ref": "#"}, {"const": i}], "items": False} for i in range(100)]}
     text = "[" * 60 + "[]" + "".join(f",{i}]" for i in range(60))
     assert grammar.ask(schema, replies=[text])["allowed"] == [True]
+
+
+def with_distinct_keys(pairs):
+    assert len(dict(pairs)) == len(pairs), pairs
+    return dict(pairs)
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        (
+            {"type": "object"},
+            ['{"a":1,"ab":2,"":3}', '{"a":{"a":1},"b":{"a":2}}'],
+            ['{"a":1,"a":2}', '{"a":1,"b":{},"\\u0061":2}', '{"":1,"":2}', '{"b":[{"é":1,"é":1}]}'],
+        ),
+        (
+            {"anyOf": [{"properties": {"a": {"const": 1}}}, {"additionalProperties": {"type": "integer"}}]},
+            ['{"a":1}', '{"a":1,"b":2}'],
+            ['{"a":1,"a":2}'],
+        ),
+        ({"propertyNames": {"maxLength": 2}}, ['{"ab":1,"a":2,"aa":3}'], ['{"ab":1,"ab":2}']),
+        ({"patternProperties": {"^[ab]$": {}}}, ['{"b":1,"a":2}'], ['{"a":1,"a":2}']),
+    ],
+)
+def test_no_key_comes_twice(grammar, schema, good, bad):
+    assert grammar.ask(schema, replies=good + bad)["allowed"] == [True] * len(good) + [False] * len(bad)
+
+
+@pytest.mark.parametrize(
+    "names", [{"pattern": "^(a|ab|abc|red|é|😀)$"}, {"pattern": "^[aé]{0,2}$"}, {"pattern": "^a*b$"}, {"maxLength": 0}]
+)
+def test_keys_that_run_out_lead_to_no_dead_end(grammar, names):
+    schema = {"propertyNames": names, "additionalProperties": {"const": 0}, "minProperties": 1}
+    documents = [json.loads(text, object_pairs_hook=with_distinct_keys) for text in sample(grammar, schema, 200)]
+    for document in documents:
+        Draft202012Validator(schema).validate(document)
+    assert max(map(len, documents)) >= (1 if "maxLength" in names else 3)
+
+
+def records(count, tagged):
+    """Each has a pattern of its own under the same key."""
+    branches = []
+    for i in range(count):
+        fields = [("kind", {"const": i}), ("id", {"pattern": f"^x{i}$"})]
+        branches.append({"properties": dict(fields if tagged else fields[::-1]), "required": ["kind", "id"]})
+    return {"anyOf": branches}
+
+
+def test_a_wide_union_keeps_every_branch(grammar):
+    replies = [f'{{"id":"x{i}","kind":{i}}}' for i in range(100)]
+    assert grammar.ask(records(100, tagged=False), replies=replies)["allowed"] == [True] * 100
+    lists = {"anyOf": [{"items": {"enum": [f"{letter}{i}" for i in range(3000)]}} for letter in "abcd"]}
+    assert grammar.ask(lists, replies=[f'["{letter}2999"]' for letter in "abcd"])["allowed"] == [True] * 4
+
+
+def test_a_union_too_wide_to_follow_is_refused_unless_it_is_tagged(grammar):
+    wide = records(200, tagged=False)
+    nested = {"anyOf": [{"items": {"additionalProperties": branch}} for branch in wide["anyOf"]]}
+    for schema in (wide, nested):
+        assert "before they can be told apart" in grammar.ask(schema)["refusal"]
+    replies = [f'{{"kind":{i},"id":"x{i}"}}' for i in range(200)]
+    assert grammar.ask(records(200, tagged=True), replies=replies)["allowed"] == [True] * 200
