@@ -26,12 +26,18 @@ PictureSize fit_into(PictureSize size, uint64_t pixels) {
   return {static_cast<uint32_t>(width), static_cast<uint32_t>(height)};
 }
 
+// As a player shows it.
+PictureSize with_square_pixels(const ClipFacts& facts) {
+  const double width = std::round(facts.size.width * facts.pixel_aspect);
+  return {static_cast<uint32_t>(std::max(width, 1.0)), facts.size.height};
+}
+
 // It has fewer frames than indices if `facts` counted too many.
 Clip read_clip(const FfmpegClip& source, const ClipFacts& facts, const ClipOptions& options) {
   Clip clip;
   clip.frame_rate = facts.frame_rate;
   clip.frame_indices = choose_frames(facts.frame_count, facts.frame_rate, options);
-  const PictureSize size = fit_into(facts.size, most_pixels_a_frame(clip.frame_indices.size(), options));
+  const PictureSize size = fit_into(with_square_pixels(facts), most_pixels_a_frame(clip.frame_indices.size(), options));
   clip.size = upright_size(size, facts.orientation);
   for (Picture& frame : source.read_frames(clip.frame_indices, size)) {
     clip.frames.push_back(make_upright(std::move(frame), facts.orientation).pixels);
@@ -43,7 +49,10 @@ Clip read_clip(const FfmpegClip& source, const ClipFacts& facts, const ClipOptio
 
 std::vector<uint32_t> choose_frames(uint32_t frame_count, double frame_rate, const ClipOptions& options) {
   double wanted = std::min(frame_count, options.max_frames);
-  if (frame_rate > 0) wanted = std::min(wanted, std::floor(frame_count / frame_rate * options.frames_per_second));
+  if (frame_rate > 0) {
+    // One frame would show no motion.
+    wanted = std::min(wanted, std::max(std::floor(frame_count / frame_rate * options.frames_per_second), 2.0));
+  }
   if (wanted < 2) return {0};
   // In doubles and in this order: exact arithmetic would choose other frames than numpy.linspace does.
   const double step = (frame_count - 1) / (wanted - 1);

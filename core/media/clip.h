@@ -30,7 +30,8 @@ struct ClipOptions {
   std::chrono::milliseconds timeout = std::chrono::minutes(5);
 };
 
-// Evenly spread, from the first frame to the last, exactly as vLLM chooses them. With a rate of 0: as many as may be.
+// Evenly spread, from the first frame to the last, exactly as vLLM chooses them, except that a short clip keeps
+// both its ends. With a rate of 0: as many as may be.
 std::vector<uint32_t> choose_frames(uint32_t frame_count, double frame_rate, const ClipOptions& options = {});
 
 // Both block, and throw InputError naming the cause.

@@ -90,6 +90,9 @@ ClipFacts read_probe_report(std::string_view report) {
       facts.size.width = side_in(value);
     } else if (key == "height") {
       facts.size.height = side_in(value);
+    } else if (key == "sample_aspect_ratio") {
+      const double across = number_in(take_until(value, ':'));
+      if (const double aspect = across / number_in(value); std::isnormal(aspect)) facts.pixel_aspect = aspect;
     } else if (key == "avg_frame_rate") {
       const double frames = number_in(take_until(value, '/'));
       stated_rate = frames / number_in(value);

@@ -15,7 +15,23 @@ namespace {
 // By its path and not as a pipe, since an MP4's index may be at its end.
 constexpr std::string_view kInput = "file:/proc/self/fd/0";
 constexpr uint32_t kThreads = 4;
+constexpr double kMostPixelAspect = 8;
 constexpr size_t kMaxReportBytes = 64 * kMiB;  // two million frames
+
+constexpr char kCutOff[] = "the video is cut off: its file ends before its last frame";
+
+// Whether it ends inside a block. Its demuxer says nothing of that.
+bool is_cut_gif(std::string_view file) {
+  const auto byte = [&](size_t at) -> size_t { return at < file.size() ? static_cast<uint8_t>(file[at]) : 0; };
+  const auto palette_bytes = [&](size_t flags) { return (byte(flags) & 0x80) != 0 ? 6U << (byte(flags) & 7) : 0; };
+  size_t at = 13 + palette_bytes(10);
+  while (byte(at) == ',' || byte(at) == '!') {  // a frame, or an extension
+    at += byte(at) == ',' ? 11 + palette_bytes(at + 9) : 2;
+    while (byte(at) != 0) at += 1 + byte(at);
+    ++at;
+  }
+  return at > file.size();
+}
 
 // Left to guess, ffmpeg would also read playlists, which name other files and URLs. These three name none, but for
 // QuickTime's references, which are off unless asked for.
@@ -23,7 +39,10 @@ std::string demuxer_for(std::string_view file) {
   const FileFormat format = recognise_format(file);
   if (format.kind == FileKind::kMp4) return "mov";
   if (format.kind == FileKind::kMatroska) return "matroska";
-  if (format.kind == FileKind::kGif) return "gif";
+  if (format.kind == FileKind::kGif) {
+    if (is_cut_gif(file)) throw InputError(kCutOff);
+    return "gif";
+  }
   throw InputError(fmt::format("a video must be an MP4, MOV, WebM or GIF file, and this one is {}", format.name));
 }
 
@@ -46,6 +65,12 @@ std::string first_complaint(std::string_view errors) {
   std::string text(line.substr(0, 200));
   std::erase_if(text, [](unsigned char c) { return c < ' ' || c > '~'; });
   return text.empty() ? "the decoder gave no reason" : text;
+}
+
+// In the words of the MP4 and Matroska demuxers, which go on with the frames that there are.
+bool tells_of_a_cut(std::string_view errors) {
+  return errors.find("partial file") != std::string_view::npos ||
+         errors.find("File ended prematurely") != std::string_view::npos;
 }
 
 }  // namespace
@@ -71,6 +96,11 @@ ClipFacts FfmpegClip::probe(std::string_view entries) const {
   if (uint64_t{width} * height > options_.max_pixels) {
     throw InputError(
         fmt::format("the video is {}x{}, past the limit of {} pixels", width, height, options_.max_pixels));
+  }
+  if (facts.pixel_aspect > kMostPixelAspect || facts.pixel_aspect < 1 / kMostPixelAspect) {
+    throw InputError(
+        fmt::format("the video's pixels are {:g} times as wide as they are high; the limit is {} either way",
+                    facts.pixel_aspect, kMostPixelAspect));
   }
   if (facts.frame_count == 0 || width == 0 || height == 0) {
     throw InputError("the video has no frame that can be decoded: it may be cut off, or hold only sound");
@@ -127,6 +157,7 @@ void FfmpegClip::run(std::string_view program, const std::vector<std::string>& b
   const ChildEnd end = run_child(command, file_, limits_, on_output, is_cancelled_);
   switch (end.kind) {
     case ChildEnd::Kind::kSucceeded:
+      if (tells_of_a_cut(end.errors)) throw InputError(kCutOff);
       return;
     case ChildEnd::Kind::kFailed:
       throw InputError(fmt::format("the video cannot be decoded, and may be cut off: {}", first_complaint(end.errors)));

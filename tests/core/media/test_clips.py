@@ -74,7 +74,8 @@ def decode(media, *files, **options):
 
 
 def by_vllm(count, rate):
-    return np.linspace(0, count - 1, max(1, min(count, 256, int(count / rate * 2))), dtype=int).tolist()
+    """But that it shows a clip of under a second as one frame."""
+    return np.linspace(0, count - 1, min(count, 256, max(2, int(count / rate * 2))), dtype=int).tolist()
 
 
 @pytest.mark.parametrize(
@@ -93,6 +94,24 @@ def test_the_chosen_frames_arrive(media, encode, kind, count, rate):
     assert clip.rate == (30000 / 1001 if "/" in rate else int(rate))
     assert numbers_in(clip) == clip.indices == by_vllm(count, clip.rate)
     assert clip.frames.shape[1:] == (HEIGHT, WIDTH, 3)
+
+
+def test_a_short_clip_shows_both_its_ends(media, encode):
+    assert numbers_in(decode(media, encode("mp4", 12, "30"))) == [0, 11]
+
+
+def test_pixels_that_are_not_square(media, encode):
+    clip = decode(media, encode("mp4", 25, "10", "-vf", "setsar=1.5"))
+    assert clip.frames.shape[1:] == (HEIGHT, WIDTH * 3 // 2, 3)
+    assert numbers_in(clip) == by_vllm(25, 10)
+
+
+@pytest.mark.parametrize("kind", ENCODINGS)
+def test_a_file_that_is_cut_off_does_not_pass_for_the_whole_clip(media, encode, kind):
+    index_first = ["-movflags", "faststart"] if kind in ("mp4", "mov") else []
+    file = encode(kind, 200, "10", *index_first).read_bytes()
+    for missing in (len(file) // 4, len(file) // 5):
+        assert "cut off" in media.refusal("clip", url_of(file[:-missing]))
 
 
 def test_a_gif_of_one_frame_with_odd_sides_and_a_clear_part(media):
