@@ -14,6 +14,7 @@
 #include "core/util/files.h"
 #include "core/util/log.h"
 #include "host/cli/commands.h"
+#include "host/cli/piped_input.h"
 #include "host/generation/generator.h"
 #include "host/served_models/served_models.h"
 
@@ -94,6 +95,12 @@ Conversation take_turn(Generator& generator, Conversation conversation, const At
   return conversation;
 }
 
+std::string joined(std::string input, const std::string& prompt) {
+  if (core::trim_ascii(input).empty()) return prompt;
+  input.erase(input.find_last_not_of("\r\n") + 1);
+  return prompt.empty() ? input : input + "\n\n" + prompt;
+}
+
 void converse(Generator& generator, Attachments attachments) {
   const bool interactive = isatty(STDIN_FILENO) != 0;
   if (interactive) std::cerr << "Talking to " << generator.model().name() << ". /clear starts afresh; Ctrl-D ends.\n";
@@ -121,12 +128,16 @@ void converse(Generator& generator, Attachments attachments) {
 }  // namespace
 
 void chat(const core::PluginRegistry& registry, const Options& options) {
+  std::vector<std::string> files = options.images;
+  files.insert(files.end(), options.videos.begin(), options.videos.end());
+  PipedInput piped(files);  // it may come while the model loads
   Attachments attachments = read_attachments(options);
   const ServedModels models(registry, options.models, options.defaults);
   auto& generator = models.choose<Generator>(std::nullopt);
   generator.model().chat_template();  // without one, fail before the user has typed
   if (options.prompt) {
-    take_turn(generator, {}, attachments, *options.prompt);
+    take_turn(generator, {}, attachments, joined(piped.read(), *options.prompt));
+    piped.refuse_if_late();
   } else {
     converse(generator, std::move(attachments));
   }

@@ -1,5 +1,11 @@
 """tf-host chat."""
 
+import os
+import pty
+import subprocess
+
+import pytest
+
 from reference.server import Server
 
 
@@ -22,3 +28,35 @@ def test_each_line_is_a_turn_and_gets_the_reply_that_rest_gives(build_dir, tf_ho
     assert (result.returncode, result.stdout) == (0, f"{first}\n{second}\n{first}\n")
     from_windows = tf_host("chat", *flags, stdin="again\r\n \r\nagain\r\n/clear \r\nagain\r\n")
     assert from_windows.stdout == result.stdout
+
+
+GREEDY = ["--temperature", "0", "--max-tokens", "20", "--no-thinking"]
+
+
+def test_piped_input_comes_before_the_prompt(tf_host, toy):
+    def answer(prompt, stdin=""):
+        result = tf_host("chat", "--model", toy, *GREEDY, prompt, stdin=stdin)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    whole = answer("one\ntwo\n\nAnd?")
+    assert answer("And?", "one\ntwo\n") == answer("And?", "\ufeffone\ntwo\r\n") == whole != answer("And?")
+
+
+@pytest.mark.parametrize(
+    ("stdin", "cause"), [("a\0b", "not UTF-8 text"), ("a" * (33 << 20), "more than 32")], ids=["binary", "endless"]
+)
+def test_piped_input_that_will_not_do(tf_host, stdin, cause):
+    result = tf_host("chat", "And?", stdin=stdin)
+    assert (result.returncode, cause in result.stderr) == (1, True), result.stderr
+
+
+@pytest.mark.parametrize("open_both_ends", [os.pipe, lambda: pty.openpty()[::-1]], ids=["pipe", "terminal"])
+def test_an_idle_input_does_not_hold_up_the_prompt(build_dir, open_both_ends):
+    ends = open_both_ends()
+    command = [build_dir / "bin/tf-host", "chat", "--temperature", "0", "What is 17 + 25?"]
+    try:
+        assert subprocess.check_output(command, stdin=ends[0], timeout=120) == b"17 + 25 = 42.\n"
+    finally:
+        for end in ends:
+            os.close(end)
