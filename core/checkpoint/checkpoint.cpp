@@ -1,14 +1,20 @@
 #include "core/checkpoint/checkpoint.h"
 
+#include <poll.h>
+#include <sys/inotify.h>
+
 #include <algorithm>
 #include <boost/json/value.hpp>
+#include <chrono>
 #include <set>
+#include <utility>
 
 #include "core/checkpoint/document.h"
 #include "core/checkpoint/gguf_documents.h"
 #include "core/checkpoint/gguf_file.h"
 #include "core/checkpoint/gguf_parts.h"
 #include "core/util/error.h"
+#include "core/util/files.h"
 #include "core/util/log.h"
 #include "core/util/sha256.h"
 
@@ -21,11 +27,25 @@ bool stays_inside_folder(const fs::path& name) {
   return !name.empty() && name.is_relative() && std::find(name.begin(), name.end(), "..") == name.end();
 }
 
+int64_t ticks_of(const timespec& time) {
+  using std::chrono::nanoseconds;
+  const std::chrono::sys_time<nanoseconds> moment(std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec));
+  return std::chrono::file_clock::from_sys(moment).time_since_epoch().count();
+}
+
+// From the status of the very file that is mapped, which its path may no longer name. Archives and images give many
+// files one modification time, in whole seconds; such a file is told from the next by when it arrived.
+std::string identity_of(const MappedFile& file) {
+  const struct stat& status = file.status();
+  return fmt::format("{} {} {}\n", fs::canonical(file.path()).string(), status.st_size,
+                     ticks_of(status.st_mtim.tv_nsec != 0 ? status.st_mtim : status.st_ctim));
+}
+
 const Checkpoint& owner(const tf_checkpoint* self) { return *static_cast<const Checkpoint*>(self->host); }
 
 }  // namespace
 
-Checkpoint::Checkpoint(const fs::path& path) : location_(locate_checkpoint(path)) {
+Checkpoint::Checkpoint(const fs::path& path) : location_(locate_checkpoint(path)), writes_(inotify_init1(IN_CLOEXEC)) {
   if (location_.is_gguf) {
     open_gguf();
   } else if (location_.index.empty()) {
@@ -112,7 +132,7 @@ void Checkpoint::open_plain_files() {
 void Checkpoint::open_gguf() {
   gguf_parts_ = open_gguf_parts(location_.files);
   for (const auto& part : gguf_parts_) {
-    add_to_id(part->path());
+    keep(part->file());
     for (const StoredTensor& tensor : part->tensors()) {
       if (!add(tensor)) part->refuse(fmt::format("tensor {} appears twice", tensor.name));
     }
@@ -122,13 +142,35 @@ void Checkpoint::open_gguf() {
 
 const SafetensorsFile& Checkpoint::open_file(const fs::path& path) {
   const SafetensorsFile& file = files_.emplace_back(path);
-  add_to_id(path);
+  keep(file.file());
   return file;
 }
 
-void Checkpoint::add_to_id(const fs::path& file) {
-  id_ += fmt::format("{} {} {}\n", fs::canonical(file).string(), fs::file_size(file),
-                     fs::last_write_time(file).time_since_epoch().count());
+void Checkpoint::keep(const MappedFile& file) {
+  mapped_.push_back(&file);
+  id_ += identity_of(file);
+  inotify_add_watch(writes_.get(), fmt::format("/proc/self/fd/{}", file.descriptor()).c_str(), IN_MODIFY);
+}
+
+// A file's status misses a writer that puts the old time back. inotify misses one on another machine, tells of a write
+// only after it, and may not be available.
+std::string Checkpoint::why_changed() const {
+  const auto changed = std::ranges::find_if(mapped_, &MappedFile::has_changed);
+  pollfd event{writes_.get(), POLLIN, 0};
+  if (changed == mapped_.end() && poll(&event, 1, 0) <= 0) return {};
+  return fmt::format(
+      "{} has changed on disk since it was opened, or can no longer be read; restart to load it anew. To replace a "
+      "file that is in use, write the new one beside it and rename it",
+      (changed != mapped_.end() ? (*changed)->path() : path()).string());
+}
+
+void Checkpoint::evict_released() const {
+  for (const MappedFile* file : mapped_) file->evict_released();
+}
+
+void Checkpoint::substitute(std::string_view name, std::string bytes) {
+  id_ = sha256_hex(id_ + std::string(name) + sha256_hex(bytes));
+  tensors_[by_name_.at(name)].data = substitutes_.emplace_back(std::move(bytes)).data();
 }
 
 bool Checkpoint::add(const StoredTensor& tensor) {

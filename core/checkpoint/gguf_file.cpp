@@ -214,7 +214,7 @@ std::vector<StoredTensor> place(std::vector<HeaderEntry> entries, std::string_vi
 
 }  // namespace
 
-GgufFile::GgufFile(const std::filesystem::path& path) : path_(path), file_(path) {
+GgufFile::GgufFile(const std::filesystem::path& path) : file_(path) {
   const std::string_view bytes = file_.bytes();
   refuse_lfs_pointer(bytes, path);
   HeaderReader header(bytes, path.string());
@@ -261,6 +261,6 @@ const json::array* GgufFile::list(std::string_view key) const {
   return value != nullptr ? &value->get_array() : nullptr;
 }
 
-void GgufFile::refuse(std::string_view cause) const { throw InputError(fmt::format("{}: {}", path_.string(), cause)); }
+void GgufFile::refuse(std::string_view cause) const { throw InputError(fmt::format("{}: {}", path().string(), cause)); }
 
 }  // namespace tf::core

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/checkpoint/stored_tensor.h"
-#include "core/util/files.h"
+#include "core/util/mapped_file.h"
 
 namespace tf::core {
 
@@ -19,7 +19,8 @@ class GgufFile {
   // inside the file. A tensor whose type is newer than kGgmlTypes gets the dtype "ggml type N" and no data.
   explicit GgufFile(const std::filesystem::path& path);
 
-  const std::filesystem::path& path() const { return path_; }
+  const MappedFile& file() const { return file_; }
+  const std::filesystem::path& path() const { return file_.path(); }
   const std::vector<StoredTensor>& tensors() const { return tensors_; }
   // Fit to be written as JSON: text is valid UTF-8, and a number that is not finite is null.
   const boost::json::object& metadata() const { return metadata_; }
@@ -36,7 +37,6 @@ class GgufFile {
  private:
   const boost::json::value* find(std::string_view key, boost::json::kind kind, std::string_view expected) const;
 
-  std::filesystem::path path_;
   MappedFile file_;
   boost::json::object metadata_;
   std::vector<StoredTensor> tensors_;

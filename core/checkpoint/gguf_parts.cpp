@@ -8,6 +8,7 @@
 
 #include "core/checkpoint/gguf_file.h"
 #include "core/util/error.h"
+#include "core/util/files.h"
 
 namespace tf::core {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/checkpoint/stored_tensor.h"
-#include "core/util/files.h"
+#include "core/util/mapped_file.h"
 
 namespace tf::core {
 
@@ -17,6 +17,7 @@ class SafetensorsFile {
   // Throws InputError, naming the file, unless every tensor lies inside it and has the size its dtype and shape imply.
   explicit SafetensorsFile(const std::filesystem::path& path);
 
+  const MappedFile& file() const { return file_; }
   const std::vector<StoredTensor>& tensors() const { return tensors_; }
   std::optional<std::string> metadata(const std::string& key) const;
 

@@ -11,6 +11,7 @@
 #include "core/util/descriptor.h"
 #include "core/util/files.h"
 #include "core/util/log.h"
+#include "core/util/mapped_file.h"
 
 namespace tf::core {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,50 +24,26 @@ namespace fs = std::filesystem;
                                            : std::generic_category().message(error_number)));
 }
 
-class OpenFile {
- public:
-  // O_NONBLOCK keeps a named pipe from hanging us before it is refused.
-  explicit OpenFile(const fs::path& path) : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-    if (descriptor_ < 0) throw_unreadable(path, errno);
-    if (fstat(descriptor_, &status_) != 0 || !S_ISREG(status_.st_mode)) {
-      close(descriptor_);
-      throw InputError(fmt::format("cannot read {}: it is not a regular file", path.string()));
-    }
-  }
-  OpenFile(const OpenFile&) = delete;
-  OpenFile& operator=(const OpenFile&) = delete;
-  ~OpenFile() { close(descriptor_); }
-
-  int descriptor() const { return descriptor_; }
-  size_t size() const { return static_cast<size_t>(status_.st_size); }
-
- private:
-  int descriptor_;
-  struct stat status_ {};
-};
-
 }  // namespace
 
-MappedFile::MappedFile(const fs::path& path) {
-  const OpenFile file(path);
-  size_ = file.size();
-  if (size_ == 0) return;
-  data_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
-  if (data_ == MAP_FAILED) throw_unreadable(path, errno);
-}
-
-MappedFile::~MappedFile() {
-  if (size_ != 0) munmap(data_, size_);
+Descriptor open_to_read(const fs::path& path) {
+  // O_NONBLOCK keeps a named pipe from hanging us before it is refused.
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file.is_open()) throw_unreadable(path, errno);
+  if (struct stat status{}; fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    throw InputError(fmt::format("cannot read {}: it is not a regular file", path.string()));
+  }
+  return file;
 }
 
 // Not through a mapping: the file may be rewritten under us, or be one of /proc's, which have no size.
 std::string read_file(const fs::path& path) {
-  const OpenFile file(path);
+  const Descriptor file = open_to_read(path);
   std::string text;
-  text.reserve(file.size());
+  if (struct stat status{}; fstat(file.get(), &status) == 0) text.reserve(status.st_size);
   std::array<char, 65536> chunk{};
   while (true) {
-    const ssize_t count = read(file.descriptor(), chunk.data(), chunk.size());
+    const ssize_t count = read(file.get(), chunk.data(), chunk.size());
     if (count == 0) return text;
     if (count > 0) {
       text.append(chunk.data(), static_cast<size_t>(count));

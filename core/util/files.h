@@ -5,23 +5,14 @@
 #include <string_view>
 #include <vector>
 
+#include "core/util/descriptor.h"
+
 namespace tf::core {
 
 // Everything here throws InputError naming the path and the cause.
 
-class MappedFile {
- public:
-  explicit MappedFile(const std::filesystem::path& path);
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-  ~MappedFile();
-
-  std::string_view bytes() const { return {static_cast<const char*>(data_), size_}; }
-
- private:
-  void* data_ = nullptr;
-  size_t size_ = 0;
-};
+// Refuses anything but a regular file.
+Descriptor open_to_read(const std::filesystem::path& path);
 
 std::string read_file(const std::filesystem::path& path);
 

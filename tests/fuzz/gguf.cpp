@@ -1,5 +1,6 @@
 // build: core/checkpoint/gguf_file.cpp core/checkpoint/gguf_documents.cpp core/checkpoint/document.cpp
-// build: core/util/files.cpp core/util/bytes.cpp core/text/utf8.cpp tests/fuzz/support/boost_json.cpp -lutf8proc -lfmt
+// build: core/util/files.cpp core/util/mapped_file.cpp core/util/bytes.cpp core/text/utf8.cpp
+// build: tests/fuzz/support/boost_json.cpp -lutf8proc -lfmt
 #include <boost/json/parse.hpp>
 
 #include "core/checkpoint/gguf_documents.h"

@@ -1,5 +1,5 @@
 // build: core/checkpoint/safetensors.cpp core/checkpoint/document.cpp core/util/files.cpp core/util/bytes.cpp
-// build: core/text/utf8.cpp tests/fuzz/support/boost_json.cpp -lutf8proc -lfmt
+// build: core/util/mapped_file.cpp core/text/utf8.cpp tests/fuzz/support/boost_json.cpp -lutf8proc -lfmt
 #include "core/checkpoint/safetensors.h"
 
 #include "tests/fuzz/fuzz.h"

@@ -24,7 +24,9 @@ FloatTensor read_tensor(const SafetensorsFile& file, const std::filesystem::path
   if (found->dtype != "F32") {
     throw InputError(fmt::format("{}: tensor {} is {}, but must be F32", path.string(), name, found->dtype));
   }
-  return {found->shape, floats_of(found->data)};
+  FloatTensor tensor{found->shape, floats_of(found->data)};
+  if (file.file().has_changed()) throw InputError(fmt::format("{} changed while it was being read", path.string()));
+  return tensor;
 }
 
 }  // namespace
