@@ -1,9 +1,16 @@
 /* An opened checkpoint, lent by the host. It and everything reached through it stay valid, and unchanged, until the
- * call it was passed to returns or, for `create`, until that instance is destroyed. */
+ * call it was passed to returns or, for `create`, until that instance is destroyed.
+ *
+ * The exception is a file that someone overwrites in place. Its tensors' data stay readable but may hold anything; the
+ * host discards the result of a call that could have seen that, and afterwards only destroys the instance. */
 #ifndef TF_ABI_CHECKPOINT_H
 #define TF_ABI_CHECKPOINT_H
 
 #include "base.h"
+
+/* For tf_plan_report.property, under any capability: "true" if the instance reads no tensor's data once `create` has
+ * returned. It then serves on when the files change. */
+#define TF_PROPERTY_WEIGHTS_COPIED "weights.copied"
 
 typedef struct tf_tensor {
   uint32_t size;

@@ -55,7 +55,13 @@ struct tf_device {
    * memory to draw in. Appended: check TF_HAS, and that it is not NULL. */
   int32_t (*sample)(const tf_device* self, const float* logits, uint32_t count, const struct tf_sampling* sampling,
                     uint64_t position, const struct tf_steering* steering);
+  /* For moving weights to a GPU, which may share its memory with the page cache. `from` and `bytes` are a part of one
+   * tensor's data. Both are appended: check TF_HAS, and that they are not NULL. */
+  /* [any] As memcpy to host memory, but quicker, since it maps no page. */
+  tf_status (*read_weights)(const tf_device* self, const void* from, uint64_t bytes, void* to, tf_error* error);
+  /* [any] Lets that part leave the page cache. It stays readable, from the disk: so keep what a swap will read. */
+  void (*release_weights)(const tf_device* self, const void* from, uint64_t bytes);
 };
-#define TF_DEVICE_SIZE TF_SIZE_THROUGH(tf_device, sample)
+#define TF_DEVICE_SIZE TF_SIZE_THROUGH(tf_device, release_weights)
 
 #endif

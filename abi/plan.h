@@ -11,7 +11,8 @@ struct tf_plan_report {
   uint32_t size;
   void* host;
   /* The plugin reads this tensor, as part of a weight in `format` ("NVFP4"). A NULL format means that the tensor is
-   * known but is another capability's, or not needed. If a plugin names any tensor, the host warns of the rest. */
+   * known but is another capability's, or not needed. If a plugin names any tensor, the host refuses a checkpoint
+   * whose layers have tensors that `plan` neither named nor looked up, and warns of any others. */
   void (*tensor)(const tf_plan_report* self, const tf_tensor* tensor, const char* format);
   /* `kernel` was chosen for `role` ("prompt linear NVFP4"). Repeats are ignored. */
   void (*kernel)(const tf_plan_report* self, const char* role, const char* kernel);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <exception>
 #include <string_view>
 #include <utility>
@@ -11,6 +12,7 @@
 #include "core/util/abi_error.h"
 #include "core/util/bytes.h"
 #include "core/util/log.h"
+#include "core/util/mapped_file.h"
 
 namespace tf::core {
 namespace {
@@ -28,6 +30,26 @@ int32_t sample(const tf_device*, const float* logits, uint32_t count, const tf_s
   }
 }
 
+// A plugin may have made a matrix of its own, which lies in no file.
+tf_status read_weights(const tf_device*, const void* from, uint64_t bytes, void* to, tf_error* error) {
+  const MappedFile* file = MappedFile::holding(from);
+  if (file == nullptr) {
+    std::memcpy(to, from, bytes);
+  } else if (!file->copy({static_cast<const char*>(from), bytes}, to)) {
+    return refuse(error, TF_BAD_CHECKPOINT,
+                  fmt::format("{} was cut short while it was being loaded, or cannot be read", file->path().string()));
+  }
+  return TF_OK;
+}
+
+void release_weights(const tf_device*, const void* from, uint64_t bytes) {
+  try {
+    if (MappedFile* file = MappedFile::holding(from)) file->release({static_cast<const char*>(from), bytes});
+  } catch (const std::exception& failure) {
+    log_line(LogLevel::kError, failure.what());
+  }
+}
+
 }  // namespace
 
 DeviceLease::DeviceLease(std::shared_ptr<Device> device, Target target, std::string checkpoint_id, uint64_t lineage)
@@ -36,7 +58,8 @@ DeviceLease::DeviceLease(std::shared_ptr<Device> device, Target target, std::str
       abi_target_(target_.abi()),
       checkpoint_id_(std::move(checkpoint_id)),
       lineage_(lineage != 0 ? lineage : ++lineages),
-      abi_{TF_DEVICE_SIZE, this, &abi_target_, stream, acquire, mark_filled, release, account, progress, sample} {
+      abi_{TF_DEVICE_SIZE, this,    &abi_target_, stream, acquire,      mark_filled,
+           release,        account, progress,     sample, read_weights, release_weights} {
   device_->runtime().attach_thread();
 }
 

@@ -56,6 +56,8 @@ PIN(tf_device, release, 48, 56);
 PIN(tf_device, account, 56, 64);
 PIN(tf_device, progress, 64, 72);
 PIN(tf_device, sample, 72, 80);
+PIN(tf_device, read_weights, 80, 88);
+PIN(tf_device, release_weights, 88, 96);
 
 PIN(tf_generate_plan, size, 0, 4);
 PIN(tf_generate_plan, features, 4, 8);
