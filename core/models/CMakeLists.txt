@@ -1,7 +1,7 @@
 # Planning and loading need no tokenizer, so tools that work in token ids can do without it.
 add_library(tf_model_plan STATIC
-  plan/drafter_plan.cpp plan/latent_plan.cpp plan/model_plan.cpp plan/plugin_plan.cpp plan/report_collector.cpp
-  plan/tower_plan.cpp language/load.cpp language/load_cache.cpp)
+  plan/drafter_plan.cpp plan/latent_plan.cpp plan/layers.cpp plan/model_plan.cpp plan/plugin_plan.cpp
+  plan/report_collector.cpp plan/tower_plan.cpp language/load.cpp language/load_cache.cpp)
 target_link_libraries(tf_model_plan PUBLIC tf_checkpoint tf_serving PRIVATE tf_hub_cache)
 
 add_library(tf_models STATIC

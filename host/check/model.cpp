@@ -26,7 +26,7 @@ void check_plan_of_size(const core::ModelPlan& model, uint32_t size) {
   std::memcpy(bytes.data(), &size, sizeof(size));
 
   const tf_target target = model.target.abi();
-  core::ReportCollector collector;
+  core::ReportCollector collector(*model.checkpoint);
   core::AbiError error;
   const auto* table = static_cast<const tf_generate*>(model.plugin->capability(TF_GENERATE));
   if (table->plan(&model.checkpoint->abi(), &target, &collector.abi(),

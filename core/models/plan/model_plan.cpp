@@ -48,6 +48,11 @@ void check_limits(const tf_generate_plan& needs, const Plugin& plugin) {
   }
 }
 
+std::vector<std::shared_ptr<const Checkpoint>> ModelPlan::checkpoints() const {
+  if (drafter && drafter->checkpoint) return {checkpoint, drafter->checkpoint};
+  return {checkpoint};
+}
+
 std::string ModelPlan::weights_id() const {
   if (!drafter) return checkpoint->id();
   return checkpoint->id() + "+" + (drafter->checkpoint ? drafter->checkpoint->id() : "own");
@@ -70,6 +75,7 @@ ModelPlan plan_model(const PluginRegistry& registry, const ModelOptions& options
 }
 
 ModelPlan plan_successor(const ModelPlan& old, std::shared_ptr<const Plugin> plugin) {
+  for (const auto& checkpoint : old.checkpoints()) require_unchanged(*checkpoint);
   ModelPlan plan = old;
   plan.plugin = std::move(plugin);
   plan.drafter.reset();

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "abi/generate.h"
 #include "abi/vision.h"
@@ -43,6 +44,8 @@ struct ModelPlan : PluginPlan {
   // What the tower takes of the model's budget.
   uint64_t tower_bytes() const { return tower && tower->target.name == target.name ? tower->device_bytes() : 0; }
 
+  // The model's, and the drafter's if it has its own.
+  std::vector<std::shared_ptr<const Checkpoint>> checkpoints() const;
   // Changes whenever the model's or the drafter's files do.
   std::string weights_id() const;
 };

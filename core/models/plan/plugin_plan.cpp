@@ -11,6 +11,27 @@
 #include "core/util/log.h"
 
 namespace tf::core {
+namespace {
+
+// "2 tensors that plugin P does not know: A, B"
+std::string unknown_to(const Plugin& plugin, const std::vector<std::string>& names) {
+  constexpr ptrdiff_t kShown = 3;
+  return fmt::format("{} {} that plugin {} does not know: {}{}", names.size(), names.size() == 1 ? "tensor" : "tensors",
+                     plugin.info().name,
+                     fmt::join(names.begin(), names.begin() + std::min(kShown, std::ssize(names)), ", "),
+                     std::ssize(names) > kShown ? ", ..." : "");
+}
+
+}  // namespace
+
+void require_unchanged(const Checkpoint& checkpoint) {
+  if (const std::string why = checkpoint.why_changed(); !why.empty()) throw WeightsChanged(why);
+}
+
+void finish_loading(const Checkpoint& checkpoint) {
+  require_unchanged(checkpoint);
+  checkpoint.evict_released();
+}
 
 InputError PluginPlan::refusal(const std::string& reason) const {
   return InputError(
@@ -28,15 +49,20 @@ PlanReport call_plan(const PluginPlan& plan, const PlanCall& call, const Checkpo
   if (const auto why = missing_image(*plan.plugin, plan.target.compute_capability))
     throw PluginError(TF_UNSUPPORTED, *why);
   const tf_target target = plan.target.abi();
-  ReportCollector collector;
+  require_unchanged(*plan.checkpoint);
+  ReportCollector collector(*plan.checkpoint);
   AbiError error;
-  const tf_status status = call(&plan.checkpoint->abi(), &target, &collector.abi(), error.get());
+  const tf_status status = call(&collector.checkpoint(), &target, &collector.abi(), error.get());
   if (status != TF_OK) throw PluginError(status, error.text());
-  return collector.result(*plan.checkpoint, drafter);
+  return collector.result(drafter);
 }
 
 void fill_report(PluginPlan& plan, const PlanCall& call) {
   plan.report = call_plan(plan, call);
+  if (const std::vector<std::string>& names = plan.report.uncomputed_tensors; !names.empty()) {
+    throw PluginError(TF_BAD_CHECKPOINT, "a part of the network would not be computed, since its layers have " +
+                                             unknown_to(*plan.plugin, names));
+  }
   plan.family = plan.report.property(TF_PROPERTY_FAMILY);
   if (plan.family.empty()) plan.family = plan.plugin->info().name;
 }
@@ -46,13 +72,8 @@ uint64_t memory_budget(const PluginPlan& plan, const ModelOptions& options) {
 }
 
 void warn_of_unclaimed(const PluginPlan& plan) {
-  constexpr ptrdiff_t kShown = 3;
   const std::vector<std::string>& names = plan.report.unclaimed_tensors;
-  if (names.empty()) return;
-  log_warning("ignoring {} {} that plugin {} does not know: {}{}", names.size(),
-              names.size() == 1 ? "tensor" : "tensors", plan.plugin->info().name,
-              fmt::join(names.begin(), names.begin() + std::min(kShown, std::ssize(names)), ", "),
-              std::ssize(names) > kShown ? ", ..." : "");
+  if (!names.empty()) log_warning("ignoring {}", unknown_to(*plan.plugin, names));
 }
 
 void log_target(const PluginPlan& plan) {

@@ -38,6 +38,7 @@ struct PlanReport {
   std::vector<KernelChoice> kernels;
   std::map<std::string, std::string> properties;  // see TF_PROPERTY_* in abi/generate.h
   std::vector<std::string> unclaimed_tensors;
+  std::vector<std::string> uncomputed_tensors;  // those of them that are part of the checkpoint's layers
 
   // Empty when absent.
   std::string property(const std::string& key) const {
@@ -45,6 +46,17 @@ struct PlanReport {
     return found == properties.end() ? std::string() : found->second;
   }
 };
+
+// The checkpoint's files are no longer those that were loaded. As after a fault of the device, the instance is lost.
+class WeightsChanged : public PluginError {
+ public:
+  explicit WeightsChanged(const std::string& message) : PluginError(TF_DEVICE_FAULT, message) {}
+};
+
+// Throws WeightsChanged.
+void require_unchanged(const Checkpoint& checkpoint);
+// For when a plugin's `create` has returned. Throws WeightsChanged.
+void finish_loading(const Checkpoint& checkpoint);
 
 // Which plugin is to run a checkpoint, and where. The base of the plans for a language model, a tower and a VAE.
 struct PluginPlan {
@@ -55,6 +67,8 @@ struct PluginPlan {
   std::string family = {};  // the plugin's name if it reports none
   PlanReport report = {};
 
+  // Whether an instance may go on reading the checkpoint after it is loaded.
+  bool reads_in_place() const { return report.property(TF_PROPERTY_WEIGHTS_COPIED) != "true"; }
   // For throwing, when the plugin turns the checkpoint down.
   InputError refusal(const std::string& reason) const;
   // The plugin's table for a capability. Throws InputError unless it has all these functions.
@@ -71,7 +85,8 @@ PluginPlan start_plan(const PluginRegistry& registry, const ModelOptions& option
 
 // A capability's `plan` function, with its other arguments bound.
 using PlanCall = std::function<tf_status(const tf_checkpoint*, const tf_target*, const tf_plan_report*, tf_error*)>;
-// Both throw PluginError. `fill_report` keeps the result in the plan.
+// Both throw PluginError. `fill_report` keeps the result in the plan, and refuses a checkpoint with layers that would
+// not be computed.
 PlanReport call_plan(const PluginPlan& plan, const PlanCall& call, const Checkpoint* drafter = nullptr);
 void fill_report(PluginPlan& plan, const PlanCall& call);
 

@@ -103,6 +103,7 @@ TowerPlan plan_embedder(const PluginRegistry& registry, const ModelOptions& opti
     throw InputError(fmt::format("the model does not fit in memory: it needs {} and the budget is {}",
                                  format_bytes(plan.device_bytes()), format_bytes(budget_bytes)));
   }
+  warn_of_unclaimed(plan);
   return plan;
 }
 
