@@ -8,6 +8,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "core/device/lease.h"
 #include "core/media/cancel.h"
+#include "core/models/plan/plugin_plan.h"
 #include "core/plugins/calls.h"
 #include "core/util/abi_error.h"
 
@@ -43,13 +44,15 @@ class JobInstance {
     } else {
       call_plugin(table_.create, &plan_.checkpoint->abi(), &lease_.abi(), &instance_);
     }
+    try {
+      finish_loading(*plan_.checkpoint);
+    } catch (...) {
+      destroy();
+      throw;
+    }
   }
 
-  // Destroying a cuBLAS handle may synchronise the device, which would break a graph that another model is recording.
-  ~JobInstance() {
-    const std::lock_guard turn(lease_.turns());
-    table_.destroy(instance_);
-  }
+  ~JobInstance() { destroy(); }
 
   // Calls `begin`, then `step` until the job is done. Each step locks the device anew, so other models run in between.
   // Returns the steps and their time, without the waiting.
@@ -64,6 +67,7 @@ class JobInstance {
       const double started_at = steady_seconds();
       call_plugin(table_.step, instance_, &done);
       steps.seconds += steady_seconds() - started_at;
+      if (plan_.reads_in_place()) require_unchanged(*plan_.checkpoint);
     }
     return steps;
   }
@@ -72,6 +76,13 @@ class JobInstance {
   const Table& table_;
   DeviceLease lease_;
   tf_instance* instance_ = nullptr;
+
+ private:
+  // Destroying a cuBLAS handle may synchronise the device, which would break a graph that another model is recording.
+  void destroy() {
+    const std::lock_guard turn(lease_.turns());
+    table_.destroy(instance_);
+  }
 };
 
 }  // namespace tf::core

@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "core/models/plan/plugin_plan.h"
 #include "core/models/swappable.h"
 #include "core/plugins/calls.h"
 #include "core/util/task_thread.h"
@@ -34,7 +35,8 @@ class JobRunner {
     return plan_;
   }
 
-  // Empty unless the device is lost, or no build could be loaded. Every job then fails, without reaching the plugin.
+  // Empty unless the device or the weights are lost, or no build could be loaded. Every job then fails, without
+  // reaching the plugin.
   std::string fault() const {
     const std::lock_guard lock(mutex_);
     return fault_;
@@ -54,6 +56,10 @@ class JobRunner {
       if (const std::string lost = fault(); !lost.empty()) throw PluginError(TF_DEVICE_FAULT, lost);
       try {
         return job(*worker->instance);
+      } catch (const WeightsChanged& error) {
+        const std::lock_guard lock(mutex_);
+        fault_ = error.what();
+        throw;
       } catch (const PluginError& error) {
         const std::lock_guard lock(mutex_);
         if (error.status() == TF_DEVICE_FAULT) fault_ = std::string("device fault: ") + error.what();

@@ -18,6 +18,9 @@ void LanguageInstance::call(Function function, Args... args) {
   if (!fault_.empty()) throw PluginError(TF_DEVICE_FAULT, fault_);
   AbiError error;
   const tf_status status = function(args..., error.get());
+  for (const auto& why_changed : setup_.weight_checks) {
+    if (fault_ = why_changed(); !fault_.empty()) throw PluginError(TF_DEVICE_FAULT, fault_);
+  }
   if (status == TF_OK) return;
   if (status == TF_DEVICE_FAULT) fault_ = "device fault: " + error.text();
   throw PluginError(status, fault_.empty() ? error.text() : fault_);
@@ -25,11 +28,13 @@ void LanguageInstance::call(Function function, Args... args) {
 
 LanguageInstance::LanguageInstance(const InstanceSetup& setup, std::unique_ptr<DeviceLease> lease)
     : setup_(setup), lease_(std::move(lease)) {
+  setup_.weight_checks.clear();  // a throw after `create` would leak the instance
   if (setup_.draft != nullptr) {
     call(setup_.draft->create, setup_.checkpoint, setup_.drafter, &lease_->abi(), &setup_.config, &instance_);
   } else {
     call(setup_.generate->create, setup_.checkpoint, &lease_->abi(), &setup_.config, &instance_);
   }
+  setup_.weight_checks = setup.weight_checks;
 }
 
 LanguageInstance::~LanguageInstance() { unload({}); }

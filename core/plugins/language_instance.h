@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "abi/draft.h"
 #include "abi/generate.h"
@@ -30,6 +31,8 @@ struct InstanceSetup {
   const tf_checkpoint* drafter = nullptr;  // null for the checkpoint's own
   uint32_t max_depth = 0;
   std::function<double()> clock = steady_seconds;
+  // Asked after each call but `create`. One that gives a reason voids the call and loses the instance.
+  std::vector<std::function<std::string()>> weight_checks = {};
 };
 
 // One instance of tf.generate/1, living on the model thread. Calls throw PluginError. The plugin and the checkpoint
@@ -44,7 +47,8 @@ class LanguageInstance {
   const tf_generate_plan& plan() const { return setup_.plan; }
   const tf_generate_config& config() const { return setup_.config; }
   bool samples() const { return (plan().features & TF_GENERATE_DRAWS) != 0; }
-  // Empty unless a call has lost the device. Every call then fails, or does nothing, without reaching the plugin.
+  // Empty unless a call has lost the device or the weights. Every call then fails, or does nothing, without reaching
+  // the plugin.
   const std::string& fault() const { return fault_; }
 
   void open_lane(uint32_t lane);

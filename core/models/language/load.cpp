@@ -56,9 +56,16 @@ std::unique_ptr<LanguageInstance> create_instance(const ModelPlan& plan, uint64_
     setup.drafter = plan.drafter->checkpoint ? &plan.drafter->checkpoint->abi() : nullptr;
     setup.max_depth = plan.drafter->max_depth;
   }
-  return std::make_unique<LanguageInstance>(
+  if (plan.reads_in_place()) {
+    for (const auto& checkpoint : plan.checkpoints()) {
+      setup.weight_checks.emplace_back([checkpoint] { return checkpoint->why_changed(); });
+    }
+  }
+  auto instance = std::make_unique<LanguageInstance>(
       setup,
       std::make_unique<DeviceLease>(Device::open(plan.target, std::nullopt), plan.target, plan.weights_id(), lineage));
+  for (const auto& checkpoint : plan.checkpoints()) finish_loading(*checkpoint);
+  return instance;
 }
 
 std::unique_ptr<LanguageInstance> load_instance(ModelPlan& plan, const ModelOptions& options) {
