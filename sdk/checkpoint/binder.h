@@ -31,7 +31,7 @@ class Binder {
   std::vector<Matrix> stacked(const std::string& module, uint64_t count, uint64_t rows, uint64_t cols);
   Vector vector(const std::string& tensor, std::initializer_list<uint64_t> shape);
 
-  // These mark tensors as known but not needed, so that the host does not warn of them.
+  // These mark tensors as known but not needed, so that the host does not refuse the checkpoint for them.
   void skip(const std::string& tensor);
   void skip_prefixes(std::initializer_list<std::string_view> prefixes);
 

@@ -14,6 +14,7 @@ tf_add_test(sdk_test
     drafters/lilicorr_test.cpp
     engine/engine_test.cpp
     formats/formats_test.cpp
+    formats/loading_test.cpp
     model/model_test.cpp
     ops/cpu_simd_test.cpp
     targets/cpu/cpu_target_test.cpp

@@ -1,4 +1,4 @@
-// Moves weights from the mapped checkpoint into their packed places.
+// Moves weights from the checkpoint into their packed places, and releases them from the page cache as it goes.
 #pragma once
 
 #include <cstddef>

@@ -1,0 +1,66 @@
+#include "sdk/formats/loading.h"
+
+#include <gtest/gtest.h>
+
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "sdk/error.h"
+
+namespace tf::sdk {
+namespace {
+
+using Parts = std::vector<std::pair<const void*, uint64_t>>;
+
+tf_device device_noting(Parts& released) {
+  tf_device device{};
+  device.size = TF_DEVICE_SIZE;
+  device.host = &released;
+  device.read_weights = [](const tf_device*, const void* from, uint64_t bytes, void* to, tf_error*) -> tf_status {
+    std::memcpy(to, from, bytes);
+    return TF_OK;
+  };
+  device.release_weights = [](const tf_device* self, const void* from, uint64_t bytes) {
+    static_cast<Parts*>(self->host)->emplace_back(from, bytes);
+  };
+  return device;
+}
+
+TEST(Loading, RowsAreCopiedWithTheirScalesAndReleasedIfTheHostCan) {
+  std::vector<std::byte> stored(3 * 16 + 3 * 2);
+  for (size_t i = 0; i < stored.size(); ++i) stored[i] = static_cast<std::byte>(i);
+  const Matrix matrix{"up", Format::kNVFP4, 3, 32, stored.data(), &stored[48]};
+  std::vector<std::byte> wanted(&stored[16], &stored[48]);
+  wanted.insert(wanted.end(), stored.begin() + 50, stored.end());
+  for (const uint32_t size : {TF_DEVICE_SIZE, TF_SIZE_THROUGH(tf_device, progress)}) {
+    Parts released;
+    tf_device device = device_noting(released);
+    device.size = size;
+    std::vector<std::byte> copy(wanted.size());
+    EXPECT_EQ(take_rows(device, matrix, 1, 2, copy.data()), wanted.size());
+    EXPECT_EQ(copy, wanted);
+    EXPECT_EQ(released, size == TF_DEVICE_SIZE ? (Parts{{&stored[16], 32}, {&stored[50], 4}}) : Parts{});
+  }
+}
+
+TEST(Loading, OnlyTheNanCodesAreRefusedAtAnyPlace) {
+  Parts released;
+  const tf_device device = device_noting(released);
+  for (uint32_t code = 0; code < 256; ++code) {
+    for (size_t place = 0; place < 19; ++place) {
+      std::vector<std::byte> codes(19, std::byte{0xFE});
+      codes[place] = static_cast<std::byte>(code);
+      std::vector<std::byte> copy(codes.size());
+      const Matrix matrix{"up", Format::kFP8, 1, 19, codes.data()};
+      if ((code & 0x7F) == 0x7F) {
+        EXPECT_THROW(take_rows(device, matrix, 0, 1, copy.data()), Error);
+      } else {
+        EXPECT_NO_THROW(take_rows(device, matrix, 0, 1, copy.data()));
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tf::sdk
