@@ -64,6 +64,7 @@ uint32_t write_plan(const tf_checkpoint* checkpoint, DrafterSource drafter, cons
   const Model model = describe(checkpoint, drafter, report);
   const Plan needs = make_plan(model, chosen, kernel_sink(*report));
   for (const Property& property : the_family->properties) report->property(report, property.key, property.value);
+  if (chosen.where == Where::kCuda) report->property(report, TF_PROPERTY_WEIGHTS_COPIED, "true");
   const tf_generate_plan made{
       .size = TF_GENERATE_PLAN_SIZE,
       .features = TF_GENERATE_EMBEDDINGS | (chosen.samples ? uint32_t{TF_GENERATE_DRAWS | TF_GENERATE_STEERS} : 0),

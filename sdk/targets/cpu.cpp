@@ -2,6 +2,7 @@
 #include <cstring>
 #include <vector>
 
+#include "sdk/formats/loading.h"
 #include "sdk/ops/linear/cpu.h"
 #include "sdk/targets/target.h"
 
@@ -17,6 +18,9 @@ class CpuBackend final : public Backend {
   }
 
   void load(std::span<const MatrixStack* const> stacks, std::span<std::byte> /*workspace*/) override {
+    for (const MatrixStack* stack : stacks) {
+      for (const Matrix& matrix : stack->stored) refuse_nan_codes(matrix);
+    }
     const uint64_t bytes = stored_bytes(stacks);
     queue_.device.progress(&queue_.device, bytes, bytes);
   }
