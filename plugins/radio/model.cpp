@@ -13,6 +13,13 @@ bool is_omni(const sdk::Config& config) { return config.text("model_type", "") =
 
 }  // namespace
 
+void FeatureNormalizer::copy_weights() {
+  copy = std::make_shared<std::vector<std::byte>>(transform.data, transform.data + transform.stored_bytes());
+  copy->insert(copy->end(), mean.data, mean.data + sdk::row_bytes(mean.format, mean.size));
+  transform.data = copy->data();
+  mean.data = transform.data + transform.stored_bytes();
+}
+
 sdk::Config own_config(const tf_checkpoint& checkpoint) {
   if (sdk::is_gguf(checkpoint)) throw sdk::Error(TF_NOT_SERVED, "a RADIO tower is not read from a GGUF file");
   const std::optional<sdk::Config> config = sdk::Config::read(checkpoint, "config.json");

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "abi/plan.h"
 #include "plugins/radio/sizes.h"
@@ -16,6 +18,10 @@ namespace tf::radio {
 struct FeatureNormalizer {
   sdk::Vector mean;
   sdk::Matrix transform;
+  std::shared_ptr<std::vector<std::byte>> copy = {};  // that both point into, once loaded
+
+  // It runs on the host for every target, and a tower on a GPU must not depend on the checkpoint's files.
+  void copy_weights();
 };
 
 struct Model {

@@ -106,7 +106,8 @@ Model describe_omni(const tf_checkpoint& checkpoint, const Config& config, Binde
   model.image_marker = config.text("img_context_token", "<image>");
   model.video_marker = config.text("video_context_token", "<video>");
   weights.skip_prefixes({"language_model.", "mtp.", names.conditioner, "vision_model.summary_idxs",
-                         "vision_model.radio_model.summary_idxs"});
+                         "vision_model.radio_model.summary_idxs", "vision_model.radio_model.model.reg_token",
+                         "vision_model.radio_model.model.head."});
   return model;
 }
 

@@ -44,6 +44,7 @@ tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, const t
     const Model model = describe(checked(checkpoint), report);
     const Needs needs = chosen.plan(model.tower, *target, sdk::kernel_sink(*report));
     out->features = report_properties(model, *report);
+    if (std::string_view(target->name) == "cuda") report->property(report, TF_PROPERTY_WEIGHTS_COPIED, "true");
     out->row_width = model.row_width();
     out->row_token = model.row_token;
     out->summary_width = static_cast<uint32_t>(model.tower.summary_rows.size()) * model.tower.width;
@@ -58,6 +59,7 @@ tf_status create(const tf_checkpoint* checkpoint, const tf_device* device, tf_in
     const Target& target = sdk::find_target<Target>(*checked(device).target);
     auto made = std::make_unique<tf_instance>();
     made->model = describe(checked(checkpoint), nullptr);
+    if (made->model.feature_normalizer) made->model.feature_normalizer->copy_weights();
     made->encoder = target.load(made->model.tower, *device);
     *instance = made.release();
   });

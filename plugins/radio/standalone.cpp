@@ -46,6 +46,19 @@ const NamedNetwork& find_network(const Config& args) {
                           "only the plain tiny, small, base, large, so400m and huge ViTs are supported");
 }
 
+// Each hub repository has its own copy of the code, which the older ones may or may not have kept up to date.
+bool aligns_corners(const Config& config) {
+  if (config.has("align_corners") || !is_legacy(config)) return config.flag("align_corners", false);
+  if (find_network(config.at("args")).align_corners) return true;
+  const std::string version = config.text("version", "");
+  if (version.find("radio_v1") != std::string::npos || version.find("radio_v2") != std::string::npos) {
+    config.at("version").refuse(TF_UNSUPPORTED,
+                                "a model that old may stretch its position table in either of two ways; add "
+                                "\"align_corners\": true or false to config.json, as its own code has it");
+  }
+  return false;
+}
+
 Geometry legacy_geometry(const Config& config, const Binder& weights, const Names& names) {
   config.require_absent("vitdet_window_size");
   const Config args = config.at("args");
@@ -128,7 +141,7 @@ Model describe_standalone(const tf_checkpoint& checkpoint, const Config& config,
   Model model;
   Tower& tower = model.tower;
   tower = bind_backbone(weights, names, legacy ? legacy_geometry(config, weights, names) : read_geometry(config));
-  tower.align_corners = config.flag("align_corners", legacy && find_network(config.at("args")).align_corners);
+  tower.align_corners = aligns_corners(config);
   tower.preprocessing = read_preprocessing(config, weights, names);
   if (legacy && config.at("args").flag("model_norm", false)) {
     tower.final_norm = bind_norm(weights, "radio_model.model.norm", tower.width);
@@ -148,7 +161,8 @@ Model describe_standalone(const tf_checkpoint& checkpoint, const Config& config,
   model.sizes.patch_side = tower.patch_side;
   model.sizes.max_grid_side = std::min(kMaxPictureSide / tower.patch_side, 256U);
   tower.max_patches = model.sizes.max_patches = model.sizes.max_grid_side * model.sizes.max_grid_side;
-  weights.skip_prefixes({"radio_model.model.reg_token", "radio_model.adaptors.", names.video_embedder});
+  weights.skip_prefixes(
+      {"radio_model.model.reg_token", "radio_model.model.head.", "radio_model.adaptors.", names.video_embedder});
   return model;
 }
 

@@ -35,8 +35,9 @@ void deliver(std::span<const std::byte> piece, float* to) {
 
 }  // namespace
 
-Lowering::Lowering(sdk::StepBuilder& build, const Tower& tower, sdk::cuda::Blas* blas, Staging* staging)
-    : build_(build), tower_(tower), blas_(blas), staging_(staging), weights_(place_weights(build, tower)) {
+Lowering::Lowering(sdk::StepBuilder& build, const Tower& tower, sdk::cuda::Blas* blas, Staging* staging,
+                   const tf_device* device)
+    : build_(build), tower_(tower), blas_(blas), staging_(staging), weights_(place_weights(build, tower, device)) {
   const size_t rows = tower.max_rows();
   const size_t projected = tower.max_patches / kPatchesPerRow;
   const size_t narrow_values = std::max(rows * tower.width, projected * weights_.projector_down.outputs);

@@ -14,7 +14,7 @@ class Lowering {
   // Places the weights in build.lasting, and the activations of the largest pass in build.scratch. The arguments
   // outlive it and its steps. A plan, whose steps never run, has no `blas` and no `staging`.
   Lowering(sdk::StepBuilder& build, const Tower& tower, sdk::cuda::Blas* blas = nullptr,
-           sdk::cuda::Staging* staging = nullptr);
+           sdk::cuda::Staging* staging = nullptr, const tf_device* device = nullptr);
 
   // A pass is these three, in this order. From the pixels to the residual stream:
   void add_inputs(const Pass& pass);

@@ -82,7 +82,7 @@ class CudaEncoder final : public Encoder {
         weights_(device, "radio.weights", cuda::kLayoutId, needs.weight_bytes),
         staging_(device, queue_.stream),
         build_(builder_on(weights_, workspace_)),
-        lowering_(build_, tower, &blas_, &staging_) {
+        lowering_(build_, tower, &blas_, &staging_, &device) {
     fill_once(device, weights_, std::exchange(build_.uploads, {}), staging_);
   }
 

@@ -6,9 +6,15 @@
 
 #include "sdk/cuda/staging.h"
 #include "sdk/formats/floats.h"
+#include "sdk/formats/loading.h"
 
 namespace tf::radio::cuda {
 namespace {
+
+struct Loading {
+  sdk::StepBuilder& build;
+  const tf_device* device;
+};
 
 // Row r is multiplied by scales[r], if there are any, before it is rounded.
 void round_rows(const sdk::Matrix& matrix, uint32_t first, uint32_t rows, const sdk::Vector& scales, uint16_t* out) {
@@ -26,81 +32,87 @@ void round_rows(const sdk::Matrix& matrix, uint32_t first, uint32_t rows, const 
 }
 
 // In pieces that fit the staging buffer, so that one is made while the last is copied.
-void add_uploads(sdk::StepBuilder& build, const sdk::Matrix& matrix, const sdk::Vector& scales, uint16_t* to) {
+void add_uploads(const Loading& load, const sdk::Matrix& matrix, const sdk::Vector& scales, uint16_t* to) {
   const size_t row_bytes = matrix.cols * sizeof(uint16_t);
   const auto piece_rows = static_cast<uint32_t>(sdk::cuda::Staging::kPieceBytes / row_bytes);
   for (uint32_t first = 0; first < matrix.rows; first += piece_rows) {
     const uint32_t rows = std::min(piece_rows, matrix.rows - first);
-    build.uploads.push_back({to + size_t{first} * matrix.cols, rows * row_bytes, [=](void* host) {
-                               round_rows(matrix, first, rows, scales, static_cast<uint16_t*>(host));
-                             }});
+    load.build.uploads.push_back(
+        {to + size_t{first} * matrix.cols, rows * row_bytes, [=, device = load.device](void* host) {
+           round_rows(matrix, first, rows, scales, static_cast<uint16_t*>(host));
+           const size_t stored = sdk::row_bytes(matrix.format, matrix.cols);
+           sdk::release_stored(*device, {matrix.data + first * stored, rows * stored});
+         }});
   }
 }
 
 // An absent vector is zeros.
-void add_upload(sdk::StepBuilder& build, const sdk::Vector& vector, uint32_t size, const sdk::Vector& scales,
+void add_upload(const Loading& load, const sdk::Vector& vector, uint32_t size, const sdk::Vector& scales,
                 uint16_t* to) {
-  build.uploads.push_back(
-      {to, size * sizeof(uint16_t), [=](void* host) {
+  load.build.uploads.push_back(
+      {to, size * sizeof(uint16_t), [=, device = load.device](void* host) {
          const std::vector<float> values = vector.size != 0 ? vector.values() : std::vector<float>(size);
          // As a column, so that each value meets its own scale.
          const auto* data = reinterpret_cast<const std::byte*>(values.data());
          round_rows({{}, sdk::Format::kF32, size, 1, data}, 0, size, scales, static_cast<uint16_t*>(host));
+         sdk::release_stored(*device, vector);
+         sdk::release_stored(*device, scales);
        }});
 }
 
-const uint16_t* place(sdk::StepBuilder& build, const sdk::Vector& vector) {
-  auto* to = build.lasting.take<uint16_t>(vector.size);
-  add_upload(build, vector, vector.size, {}, to);
+const uint16_t* place(const Loading& load, const sdk::Vector& vector) {
+  auto* to = load.build.lasting.take<uint16_t>(vector.size);
+  add_upload(load, vector, vector.size, {}, to);
   return to;
 }
 
-Weights::Norm place(sdk::StepBuilder& build, const LayerNorm& norm) {
-  return {place(build, norm.gain), place(build, norm.bias)};
+Weights::Norm place(const Loading& load, const LayerNorm& norm) {
+  return {place(load, norm.gain), place(load, norm.bias)};
 }
 
 // The parts' outputs stand side by side.
-LinearWeights place(sdk::StepBuilder& build, std::span<const Linear> parts, const sdk::Vector& scales = {}) {
+LinearWeights place(const Loading& load, std::span<const Linear> parts, const sdk::Vector& scales = {}) {
   const uint32_t inputs = parts.front().weight.cols;
   uint32_t outputs = 0;
   for (const Linear& part : parts) outputs += part.weight.rows;
   const bool biased = std::ranges::any_of(parts, [](const Linear& part) { return part.bias.size != 0; });
-  auto* weight = build.lasting.take<uint16_t>(size_t{outputs} * inputs);
+  auto* weight = load.build.lasting.take<uint16_t>(size_t{outputs} * inputs);
   size_t first = 0;
   for (const Linear& part : parts) {
-    add_uploads(build, part.weight, scales, weight + std::exchange(first, first + part.weight.rows) * inputs);
+    add_uploads(load, part.weight, scales, weight + std::exchange(first, first + part.weight.rows) * inputs);
   }
   if (!biased) return {weight, nullptr, outputs, inputs};
-  auto* bias = build.lasting.take<uint16_t>(outputs);
+  auto* bias = load.build.lasting.take<uint16_t>(outputs);
   first = 0;
   for (const Linear& part : parts) {
-    add_upload(build, part.bias, part.weight.rows, scales, bias + std::exchange(first, first + part.weight.rows));
+    add_upload(load, part.bias, part.weight.rows, scales, bias + std::exchange(first, first + part.weight.rows));
   }
   return {weight, bias, outputs, inputs};
 }
 
-LinearWeights place(sdk::StepBuilder& build, const sdk::Matrix& matrix) {
-  return place(build, std::array{Linear{matrix, {}}});
+LinearWeights place(const Loading& load, const sdk::Matrix& matrix) {
+  return place(load, std::array{Linear{matrix, {}}});
 }
 
 }  // namespace
 
-Weights place_weights(sdk::StepBuilder& build, const Tower& tower) {
+Weights place_weights(sdk::StepBuilder& build, const Tower& tower, const tf_device* device) {
+  const Loading load{build, device};
   Weights weights;
-  weights.embedder = place(build, tower.embedder);
-  if (tower.video_embedder) weights.video_embedder = place(build, *tower.video_embedder);
-  weights.positions = place(build, tower.positions).weight;
-  weights.prefix = place(build, tower.prefix).weight;
+  weights.embedder = place(load, tower.embedder);
+  if (tower.video_embedder) weights.video_embedder = place(load, *tower.video_embedder);
+  weights.positions = place(load, tower.positions).weight;
+  weights.prefix = place(load, tower.prefix).weight;
   for (const Block& block : tower.blocks) {
-    weights.blocks.push_back({place(build, block.norm1), place(build, block.qkv),
-                              place(build, {&block.projection, 1}, block.attention_scale), place(build, block.norm2),
-                              place(build, {&block.up, 1}), place(build, {&block.down, 1}, block.mlp_scale)});
+    weights.blocks.push_back({place(load, block.norm1), place(load, block.qkv),
+                              place(load, {&block.projection, 1}, block.attention_scale), place(load, block.norm2),
+                              place(load, {&block.up, 1}), place(load, {&block.down, 1}, block.mlp_scale)});
   }
-  if (tower.final_norm) weights.final_norm = place(build, *tower.final_norm);
+  if (tower.final_norm) weights.final_norm = place(load, *tower.final_norm);
   if (tower.projector) {
-    weights.projector_gain = place(build, tower.projector->gain);
-    weights.projector_up = place(build, tower.projector->up);
-    weights.projector_down = place(build, tower.projector->down);
+    weights.projector_gain = place(load, tower.projector->gain);
+    weights.projector_up = place(load, tower.projector->up);
+    weights.projector_down = place(load, tower.projector->down);
   }
   return weights;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "abi/device.h"
 #include "plugins/radio/ops/linear.h"
 #include "plugins/radio/tower.h"
 #include "sdk/program/step_builder.h"
@@ -41,7 +42,7 @@ struct Weights {
 // Changes with anything in place_weights() that moves a byte.
 inline constexpr const char* kLayoutId = "bf16-rows/1";
 
-// Takes the places from build.lasting, and adds the uploads that fill them.
-Weights place_weights(sdk::StepBuilder& build, const Tower& tower);
+// Takes the places from build.lasting, and adds the uploads that fill them. `device` is null when planning.
+Weights place_weights(sdk::StepBuilder& build, const Tower& tower, const tf_device* device);
 
 }  // namespace tf::radio::cuda

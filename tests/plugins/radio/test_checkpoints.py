@@ -166,6 +166,7 @@ def with_setting(section, **values):
         ("toy-bolt-tower", with_tensor(f"{FINAL_NORM}.weight", torch.ones(160)), BAD_CHECKPOINT, "no such norm"),
         ("toy-super-tower", without(f"{FINAL_NORM}.weight"), BAD_CHECKPOINT, f"{FINAL_NORM}.weight is missing"),
         ("toy-radio", with_tensor("radio_model.summary_idxs", torch.tensor([10])), BAD_CHECKPOINT, "summary_idxs"),
+        ("toy-radio-legacy", with_setting("", version="c-radio_v2-vlm-h"), UNSUPPORTED, '"align_corners": true'),
         ("toy-radio-legacy", with_setting("args", model="vit_giant_patch16_224"), UNSUPPORTED, "vit_giant"),
     ],
 )
