@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "plugins/idol/names.h"
+#include "plugins/idol/scaling.h"
 #include "sdk/checkpoint/binder.h"
 #include "sdk/error.h"
 
@@ -35,7 +36,8 @@ Config own_config(const tf_checkpoint& checkpoint) {
 class Describer {
  public:
   Describer(const tf_checkpoint& checkpoint, const tf_plan_report* report)
-      : names_(names_of(checkpoint)),
+      : checkpoint_(checkpoint),
+        names_(names_of(checkpoint)),
         config_(own_config(checkpoint)),
         weights_(checkpoint, config_, report),
         groups_(config_.size("norm_num_groups", 32)) {
@@ -55,7 +57,8 @@ class Describer {
     vae.decoder = decoder(vae.latent_channels);
     const bool is_flux2 = names_.has(names_.top("bn.running_mean")) || names_.has(names_.top("bn.running_var")) ||
                           config_.has("batch_norm_eps");
-    is_flux2 ? bind_batch_norm(vae) : read_scaling(vae);
+    is_flux2 ? bind_batch_norm(vae) : read_scaling(checkpoint_, config_, vae);
+    vae.is_bf16 = is_bf16_;
     return vae;
   }
 
@@ -63,18 +66,24 @@ class Describer {
   bool has_block(const std::string& block) const { return names_.has_layer(block + ".conv1"); }
   uint32_t outputs_of(const std::string& layer) const { return weights_.extent(layer + ".weight", 3); }
 
+  sdk::Vector vector(const std::string& tensor, std::initializer_list<uint64_t> shape) {
+    const sdk::Vector found = weights_.vector(tensor, shape);
+    is_bf16_ = is_bf16_ && found.format == sdk::Format::kBF16;
+    return found;
+  }
+
   // Each of these takes `channels_` as its input, and leaves there its output.
   Conv conv(const std::string& layer, Window window, uint32_t outputs) {
     const uint32_t inputs = std::exchange(channels_, outputs);
     const uint32_t side = side_of(window);
-    const sdk::Vector weight = weights_.vector(layer + ".weight", {outputs, inputs, side, side});
-    return {window, inputs, outputs, weight, weights_.vector(layer + ".bias", {outputs})};
+    const sdk::Vector weight = vector(layer + ".weight", {outputs, inputs, side, side});
+    return {window, inputs, outputs, weight, vector(layer + ".bias", {outputs})};
   }
 
   Conv projection(const std::string& layer) {
     if (names_.is_native()) return conv(layer, Window::kPoint, channels_);
-    const sdk::Vector weight = weights_.vector(layer + ".weight", {channels_, channels_});
-    return {Window::kPoint, channels_, channels_, weight, weights_.vector(layer + ".bias", {channels_})};
+    const sdk::Vector weight = vector(layer + ".weight", {channels_, channels_});
+    return {Window::kPoint, channels_, channels_, weight, vector(layer + ".bias", {channels_})};
   }
 
   Norm norm(const std::string& layer) {
@@ -82,8 +91,7 @@ class Describer {
       throw sdk::Error(TF_BAD_CHECKPOINT,
                        fmt::format("{} has {} channels, which do not make {} groups", layer, channels_, groups_));
     }
-    return {channels_, groups_, weights_.vector(layer + ".weight", {channels_}),
-            weights_.vector(layer + ".bias", {channels_})};
+    return {channels_, groups_, vector(layer + ".weight", {channels_}), vector(layer + ".bias", {channels_})};
   }
 
   Residual residual(const std::string& block) {
@@ -162,22 +170,13 @@ class Describer {
   void bind_batch_norm(Vae& vae) {
     vae.family = "FLUX.2 VAE";
     vae.patch = 2;
-    vae.running_mean = weights_.vector(names_.top("bn.running_mean"), {vae.row_width()});
-    vae.running_variance = weights_.vector(names_.top("bn.running_var"), {vae.row_width()});
+    vae.running_mean = vector(names_.top("bn.running_mean"), {vae.row_width()});
+    vae.running_variance = vector(names_.top("bn.running_var"), {vae.row_width()});
     vae.variance_epsilon = config_.positive("batch_norm_eps", 1e-4);
     weights_.skip(names_.top("bn.num_batches_tracked"));
   }
 
-  // With no config the channels are all there is to go by, and SDXL passes for SD.
-  void read_scaling(Vae& vae) const {
-    const bool is_flux1 = vae.latent_channels == 16;
-    const bool as_flux1 = is_flux1 && !config_.has("_class_name");
-    vae.family = is_flux1 ? "FLUX.1 VAE" : "Stable Diffusion VAE";
-    vae.factor = config_.positive("scaling_factor", as_flux1 ? 0.3611 : 0.18215);
-    vae.shift = as_flux1 ? 0.1159 : 0;
-    if (const std::optional<Config> shift = config_.find("shift_factor")) vae.shift = shift->as_number();
-  }
-
+  const tf_checkpoint& checkpoint_;
   const Names names_;
   const Config config_;
   sdk::Binder weights_;
@@ -185,6 +184,7 @@ class Describer {
   uint32_t levels_ = 0;
   uint32_t blocks_ = 0;  // in one of the encoder's levels
   uint32_t channels_ = 0;
+  bool is_bf16_ = true;
   std::vector<Step> steps_;
 };
 

@@ -39,7 +39,10 @@ StageSink stage_sink(const tf_latent_output& output) {
 }  // namespace
 
 Instance::Instance(Vae vae, const Setup& setup, const Target& target, const tf_device& device)
-    : vae_(std::move(vae)), setup_(setup), statistics_(vae_.statistics()), runner_(target.load(vae_, setup, device)) {}
+    : vae_(std::move(vae)),
+      setup_(setup),
+      statistics_(all_statistics(vae_)),
+      runner_(target.load(vae_, setup, device)) {}
 
 tf_latent_measure Instance::measure(const tf_latent_job& job) const {
   const bool encodes = job.direction == TF_LATENT_ENCODE;
@@ -78,7 +81,8 @@ void Instance::begin_encoding(const tf_latent_job& job, const tf_latent_measure&
   if (job.pixels == nullptr || output.rows == nullptr) refuse_call("encoding needs pixels and a place for the rows");
   Bitmap picture({job.width, job.height}, job.channels);
   std::copy_n(job.pixels, picture.bytes.size(), picture.bytes.begin());
-  job_.prepared = prepared(find_recipe(job.recipe, vae_), std::move(picture), vae_, setup_.max_pixels);
+  const Recipe& recipe = find_recipe(job.recipe, vae_);
+  job_.prepared = prepared(recipe, std::move(picture), vae_, setup_.max_pixels);
   if (output.pixels != nullptr) std::ranges::copy(job_.prepared.bytes, output.pixels);
 
   const float* noise = sizes.noise_channels != 0 ? job.noise : nullptr;
@@ -87,13 +91,15 @@ void Instance::begin_encoding(const tf_latent_job& job, const tf_latent_measure&
     noise = job_.latent.data();
   }
   runner_->begin(Encoding{job_.prepared.size, job_.prepared.bytes.data(), noise, sizes.leading_rows, output.rows,
-                          stage_sink(output)});
+                          stage_sink(output), weights_for(recipe, vae_)});
 }
 
 void Instance::begin_decoding(const tf_latent_job& job, const tf_latent_measure& sizes,
                               const tf_latent_output& output) {
   if (job.rows == nullptr || output.pixels == nullptr) refuse_call("decoding needs rows and a place for the pixels");
   const Size size{sizes.width, sizes.height};
+  const Weights weights = weights_for(find_recipe(job.recipe, vae_), vae_);
+  const RowStatistics& statistics = statistics_.at(weights);
   const uint32_t width = vae_.row_width();
   const uint64_t patches = sizes.rows - sizes.leading_rows;
   const float* value = job.rows + size_t{sizes.leading_rows} * width;
@@ -101,12 +107,12 @@ void Instance::begin_decoding(const tf_latent_job& job, const tf_latent_measure&
   for (uint64_t row = 0; row < patches; ++row) {
     for (uint32_t k = 0; k < width; ++k) {
       const auto [cell, channel] = formula::latent_place(row, k, size.width / vae_.scale, vae_.patch);
-      job_.latent[cell * vae_.latent_channels + channel] = *value++ * statistics_.deviation[k] + statistics_.mean[k];
+      job_.latent[cell * vae_.latent_channels + channel] = *value++ * statistics.deviation[k] + statistics.mean[k];
     }
   }
   job_.decoded.resize(size.pixels() * 3);
   job_.decoded_pixels = output.pixels;
-  runner_->begin(Decoding{size, job_.latent.data(), job_.decoded.data(), stage_sink(output)});
+  runner_->begin(Decoding{size, job_.latent.data(), job_.decoded.data(), stage_sink(output), weights});
 }
 
 bool Instance::step() {

@@ -33,7 +33,7 @@ class Instance {
 
   const Vae vae_;
   const Setup setup_;
-  const RowStatistics statistics_;
+  const std::map<Weights, RowStatistics> statistics_;
   Job job_;
   const std::unique_ptr<Runner> runner_;
 };

@@ -36,8 +36,10 @@ Setup setup_of(const tf_latent_config* config) {
 
 void report_properties(const Vae& vae, const tf_plan_report& report) {
   report.property(&report, TF_PROPERTY_FAMILY, vae.family.c_str());
-  if (takes_idol_recipes(vae)) return report.property(&report, TF_PROPERTY_SAMPLING_RECIPE, kPreparedRecipe);
-  report.property(&report, "latent.scaling", fmt::format("(z - {}) * {}", vae.shift, vae.factor).c_str());
+  report.property(&report, TF_PROPERTY_WEIGHTS_COPIED, "true");
+  if (vae.takes_idol_recipes()) return report.property(&report, TF_PROPERTY_SAMPLING_RECIPE, kPreparedRecipe);
+  const std::string centred = vae.latent_mean.empty() ? fmt::format("(z - {})", vae.shift) : "(z - mean) / std";
+  report.property(&report, "latent.scaling", fmt::format("{} * {}", centred, vae.factor).c_str());
 }
 
 tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, const tf_latent_config* config,

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -19,6 +20,13 @@ struct Setup {
   bool decodes = true;
   uint64_t max_pixels = 0;  // a job has any size up to this area, with sides that are multiples of patch_pixels()
 };
+
+// Of each of Vae::weight_sets(). They are read at load, since the checkpoint's files may change later.
+inline std::map<Weights, RowStatistics> all_statistics(const Vae& vae) {
+  std::map<Weights, RowStatistics> all;
+  for (const Weights weights : vae.weight_sets()) all[weights] = vae.statistics(weights);
+  return all;
+}
 
 struct Needs {
   uint32_t precision = TF_PRECISION_FP32;  // the one that will be used
@@ -38,6 +46,7 @@ struct Encoding {
   uint32_t zero_rows = 0;
   float* rows = nullptr;  // [zero_rows + patches, row_width]
   StageSink stages;
+  Weights weights = Weights::kStored;  // one of Vae::weight_sets()
 };
 
 struct Decoding {
@@ -45,6 +54,7 @@ struct Decoding {
   const float* latent = nullptr;  // [height / scale, width / scale, latent_channels]
   float* picture = nullptr;       // [height, width, 3]: the last step's result as it is
   StageSink stages;
+  Weights weights = Weights::kStored;
 };
 
 class Runner {
@@ -60,7 +70,8 @@ class Runner {
 struct Target {
   // Reads no tensor and opens no device. Refuses a precision or a width that it has no kernel for.
   Needs (*plan)(const Vae& vae, const Setup& setup, const tf_target& target, const KernelSink& chosen);
-  // Takes from `device` all the memory that was planned, and no more later. `vae` outlives the runner.
+  // Takes from `device` all the memory that was planned, and no more later; nor does it read a tensor later.
+  // `vae` outlives the runner.
   std::unique_ptr<Runner> (*load)(const Vae& vae, const Setup& setup, const tf_device& device);
 
   static const Target& cpu();

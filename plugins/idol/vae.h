@@ -14,8 +14,11 @@ namespace tf::idol {
 
 inline constexpr double kNormEpsilon = 1e-6;
 
-// Every target computes with weights rounded to bf16, as Idol does. Planning must not call this.
-std::vector<float> rounded_values(const sdk::Vector& tensor);
+// Idol rounds every weight to bf16, and so do its recipes. Any other job takes them as they are stored.
+enum class Weights : uint8_t { kStored, kRounded };
+
+// Planning must not call this.
+std::vector<float> values_of(const sdk::Vector& tensor, Weights weights);
 
 struct Conv {
   Window window = Window::kSame;
@@ -80,11 +83,19 @@ struct Vae {
   double variance_epsilon = 0;
   double shift = 0;
   double factor = 1;
+  // [latent_channels], or empty. Some take (z - latent_mean) / latent_deviation * factor instead.
+  std::vector<double> latent_mean;
+  std::vector<double> latent_deviation;
+
+  bool is_bf16 = true;  // every tensor, so that rounding changes nothing
 
   uint32_t row_width() const { return latent_channels * patch * patch; }
   uint32_t patch_pixels() const { return scale * patch; }
+  bool takes_idol_recipes() const { return running_mean.size != 0; }
+  // A target holds one set of weights for each of these. The first is kStored.
+  std::vector<Weights> weight_sets() const;
   // Planning must not call this.
-  RowStatistics statistics() const;
+  RowStatistics statistics(Weights weights) const;
 };
 
 }  // namespace tf::idol

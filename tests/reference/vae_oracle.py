@@ -1,4 +1,4 @@
-"""A VAE as diffusers computes it, on weights rounded to bf16. Arrays are [height, width, channels]."""
+"""A VAE as diffusers computes it. Arrays are [height, width, channels]."""
 
 from __future__ import annotations
 
@@ -16,13 +16,18 @@ ZERO_ROWS = 5
 
 
 class Oracle:
-    """In float64 it is the gate's ruler. In bf16 it runs as Idol's own pipeline does."""
+    """In float64 it is the gate's ruler. In bf16 it runs as Idol's own pipeline does.
 
-    def __init__(self, folder: Path, dtype: torch.dtype = torch.float64, device: str = "cpu") -> None:
+    Idol's recipes take the weights `rounded` to bf16.
+    """
+
+    def __init__(
+        self, folder: Path, dtype: torch.dtype = torch.float64, device: str = "cpu", rounded: bool = False
+    ) -> None:
         kind = getattr(diffusers, diffusers.AutoencoderKL.load_config(folder)["_class_name"])
         model, loading = kind.from_pretrained(folder, low_cpu_mem_usage=False, output_loading_info=True)
         assert not any(loading.values()), loading
-        self.model = torch.nn.Module.to(torch.nn.Module.to(model, device, torch.bfloat16), dtype)
+        self.model = torch.nn.Module.to(torch.nn.Module.to(model, device, torch.bfloat16 if rounded else dtype), dtype)
         self.dtype, self.device = dtype, device
         self.stages: dict[str, np.ndarray] = {}  # of the last encoding
 
@@ -31,6 +36,9 @@ class Oracle:
         if self.patch == 2:
             self.mean = model.bn.running_mean
             self.deviation = torch.sqrt(model.bn.running_var + config.batch_norm_eps)
+        elif config.latents_mean:
+            self.mean = torch.tensor(config.latents_mean, dtype=dtype, device=device)
+            self.deviation = torch.tensor(config.latents_std, dtype=dtype, device=device) / config.scaling_factor
         else:
             self.mean, self.deviation = config.shift_factor or 0, 1 / config.scaling_factor
 

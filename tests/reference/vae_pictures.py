@@ -28,7 +28,8 @@ def cut_out(width: int, height: int, centre: tuple[float, float], radii: tuple[f
 
 
 def prepared_for_flux2(pixels: np.ndarray, max_pixels: int = 1024 * 1024) -> np.ndarray:
-    picture = Image.fromarray(pixels).convert("RGB")
+    given = Image.fromarray(pixels).convert("RGBA")
+    picture = Image.alpha_composite(Image.new("RGBA", given.size, "white"), given).convert("RGB")
     if picture.width * picture.height > max_pixels:
         scale = math.sqrt(max_pixels / (picture.width * picture.height))
         picture = picture.resize((int(picture.width * scale), int(picture.height * scale)), LANCZOS)

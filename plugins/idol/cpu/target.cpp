@@ -28,21 +28,24 @@ class CpuRunner final : public Runner {
  public:
   CpuRunner(const Vae& vae, const Setup& setup, const tf_device& device)
       : vae_(vae),
-        statistics_(vae.statistics()),
+        statistics_(all_statistics(vae)),
         rounds_to_bf16_(setup.precision == TF_PRECISION_BF16),
         places_(vae, setup),
         sizes_(vae, setup),
-        weights_(device, "vae weights", layout_id(setup).c_str(), places_.total * sizeof(T)),
+        weights_(device, "vae weights", layout_id(setup).c_str(), vae.weight_sets().size() * places_.total * sizeof(T)),
         workspace_(device, sizes_.total() * sizeof(T)),
         norm_scratch_(device, sizes_.norm_scratch * sizeof(double)),
         schedule_(device.target->threads),
         x_(workspace_.as<T>()),
         first_(x_ + sizes_.activation),
         second_(first_ + sizes_.activation) {
-    if (!weights_.filled()) load_weights();
+    if (weights_.filled()) return;
+    for (const Weights weights : vae.weight_sets()) load_weights(weights);
+    weights_.mark_filled();
   }
 
   void begin(const Encoding& job) override {
+    choose(job.weights);
     start({job.size, 3}, [pixels = job.pixels](size_t i) { return formula::pixel_value(pixels[i]); });
     add_steps(vae_.encoder, job.stages);
     const size_t width = vae_.row_width();
@@ -52,8 +55,8 @@ class CpuRunner final : public Runner {
                            vae_.patch,
                            x_,
                            job.noise,
-                           statistics_.mean.data(),
-                           statistics_.deviation.data(),
+                           statistics_.at(job.weights).mean.data(),
+                           statistics_.at(job.weights).deviation.data(),
                            job.rows + job.zero_rows * width};
     schedule_.add([job, width] { std::fill_n(job.rows, job.zero_rows * width, 0.0F); });
     schedule_.add(patches, width * kExpCost, [op](Range range) { op.write(range); });
@@ -62,6 +65,7 @@ class CpuRunner final : public Runner {
 
   void begin(const Decoding& job) override {
     const Size cells{job.size.width / vae_.scale, job.size.height / vae_.scale};
+    choose(job.weights);
     start({cells, vae_.latent_channels}, [latent = job.latent](size_t i) { return latent[i]; });
     add_steps(vae_.decoder, job.stages);
     add_for_each(shape_.values(), [x = x_, to = job.picture](size_t i) { to[i] = static_cast<float>(x[i]); });
@@ -71,25 +75,27 @@ class CpuRunner final : public Runner {
 
  private:
   static std::string layout_id(const Setup& setup) {
-    return "cpu panels 1, f" + std::to_string(8 * sizeof(T)) + (setup.encodes ? " encoder" : "") +
+    return "cpu panels 2, f" + std::to_string(8 * sizeof(T)) + (setup.encodes ? " encoder" : "") +
            (setup.decodes ? " decoder" : "");
   }
 
-  T* weights_of(const Conv& conv) const { return weights_.as<T>() + places_.convs.at(&conv); }
-  T* weights_of(const Norm& norm) const { return weights_.as<T>() + places_.norms.at(&norm); }
+  // The sets lie one after the other.
+  void choose(Weights weights) { set_ = weights_.as<T>() + static_cast<size_t>(weights) * places_.total; }
+  T* weights_of(const Conv& conv) const { return set_ + places_.convs.at(&conv); }
+  T* weights_of(const Norm& norm) const { return set_ + places_.norms.at(&norm); }
 
-  void load_weights() {
+  void load_weights(Weights weights) {
+    choose(weights);
     for (const auto& [conv, place] : places_.convs) {
       T* packed = weights_of(*conv);
-      const std::vector<float> weight = rounded_values(conv->weight);
+      const std::vector<float> weight = values_of(conv->weight, weights);
       pack_conv(packed, {0, panel_count(conv->outputs)}, weight.data(), conv->window, conv->inputs, conv->outputs);
-      std::ranges::copy(rounded_values(conv->bias), packed + packed_values(*conv));
+      std::ranges::copy(values_of(conv->bias, weights), packed + packed_values(*conv));
     }
     for (const auto& [norm, place] : places_.norms) {
-      std::ranges::copy(rounded_values(norm->gain), weights_of(*norm));
-      std::ranges::copy(rounded_values(norm->bias), weights_of(*norm) + norm->channels);
+      std::ranges::copy(values_of(norm->gain, weights), weights_of(*norm));
+      std::ranges::copy(values_of(norm->bias, weights), weights_of(*norm) + norm->channels);
     }
-    weights_.mark_filled();
   }
 
   template <typename Body>
@@ -220,7 +226,7 @@ class CpuRunner final : public Runner {
   }
 
   const Vae& vae_;
-  const RowStatistics statistics_;
+  const std::map<Weights, RowStatistics> statistics_;
   const bool rounds_to_bf16_;
   const WeightPlaces places_;
   const WorkspaceSizes sizes_;
@@ -228,6 +234,7 @@ class CpuRunner final : public Runner {
   sdk::DeviceBuffer workspace_;
   sdk::DeviceBuffer norm_scratch_;
   Schedule schedule_;
+  T* set_ = nullptr;  // of weights, for what is scheduled next
   // As they will be when all that is scheduled has run: the last result and its shape, and two spare activations.
   Shape shape_;
   T* x_;
@@ -242,7 +249,7 @@ Needs plan(const Vae& vae, const Setup& setup, const tf_target& /*target*/, cons
   const WorkspaceSizes sizes(vae, setup);
   // Without tensor cores, two bf16 terms would only be slower and less exact.
   return {setup.precision == TF_PRECISION_SPLIT ? uint32_t{TF_PRECISION_FP32} : setup.precision,
-          WeightPlaces(vae, setup).total * value_bytes,
+          vae.weight_sets().size() * WeightPlaces(vae, setup).total * value_bytes,
           sizes.total() * value_bytes + sizes.norm_scratch * sizeof(double)};
 }
 

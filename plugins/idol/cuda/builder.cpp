@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "plugins/idol/ops/conv/cuda.h"
+#include "sdk/formats/floats.h"
+#include "sdk/formats/loading.h"
 
 namespace tf::idol::cuda {
 namespace {
@@ -21,10 +23,32 @@ void require_kernel(const ConvShape& shape) {
                                        std::to_string(shape.outputs) + "; use --target cpu");
 }
 
+// How many bf16 values, of 8 significant bits each, add up to a weight exactly.
+uint32_t bf16_terms(sdk::Format format, Weights weights) {
+  if (weights == Weights::kRounded || format == sdk::Format::kBF16) return 1;
+  return format == sdk::Format::kF16 ? 2 : 3;
+}
+
+// What the larger terms leave of each value. Rounded to bf16, it is this term.
+std::vector<float> left_for_term(std::vector<float> values, uint32_t term) {
+  for (float& value : values) {
+    for (uint32_t larger = 0; larger < term; ++larger) value -= sdk::bf16_to_float(sdk::float_to_bf16(value));
+  }
+  return values;
+}
+
 }  // namespace
 
+std::function<std::vector<float>()> Builder::reader(const sdk::Vector& tensor, bool is_last) const {
+  return [&tensor, weights = weights_, device = is_last ? memory.releases_to : nullptr] {
+    std::vector<float> values = values_of(tensor, weights);
+    if (device != nullptr) sdk::release_stored(*device, tensor);
+    return values;
+  };
+}
+
 const float* Builder::weights(const sdk::Vector& tensor) {
-  return upload<float>(memory.weights, tensor.size, [&tensor] { return rounded_values(tensor); });
+  return upload<float>(memory.weights, tensor.size, reader(tensor));
 }
 
 Form Builder::form_for(const Conv& conv) const {
@@ -82,24 +106,32 @@ Value Builder::convolve(const Conv& conv, const Value& x, Destination to) {
   const ConvShape shape = shape_of(conv, x.shape.size);
   require_kernel(shape);
   Value y{to.values, output_shape(conv, x.shape)};
-  const ConvOutput out{weights(conv.bias), to.adds ? to.values : nullptr, to.values};
+  ConvOutput out{weights(conv.bias), to.adds ? to.values : nullptr, to.values};
   const double multiply_adds = static_cast<double>(y.shape.size.pixels()) * conv.weight.size;
 
   if (x.form != Form::kTerms) {
-    const auto pack = [shape, &conv] { return pack_fma_weights(shape, rounded_values(conv.weight)); };
+    const auto pack = [shape, read = reader(conv.weight)] { return pack_fma_weights(shape, read()); };
     const auto* picture = x.form == Form::kPicture ? static_cast<const uint8_t*>(x.data) : nullptr;
     const auto* packed = upload<float>(memory.weights, fma_weight_count(shape), pack);
     add_in_bands(fma_cost(multiply_adds), FmaConv{shape, x.floats(), picture, packed, out});
     return y;
   }
-  const auto pack = [shape, &conv] { return pack_split_weights(shape, rounded_values(conv.weight)); };
-  const auto* packed = upload<uint16_t>(memory.weights, split_weight_count(shape), pack);
-  SplitConv op{shape, static_cast<const uint16_t*>(x.data), packed, out, nullptr, arithmetic_.hopper};
-  if (to.summarised) {
-    y.patches = op.patches();
-    y.summaries = op.summaries = reuse<Summary>(kSums, size_t{y.patches} * conv.outputs);
+  // Tensor cores take bf16 weights, so wider ones need a pass for each term. The small ones come first.
+  for (uint32_t term = bf16_terms(conv.weight.format, weights_); term-- > 0;) {
+    const auto pack = [shape, term, read = reader(conv.weight, term == 0)] {
+      return pack_split_weights(shape, left_for_term(read(), term));
+    };
+    const auto* packed = upload<uint16_t>(memory.weights, split_weight_count(shape), pack);
+    SplitConv op{shape, static_cast<const uint16_t*>(x.data), packed, out, nullptr, arithmetic_.hopper};
+    if (term > 0) {
+      op.out.bias = upload<float>(memory.weights, conv.outputs, [] { return std::vector<float>(); });
+    } else if (to.summarised) {
+      y.patches = op.patches();
+      y.summaries = op.summaries = reuse<Summary>(kSums, size_t{y.patches} * conv.outputs);
+    }
+    add_in_bands(tensor_cost(2 * multiply_adds), op);
+    out.residual = to.values;
   }
-  add_in_bands(tensor_cost(2 * multiply_adds), op);
   return y;
 }
 

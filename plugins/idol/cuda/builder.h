@@ -29,6 +29,7 @@ struct Memory {
   sdk::Arena weights;  // their places are the same for every size of picture
   std::array<sdk::Arena, kRegions> regions;
   sdk::cuda::Blas* blas = nullptr;
+  const tf_device* releases_to = nullptr;  // if set, each upload is its tensor's last
 };
 
 // How a convolution's input is held.
@@ -60,8 +61,8 @@ struct Destination {
 
 class Builder : public sdk::StepBuilder {
  public:
-  Builder(Arithmetic arithmetic, const Memory& memory, const KernelSink& chosen = {})
-      : StepBuilder(sdk::Where::kCuda, chosen), memory(memory), arithmetic_(arithmetic) {}
+  Builder(Arithmetic arithmetic, Weights weights, const Memory& memory, const KernelSink& chosen = {})
+      : StepBuilder(sdk::Where::kCuda, chosen), memory(memory), arithmetic_(arithmetic), weights_(weights) {}
 
   Memory memory;
 
@@ -89,12 +90,15 @@ class Builder : public sdk::StepBuilder {
   Value convolve(const Conv& conv, const Value& x, Destination to);
 
  private:
+  // For an upload: gives the tensor's values, and with `is_last` is done with it.
+  std::function<std::vector<float>()> reader(const sdk::Vector& tensor, bool is_last = true) const;
   // Gives [means, scales], each of the norm's groups.
   const float* find_statistics(const Value& x, const Norm& norm);
   template <typename Op>
   void add_in_bands(double cost, Op op);
 
   const Arithmetic arithmetic_;
+  const Weights weights_;
 };
 
 // Adds attention's result to x, in place. It uses the regions `spare` and kHidden.

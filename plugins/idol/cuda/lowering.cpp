@@ -106,9 +106,9 @@ class Lowering {
 
   void make_rows(const Vae& vae, const Encoding& job) {
     sdk::Arena& weights = build_.memory.weights;
-    const auto* mean = build_.upload<float>(weights, vae.row_width(), [&vae] { return vae.statistics().mean; });
-    const auto* deviation =
-        build_.upload<float>(weights, vae.row_width(), [&vae] { return vae.statistics().deviation; });
+    const auto statistics = [&vae, set = job.weights] { return vae.statistics(set); };
+    const auto* mean = build_.upload<float>(weights, vae.row_width(), [=] { return statistics().mean; });
+    const auto* deviation = build_.upload<float>(weights, vae.row_width(), [=] { return statistics().deviation; });
     float* noise = build_.reuse(kHidden, x_.shape.values() / 2);
     if (job.noise != nullptr) send(job.noise, noise, x_.bytes() / 2);
     const auto patches = static_cast<uint32_t>(x_.shape.size.pixels() / (vae.patch * vae.patch));

@@ -1,6 +1,7 @@
 #include "plugins/idol/target.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "plugins/idol/cuda/builder.h"
@@ -26,35 +27,47 @@ Arithmetic arithmetic_for(const Setup& setup, const tf_target& target) {
 
 // The jobs that need the most are a strip one patch high, whose tiles are the emptiest.
 template <typename Job>
-Job largest_job(const Vae& vae, const Setup& setup) {
+Job largest_job(const Vae& vae, const Setup& setup, Weights weights) {
   if (setup.max_pixels > kMostPixels) {
     throw Error(TF_UNSUPPORTED, "the CUDA target takes pictures of at most " + std::to_string(kMostPixels) + " pixels");
   }
   const uint32_t side = vae.patch_pixels();
-  return {.size = {std::max<uint32_t>(setup.max_pixels / side / side, 1) * side, side}, .stages = {}};
+  return {
+      .size = {std::max<uint32_t>(setup.max_pixels / side / side, 1) * side, side}, .stages = {}, .weights = weights};
 }
 
 struct Sizes {
   Sizes(const Vae& vae, const Setup& setup, Arithmetic arithmetic, const KernelSink& chosen = {}) {
     const auto measure = [&](const auto& job) {
-      Builder build(arithmetic, {}, chosen);
+      Builder build(arithmetic, job.weights, {}, chosen);
       lower(build, vae, job);
       for (size_t i = 0; i < kRegions; ++i) regions[i] = std::max(regions[i], build.memory.regions[i].peak());
       return build.memory.weights.peak();
     };
-    if (setup.encodes) encoder_weights = measure(largest_job<Encoding>(vae, setup));
-    if (setup.decodes) decoder_weights = measure(largest_job<Decoding>(vae, setup));
+    for (const Weights set : vae.weight_sets()) {
+      if (setup.encodes) encoder_weights[set] = measure(largest_job<Encoding>(vae, setup, set));
+      if (setup.decodes) decoder_weights[set] = measure(largest_job<Decoding>(vae, setup, set));
+    }
   }
 
   size_t workspace() const { return std::reduce(regions.begin(), regions.end()); }
+  size_t weights() const {
+    size_t total = 0;
+    for (const auto& [set, bytes] : encoder_weights) total += bytes;
+    for (const auto& [set, bytes] : decoder_weights) total += bytes;
+    return total;
+  }
 
-  size_t encoder_weights = 0;
-  size_t decoder_weights = 0;
+  std::map<Weights, size_t> encoder_weights;
+  std::map<Weights, size_t> decoder_weights;
   std::array<size_t, kRegions> regions{};
 };
 
 // To be changed with any weight's packing, or with their order.
-const char* layout_id(Arithmetic arithmetic) { return arithmetic.split ? "idol-cuda-split/1" : "idol-cuda-fp32/1"; }
+std::string layout_id(Arithmetic arithmetic, Weights weights) {
+  return std::string(arithmetic.split ? "idol-cuda-split/2" : "idol-cuda-fp32/2") +
+         (weights == Weights::kRounded ? " rounded" : "");
+}
 
 class CudaRunner final : public Runner {
  public:
@@ -65,30 +78,34 @@ class CudaRunner final : public Runner {
         queue_{static_cast<cudaStream_t>(device.stream(&device, 0)), device.target->compute_capability >= 90,
                arithmetic_.hopper},
         workspace_(device, sizes_.workspace()),
-        blas_(device),
-        encoder_weights_(device, "idol.encoder", layout_id(arithmetic_), sizes_.encoder_weights),
-        decoder_weights_(device, "idol.decoder", layout_id(arithmetic_), sizes_.decoder_weights) {
+        blas_(device) {
     sdk::cuda::Staging staging(device, queue_.stream);
-    const auto load = [&](const auto& job, sdk::DeviceBuffer& weights) {
-      fill_once(device, weights, built(job, weights).uploads, staging);
+    const std::vector<Weights> sets = vae.weight_sets();
+    const auto load = [&](const auto& job, const char* name, size_t bytes, sdk::DeviceBuffer& weights) {
+      weights = sdk::DeviceBuffer(device, name, layout_id(arithmetic_, job.weights).c_str(), bytes);
+      fill_once(device, weights, built(job, weights, job.weights == sets.back() ? &device : nullptr).uploads, staging);
     };
-    if (setup.encodes) load(largest_job<Encoding>(vae, setup), encoder_weights_);
-    if (setup.decodes) load(largest_job<Decoding>(vae, setup), decoder_weights_);
+    for (const auto& [set, bytes] : sizes_.encoder_weights) {
+      load(largest_job<Encoding>(vae, setup, set), "idol.encoder", bytes, encoder_weights_[set]);
+    }
+    for (const auto& [set, bytes] : sizes_.decoder_weights) {
+      load(largest_job<Decoding>(vae, setup, set), "idol.decoder", bytes, decoder_weights_[set]);
+    }
   }
 
   ~CudaRunner() override { static_cast<void>(cudaStreamSynchronize(queue_.stream)); }
 
-  void begin(const Encoding& job) override { start(job, encoder_weights_); }
-  void begin(const Decoding& job) override { start(job, decoder_weights_); }
+  void begin(const Encoding& job) override { start(job, encoder_weights_.at(job.weights)); }
+  void begin(const Decoding& job) override { start(job, decoder_weights_.at(job.weights)); }
   bool step() override { return turns_.take(queue_); }
 
  private:
   template <typename Job>
-  Builder built(const Job& job, const sdk::DeviceBuffer& weights) {
-    Memory memory{.weights = sdk::Arena(weights.data()), .regions = {}, .blas = &blas_};
+  Builder built(const Job& job, const sdk::DeviceBuffer& weights, const tf_device* releases_to = nullptr) {
+    Memory memory{.weights = sdk::Arena(weights.data()), .regions = {}, .blas = &blas_, .releases_to = releases_to};
     sdk::Arena whole(workspace_.data());
     for (size_t i = 0; i < kRegions; ++i) memory.regions[i] = sdk::Arena(whole.take<std::byte>(sizes_.regions[i]));
-    Builder build(arithmetic_, memory);
+    Builder build(arithmetic_, job.weights, memory);
     lower(build, vae_, job);
     return build;
   }
@@ -111,8 +128,8 @@ class CudaRunner final : public Runner {
   const Queue queue_;
   sdk::DeviceBuffer workspace_;
   sdk::cuda::Blas blas_;
-  sdk::DeviceBuffer encoder_weights_;
-  sdk::DeviceBuffer decoder_weights_;
+  std::map<Weights, sdk::DeviceBuffer> encoder_weights_;
+  std::map<Weights, sdk::DeviceBuffer> decoder_weights_;
   sdk::cuda::Turns turns_{kTurnMilliseconds};
 };
 
@@ -128,8 +145,7 @@ Needs plan(const Vae& vae, const Setup& setup, const tf_target& target, const Ke
     chosen("group norm", "two passes, norm_apply");
     chosen("attention", "cuBLASLt in fp32, softmax_rows");
   }
-  return {setup.precision, sizes.encoder_weights + sizes.decoder_weights,
-          sizes.workspace() + sdk::cuda::Blas::kWorkspaceBytes};
+  return {setup.precision, sizes.weights(), sizes.workspace() + sdk::cuda::Blas::kWorkspaceBytes};
 }
 
 std::unique_ptr<Runner> load(const Vae& vae, const Setup& setup, const tf_device& device) {

@@ -64,6 +64,13 @@ void change_colours(Bitmap& picture, const Change& change) {
 uint8_t times_alpha(int colour, int alpha) { return (colour * alpha + 127) / 255; }
 uint8_t over_alpha(int colour, int alpha) { return alpha == 0 ? colour : std::min(255 * colour / alpha, 255); }
 
+Bitmap without_alpha(Bitmap picture) {
+  if (picture.channels == 3) return picture;
+  Bitmap colours(picture.size, 3);
+  for (uint64_t i = 0; i < picture.size.pixels(); ++i) std::copy_n(&picture.bytes[4 * i], 3, &colours.bytes[3 * i]);
+  return colours;
+}
+
 }  // namespace
 
 Bitmap resized(Bitmap picture, Size size) {
@@ -101,11 +108,9 @@ Bitmap over_black(Bitmap picture) {
   return without_alpha(std::move(picture));
 }
 
-Bitmap without_alpha(Bitmap picture) {
-  if (picture.channels == 3) return picture;
-  Bitmap colours(picture.size, 3);
-  for (uint64_t i = 0; i < picture.size.pixels(); ++i) std::copy_n(&picture.bytes[4 * i], 3, &colours.bytes[3 * i]);
-  return colours;
+Bitmap over_white(Bitmap picture) {
+  change_colours(picture, [](int colour, int alpha) { return times_alpha(colour, alpha) + 255 - alpha; });
+  return without_alpha(std::move(picture));
 }
 
 }  // namespace tf::idol

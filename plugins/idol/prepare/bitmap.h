@@ -25,6 +25,6 @@ Bitmap resized(Bitmap picture, Size size);
 Bitmap cropped(const Bitmap& picture, int64_t left, int64_t top, Size size);
 // RGB, from RGBA.
 Bitmap over_black(Bitmap picture);
-Bitmap without_alpha(Bitmap picture);
+Bitmap over_white(Bitmap picture);
 
 }  // namespace tf::idol

@@ -68,7 +68,7 @@ std::pair<int64_t, uint32_t> stretch_about(int64_t first, int64_t last, double h
 
 Bitmap centred_cut_out(Bitmap picture, double margin) {
   if (!has_transparency(picture)) {
-    if (picture.size == kIdolSize) return without_alpha(std::move(picture));
+    if (picture.size == kIdolSize) return over_black(std::move(picture));
     sdk::refuse_call(
         "Idol needs a cut-out, and this {}x{} picture has no transparency: remove its background and save it with "
         "alpha, or give an already prepared picture of {}x{}",

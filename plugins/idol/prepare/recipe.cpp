@@ -20,9 +20,9 @@ constexpr uint32_t kIdolZeroRows = 5;
 
 constexpr Recipe kPlain;
 constexpr Recipe kIdolRecipes[] = {
-    {"idol", Framing::kCutOut, 1.2, true, kIdolZeroRows},
-    {"idol-real", Framing::kCutOut, 1.7, true, kIdolZeroRows},
-    {kPreparedRecipe, Framing::kAsItIs, 0, true, kIdolZeroRows},
+    {"idol", Framing::kCutOut, 1.2, true, kIdolZeroRows, Weights::kRounded},
+    {"idol-real", Framing::kCutOut, 1.7, true, kIdolZeroRows, Weights::kRounded},
+    {kPreparedRecipe, Framing::kAsItIs, 0, true, kIdolZeroRows, Weights::kRounded},
 };
 
 uint32_t side_step(const Vae& vae) { return std::max(16U, vae.patch_pixels()); }
@@ -51,7 +51,7 @@ Size fitted_size(Size size, const Vae& vae, uint64_t max_pixels) {
 
 }  // namespace
 
-bool takes_idol_recipes(const Vae& vae) { return vae.running_mean.size != 0; }
+Weights weights_for(const Recipe& recipe, const Vae& vae) { return vae.is_bf16 ? Weights::kStored : recipe.weights; }
 
 const Recipe& find_recipe(const char* name, const Vae& vae) {
   if (name == nullptr || *name == '\0') return kPlain;
@@ -61,7 +61,7 @@ const Recipe& find_recipe(const char* name, const Vae& vae) {
     for (const Recipe& other : kIdolRecipes) known += fmt::format("{}{}", known.empty() ? "" : ", ", other.name);
     refuse_call("there is no recipe \"{:.40}\"; there are {}", name, known);
   }
-  if (!takes_idol_recipes(vae)) refuse_call("Idol's rows come from FLUX.2's VAE, and this is a {}", vae.family);
+  if (!vae.takes_idol_recipes()) refuse_call("Idol's rows come from FLUX.2's VAE, and this is a {}", vae.family);
   return *recipe;
 }
 
@@ -90,7 +90,7 @@ Bitmap prepared(const Recipe& recipe, Bitmap picture, const Vae& vae, uint64_t m
   if (recipe.framing == Framing::kCutOut) return centred_cut_out(std::move(picture), recipe.margin);
   if (recipe.framing == Framing::kAsItIs) return over_black(std::move(picture));
   const Size scaled = within_area(picture.size, max_pixels);
-  return cropped(resized(without_alpha(std::move(picture)), scaled), (scaled.width - size.width) / 2,
+  return cropped(resized(over_white(std::move(picture)), scaled), (scaled.width - size.width) / 2,
                  (scaled.height - size.height) / 2, size);
 }
 

@@ -24,11 +24,13 @@ struct Recipe {
   double margin = 0;
   bool samples = false;
   uint32_t zero_rows = 0;
+  Weights weights = Weights::kStored;
 };
 
 // A null or empty name means the plain one.
 const Recipe& find_recipe(const char* name, const Vae& vae);
-bool takes_idol_recipes(const Vae& vae);
+// One of vae.weight_sets().
+Weights weights_for(const Recipe& recipe, const Vae& vae);
 
 // Refuses a size that the VAE cannot take as it is.
 void check_size(Size size, const Vae& vae, uint64_t max_pixels);

@@ -1,6 +1,8 @@
 """Bad input to encode and decode; plan; verify."""
 
 import json
+import os
+import re
 import resource
 import shutil
 import signal
@@ -15,7 +17,7 @@ from safetensors.numpy import save_file
 
 from reference import vae_standin
 from reference.vae_pictures import scene
-from reference.vae_standin import SD, SPECK, toy
+from reference.vae_standin import FLUX1, SD, SDXL, SPECK, toy
 
 
 def refusal(cli, *arguments):
@@ -97,6 +99,9 @@ def test_a_checkpoint_that_is_no_vae(cli, bundled_model):
         ("encoder.down_blocks.2.resnets.0.norm2.bias", None, "down_blocks.2.resnets.0.norm2.bias is missing"),
         ("quant_conv.weight", None, "quant_conv.weight is missing"),
         ("bn.running_var", torch.ones(32), "bn.running_var has shape [32], but [128] was expected"),
+        ("encoder.down_blocks.1.attentions.0.to_q.weight", torch.ones(4, 4), "would not be computed"),
+        ("decoder.up_blocks.0.resnets.2.conv1.weight", torch.ones(4, 4, 3, 3), "would not be computed"),
+        ("encoder.mid_block.attentions.0.to_q.bias", torch.ones(4), "would not be computed"),
         ("encoder.conv_in.bias", torch.ones(4, dtype=torch.int8), "encoder.conv_in.bias is I8"),
         ("encoder.conv_in.bias", torch.full((4,), torch.nan), "are the weights damaged?"),
     ],
@@ -105,6 +110,17 @@ def test_a_damaged_checkpoint(cli, name, tensor, message):
     tensors = {key: value for key, value in (vae_standin.draw(SPECK) | {name: tensor}).items() if value is not None}
     model = vae_standin.write(SPECK, tensors, cli.folder / "damaged")
     assert message in refusal(cli, "encode", "--model", model, cli.save_picture(scene(64, 64)))
+
+
+@pytest.mark.parametrize(("vae", "factor"), [(SDXL, 0.13025), (FLUX1, 0.3611)])
+def test_rows_are_not_scaled_by_a_guess(cli, vae, factor):
+    model = vae_standin.write(toy(vae), vae_standin.draw(toy(vae)), cli.folder / "vae")
+    pixels = scene(64, 64)
+    rows = cli.encode(model, pixels)["rows"]
+    (model / "config.json").unlink()
+    offered = re.findall(r"{.*?}", refusal(cli, "encode", "--model", model, "picture.png"))
+    (model / "config.json").write_text(next(text for text in offered if str(factor) in text))
+    np.testing.assert_array_equal(cli.encode(model, pixels)["rows"], rows)
 
 
 def test_a_sibling_makes_no_rows_for_idol(cli):
@@ -197,10 +213,19 @@ def test_split_on_the_cpu_says_that_it_is_fp32(cli, speck_vae):
 
 def test_verify_runs_the_gate(cli, toy_vae, speck_vae, target):
     picture = ["--picture", cli.save_picture(scene(80, 64))]
-    for model, flags, checks in ((speck_vae, [], 5), (toy_vae, picture, 4)):
+    for model, flags, checks in ((speck_vae, [], 5 + 4), (toy_vae, picture, 4)):
         report = cli.succeed("verify", "--model", model, "--target", target, *flags)
-        assert report.count(" ok: ") == checks * (2 if target == "cuda" else 1), report
+        assert report.count(" ok: ") == checks * (2 if target == "cuda" else 1) + 2, report
         assert "Faults: 0." in report
+
+
+def test_verify_faults_a_plugin_that_rounds_its_weights(cli, speck_vae):
+    environment = os.environ | {"TF_ROUNDING_WRAPS": str(cli.build_dir / "plugins" / "idol.so")}
+    command = [cli.build_dir / "bin/tf-host", "verify", "--model", speck_vae, "--engine", "rounding", "--target", "cpu"]
+    command += ["--plugin", cli.build_dir / "tests/bin/rounding"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    faults = [line.split()[0] for line in done.stdout.splitlines() if "FAULT" in line]
+    assert (done.returncode, faults) == (1, ["matrices"]), done.stdout + done.stderr
 
 
 def test_verify_faults_weights_that_are_not_finite(cli):

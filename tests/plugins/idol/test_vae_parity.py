@@ -1,14 +1,21 @@
 """The VAE against diffusers in float64. With -s, the errors are printed stage by stage."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import snapshot_download
+from safetensors.torch import load_file, save_file
 
 from reference import vae_standin
 from reference.vae_gate import WORST_ROW_BOUNDS, distance, gate_faults
 from reference.vae_oracle import ZERO_ROWS, Oracle
 from reference.vae_pictures import scene
 from reference.vae_standin import FLUX1, FLUX2, SD, SDXL, SMALL_DECODER, TOY, toy
+
+PIPELINE = "first_stage_model."
 
 
 class Truth:
@@ -18,7 +25,7 @@ class Truth:
         self.folder = folder
         self.pixels = scene(width, height)
         self.noise = np.random.default_rng(1).standard_normal((height // 8, width // 8, 32), np.float32)
-        oracle = Oracle(folder, device=device)
+        oracle = Oracle(folder, device=device, rounded=True)
         self.rows = oracle.encode(self.pixels, self.noise)
         self.stages = oracle.stages
         self.decoded = oracle.decode(self.rows, width, height)
@@ -71,7 +78,7 @@ def test_attention_over_several_slices(cli, tmp_path, target):
 
 
 def test_the_stand_in_would_show_flat_attention(toy_truth):
-    oracle = Oracle(toy_truth.folder)
+    oracle = Oracle(toy_truth.folder, rounded=True)
     for parameter in oracle.model.encoder.mid_block.attentions[0].to_q.parameters():
         parameter.data.zero_()
     flat = oracle.encode(toy_truth.pixels, toy_truth.noise)
@@ -79,25 +86,58 @@ def test_the_stand_in_would_show_flat_attention(toy_truth):
 
 
 @pytest.mark.parametrize(
-    ("vae", "layout", "dtype", "prefix"),
+    ("vae", "layout", "dtype", "prefix", "beside"),
     [
-        pytest.param(TOY, "native", "BF16", "", id="FLUX.2"),
-        pytest.param(toy(SMALL_DECODER), "native", "F32", "", id="small decoder"),
-        pytest.param(toy(FLUX1), "diffusers", "BF16", "", id="FLUX.1"),
-        pytest.param(toy(FLUX1), "native", "F32", "vae.", id="FLUX.1 without a config"),
-        pytest.param(toy(SD), "legacy", "F32", "", id="SD"),
-        pytest.param(toy(SD), "native", "F16", "first_stage_model.", id="SD without a config"),
-        pytest.param(toy(SDXL), "diffusers", "F16", "", id="SDXL"),
+        pytest.param(TOY, "native", "BF16", "", None, id="FLUX.2"),
+        pytest.param(toy(SMALL_DECODER), "native", "F32", "", None, id="small decoder"),
+        pytest.param(toy(FLUX1), "diffusers", "BF16", "", None, id="FLUX.1"),
+        pytest.param(toy(FLUX1), "native", "F32", "vae.", None, id="FLUX.1 without a config"),
+        pytest.param(toy(SD), "legacy", "F32", "", None, id="SD"),
+        pytest.param(toy(SD), "native", "F16", PIPELINE, "cond_stage_model.x", id="SD's pipeline"),
+        pytest.param(toy(SDXL), "diffusers", "F16", "", None, id="SDXL"),
+        pytest.param(toy(SDXL), "native", "F16", PIPELINE, "conditioner.embedders.1.model.x", id="SDXL's pipeline"),
     ],
 )
-def test_a_round_trip_in_each_layout(cli, tmp_path, target, vae, layout, dtype, prefix):
+def test_a_round_trip_in_each_layout(cli, tmp_path, target, vae, layout, dtype, prefix, beside):
     tensors = vae_standin.draw(vae, 2, dtype)
     oracle = Oracle(vae_standin.write(vae, tensors, tmp_path / "oracle"))
     model = vae_standin.write(vae, tensors, tmp_path / "model", layout, prefix)
-    pixels = scene(64, 80)
+    if beside:
+        save_file(load_file(model) | {beside: torch.ones(1)}, model)
+    check_round_trip(cli, model, oracle, target)
+
+
+def check_round_trip(cli, model, oracle, target, precision="fp32", size=(64, 80)):
+    pixels = scene(*size)
     rows = oracle.encode(pixels)
-    assert distance(cli.encode(model, pixels, "--target", target)["rows"], rows).worst_row <= WORST_ROW_BOUNDS["fp32"]
-    assert_same_picture(cli.decode(model, "--target", target), oracle.decode(rows, 64, 80))
+    flags = ["--target", target, "--precision", precision]
+    found = distance(cli.encode(model, pixels, *flags)["rows"], rows)
+    print(precision, found)
+    assert found.worst_row <= WORST_ROW_BOUNDS[precision]
+    assert_same_picture(cli.decode(model, *flags), oracle.decode(rows, *size))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("portable", ["0", "1"])
+@pytest.mark.parametrize("dtype", ["F32", "F16"])
+def test_split_does_not_round_wide_weights(cli, tmp_path, monkeypatch, dtype, portable):
+    monkeypatch.setenv("TF_PORTABLE_KERNELS", portable)
+    model = vae_standin.write(TOY, vae_standin.draw(TOY, 2, dtype), tmp_path / "model")
+    check_round_trip(cli, model, Oracle(model), "cuda", "split")
+
+
+def test_a_mean_and_a_deviation_for_each_channel(cli, tmp_path, target):
+    model = vae_standin.write(toy(SDXL), vae_standin.draw(toy(SDXL)), tmp_path / "model")
+    config = toy(SDXL).config() | {"latents_mean": [-1.5, 1.25, 2, 0.5], "latents_std": [8, 5.5, 6.5, 5]}
+    (model / "config.json").write_text(json.dumps(config))
+    check_round_trip(cli, model, Oracle(model), target)
+
+
+@pytest.mark.hub
+def test_a_published_vae(cli, target):
+    model = Path(snapshot_download("stabilityai/sd-vae-ft-mse", allow_patterns=["*.json", "*.safetensors"]))
+    for precision in WORST_ROW_BOUNDS if target == "cuda" else ["fp32"]:
+        check_round_trip(cli, model, Oracle(model), target, precision, (160, 128))
 
 
 @pytest.fixture(scope="module")

@@ -20,13 +20,22 @@ def prepare(cli, model, pixels, *flags):
         pytest.param(scene(331, 207), 20_000, id="scaled"),
         pytest.param(scene(129, 700), 90_000, id="scaled a little"),
         pytest.param(scene(900, 700), 4096, id="scaled much"),
-        pytest.param(cut_out(200, 150, (0.5, 0.5), (0.3, 0.3)), 10_000, id="alpha is dropped"),
+        pytest.param(cut_out(200, 150, (0.5, 0.5), (0.3, 0.3)), 10_000, id="over white"),
     ],
 )
 def test_flux2(cli, speck_vae, pixels, max_pixels):
     prepared, rows = prepare(cli, speck_vae, pixels, "--max-pixels", max_pixels)
     np.testing.assert_array_equal(prepared, prepared_for_flux2(pixels, max_pixels))
     assert rows.shape == (prepared.size // 3 // 256, 128)
+
+
+def test_what_was_made_transparent_stays_hidden(cli, speck_vae):
+    first = np.dstack([scene(96, 64), np.tile(np.arange(0, 288, 3).clip(32, 287) - 32, (64, 1))]).astype(np.uint8)
+    second = first.copy()
+    second[first[..., 3] == 0, :3] ^= 255
+    prepared, rows = prepare(cli, speck_vae, first)
+    np.testing.assert_array_equal(prepared, prepared_for_flux2(first))
+    np.testing.assert_array_equal(prepare(cli, speck_vae, second)[1], rows)
 
 
 def test_the_area_is_capped_unless_a_flag_raises_it(cli, speck_vae):

@@ -10,6 +10,8 @@ import pytest
 from PIL import Image
 
 from reference.server import Server
+from reference.vae_gate import WORST_ROW_BOUNDS, distance
+from reference.vae_oracle import Oracle
 from reference.vae_pictures import cut_out, scene
 
 ENCODE, DECODE = "/v1/images/encode", "/v1/images/decode"
@@ -133,3 +135,13 @@ def test_a_swap_keeps_the_rows(build_dir, tmp_path, speck_vae, target):
         server.post("/v1/plugins/reload")
         assert server.get("/v1/plugins") != plugins
         assert server.post(ENCODE, image=SMALL) == before
+
+
+def test_each_recipe_gets_its_own_weights(server, toy_vae):
+    pixels = scene(64, 64)
+    noise = np.zeros((8, 8, 32), np.float32)
+    plain = Oracle(toy_vae).encode(pixels)
+    idol = Oracle(toy_vae, rounded=True).encode(pixels, noise)
+    for fields, rows in [({}, plain), ({"recipe": "idol-prepared", "noise": as_json(noise)}, idol), ({}, plain)]:
+        reply = server.post(ENCODE, model="toy", image=data_url(pixels), **fields)
+        assert distance(rows_of(reply), rows).worst_row <= WORST_ROW_BOUNDS["fp32"]
