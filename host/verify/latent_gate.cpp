@@ -9,6 +9,7 @@
 
 #include "core/models/latent/model.h"
 #include "host/verify/sections.h"
+#include "host/verify/stored_weights.h"
 
 namespace tf::host {
 namespace {
@@ -16,14 +17,18 @@ namespace {
 using verification::Report;
 
 constexpr core::PictureSize kOwnPictureSize{256, 192};
+constexpr core::PictureSize kSmallPictureSize{64, 64};
 constexpr int kRepeats = 5;
 // The gate allows this many times the distance of a run in bf16.
 constexpr double kAllowance = 2;
 
+// That alone would pass products in fp16, so each precision has a bound on its worst row too.
+double worst_row_bound(uint32_t precision) { return precision == TF_PRECISION_FP32 ? 2e-5 : 1e-4; }
+
 // Slopes, hard edges and grain.
-core::Picture own_picture() {
-  const auto [width, height] = kOwnPictureSize;
-  core::Picture picture{kOwnPictureSize, 3, {}};
+core::Picture own_picture(core::PictureSize size) {
+  const auto [width, height] = size;
+  core::Picture picture{size, 3, {}};
   std::minstd_rand grain;
   for (uint32_t y = 0; y < height; ++y) {
     for (uint32_t x = 0; x < width; ++x) {
@@ -98,12 +103,12 @@ void check_encoder(Report& report, core::LatentModel& model, core::EncodeJob job
   }
   const core::FloatTensor& rows = encoded.latent.rows;
   const Distance ours = distance(rows, ruler.latent.rows, ruler.leading_rows);
-  const auto gate = [&](const char* label, double found, double in_bf16) {
-    report.check(label, found <= kAllowance * in_bf16,
-                 fmt::format("{:.2e}, limit {:.2e}", found, kAllowance * in_bf16));
+  const auto gate = [&](const char* label, double found, double limit) {
+    report.check(label, found <= limit, fmt::format("{:.2e}, limit {:.2e}", found, limit));
   };
-  gate("worst row", ours.worst_row, yardsticks.bf16.worst_row);
-  gate("1 - cos", ours.cosine, yardsticks.bf16.cosine);
+  gate("worst row", ours.worst_row,
+       std::min(kAllowance * yardsticks.bf16.worst_row, worst_row_bound(model.plan().needs.precision)));
+  gate("1 - cos", ours.cosine, kAllowance * yardsticks.bf16.cosine);
   if (ruler.leading_rows != 0) {
     const std::span leading(rows.values.data(), ruler.leading_rows * rows.shape.back());
     report.check("leading rows", std::ranges::all_of(leading, [](float value) { return value == 0; }),
@@ -128,24 +133,12 @@ void check_decoder(Report& report, core::LatentModel& model, const Yardsticks& y
   report.check("decoder", worst <= 1, fmt::format("off by at most {} of 255, limit 1", worst));
 }
 
-}  // namespace
-
-bool run_latent_gate(const core::PluginRegistry& registry, core::ModelOptions options,
-                     std::optional<core::EncodeJob> job, std::FILE* out) {
-  if (!job) options.latent.max_pixels = uint64_t{kOwnPictureSize.width} * kOwnPictureSize.height;
-  const core::LatentPlan plan = core::plan_latent(registry, options);
-  if (!job) job = {own_picture(), plan.report.property(TF_PROPERTY_SAMPLING_RECIPE), {}, {}};
-  job->keeps_stages = true;
-
-  Report report(out);
-  report.section("tf-host verify", [&] {
-    verification::describe_machine(report, plan.target, *plan.plugin);
-    report.note("model", fmt::format("{} ({})", plan.name, plan.family));
-    verification::describe_weights(report, plan.report);
-  });
+void run_gate(Report& report, const core::PluginRegistry& registry, core::ModelOptions options, core::EncodeJob job) {
+  job.keeps_stages = true;
+  const std::string recipe = job.recipe.empty() ? "with no recipe" : "with recipe " + job.recipe;
   std::optional<Yardsticks> yardsticks;
-  report.section("Yardsticks, on the CPU", [&] {
-    yardsticks = measure_yardsticks(registry, options, *job);
+  report.section("Yardsticks, on the CPU, " + recipe, [&] {
+    yardsticks = measure_yardsticks(registry, options, job);
     const core::PictureSize size = yardsticks->decoded.size;
     report.note("float64", fmt::format("a picture of {}x{}", size.width, size.height));
     report.note("bf16",
@@ -159,9 +152,39 @@ bool run_latent_gate(const core::PluginRegistry& registry, core::ModelOptions op
       if (model.plan().needs.precision != precision) {
         return report.untested("gate", fmt::format("this target uses {} in its place", model.plan().precision()));
       }
-      check_encoder(report, model, *job, *yardsticks);
+      check_encoder(report, model, job, *yardsticks);
       check_decoder(report, model, *yardsticks);
     });
+  }
+}
+
+}  // namespace
+
+bool run_latent_gate(const core::PluginRegistry& registry, core::ModelOptions options,
+                     std::optional<core::EncodeJob> job, std::FILE* out) {
+  if (!job) options.latent.max_pixels = uint64_t{kOwnPictureSize.width} * kOwnPictureSize.height;
+  const core::LatentPlan plan = core::plan_latent(registry, options);
+  const bool has_wide_weights =
+      std::ranges::any_of(plan.report.formats, [](const core::FormatUse& use) { return use.format != "BF16"; });
+
+  Report report(out);
+  report.section("tf-host verify", [&] {
+    verification::describe_machine(report, plan.target, *plan.plugin);
+    report.note("model", fmt::format("{} ({})", plan.name, plan.family));
+    verification::describe_weights(report, plan.report);
+  });
+  if (job) {
+    run_gate(report, registry, options, std::move(*job));
+  } else {
+    // A recipe may round the weights, so it does not stand for the plain one.
+    const std::string recipe = plan.report.property(TF_PROPERTY_SAMPLING_RECIPE);
+    if (!recipe.empty()) run_gate(report, registry, options, {own_picture(kOwnPictureSize), recipe, {}, {}});
+    if (recipe.empty() || has_wide_weights)
+      run_gate(report, registry, options, {own_picture(kOwnPictureSize), {}, {}, {}});
+  }
+  if (has_wide_weights) {
+    report.section("Weights as they are stored",
+                   [&] { verification::check_stored_weights(report, plan, options, own_picture(kSmallPictureSize)); });
   }
   return report.conclude();
 }
