@@ -39,13 +39,15 @@ class Builder : public StepBuilder {
 
   const Limits limits;
   Program program;
-  std::vector<Steps> blocks;  // the model's so far, which a drafter may add to
+  std::vector<Steps> blocks;      // the model's so far, which a drafter may add to
+  uint32_t recurrent_states = 0;  // how many have been asked for
   // These hold for what is added next.
   float norm_epsilon = 0;
   std::string stage_prefix;
   bool in_drafter = false;
 
-  // ---- Weights. A matrix that is asked for again, as a tied head is, is placed once.
+  // ---- Weights. A matrix that is asked for again, as a tied head is, is placed once. On CUDA the next build
+  // is lent the packed matrices if their names, formats and shapes are equal, so rename one whose values you change.
 
   PackedMatrix pack(const Matrix& matrix);
   // For matrices of which a round reads only a part: an embedding table, or experts, all of one shape and format.
@@ -55,7 +57,8 @@ class Builder : public StepBuilder {
   // `make` is called when the model is loaded, and may read weights.
   const float* floats(uint32_t size, std::function<std::vector<float>()> make);
 
-  // ---- Activations, for max_rows rows or `per_row` times as many. They last until the block ends.
+  // ---- Activations, for max_rows rows or `per_row` times as many. They start as garbage, which a
+  // Rowwise with no input clears, and last until the block ends.
 
   Rows rows(uint32_t width, size_t per_row = 1) { return rows_in(scratch, width, max_rows * per_row); }
   Operand operand(uint32_t width, size_t per_row = 1) { return operand_in(scratch, width, max_rows * per_row); }
@@ -82,7 +85,7 @@ class Builder : public StepBuilder {
 
   // [lanes, width], for a state too large to keep for each position. It is rolled back by replay: a kernel saves each
   // row's inputs in a replay_ring(), first steps through BatchRun::replay_rows of those, and stores the state after
-  // BatchRun::stored_steps(). Mark such steps with Step::replays.
+  // BatchRun::stored_steps(). Mark such steps with Step::replays: they also get runs of no rows, which only replay.
   Rows recurrent_state(const std::string& name, uint32_t width);
   template <typename T>
   Ring<T> replay_ring(const std::string& name, uint32_t width, uint32_t history) {
@@ -91,7 +94,7 @@ class Builder : public StepBuilder {
   // The most replayed and new rows that a pass may bring.
   uint32_t max_steps() const { return std::max(max_rows, kMaxRoundRows + limits.lanes * rows_ahead()); }
 
-  // ---- The ops that most blocks need. Any other goes through add().
+  // ---- The ops that most blocks need. Any other goes through add(), in sdk/program/step_builder.h.
 
   // The GEMM alone, for the caller to give an epilogue.
   Linear linear(const Matrix& matrix, const Operand& input);
