@@ -8,7 +8,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "core/device/lease.h"
 #include "core/media/cancel.h"
-#include "core/models/plan/plugin_plan.h"
+#include "core/models/weights_changed.h"
 #include "core/plugins/calls.h"
 #include "core/util/abi_error.h"
 

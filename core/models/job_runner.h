@@ -9,8 +9,8 @@
 #include <string>
 #include <utility>
 
-#include "core/models/plan/plugin_plan.h"
 #include "core/models/swappable.h"
+#include "core/models/weights_changed.h"
 #include "core/plugins/calls.h"
 #include "core/util/task_thread.h"
 

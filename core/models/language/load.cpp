@@ -3,6 +3,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "core/models/language/load_cache.h"
 #include "core/models/plan/drafter_plan.h"
+#include "core/models/weights_changed.h"
 #include "core/serving/drafting/adaptive_drafter.h"
 #include "core/util/bytes.h"
 #include "core/util/log.h"

@@ -8,6 +8,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "core/models/plan/drafter_plan.h"
 #include "core/models/plan/tower_plan.h"
+#include "core/models/weights_changed.h"
 #include "core/util/error.h"
 #include "core/util/log.h"
 

@@ -6,6 +6,7 @@
 
 #include "core/checkpoint/checkpoint.h"
 #include "core/models/plan/report_collector.h"
+#include "core/models/weights_changed.h"
 #include "core/plugins/kernels/records.h"
 #include "core/util/abi_error.h"
 #include "core/util/log.h"
@@ -23,15 +24,6 @@ std::string unknown_to(const Plugin& plugin, const std::vector<std::string>& nam
 }
 
 }  // namespace
-
-void require_unchanged(const Checkpoint& checkpoint) {
-  if (const std::string why = checkpoint.why_changed(); !why.empty()) throw WeightsChanged(why);
-}
-
-void finish_loading(const Checkpoint& checkpoint) {
-  require_unchanged(checkpoint);
-  checkpoint.evict_released();
-}
 
 InputError PluginPlan::refusal(const std::string& reason) const {
   return InputError(

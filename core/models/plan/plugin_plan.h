@@ -47,17 +47,6 @@ struct PlanReport {
   }
 };
 
-// The checkpoint's files are no longer those that were loaded. As after a fault of the device, the instance is lost.
-class WeightsChanged : public PluginError {
- public:
-  explicit WeightsChanged(const std::string& message) : PluginError(TF_DEVICE_FAULT, message) {}
-};
-
-// Throws WeightsChanged.
-void require_unchanged(const Checkpoint& checkpoint);
-// For when a plugin's `create` has returned. Throws WeightsChanged.
-void finish_loading(const Checkpoint& checkpoint);
-
 // Which plugin is to run a checkpoint, and where. The base of the plans for a language model, a tower and a VAE.
 struct PluginPlan {
   std::shared_ptr<const Checkpoint> checkpoint;
