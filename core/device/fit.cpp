@@ -10,7 +10,12 @@
 namespace tf::core {
 namespace {
 
-constexpr uint32_t kMaxLanes = 16;
+// The default where memory is the host's, and the fewest that pass without a warning.
+constexpr uint32_t kUsualLanes = 16;
+// By here a round's time grows nearly as its rows do, so further lanes have less claim on memory.
+constexpr uint32_t kManyLanes = 128;
+// Lanes beyond the usual are seldom all long, so by default each adds no more than this to the pool.
+constexpr uint64_t kTokensPerFurtherLane = 32768;
 constexpr uint32_t kLeastUsefulContext = 256;
 
 // The largest value in [lowest, highest] that `fits`, which `lowest` does.
@@ -37,6 +42,7 @@ MemoryFit tightest(const tf_generate_plan& needs, uint32_t lanes, uint32_t conte
   fit.lanes = lanes;
   fit.context = context;
   fit.pool_tokens = needs.page_tokens == 0 ? uint64_t{lanes} * context : whole_pages(context, needs.page_tokens);
+  fit.pass_rows = needs.max_piece_rows;
   fit.weight_bytes = needs.weight_bytes;
   fit.workspace_bytes = needs.workspace_bytes;
   fit.spare_bytes = needs.workspace_bytes;
@@ -70,9 +76,24 @@ void check_limits(const tf_generate_plan& needs, const CapacityOptions& wish, ui
       format_bytes(least.state_bytes), least.pool_tokens, format_bytes(least.pool_bytes)));
 }
 
-void grow_pool(MemoryFit& fit, const tf_generate_plan& needs, uint64_t extra_bytes) {
+// The spare workspace grows with the real one.
+void grow_passes(MemoryFit& fit, const tf_generate_plan& needs, uint64_t extra_bytes) {
+  if ((needs.features & TF_GENERATE_PASSES) == 0 || needs.max_pass_rows <= needs.max_piece_rows) return;
+  const uint64_t piece_bytes = needs.max_piece_rows * needs.pass_row_bytes;
+  const uint32_t extra_pieces = largest(0, needs.max_pass_rows / needs.max_piece_rows - 1,
+                                        [&](uint32_t count) { return 2 * piece_bytes * count <= extra_bytes; });
+  fit.pass_rows += extra_pieces * needs.max_piece_rows;
+  fit.spare_bytes = fit.workspace_bytes += extra_pieces * piece_bytes;
+}
+
+// Unless it `takes_all`, the pool leaves half of what is free.
+void grow_pool(MemoryFit& fit, const tf_generate_plan& needs, uint64_t free_bytes, bool takes_all) {
   if (needs.page_tokens == 0) return;
-  uint64_t extra_tokens = (fit.lanes - 1) * fit.pool_tokens;
+  const uint64_t extra_bytes = takes_all ? free_bytes : free_bytes / 2;
+  const uint32_t full_lanes = takes_all ? fit.lanes : std::min(fit.lanes, kUsualLanes);
+  uint64_t extra_tokens =
+      (full_lanes - 1) * fit.pool_tokens +
+      (fit.lanes - full_lanes) * std::min(fit.pool_tokens, whole_pages(kTokensPerFurtherLane, needs.page_tokens));
   if (needs.token_bytes != 0) {
     extra_tokens = std::min(extra_tokens, extra_bytes / needs.token_bytes / needs.page_tokens * needs.page_tokens);
   }
@@ -91,10 +112,12 @@ std::string describe_reduction(const MemoryFit& fit, uint32_t wanted_lanes, uint
 
 }  // namespace
 
-MemoryFit fit_memory(const tf_generate_plan& needs, const CapacityOptions& wish, uint64_t budget_bytes) {
-  const uint32_t max_lanes = std::min({kMaxLanes, needs.max_lanes, needs.max_round_rows});
+MemoryFit fit_memory(const tf_generate_plan& needs, const CapacityOptions& wish, const Target& target,
+                     uint64_t budget_bytes) {
+  const uint32_t max_lanes = std::min(needs.max_lanes, needs.max_round_rows);
   check_limits(needs, wish, max_lanes);
-  const uint32_t wanted_lanes = wish.lanes.value_or(max_lanes);
+  const uint32_t usual_lanes = wish.lanes.value_or(std::min(max_lanes, kUsualLanes));
+  const uint32_t most_lanes = !wish.lanes && target.has_own_memory() ? max_lanes : usual_lanes;
   const uint32_t wanted_context = wish.context.value_or(needs.max_context);
   const auto bytes = [&](uint32_t lanes, uint32_t context) { return total(tightest(needs, lanes, context)); };
 
@@ -104,19 +127,19 @@ MemoryFit fit_memory(const tf_generate_plan& needs, const CapacityOptions& wish,
 
   const uint32_t context = largest(least.context, wanted_context,
                                    [&](uint32_t tokens) { return bytes(least.lanes, tokens) <= budget_bytes; });
-  // What nobody asked for leaves room for others: further lanes take up to three quarters of what is left, and the
-  // pool beyond one context up to half of the rest.
-  const uint64_t lane_ceiling = budget_bytes - (budget_bytes - bytes(least.lanes, context)) / 4;
-  const uint32_t lanes =
-      context < wanted_context
-          ? least.lanes
-          : largest(least.lanes, wanted_lanes, [&](uint32_t count) { return bytes(count, context) <= lane_ceiling; });
+  // What nobody asked for leaves room for others. Further lanes take up to three quarters of what is left, or half if
+  // they are many; larger passes up to a quarter of the rest; and the pool beyond one context up to half of that rest.
+  const uint64_t left = budget_bytes - bytes(least.lanes, context);
+  const auto lanes_fit = [&](uint32_t count) {
+    return bytes(count, context) <= budget_bytes - left / (count > kManyLanes ? 2 : 4);
+  };
+  const uint32_t lanes = context < wanted_context ? least.lanes : largest(least.lanes, most_lanes, lanes_fit);
 
   MemoryFit fit = tightest(needs, lanes, context);
-  const uint64_t left = budget_bytes - total(fit);
-  grow_pool(fit, needs, wish.lanes && wish.context ? left : left / 2);
+  grow_passes(fit, needs, (budget_bytes - total(fit)) / 4);
+  grow_pool(fit, needs, budget_bytes - total(fit), wish.lanes && wish.context);
   fit.budget_bytes = budget_bytes;
-  fit.reduction = describe_reduction(fit, wanted_lanes, wanted_context);
+  fit.reduction = describe_reduction(fit, usual_lanes, wanted_context);
   return fit;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "abi/generate.h"
+#include "core/device/target.h"
 
 namespace tf::core {
 
@@ -18,6 +19,7 @@ struct MemoryFit {
   uint32_t lanes = 0;
   uint32_t context = 0;
   uint64_t pool_tokens = 0;  // shared by the lanes: from one context to one for each
+  uint32_t pass_rows = 0;    // of all the pieces of a pass
 
   uint64_t budget_bytes = 0;
   uint64_t weight_bytes = 0;
@@ -31,8 +33,9 @@ struct MemoryFit {
   uint64_t used_bytes() const { return weight_bytes + workspace_bytes + state_bytes + pool_bytes; }
 };
 
-// Chooses lanes, context and pool for a budget, giving up lanes before context. Throws InputError, with the numbers,
+// Chooses context, lanes, a pass's rows and the pool for a budget, in that order. Throws InputError, with the numbers,
 // if the wish (or the least useful setting) does not fit.
-MemoryFit fit_memory(const tf_generate_plan& needs, const CapacityOptions& wish, uint64_t budget_bytes);
+MemoryFit fit_memory(const tf_generate_plan& needs, const CapacityOptions& wish, const Target& target,
+                     uint64_t budget_bytes);
 
 }  // namespace tf::core

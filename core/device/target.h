@@ -18,6 +18,7 @@ struct Target {
   uint64_t card_bytes = 0;
 
   bool is_cuda() const { return name == "cuda"; }
+  bool has_own_memory() const { return is_cuda() && !integrated; }
   bool can_open() const { return !is_cuda() || compute_capability != 0; }
   // Points into this object.
   tf_target abi() const { return {TF_TARGET_SIZE, compute_capability, name.c_str(), threads}; }

@@ -1,5 +1,6 @@
 #include "core/plugins/language_instance.h"
 
+#include <array>
 #include <utility>
 
 #include "core/util/abi_error.h"
@@ -7,7 +8,7 @@
 namespace tf::core {
 
 double LanguageInstance::count(CallTotals& totals, double started_at) const {
-  const double seconds = setup_.clock() - started_at;
+  const double seconds = now() - started_at;
   ++totals.calls;
   totals.seconds += seconds;
   return seconds;
@@ -56,20 +57,35 @@ void LanguageInstance::close_lane(uint32_t lane) {
 
 double LanguageInstance::prompt(uint32_t lane, std::span<const int32_t> tokens,
                                 std::span<const uint16_t* const> embeddings) {
-  const tf_piece piece{TF_PIECE_SIZE, lane, static_cast<uint32_t>(tokens.size()), tokens.data(),
-                       embeddings.empty() ? nullptr : embeddings.data()};
-  const std::lock_guard turn(lease_->turns());
-  const double started_at = setup_.clock();
-  call(setup_.generate->prompt, instance_, &piece);
-  return setup_.clock() - started_at;
+  const tf_piece piece{TF_PIECE_SIZE,
+                       lane,
+                       static_cast<uint32_t>(tokens.size()),
+                       tokens.data(),
+                       embeddings.empty() ? nullptr : embeddings.data(),
+                       nullptr,
+                       0};
+  return run_pass(std::array{&piece}, {});
 }
 
-double LanguageInstance::run_round(std::span<const tf_window* const> windows) {
+double LanguageInstance::run_pass(Pieces pieces, Windows windows) {
+  const tf_generate& table = *setup_.generate;
+  const auto window_count = static_cast<uint32_t>(windows.size());
   const std::lock_guard turn(lease_->turns());
-  const double started_at = setup_.clock();
-  call(setup_.generate->submit, instance_, windows.data(), static_cast<uint32_t>(windows.size()));
-  call(setup_.generate->collect, instance_);
-  return count(round_totals_, started_at);
+  const double started_at = now();
+  // A lone piece or a round is the same either way.
+  if (has_passes() && pieces.size() + std::min(window_count, 1U) > 1) {
+    call(table.submit_pass, instance_, pieces.data(), static_cast<uint32_t>(pieces.size()), windows.data(),
+         window_count);
+    call(table.collect, instance_);
+    mixed_passes_ += windows.empty() ? 0 : 1;
+  } else {
+    for (const tf_piece* piece : pieces) call(table.prompt, instance_, piece);
+    if (!windows.empty()) {
+      call(table.submit, instance_, windows.data(), window_count);
+      call(table.collect, instance_);
+    }
+  }
+  return windows.empty() ? now() - started_at : count(round_totals_, started_at);
 }
 
 void LanguageInstance::keep(uint32_t lane, uint32_t rows) { call(setup_.generate->keep, instance_, lane, rows); }
@@ -77,7 +93,7 @@ void LanguageInstance::keep(uint32_t lane, uint32_t rows) { call(setup_.generate
 double LanguageInstance::propose(std::span<const tf_proposal* const> proposals) {
   if (setup_.draft == nullptr) throw PluginError(TF_BAD_ARGUMENT, "no drafter is loaded");
   const std::lock_guard turn(lease_->turns());
-  const double started_at = setup_.clock();
+  const double started_at = now();
   call(setup_.draft->propose, instance_, proposals.data(), static_cast<uint32_t>(proposals.size()));
   return count(proposal_totals_, started_at);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -17,6 +18,9 @@
 #include "core/plugins/calls.h"
 
 namespace tf::core {
+
+using Pieces = std::span<const tf_piece* const>;
+using Windows = std::span<const tf_window* const>;
 
 struct InstanceSetup {
   const tf_generate* generate = nullptr;
@@ -43,7 +47,13 @@ class LanguageInstance {
 
   const tf_generate_plan& plan() const { return setup_.plan; }
   const tf_generate_config& config() const { return setup_.config; }
-  bool samples() const { return (plan().features & TF_GENERATE_DRAWS) != 0; }
+  bool has(uint32_t feature) const { return (plan().features & feature) != 0; }
+  bool samples() const { return has(TF_GENERATE_DRAWS); }
+  bool has_passes() const { return has(TF_GENERATE_PASSES); }
+  // The most rows of one pass's pieces.
+  uint32_t pass_rows() const { return std::max(config().pass_rows, plan().max_piece_rows); }
+  // Seconds, on the clock that times its calls.
+  double now() const { return setup_.clock(); }
   // Empty unless a call has lost the device. Every call then fails, or does nothing, without reaching the plugin.
   const std::string& fault() const { return fault_; }
 
@@ -52,8 +62,9 @@ class LanguageInstance {
   // The plugin may read the token that follows `tokens` in memory: it must be the lane's next. `embeddings` are none,
   // or as tf_piece's.
   double prompt(uint32_t lane, std::span<const int32_t> tokens, std::span<const uint16_t* const> embeddings = {});
-  // Submits and collects.
-  double run_round(std::span<const tf_window* const> windows);
+  // Submits and collects. A plugin without passes is given the pieces one by one, and then the windows.
+  double run_pass(Pieces pieces, Windows windows);
+  double run_round(Windows windows) { return run_pass({}, windows); }
   void keep(uint32_t lane, uint32_t rows);
 
   // 0 without a drafter.
@@ -77,7 +88,9 @@ class LanguageInstance {
   // Destroys the instance, and leaves `fault` in its place.
   void unload(const std::string& fault);
 
+  // Of the passes that had windows, and of those among them that had pieces too.
   const CallTotals& round_totals() const { return round_totals_; }
+  uint64_t mixed_passes() const { return mixed_passes_; }
   const CallTotals& proposal_totals() const { return proposal_totals_; }
   // Updates `counters`, if the plugin has any.
   void read_counters(std::map<std::string, double>& counters);
@@ -96,6 +109,7 @@ class LanguageInstance {
   bool is_loaded_ = true;
   std::string fault_;
   CallTotals round_totals_;
+  uint64_t mixed_passes_ = 0;
   CallTotals proposal_totals_;
 };
 

@@ -96,8 +96,8 @@ struct LaneRequest {
   std::function<void(std::span<const float>)> on_logits;
   // Optional. For each token of the reply, just before its on_token.
   std::function<void(Logprobs)> on_logprobs;
-  // Optional. For each token of the prompt but the first, before any on_token. The prompt then goes through windows
-  // first, and may have no rows. max_tokens may be 0.
+  // Optional. For each token of the prompt but the first, before any on_token. The prompt may then have no rows, and
+  // max_tokens may be 0.
   std::function<void(Logprobs)> on_prompt_logprobs;
   // Exactly once, last, when the lane is free again. The request is then destroyed, on the model thread.
   std::function<void(const Finish&)> on_finish;

@@ -60,6 +60,9 @@ void check_promises(core::LanguageInstance& instance, const core::ModelPlan& mod
   channel.check("drafted = plain", [&] { return promises.drafted_equals_plain(); });
   channel.check("resumed = fresh", [&] { return promises.resumed_equals_fresh(); });
   channel.check("concurrent = solo", [&] { return promises.concurrent_equals_solo(); });
+  channel.check("mixed passes", [&] { return promises.mixed_passes_equal_solo(); });
+  channel.check("a window's logprobs", [&] { return promises.window_logprobs_hold(); });
+  channel.check("a prompt's logprobs", [&] { return promises.prompt_logprobs_hold(); });
   channel.check("snapshot", [&] { return promises.snapshot_continues(); });
   channel.check("damaged snapshots", [&] { return promises.damaged_snapshots_are_refused(); });
   channel.check("snapshot in a reply", [&] { return promises.snapshot_after_windows_continues(); });

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <random>
 #include <utility>
@@ -12,6 +13,17 @@
 #include "host/check/streams.h"
 
 namespace tf::check {
+
+uint32_t Promises::most_streams() const {
+  const tf_generate_config& config = instance_.config();
+  return static_cast<uint32_t>(std::min<uint64_t>(
+      {kStreamCount, config.lanes, instance_.plan().max_round_rows, config.pool_tokens / config.context}));
+}
+
+uint32_t Promises::widest_window() const {
+  const tf_generate_plan& plan = instance_.plan();
+  return std::min({plan.max_window_rows, plan.max_round_rows, instance_.config().context / 4, 8U});
+}
 
 std::string Promises::plain_steps_repeat() {
   // The first stream runs again, in a lane that the others have used.
@@ -26,8 +38,7 @@ std::string Promises::plain_steps_repeat() {
 }
 
 std::string Promises::drafted_equals_plain() {
-  const tf_generate_plan& plan = instance_.plan();
-  const uint32_t widest = std::min({plan.max_window_rows, plan.max_round_rows, instance_.config().context / 4, 8U});
+  const uint32_t widest = widest_window();
   if (widest < 2) throw NotApplicable("a window has one row at most");
   Stream stream(instance_, 0, 0);
   stream.read_all();
@@ -53,9 +64,7 @@ std::string Promises::resumed_equals_fresh() {
 }
 
 std::string Promises::concurrent_equals_solo() {
-  const tf_generate_config& config = instance_.config();
-  const auto count = static_cast<uint32_t>(std::min<uint64_t>(
-      {kStreamCount, config.lanes, instance_.plan().max_round_rows, config.pool_tokens / config.context}));
+  const uint32_t count = most_streams();
   if (count < 2) throw NotApplicable("there is room for one lane only");
   std::deque<Stream> streams;
   for (uint32_t number = 0; number < count; ++number) streams.emplace_back(instance_, count - 1 - number, number);
@@ -75,6 +84,84 @@ std::string Promises::concurrent_equals_solo() {
   }
   for (uint32_t number = 0; number < count; ++number) streams[number].require_same_rows(plain_[number]);
   return fmt::format("{} lanes in shared rounds", count);
+}
+
+// The prompts end one after another, so that passes have pieces alone, then a window too, then several.
+std::string Promises::mixed_passes_equal_solo() {
+  if (!instance_.has_passes()) throw NotApplicable("the plugin has no passes");
+  const uint32_t count = std::min(most_streams(), instance_.pass_rows());
+  if (count < 2) throw NotApplicable("there is room for one lane only");
+  std::deque<Stream> streams;
+  for (uint32_t number = 0; number < count; ++number) streams.emplace_back(instance_, count - 1 - number, number);
+  while (streams.front().position() < streams.front().prompt_length()) {
+    std::vector<const tf_piece*> pieces;
+    std::vector<const tf_window*> windows;
+    std::vector<Stream*> reading;
+    std::vector<Stream*> replying;
+    for (Stream& stream : streams) {
+      if (stream.position() < stream.prompt_length()) {
+        pieces.push_back(stream.offer_piece(std::min(13U, instance_.pass_rows() / count)));
+        reading.push_back(&stream);
+      } else if (!stream.ended()) {
+        windows.push_back(stream.offer(1));
+        replying.push_back(&stream);
+      }
+    }
+    instance_.run_pass(pieces, windows);
+    for (Stream* stream : reading) stream->advance();
+    for (Stream* stream : replying) stream->keep();
+  }
+  for (uint32_t number = 0; number < count; ++number) {
+    streams[number].read_all();
+    streams[number].finish();
+    streams[number].require_same_rows(plain_[number]);
+  }
+  return fmt::format("the pieces and windows of {} lanes in shared passes", count);
+}
+
+std::string Promises::window_logprobs_hold() {
+  if (!instance_.has(TF_GENERATE_LOGPROBS) || !instance_.samples()) throw NotApplicable("the host works them out");
+  std::vector<uint64_t> narrow;
+  for (const uint32_t rows : {1U, widest_window()}) {
+    Stream stream(instance_, 0, 0);
+    stream.read_all();
+    stream.score_windows();
+    while (!stream.ended()) {
+      instance_.run_round(std::array{stream.offer(rows)});
+      stream.keep();
+    }
+    if (narrow.empty()) narrow = stream.scores();
+    stream.require_same_scores(narrow);
+    stream.require_same_rows(plain_[0]);
+  }
+  return "they are those of the logits, and the same in narrow and wide windows";
+}
+
+std::string Promises::prompt_logprobs_hold() {
+  if (!instance_.has(TF_GENERATE_LOGPROBS)) throw NotApplicable("the host works them out");
+  std::vector<uint64_t> whole;
+  {
+    Stream stream(instance_, 0, 0);
+    stream.score_pieces();
+    stream.read_all();
+    stream.finish();
+    stream.require_same_rows(plain_[0]);
+    whole = stream.scores();
+  }
+  Stream stream(instance_, 0, 0);
+  stream.score_pieces();
+  if (instance_.has_passes() && std::min(most_streams(), instance_.pass_rows()) > 1) {
+    Stream other(instance_, 1, 1);
+    const uint32_t rows = std::min(7U, instance_.pass_rows() / 2);
+    while (other.position() < other.prompt_length()) {
+      instance_.run_pass(std::array{other.offer_piece(rows), stream.offer_piece(rows)}, {});
+      other.advance();
+      stream.advance();
+    }
+  }
+  stream.read(stream.prompt_length(), 7);
+  stream.require_same_scores(whole);
+  return "they are the same however the prompt is cut, and change no later row";
 }
 
 Promises::Saved Promises::save_midway() {

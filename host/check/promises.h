@@ -21,6 +21,9 @@ class Promises {
   std::string drafted_equals_plain();
   std::string resumed_equals_fresh();
   std::string concurrent_equals_solo();
+  std::string mixed_passes_equal_solo();
+  std::string window_logprobs_hold();
+  std::string prompt_logprobs_hold();
   std::string snapshot_continues();
   std::string damaged_snapshots_are_refused();
   std::string snapshot_after_windows_continues();
@@ -34,6 +37,9 @@ class Promises {
   };
 
   uint32_t last_lane() const { return instance_.config().lanes - 1; }
+  // How many streams can be open at once, and the most rows that a window of theirs may have.
+  uint32_t most_streams() const;
+  uint32_t widest_window() const;
   Saved save_midway();
 
   core::LanguageInstance& instance_;

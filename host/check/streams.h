@@ -26,6 +26,9 @@ class Stream {
   // Reads the prompt up to `end`, in pieces of at most `piece_rows`.
   void read(uint32_t end, uint32_t piece_rows = UINT32_MAX);
   void read_all() { read(prompt_length_); }
+  // Sets up the next piece, of at most `rows`, for the caller's pass. `advance` follows that pass.
+  const tf_piece* offer_piece(uint32_t rows);
+  void advance();
   std::vector<std::byte> save();
   void restore(uint32_t position, std::span<std::byte> state);
 
@@ -42,7 +45,15 @@ class Stream {
   // A hash of each kept row's logits and draw.
   const std::vector<uint64_t>& rows() const { return rows_; }
 
+  // From now on it asks for the logprobs of its pieces or of its windows, checks them, and notes a hash of each row's.
+  void score_pieces() { scores_pieces_ = true; }
+  void score_windows() { scores_windows_ = true; }
+  const std::vector<uint64_t>& scores() const { return scores_; }
+  void require_same_scores(const std::vector<uint64_t>& expected) const;
+
  private:
+  tf_row_logprobs* blank_logprobs(bool are_wanted, size_t rows);
+
   core::LanguageInstance& instance_;
   const uint32_t lane_;
   const uint32_t prompt_length_;
@@ -51,11 +62,16 @@ class Stream {
   std::vector<int32_t> tokens_;
   uint32_t position_ = 0;
   std::vector<uint64_t> rows_;
+  bool scores_pieces_ = false;
+  bool scores_windows_ = false;
+  std::vector<uint64_t> scores_;
 
   uint32_t right_ = 0;
   std::vector<int32_t> offered_;
   std::vector<int32_t> drawn_;
   std::vector<float> logits_;
+  std::vector<tf_row_logprobs> logprobs_;
+  tf_piece piece_{};
   tf_window window_{};
 };
 

@@ -108,7 +108,7 @@ void add_model_flags(CLI::App& app, Flags& flags) {
 }
 
 void add_parallel_flag(CLI::App& app, Flags& flags) {
-  add(app, "--parallel", "N", flags.model.capacity.lanes, "Requests served at once (default: the most that fit)")
+  add(app, "--parallel", "N", flags.model.capacity.lanes, "Requests served at once (default: sized by memory)")
       ->check(between(1, kMaxCount));
 }
 

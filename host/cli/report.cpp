@@ -66,6 +66,7 @@ json::object plan_as_json(const core::ModelPlan& plan) {
                  {"context", fit.context},
                  {"lanes", fit.lanes},
                  {"pool_tokens", fit.pool_tokens},
+                 {"pass_rows", fit.pass_rows},
                  {"memory",
                   {{"weight_bytes", fit.weight_bytes},
                    {"workspace_bytes", fit.workspace_bytes},
@@ -105,7 +106,7 @@ void print_bytes(const char* label, uint64_t bytes, const std::string& note = {}
 void print_memory(const core::MemoryFit& fit, uint64_t tower_bytes) {
   fmt::print("\nMemory for {} lanes and a context of {} tokens\n", fit.lanes, fit.context);
   print_bytes("weights", fit.weight_bytes);
-  print_bytes("workspace", fit.workspace_bytes);
+  print_bytes("workspace", fit.workspace_bytes, fmt::format("  passes of {} rows", fit.pass_rows));
   print_bytes("lane state", fit.state_bytes);
   print_bytes("KV pool", fit.pool_bytes, fmt::format("  {} tokens", fit.pool_tokens));
   if (tower_bytes != 0) print_bytes("tower", tower_bytes);

@@ -26,7 +26,8 @@ void read_text(core::LanguageInstance& instance, std::span<const int32_t> tokens
   std::vector<float> logits(widest * limits.vocab_size);
   while (position < tokens.size()) {
     const auto rows = static_cast<uint32_t>(std::min(tokens.size() - position, widest));
-    const tf_window window{TF_WINDOW_SIZE, 0, rows, &tokens[position], &greedy, drawn.data(), logits.data(), nullptr};
+    const tf_window window{TF_WINDOW_SIZE, 0,       rows,   &tokens[position], &greedy, drawn.data(),
+                           logits.data(),  nullptr, nullptr};
     instance.run_round(std::array{&window});
     instance.keep(0, rows);
     for (size_t row = 0; row < rows; ++row)

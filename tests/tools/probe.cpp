@@ -176,6 +176,7 @@ class Probe {
                   &window.abi_sampling,
                   window.drawn.data(),
                   window.logits.data(),
+                  nullptr,
                   nullptr};
   }
 

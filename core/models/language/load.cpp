@@ -12,13 +12,13 @@ namespace {
 
 void log_fit(const MemoryFit& fit) {
   if (!fit.reduction.empty()) log_line(LogLevel::kWarning, fit.reduction);
-  log_info("context {}, lanes {}, KV pool of {} tokens; memory {} of {}", fit.context, fit.lanes, fit.pool_tokens,
-           format_bytes(fit.used_bytes()), format_bytes(fit.budget_bytes));
+  log_info("context {}, lanes {}, KV pool of {} tokens, passes of {} rows; memory {} of {}", fit.context, fit.lanes,
+           fit.pool_tokens, fit.pass_rows, format_bytes(fit.used_bytes()), format_bytes(fit.budget_bytes));
 }
 
 std::unique_ptr<LanguageInstance> create(ModelPlan& plan, const CapacityOptions& wish,
                                          const std::shared_ptr<Device>& device) {
-  plan.fit = fit_memory(plan.needs, wish, device->available_bytes());
+  plan.fit = fit_memory(plan.needs, wish, plan.target, device->available_bytes());
   log_fit(plan.fit);
   if (plan.drafter) {
     log_info("drafting with {} ({}), up to {} tokens a round", plan.drafter->kind, plan.drafter->name,
@@ -42,11 +42,12 @@ std::unique_ptr<LanguageInstance> create_with_drafter_or_without(ModelPlan& plan
 }  // namespace
 
 std::unique_ptr<LanguageInstance> create_instance(const ModelPlan& plan, uint64_t lineage) {
-  InstanceSetup setup{.generate = static_cast<const tf_generate*>(plan.plugin->capability(TF_GENERATE)),
-                      .inspect = static_cast<const tf_inspect*>(plan.plugin->capability(TF_INSPECT)),
-                      .checkpoint = &plan.checkpoint->abi(),
-                      .plan = plan.needs,
-                      .config = {TF_GENERATE_CONFIG_SIZE, plan.fit.lanes, plan.fit.context, plan.fit.pool_tokens}};
+  InstanceSetup setup{
+      .generate = static_cast<const tf_generate*>(plan.plugin->capability(TF_GENERATE)),
+      .inspect = static_cast<const tf_inspect*>(plan.plugin->capability(TF_INSPECT)),
+      .checkpoint = &plan.checkpoint->abi(),
+      .plan = plan.needs,
+      .config = {TF_GENERATE_CONFIG_SIZE, plan.fit.lanes, plan.fit.context, plan.fit.pool_tokens, plan.fit.pass_rows}};
   if (!plan.plugin->refusal(plan.checkpoint->abi(), TF_SNAPSHOT)) {
     setup.snapshot = static_cast<const tf_snapshot*>(plan.plugin->capability(TF_SNAPSHOT));
   }

@@ -34,7 +34,7 @@ CacheNeeds find_needs(LanguageInstance& instance, const ModelPlan& plan, const M
                    .least_state_bytes = instance.measure(std::min(kLeastPosition, plan.fit.context - 1)),
                    .full_state_bytes = instance.measure(plan.fit.context - 1)};
   const uint64_t left = device.available_bytes() - std::min(device.available_bytes(), plan.fit.spare_bytes);
-  const bool has_own_memory = plan.target.is_cuda() && !plan.target.integrated;
+  const bool has_own_memory = plan.target.has_own_memory();
   needs.card_bytes = has_own_memory ? left : 0;
   needs.host_bytes = has_own_memory ? host_budget(available_host_bytes()) : left;
   return needs;

@@ -19,8 +19,8 @@ constexpr uint32_t kRehearsalContext = 32;
 void run_round(LanguageInstance& instance, int32_t token, const tf_sampling& sampling) {
   std::vector<float> logits(instance.plan().vocab_size);
   int32_t drawn = 0;
-  const tf_window window{TF_WINDOW_SIZE, 0, 1, &token, &sampling, &drawn, instance.samples() ? nullptr : logits.data(),
-                         nullptr};
+  const tf_window window{
+      TF_WINDOW_SIZE, 0, 1, &token, &sampling, &drawn, instance.samples() ? nullptr : logits.data(), nullptr, nullptr};
   const tf_window* const windows[] = {&window};
   instance.run_round(windows);
   if (drawn == TF_TOKEN_NON_FINITE || !std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); })) {
@@ -54,6 +54,7 @@ struct Rehearsal {
 Rehearsal rehearse(ModelPlan plan) {
   const uint32_t page_tokens = std::max(plan.needs.page_tokens, 1U);
   plan.fit.lanes = 1;
+  plan.fit.pass_rows = plan.needs.max_piece_rows;
   plan.fit.context = std::min(plan.fit.context, kRehearsalContext);
   plan.fit.pool_tokens = (plan.fit.context + page_tokens - 1) / page_tokens * page_tokens;
   try {

@@ -46,10 +46,10 @@ void plan_with(ModelPlan& plan, std::shared_ptr<const Checkpoint> checkpoint, bo
     return table.plan(model, weights, target, report, &needs, &drafter.max_depth, error);
   };
   PlanReport report = call_plan(plan, call, drafter.checkpoint.get());
-  check_limits(needs, *plan.plugin);
+  vet_needs(needs, *plan.plugin);
   if (drafter.max_depth == 0) throw InputError("the plugin plans a max_depth of 0");
 
-  MemoryFit fit = fit_memory(needs, wish, budget_bytes);
+  MemoryFit fit = fit_memory(needs, wish, plan.target, budget_bytes);
   if (!required && fit.context < plan.fit.context / 2) {
     throw InputError(
         fmt::format("it would leave room for a context of {} tokens, not {}", fit.context, plan.fit.context));

@@ -33,10 +33,10 @@ void ask_plugin(ModelPlan& plan) {
                                 &T::prompt, &T::submit, &T::collect, &T::keep);
     return table.plan(checkpoint, target, report, &plan.needs, error);
   });
-  check_limits(plan.needs, *plan.plugin);
+  vet_needs(plan.needs, *plan.plugin);
 }
 
-void check_limits(const tf_generate_plan& needs, const Plugin& plugin) {
+void vet_needs(tf_generate_plan& needs, const Plugin& plugin) {
   const std::pair<const char*, uint32_t> limits[] = {{"vocab_size", needs.vocab_size},
                                                      {"max_context", needs.max_context},
                                                      {"max_lanes", needs.max_lanes},
@@ -45,6 +45,9 @@ void check_limits(const tf_generate_plan& needs, const Plugin& plugin) {
                                                      {"max_piece_rows", needs.max_piece_rows}};
   for (const auto& [name, value] : limits) {
     if (value == 0) throw InputError(fmt::format("plugin {} plans a {} of 0", plugin.info().name, name));
+  }
+  if (!has_functions(static_cast<const tf_generate*>(plugin.capability(TF_GENERATE)), &tf_generate::submit_pass)) {
+    needs.features &= ~uint32_t{TF_GENERATE_PASSES};
   }
 }
 
@@ -62,7 +65,7 @@ ModelPlan plan_model(const PluginRegistry& registry, const ModelOptions& options
   or_refuse(plan, [&] { ask_or_fall_to_cpu(plan, options); });
 
   const uint64_t budget_bytes = memory_budget(plan, options);
-  plan.fit = fit_memory(plan.needs, options.capacity, budget_bytes);
+  plan.fit = fit_memory(plan.needs, options.capacity, plan.target, budget_bytes);
   add_tower(plan, registry, options, budget_bytes);
   add_drafter(plan, options, budget_bytes - plan.tower_bytes());
   warn_of_unclaimed(plan);
@@ -78,9 +81,14 @@ ModelPlan plan_successor(const ModelPlan& old, std::shared_ptr<const Plugin> plu
     throw InputError(fmt::format("it has a vocabulary of {} tokens, and the old build one of {}", plan.needs.vocab_size,
                                  old.needs.vocab_size));
   }
+  if (const uint32_t lanes = std::min(plan.needs.max_lanes, plan.needs.max_round_rows); lanes < old.fit.lanes) {
+    throw InputError(
+        fmt::format("it runs at most {0} lanes, and the model has {1}; start the server with --parallel {0}", lanes,
+                    old.fit.lanes));
+  }
   if (plan.tower) check_tower(*plan.tower, plan);
   const CapacityOptions capacity{old.fit.context, old.fit.lanes};
-  plan.fit = fit_memory(plan.needs, capacity, old.fit.budget_bytes);
+  plan.fit = fit_memory(plan.needs, capacity, plan.target, old.fit.budget_bytes);
   // One that was left out, for want of memory perhaps, stays out.
   if (old.drafter) keep_drafter(plan, *old.drafter, capacity, old.fit.budget_bytes);
   keep_pool(plan, old.fit.pool_tokens);

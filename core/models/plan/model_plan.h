@@ -47,8 +47,8 @@ struct ModelPlan : PluginPlan {
   std::string weights_id() const;
 };
 
-// Throws InputError if a limit is 0.
-void check_limits(const tf_generate_plan& needs, const Plugin& plugin);
+// Throws InputError if a limit is 0. Takes passes out of the features if the plugin's table has no submit_pass.
+void vet_needs(tf_generate_plan& needs, const Plugin& plugin);
 
 // Opens the checkpoint, chooses plugins, target and drafter, and fits memory, from headers alone: no GPU context
 // opens. A "cuda" plan needs no card if memory_bytes is given. Throws InputError naming what is wrong.

@@ -74,8 +74,8 @@ void add_tower(ModelPlan& plan, const PluginRegistry& registry, const ModelOptio
     if (plan.tower_bytes() > budget_bytes) {
       throw InputError(fmt::format("it needs {} of memory", format_bytes(plan.tower_bytes())));
     }
-    const MemoryFit blind =
-        std::exchange(plan.fit, fit_memory(plan.needs, options.capacity, budget_bytes - plan.tower_bytes()));
+    const MemoryFit blind = std::exchange(
+        plan.fit, fit_memory(plan.needs, options.capacity, plan.target, budget_bytes - plan.tower_bytes()));
     if (plan.fit.context < blind.context / 2) {
       log_warning("the vision tower takes {}, most of the context's room; --no-vision leaves it to the context",
                   format_bytes(plan.tower_bytes()));

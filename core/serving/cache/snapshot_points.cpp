@@ -7,7 +7,6 @@ namespace tf::core {
 namespace {
 
 constexpr uint32_t kMajorGap = 32;
-constexpr uint32_t kLesserGap = 256;
 
 struct Wish {
   uint32_t tokens;

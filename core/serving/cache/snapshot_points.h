@@ -11,6 +11,8 @@ namespace tf::core {
 inline constexpr uint32_t kLeastPosition = 16;
 // A snapshot fewer tokens than this after another is not worth its memory.
 inline constexpr uint32_t kLeastSpacing = 8;
+// A prefix that other chats may share is worth a cut if it saves them this many rows.
+inline constexpr uint32_t kLesserGap = 256;
 
 // The range of a prompt that is about to be prefilled.
 struct Prefill {

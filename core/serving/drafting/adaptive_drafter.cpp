@@ -1,6 +1,7 @@
 #include "core/serving/drafting/adaptive_drafter.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/device/sampler.h"
 #include "core/util/log.h"
@@ -40,7 +41,7 @@ void AdaptiveDrafter::propose(std::span<Proposal> proposals, RoundRoom room) {
     room.spare_rows -= lane.depth;
     if (proposal.fixed_depth == 0) adaptive.push_back(&proposal);
   }
-  if (costs_[room.windows].round.known()) {
+  if (room.spare_rows > 0 && costs_with(room.windows).round.known()) {
     choose(adaptive, room);
     add_trial(adaptive, room);
   }
@@ -53,8 +54,14 @@ void AdaptiveDrafter::propose(std::span<Proposal> proposals, RoundRoom room) {
 
 void AdaptiveDrafter::round_took(uint32_t windows, uint32_t rows, double seconds) noexcept {
   // The first round of a size may be building its graph.
-  if (rows_seen_[rows]) costs_[windows].round.record(static_cast<double>(rows) / windows - 1, seconds);
+  if (rows_seen_[rows]) costs_with(windows).round.record(static_cast<double>(rows) / windows - 1, seconds);
   rows_seen_[rows] = true;
+}
+
+// A crowd's size changes with nearly every round, so sizes within a sixteenth of each other share what they learn.
+Costs& AdaptiveDrafter::costs_with(uint32_t windows) {
+  const uint32_t step = std::max(1U, std::bit_floor(windows) / 16);
+  return costs_[windows / step * step];
 }
 
 void AdaptiveDrafter::catch_up(const Proposal& proposal) {
@@ -78,7 +85,7 @@ void AdaptiveDrafter::catch_up(const Proposal& proposal) {
 
 // A proposal costs about the same for one lane as for all, so there are two plans: with it and without.
 void AdaptiveDrafter::choose(std::span<const Proposal* const> proposals, const RoundRoom& room) {
-  const Costs& costs = costs_[room.windows];
+  const Costs& costs = costs_with(room.windows);
   const double row_price = room.windows * (costs.round_seconds(room, 1) / costs.round_seconds(room, 0) - 1);
   std::vector<Offer> copies;
   std::vector<Offer> mixed;
@@ -113,7 +120,7 @@ void AdaptiveDrafter::add_trial(std::span<const Proposal* const> proposals, cons
   idle.resize(std::min(idle.size(), room.spare_rows - drafts));
   if (idle.empty()) return;
 
-  const Costs& costs = costs_[room.windows];
+  const Costs& costs = costs_with(room.windows);
   const double round_seconds = costs.round_seconds(room, drafts);
   const double price = costs.proposal.at(0) + costs.round_seconds(room, drafts + idle.size()) - round_seconds;
   trial_allowance_ = std::min(trial_allowance_ + kTrialShare * round_seconds, 2 * price);
@@ -146,7 +153,7 @@ void AdaptiveDrafter::ask_plugin(std::span<Proposal> proposals, uint32_t windows
   try {
     const double seconds = instance_.propose(batch);
     const bool is_first_of_its_size = batches_seen_.emplace(batch.size(), deepest).second;
-    if (!is_first_of_its_size) costs_[windows].proposal.record(deepest - 1, seconds);
+    if (!is_first_of_its_size) costs_with(windows).proposal.record(deepest - 1, seconds);
   } catch (const PluginError& error) {
     // The unfilled drafts stay, since their pages may have been taken; like any others they change no token.
     log_error("the drafter failed, and will not be asked again: {}", error.what());

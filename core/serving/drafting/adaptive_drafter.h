@@ -37,6 +37,7 @@ class AdaptiveDrafter final : public Drafter {
     uint32_t depth = 0;
   };
 
+  Costs& costs_with(uint32_t windows);
   void catch_up(const Proposal& proposal);
   void choose(std::span<const Proposal* const> proposals, const RoundRoom& room);
   void add_trial(std::span<const Proposal* const> proposals, const RoundRoom& room);
@@ -46,7 +47,7 @@ class AdaptiveDrafter final : public Drafter {
   LanguageInstance& instance_;
   uint32_t max_depth_;  // of the plugin's drafter; 0 without one
   std::vector<Lane> lanes_;
-  std::vector<Costs> costs_;                            // by the number of windows
+  std::vector<Costs> costs_;                            // see costs_with
   std::vector<bool> rows_seen_;                         // by a round's rows
   std::set<std::pair<size_t, uint32_t>> batches_seen_;  // lanes and depth
   double usual_acceptance_ = 0.7;                       // of the plugin's first drafts, over all streams

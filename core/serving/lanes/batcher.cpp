@@ -4,21 +4,15 @@
 #include <numeric>
 #include <utility>
 
-#include "core/serving/cache/snapshot_points.h"
-
 namespace tf::core {
-namespace {
-
-// Bounds the pause that a newcomer's prompt makes in the others' replies.
-constexpr uint32_t kPromptRowsWhileDecoding = 512;
-
-}  // namespace
 
 Batcher::Batcher(LanguageInstance& instance, std::vector<int32_t> eos_tokens, Drafter* drafter, PromptCache* cache,
                  std::optional<uint64_t> pool_tokens)
     : instance_(instance),
       cache_(cache),
       pool_(instance.plan(), instance.config(), pool_tokens),
+      resumer_(instance),
+      prefiller_(instance),
       round_(instance, pool_, std::move(eos_tokens), drafter),
       free_lanes_(instance.config().lanes) {
   std::iota(free_lanes_.rbegin(), free_lanes_.rend(), 0);
@@ -29,7 +23,7 @@ Batcher::Batcher(LanguageInstance& instance, std::vector<int32_t> eos_tokens, Dr
 void Batcher::add(std::unique_ptr<Stream>&& stream) {
   const std::optional<uint32_t> max_tokens = stream->request.max_tokens;
   stream->max_length = max_tokens ? stream->length() + *max_tokens : instance_.config().context;
-  if (max_tokens == 0U && !stream->is_scoring()) stream->end(FinishReason::kLength);
+  stream->end_if_only_scored();
   stream->queued_after = admissions_;
   waiting_.add(std::move(stream));
 }
@@ -39,11 +33,12 @@ void Batcher::step() {
   end_cancelled();
   retire_ended();
   admit();
-  resume_prompts();
-  prefill();
-  end_cancelled();
-  retire_ended();
-  decode(false);
+  if (cache_ != nullptr) resumer_.resume(running_, *cache_);
+  if (prefill()) {
+    end_cancelled();
+    retire_ended();
+    decode(false);
+  }
   if (!instance_.fault().empty()) end_all(FinishReason::kFailed, instance_.fault());
   retire_ended();
 }
@@ -87,14 +82,16 @@ void Batcher::evict_all() {
 
 void Batcher::stop_caching_begun_streams() {
   for_each_stream([](Stream& stream) {
-    stream.awaits_disk = false;
-    stream.snapshot_points.reset();
+    stream.forget_cache_plans();
     if (stream.fed > 0 || stream.was_evicted) stream.request.use_cache = false;
   });
 }
 
 void Batcher::rebind(Drafter* drafter, PromptCache* cache) {
   round_.set_drafter(drafter);
+  for (size_t i = running_.size(); i-- > 0 && !instance_.has(TF_GENERATE_LOGPROBS);) {
+    if (running_[i]->scores_in_pieces && running_[i]->lacks_scores()) evict(*running_[i]);
+  }
   if (running_.empty()) pool_ = PagePool(instance_.plan(), instance_.config(), std::nullopt);
   if (cache == std::exchange(cache_, cache)) return;
   idle_prefiller_.reset();
@@ -107,7 +104,7 @@ void Batcher::report(EngineStatus& status) const {
   status.queued = static_cast<uint32_t>(waiting_.size());
   status.pool_tokens_used = pool_.used_tokens();
   status.rounds = rounds_;
-  status.prompt_tokens = prompt_tokens_;
+  status.prompt_tokens = prefiller_.rows_read();
   status.generated_tokens = generated_tokens_;
   status.evictions = evictions_;
   status.round_seconds = instance_.round_totals().seconds;
@@ -115,8 +112,8 @@ void Batcher::report(EngineStatus& status) const {
   status.accepted = round_.accepted();
   status.drafter_calls = instance_.proposal_totals().calls;
   status.drafter_seconds = instance_.proposal_totals().seconds;
-  status.cache.hits = cache_hits_;
-  status.cache.cached_tokens = cached_tokens_;
+  status.cache.hits = resumer_.hits();
+  status.cache.cached_tokens = resumer_.cached_tokens();
   if (cache_ != nullptr) cache_->report(status.cache);
 }
 
@@ -143,8 +140,7 @@ void Batcher::admit() {
       stream.finish.admitted_ahead = admissions_ - stream.queued_after;
     }
     stream.admission = ++admissions_;
-    stream.fed = 0;
-    stream.snapshot_points.reset();
+    stream.scores_in_pieces = instance_.has(TF_GENERATE_LOGPROBS);
     pool_.grow(stream, stream.length());
     running_.push_back(waiting_.take(stream));
   }
@@ -159,101 +155,65 @@ bool Batcher::find_lane_for(const Stream& stream) {
   return true;
 }
 
-// A prompt that has not begun looks again at every step, as one ahead of it may have left a state that they share.
-void Batcher::resume_prompts() {
-  if (cache_ == nullptr) return;
-  const bool all_wait = std::ranges::all_of(running_, [](const auto& stream) { return stream->awaits_disk; });
-  cache_->collect(std::chrono::milliseconds(all_wait && !running_.empty() ? 1 : 0));
-  for (const auto& stream : running_) {
-    if (!stream->ended && uses_cache(*stream) && stream->fed == 0 && stream->prompt_rows_left() > 0) resume(*stream);
+bool Batcher::prefill() {
+  if (std::ranges::none_of(running_, &Stream::can_prefill) || wait_if_hot()) return true;
+  if (!instance_.has_passes()) {
+    // One at a time, so that a piece that fails costs only its own stream.
+    const auto decoders = static_cast<uint32_t>(std::ranges::count_if(running_, &Stream::decodes));
+    for (const tf_piece* piece : prefiller_.choose(running_, waiting_, decoders, cache_)) run({&piece, 1}, {});
+    return true;
   }
+  const Windows windows = prepare_round(false);
+  run(prefiller_.choose(running_, waiting_, round_.rows(), cache_), windows);
+
+  // A first token that is the whole reply does not wait for more pieces, and nor does any when there are none.
+  const bool more_pieces = std::ranges::any_of(running_, [](const auto& each) { return each->prompt_rows_left() > 0; });
+  return std::ranges::any_of(running_, [&](const auto& stream) {
+    const bool is_first = stream->decodes() && stream->length() == stream->finish.prompt_tokens;
+    return is_first && (!more_pieces || stream->length() + 1 == stream->max_length);
+  });
 }
 
-void Batcher::resume(Stream& stream) {
-  try {
-    stream.awaits_disk = cache_->fetch(stream.key(), stream.prompt_rows_left());
-    if (!stream.awaits_disk) stream.fed = cache_->resume(stream.lane, stream.key(), stream.prompt_rows_left());
-  } catch (const std::exception& error) {  // the plugin's, or the allocator's
-    stream.end(FinishReason::kFailed, error.what());
-  }
-  if (stream.fed == 0 || stream.was_evicted) return;
-  stream.finish.cached_tokens = stream.fed;
-  cached_tokens_ += stream.fed;
-  ++cache_hits_;
-}
-
-// The oldest prompt and the shortest take turns to go first, so neither kind starves. What is left of the budget goes
-// only to prompts that it completes, as a small piece costs nearly as much as a large one.
-void Batcher::prefill() {
-  chosen_.clear();
-  for (const auto& stream : running_) {
-    if (stream->prompt_rows_left() > 0 && !stream->awaits_disk && !stream->ended) chosen_.push_back(stream.get());
-  }
-  if (chosen_.empty() || wait_if_hot()) return;
-  uint32_t budget = instance_.plan().max_piece_rows;
-  if (chosen_.size() < running_.size()) budget = std::min(budget, kPromptRowsWhileDecoding);
-  if (shortest_first_) {
-    std::stable_sort(chosen_.begin(), chosen_.end(),
-                     [](const Stream* a, const Stream* b) { return a->prompt_rows_left() < b->prompt_rows_left(); });
-  }
-  shortest_first_ = !shortest_first_;
-  for (Stream* stream : chosen_) {
-    if (stream->cancelled->load() || (stream != chosen_.front() && stream->prompt_rows_left() > budget)) continue;
-    const uint32_t rows = std::min(budget, stream->prompt_rows_left());
-    prefill_rows(*stream, rows);
-    budget -= rows;
-  }
-}
-
-// Only the chosen prompts wait; replies under way go on.
+// Only prompts wait; replies under way go on.
 bool Batcher::wait_if_hot() {
   const bool is_hot = throttle_.is_hot();
   const auto now = Stream::Clock::now();
-  for (Stream* stream : chosen_) {
+  for (const auto& stream : running_) {
+    if (stream->prompt_rows_left() == 0) continue;
     stream->finish.heat_wait_seconds += std::chrono::duration<double>(now - stream->held_at.value_or(now)).count();
     stream->held_at = is_hot ? std::optional(now) : std::nullopt;
   }
-  if (is_hot && chosen_.size() == running_.size()) ThermalThrottle::pause();
+  if (is_hot && std::ranges::none_of(running_, &Stream::decodes)) ThermalThrottle::pause();
   return is_hot;
 }
 
-// In one piece, unless marks cut it.
-void Batcher::prefill_rows(Stream& stream, uint32_t rows) {
-  if (!stream.snapshot_points) {
-    stream.snapshot_points.emplace();
-    if (uses_cache(stream)) {
-      stream.snapshot_points = choose_snapshot_points(
-          {stream.fed, stream.finish.prompt_tokens - 1, cache_->lookahead(), cache_->most_shared(stream.key())},
-          stream.request.shared);
-    }
-  }
-  std::vector<uint32_t>& snapshot_points = *stream.snapshot_points;
-  try {
-    for (const uint32_t end = stream.fed + rows; stream.fed < end;) {
-      const uint32_t piece_rows = (snapshot_points.empty() ? end : std::min(end, snapshot_points.front())) - stream.fed;
-      instance_.prompt(stream.lane, stream.next_rows(piece_rows),
-                       piece_embeddings(stream.request.rows, stream.fed, piece_rows));
-      stream.fed += piece_rows;
-      prompt_tokens_ += piece_rows;
-      if (snapshot_points.empty() || snapshot_points.front() != stream.fed) continue;
-      cache_->save(stream.lane, stream.key(), stream.fed);
-      snapshot_points.erase(snapshot_points.begin());
-    }
-  } catch (const std::exception& error) {  // the plugin's, or the allocator's
-    stream.end(FinishReason::kFailed, error.what());
-  }
-}
-
-void Batcher::decode(bool plain) {
+Windows Batcher::prepare_round(bool plain) {
   chosen_.clear();
   // By index, since making room shortens the list.
   for (size_t i = 0; i < running_.size(); ++i) {  // NOLINT(modernize-loop-convert)
     Stream& stream = *running_[i];
-    if (!stream.ended && stream.prompt_rows_left() == 0 && make_room(stream)) chosen_.push_back(&stream);
+    if (stream.decodes() && make_room(stream)) chosen_.push_back(&stream);
   }
-  if (chosen_.empty()) return;
-  generated_tokens_ += round_.run(chosen_, plain);
-  ++rounds_;
+  return round_.prepare(chosen_, plain);
+}
+
+void Batcher::run(Pieces pieces, Windows windows) {
+  if (pieces.empty() && windows.empty()) return;
+  double seconds = 0;
+  try {
+    seconds = instance_.run_pass(pieces, windows);
+  } catch (const PluginError& error) {
+    prefiller_.fail(pieces, error.what());
+    if (!windows.empty()) round_.fail(error.what());
+    return;
+  }
+  prefiller_.pass_took(pieces, windows.empty() ? 0 : round_.rows(), seconds);
+  // Tokens first, as saving a state takes time.
+  if (!windows.empty()) {
+    generated_tokens_ += round_.finish(pieces.empty() ? std::optional(seconds) : std::nullopt);
+    ++rounds_;
+  }
+  prefiller_.finish(pieces, cache_);
 }
 
 // Finds a page for the pending token, evicting newer streams if need be. The newest can only wait.
@@ -271,7 +231,7 @@ void Batcher::evict(Stream& stream) {
   waiting_.put_back(std::move(*place));
   running_.erase(place);
   leave_lane(stream);
-  stream.was_evicted = true;
+  stream.rewind();
   ++evictions_;
 }
 

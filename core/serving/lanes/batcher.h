@@ -12,13 +12,15 @@
 #include "core/serving/lanes/fair_queue.h"
 #include "core/serving/lanes/idle_prefiller.h"
 #include "core/serving/lanes/page_pool.h"
+#include "core/serving/lanes/prefiller.h"
+#include "core/serving/lanes/resumer.h"
 #include "core/serving/lanes/round.h"
 #include "core/serving/lanes/stream.h"
 #include "core/serving/lanes/thermal_throttle.h"
 
 namespace tf::core {
 
-// Continuous batching: admits requests to lanes, and chooses the next prefill or round. It has no thread of its own.
+// Continuous batching: admits requests to lanes, and chooses the next pass. It has no thread of its own.
 //
 // The stream that has had its lane the longest is never evicted. The pool holds a whole context, so that one always
 // advances and nothing deadlocks.
@@ -35,7 +37,8 @@ class Batcher {
   void add(std::unique_ptr<Stream>&& stream);
   bool idle() const { return running_.empty() && waiting_.empty(); }
 
-  // Admits the waiting streams that fit, prefills a few pieces, and runs one round.
+  // Admits the waiting streams that fit, and runs a pass. A round follows if the pass had none, or if a first token
+  // should not wait for the next.
   void step();
   // Work for the prompt cache that waits until no request is open. Each call is short, and delays no later step.
   bool has_idle_work() const;
@@ -46,7 +49,7 @@ class Batcher {
   bool has_finished() const { return !finished_.empty(); }
 
   // For a swap, between two steps.
-  std::span<const std::unique_ptr<Stream>> running() const { return running_; }
+  Streams running() const { return running_; }
   // Frees the lane that idle work may hold.
   void leave_idle_work();
   // One round without drafts, for the streams that have finished their prefill.
@@ -69,13 +72,12 @@ class Batcher {
   void end_cancelled();
   void admit();
   bool find_lane_for(const Stream& stream);
-  void resume_prompts();
-  void resume(Stream& stream);
-  void prefill();
+  // Returns whether a round should follow at once.
+  bool prefill();
   bool wait_if_hot();
-  void prefill_rows(Stream& stream, uint32_t rows);
-  bool uses_cache(const Stream& stream) const { return cache_ != nullptr && stream.request.use_cache; }
-  void decode(bool plain);
+  void decode(bool plain) { run({}, prepare_round(plain)); }
+  Windows prepare_round(bool plain);
+  void run(Pieces pieces, Windows windows);
   bool make_room(Stream& stream);
   void evict(Stream& stream);
   void leave_lane(Stream& stream);
@@ -87,19 +89,17 @@ class Batcher {
   std::optional<IdlePrefiller> idle_prefiller_;
   ThermalThrottle throttle_;
   PagePool pool_;
+  Resumer resumer_;
+  Prefiller prefiller_;
   RoundRunner round_;
   std::vector<uint32_t> free_lanes_;
   std::vector<std::unique_ptr<Stream>> running_;  // in the order of their admission
   FairQueue waiting_;
   std::vector<std::unique_ptr<Stream>> finished_;
   std::vector<Stream*> chosen_;  // scratch
-  bool shortest_first_ = false;
 
   uint64_t admissions_ = 0;
-  uint64_t cache_hits_ = 0;
-  uint64_t cached_tokens_ = 0;
   uint64_t rounds_ = 0;
-  uint64_t prompt_tokens_ = 0;
   uint64_t generated_tokens_ = 0;
   uint64_t evictions_ = 0;
 };

@@ -33,7 +33,7 @@ class Drafter {
   // Once before a round, for all the lanes that have room for drafts. It may throw only bad_alloc, and the drafts that
   // it has written by then are used.
   virtual void propose(std::span<Proposal> proposals, RoundRoom room) = 0;
-  // After every round.
+  // After every round that shared its pass with no piece.
   virtual void round_took(uint32_t /*windows*/, uint32_t /*rows*/, double /*seconds*/) noexcept {}
 };
 

@@ -42,7 +42,7 @@ Stream* FairQueue::next() {
   return client == nullptr ? nullptr : least_served(client->groups, waits)->waiting.front().get();
 }
 
-Stream* FairQueue::victim_for(const Stream& waiter, std::span<const std::unique_ptr<Stream>> running) {
+Stream* FairQueue::victim_for(const Stream& waiter, Streams running) {
   const Place own = find(waiter);
   if (own.group->lanes > 0) return nullptr;
   const Group* largest = nullptr;
@@ -61,6 +61,13 @@ Stream* FairQueue::victim_for(const Stream& waiter, std::span<const std::unique_
                         return stream->request.group == largest->id && stream->request.client == owner->name;
                       })
       ->get();
+}
+
+uint64_t FairQueue::standing(const Stream& stream) const {
+  const Client& client = *std::ranges::find(clients_, stream.request.client, &Client::name);
+  if (stream.request.group == 0) return uint64_t{client.lanes} << 32 | 1;
+  return uint64_t{client.lanes} << 32 |
+         std::ranges::find_if(client.groups, [&](const Group& group) { return holds(group, stream); })->lanes;
 }
 
 std::unique_ptr<Stream> FairQueue::take(const Stream& stream) {
@@ -105,9 +112,11 @@ void FairQueue::move_ended(std::vector<std::unique_ptr<Stream>>& out) {
 FairQueue::Place FairQueue::find(const Stream& stream) {
   const auto client = std::ranges::find(clients_, stream.request.client, &Client::name);
   if (client == clients_.end()) return {client, {}};
-  return {client, std::ranges::find_if(client->groups, [&](const Group& group) {
-            return group.id == stream.request.group && group.only == if_alone(stream);
-          })};
+  return {client, std::ranges::find_if(client->groups, [&](const Group& group) { return holds(group, stream); })};
+}
+
+bool FairQueue::holds(const Group& group, const Stream& stream) {
+  return group.id == stream.request.group && group.only == if_alone(stream);
 }
 
 void FairQueue::drop_unused() {

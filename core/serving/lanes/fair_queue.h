@@ -26,7 +26,9 @@ class FairQueue {
   Stream* next();
   // Of `running`, the one that should give up its lane to `waiter`, or null. A group with no lane takes the newest of
   // the group that has the most, if that leaves the group a lane and its client no fewer than the waiter's.
-  Stream* victim_for(const Stream& waiter, std::span<const std::unique_ptr<Stream>> running);
+  Stream* victim_for(const Stream& waiter, Streams running);
+  // Lower for a stream whose client, and then whose group, holds fewer lanes.
+  uint64_t standing(const Stream& stream) const;
 
   // `stream` is what `next` gave. It holds a lane until it is put back or finished.
   std::unique_ptr<Stream> take(const Stream& stream);
@@ -61,6 +63,7 @@ class FairQueue {
     std::list<Group>::iterator group;
   };
 
+  static bool holds(const Group& group, const Stream& stream);
   // What is not there is at its list's end.
   Place find(const Stream& stream);
   void drop_unused();

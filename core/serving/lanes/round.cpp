@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/serving/lanes/row_logprobs.h"
 #include "core/util/log.h"
 
 namespace tf::core {
@@ -19,12 +20,6 @@ void record_timing(Stream& stream, Stream::Clock::time_point now) {
     stream.finish.prefill_seconds = seconds(now - stream.admitted_at);
   }
   stream.finish.decode_seconds = seconds(now - stream.first_token_at);
-}
-
-bool plugin_steers(const LanguageInstance& instance) { return (instance.plan().features & TF_GENERATE_STEERS) != 0; }
-
-void fail_as_non_finite(Stream& stream, uint32_t position) {
-  stream.end(FinishReason::kFailed, fmt::format("the model gave non-finite logits at position {}", position));
 }
 
 // A stream whose work throws, as its guide or an allocation may, fails and leaves the list.
@@ -49,9 +44,11 @@ RoundRunner::RoundRunner(LanguageInstance& instance, PagePool& pool, std::vector
       drafter_(drafter),
       by_lane_(instance.config().lanes) {}
 
-uint32_t RoundRunner::run(std::span<Stream* const> offered, bool plain) {
+Windows RoundRunner::prepare(std::span<Stream* const> offered, bool plain) {
   streams_.assign(offered.begin(), offered.end());
   submitted_.clear();
+  rows_ = 0;
+  if (offered.empty()) return {};
   submitted_.reserve(offered.size());
   const tf_generate_plan& plan = instance_.plan();
   const uint32_t share =
@@ -60,15 +57,16 @@ uint32_t RoundRunner::run(std::span<Stream* const> offered, bool plain) {
   for_each_or_fail(streams_, [&](Stream& stream) { rows += lay_out(stream, share); });
   if (drafter_ != nullptr && !plain) rows = add_drafts(streams_, rows);
   for_each_or_fail(streams_, [&](Stream& stream) { submitted_.push_back(describe(by_lane_[stream.lane])); });
-  if (streams_.empty()) return 0;
-  try {
-    const double took = instance_.run_round(submitted_);
-    if (drafter_ != nullptr) drafter_->round_took(static_cast<uint32_t>(streams_.size()), rows, took);
-  } catch (const PluginError& error) {
-    for (Stream* stream : streams_) stream->end(FinishReason::kFailed, error.what());
-    return 0;
-  }
+  if (!streams_.empty()) rows_ = rows;
+  return submitted_;
+}
 
+void RoundRunner::fail(const char* error) {
+  for (Stream* stream : streams_) stream->end(FinishReason::kFailed, error);
+}
+
+uint32_t RoundRunner::finish(std::optional<double> seconds) {
+  if (drafter_ != nullptr && seconds) drafter_->round_took(static_cast<uint32_t>(streams_.size()), rows_, *seconds);
   const auto now = Stream::Clock::now();
   uint32_t gained = 0;
   for (Stream* stream : streams_) {
@@ -91,11 +89,8 @@ uint32_t RoundRunner::lay_out(Stream& stream, uint32_t share) {
   const auto rows = stream.next_rows(window.is_replay ? std::min(share, stream.replay_rows_left()) : 1);
   window.tokens.reserve(instance_.plan().max_window_rows);
   window.tokens.assign(rows.begin(), rows.end());
-  window.steerers.clear();
-  if (!window.is_replay) {
-    if (!stream.steerer) stream.steerer.emplace(stream.request, stream.prompt());
-    window.steerers.push_back(stream.steerer.value());
-  }
+  window.draft_steerers.clear();
+  if (!window.is_replay && !stream.steerer) stream.steerer.emplace(stream.request, stream.prompt());
   return static_cast<uint32_t>(rows.size());
 }
 
@@ -141,11 +136,12 @@ uint32_t RoundRunner::add_drafts(std::span<Stream* const> streams, uint32_t rows
 
 // A draft that cannot be drawn is left out. So is one that the guide fails on: that counts only if it is drawn.
 bool RoundRunner::add_draft(Window& window, int32_t draft) const {
-  if (!in_vocabulary(draft) || !window.steerers.back().allows(draft)) return false;
+  const Steerer& last = window.steerer(window.draft_steerers.size());
+  if (!in_vocabulary(draft) || !last.allows(draft)) return false;
   try {
-    Steerer next = window.steerers.back();
+    Steerer next = last;
     next.push(draft);
-    window.steerers.push_back(std::move(next));
+    window.draft_steerers.push_back(std::move(next));
   } catch (const std::exception&) {
     return false;
   }
@@ -158,16 +154,20 @@ const tf_window* RoundRunner::describe(Window& window) const {
   window.steering.resize(rows);
   window.steering_pointers.assign(rows, nullptr);
   bool is_steered = false;
-  for (size_t row = 0; row < window.steerers.size(); ++row) {
-    if (!window.steerers[row].steers()) continue;
-    window.steering[row] = window.steerers[row].abi();
+  for (size_t row = 0; row < rows && !window.is_replay; ++row) {
+    if (!window.steerer(row).steers()) continue;
+    window.steering[row] = window.steerer(row).abi();
     window.steering_pointers[row] = &window.steering[row];
     is_steered = true;
   }
   const LaneRequest& request = window.stream->request;
-  const bool host_samples = !instance_.samples() || (is_steered && !plugin_steers(instance_));
-  const bool wants_logits =
-      window.is_replay ? window.stream->is_scoring() : host_samples || request.on_logits || request.on_logprobs;
+  const bool host_samples = !instance_.samples() || (is_steered && !instance_.has(TF_GENERATE_STEERS));
+  const bool wants_logprobs =
+      !window.is_replay && request.on_logprobs && instance_.samples() && instance_.has(TF_GENERATE_LOGPROBS);
+  const bool wants_logits = window.is_replay
+                                ? window.stream->is_scoring()
+                                : host_samples || request.on_logits || (request.on_logprobs && !wants_logprobs);
+  if (wants_logprobs) window.logprobs.resize(rows);
   window.drawn.resize(rows);
   if (wants_logits) window.logits.resize(size_t{rows} * instance_.plan().vocab_size);
   window.sampling = to_abi(request.sampling);
@@ -178,11 +178,12 @@ const tf_window* RoundRunner::describe(Window& window) const {
                 .sampling = &window.sampling,
                 .drawn = window.drawn.data(),
                 .logits = wants_logits ? window.logits.data() : nullptr,
-                .steering = is_steered && !host_samples ? window.steering_pointers.data() : nullptr};
+                .steering = is_steered && !host_samples ? window.steering_pointers.data() : nullptr,
+                .logprobs = wants_logprobs ? window.logprobs.data() : nullptr};
   return &window.abi;
 }
 
-void RoundRunner::advance(const Window& window, Stream::Clock::time_point now) {
+void RoundRunner::advance(Window& window, Stream::Clock::time_point now) {
   Stream& stream = *window.stream;
   const bool was_scoring = stream.is_scoring();
   if (was_scoring) score(window);
@@ -203,35 +204,33 @@ void RoundRunner::score(const Window& window) {
   Stream& stream = *window.stream;
   for (; stream.scored < stream.fed + window.abi.rows; ++stream.scored) {
     const std::span<const float> logits = logits_of(window, stream.scored - stream.fed);
-    if (!are_finite(logits)) return fail_as_non_finite(stream, stream.scored + 1);
+    if (!are_finite(logits)) throw non_finite_logits(stream.scored + 1);
     stream.request.on_prompt_logprobs(
         logprobs_of(logits, stream.tokens[stream.scored + 1], stream.request.top_logprobs));
   }
-  if (!stream.is_scoring() && stream.length() == stream.max_length) stream.end(FinishReason::kLength);
+  stream.end_if_only_scored();
 }
 
-uint32_t RoundRunner::accept(const Window& window, Stream::Clock::time_point now) {
+uint32_t RoundRunner::accept(Window& window, Stream::Clock::time_point now) {
   Stream& stream = *window.stream;
   ++stream.finish.rounds;
   stream.finish.drafted += window.abi.rows - 1;
   drafted_ += window.abi.rows - 1;
   for (uint32_t kept = 1;; ++kept) {
     const int32_t token = sample(window, kept - 1);
-    if (token == TF_TOKEN_NON_FINITE) {
-      fail_as_non_finite(stream, stream.length());
-    } else if (!in_vocabulary(token)) {
+    if (token == TF_TOKEN_NON_FINITE) throw non_finite_logits(stream.length());
+    if (!in_vocabulary(token)) {
       stream.end(FinishReason::kFailed, fmt::format("the plugin drew token {}, which is out of range", token));
-    } else if (!window.steerers[kept - 1].allows(token)) {
+    } else if (!window.steerer(kept - 1).allows(token)) {
       stream.end(FinishReason::kFailed, fmt::format("the plugin drew token {}, which its mask does not allow", token));
     } else {
-      const LaneRequest& request = stream.request;
-      if (request.on_logprobs)
-        request.on_logprobs(logprobs_of(logits_of(window, kept - 1), token, request.top_logprobs));
+      if (stream.request.on_logprobs) stream.request.on_logprobs(logprobs_at(window, kept - 1, token));
       emit(stream, token, now);
     }
     if (stream.ended) return kept;
     if (kept == window.abi.rows || window.tokens[kept] != token) {
-      stream.steerer.emplace(window.steerers[kept - 1]).push(token);
+      if (kept > 1) stream.steerer = std::move(window.steerer(kept - 1));
+      window.steerer(0).push(token);
       return kept;
     }
     ++stream.finish.accepted;
@@ -239,13 +238,25 @@ uint32_t RoundRunner::accept(const Window& window, Stream::Clock::time_point now
   }
 }
 
-// Who draws follows from the row alone, as the host's arithmetic and a plugin's may differ.
+// Who draws, and who works out the logprobs, follows from the row alone, as the two arithmetics may differ.
+bool RoundRunner::plugin_draws(const Window& window, uint32_t row) const {
+  return instance_.samples() && (window.steering_pointers[row] == nullptr || instance_.has(TF_GENERATE_STEERS));
+}
+
+Logprobs RoundRunner::logprobs_at(const Window& window, uint32_t row, int32_t token) const {
+  const Stream& stream = *window.stream;
+  if (window.abi.logprobs == nullptr || !plugin_draws(window, row)) {
+    return logprobs_of(logits_of(window, row), token, stream.request.top_logprobs);
+  }
+  return read_logprobs(window.logprobs[row], stream, token, stream.length(), instance_.plan().vocab_size);
+}
+
 int32_t RoundRunner::sample(const Window& window, uint32_t row) {
   const LaneRequest& request = window.stream->request;
-  const tf_steering* steering = window.steering_pointers[row];
   if (request.on_logits) request.on_logits(logits_of(window, row));
-  if (instance_.samples() && (steering == nullptr || plugin_steers(instance_))) return window.drawn[row];
-  return sampler_.sample(logits_of(window, row), window.sampling, window.stream->fed + row + 1, steering);
+  if (plugin_draws(window, row)) return window.drawn[row];
+  return sampler_.sample(logits_of(window, row), window.sampling, window.stream->fed + row + 1,
+                         window.steering_pointers[row]);
 }
 
 std::span<const float> RoundRunner::logits_of(const Window& window, uint32_t row) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,9 +19,14 @@ class RoundRunner {
   // The drafter may be null.
   RoundRunner(LanguageInstance& instance, PagePool& pool, std::vector<int32_t> eos_tokens, Drafter* drafter);
 
-  // Every stream has read its pieces and holds pages for all its tokens. Those that finish or fail are marked ended.
-  // Returns the number of tokens that the replies gained. In a `plain` round each has one row.
-  uint32_t run(std::span<Stream* const> offered, bool plain);
+  // Starts a round. Every stream has read its pieces and holds pages for all its tokens. One that fails is marked
+  // ended, and has no window. In a `plain` round each has one row. The result is valid until the next call.
+  Windows prepare(std::span<Stream* const> offered, bool plain);
+  uint32_t rows() const { return rows_; }
+  // One of these follows the pass. Streams that finish or fail are marked ended. `seconds` is for a round that ran
+  // alone. Returns the number of tokens that the replies gained.
+  uint32_t finish(std::optional<double> seconds);
+  void fail(const char* error);
   void set_drafter(Drafter* drafter) { drafter_ = drafter; }
 
   uint64_t drafted() const { return drafted_; }
@@ -33,12 +39,16 @@ class RoundRunner {
     std::vector<int32_t> tokens;
     std::vector<int32_t> drawn;
     std::vector<float> logits;
-    // For each row, unless it is a replay. A pointer is null for a row that is not steered.
-    std::vector<Steerer> steerers;
+    std::vector<tf_row_logprobs> logprobs;
+    std::vector<Steerer> draft_steerers;  // the first row's is the stream's own
+    // For each row. A pointer is null for a row that is not steered.
     std::vector<tf_steering> steering;
     std::vector<const tf_steering*> steering_pointers;
     tf_sampling sampling{};
     tf_window abi{};
+
+    // A replay has none.
+    Steerer& steerer(size_t row) { return row == 0 ? stream->steerer.value() : draft_steerers[row - 1]; }
   };
 
   // Returns the window's rows.
@@ -49,9 +59,11 @@ class RoundRunner {
   const tf_window* describe(Window& window) const;
   void score(const Window& window);
   std::span<const float> logits_of(const Window& window, uint32_t row) const;
-  void advance(const Window& window, Stream::Clock::time_point now);
+  void advance(Window& window, Stream::Clock::time_point now);
   // Returns the rows to keep.
-  uint32_t accept(const Window& window, Stream::Clock::time_point now);
+  uint32_t accept(Window& window, Stream::Clock::time_point now);
+  bool plugin_draws(const Window& window, uint32_t row) const;
+  Logprobs logprobs_at(const Window& window, uint32_t row, int32_t token) const;
   int32_t sample(const Window& window, uint32_t row);
   void emit(Stream& stream, int32_t token, Stream::Clock::time_point now) const;
   bool in_vocabulary(int32_t token) const;
@@ -65,6 +77,7 @@ class RoundRunner {
   std::vector<Stream*> streams_;  // of this round
   std::vector<Proposal> proposals_;
   std::vector<const tf_window*> submitted_;
+  uint32_t rows_ = 0;
   uint64_t drafted_ = 0;
   uint64_t accepted_ = 0;
 };

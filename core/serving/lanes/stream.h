@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -17,10 +18,17 @@
 namespace tf::core {
 
 // A request on its way through the scheduler. Rows before its prompt's last token go in pieces and all later rows in
-// windows, also when it is replayed after an eviction, since the two arithmetics give different bits. Pieces
-// yield no logits, so a prompt whose logprobs are wanted first goes through windows; its lane then starts again.
+// windows, also when it is replayed after an eviction, since the two arithmetics give different bits. Where
+// the plugin's pieces yield no logprobs, a prompt that wants them first goes through windows; its lane then starts
+// again.
 struct Stream {
   using Clock = std::chrono::steady_clock;
+
+  // An older stream that will save a state for this one, and where. Position 0 is for none.
+  struct Lead {
+    uint64_t admission = 0;
+    uint32_t position = 0;
+  };
 
   explicit Stream(LaneRequest submitted) : request(std::move(submitted)), tokens(std::move(request.prompt)) {
     finish.prompt_tokens = length();
@@ -33,10 +41,19 @@ struct Stream {
   std::span<const int32_t> prompt() const { return std::span(tokens).first(finish.prompt_tokens); }
   // The prompt cache's key for this prompt.
   std::span<const int32_t> key() const { return keyed_prompt.empty() ? prompt() : keyed_prompt; }
-  bool is_scoring() const { return request.on_prompt_logprobs && scored + 1 < finish.prompt_tokens; }
+  bool lacks_scores() const { return request.on_prompt_logprobs && scored + 1 < finish.prompt_tokens; }
+  // In windows.
+  bool is_scoring() const { return !scores_in_pieces && lacks_scores(); }
   uint32_t prompt_rows_left() const {
     return !is_scoring() && fed + 1 < finish.prompt_tokens ? finish.prompt_tokens - 1 - fed : 0;
   }
+  // To the next of these ascending positions, or else to the end of its pieces.
+  uint32_t rows_to(std::span<const uint32_t> points) const {
+    const auto next = std::ranges::upper_bound(points, fed);
+    return next == points.end() ? prompt_rows_left() : *next - fed;
+  }
+  bool can_prefill() const { return !ended && !awaits_state && prompt_rows_left() > 0; }
+  bool decodes() const { return !ended && prompt_rows_left() == 0; }
   // Rows whose successors are known already: more than none only in a replay, or while scoring.
   uint32_t replay_rows_left() const { return length() - 1 - fed; }
   std::span<const int32_t> next_rows(uint32_t count) const { return std::span(tokens).subspan(fed, count); }
@@ -44,8 +61,19 @@ struct Stream {
   // After an eviction: the stream's next lane starts at position 0.
   void rewind() {
     fed = 0;
-    snapshot_points.reset();
+    forget_cache_plans();
     was_evicted = true;
+  }
+  void forget_cache_plans() {
+    awaits_state = false;
+    lead.reset();
+    snapshot_points.reset();
+    awaited_points.clear();
+  }
+
+  // A request for no tokens is done once it has its prompt's logprobs.
+  void end_if_only_scored() {
+    if (!lacks_scores() && length() == max_length) end(FinishReason::kLength);
   }
 
   void end(FinishReason reason, std::string error = {}) {
@@ -69,8 +97,12 @@ struct Stream {
   uint32_t fed = 0;        // rows that the lane has kept
   uint32_t last_kept = 0;  // of its last window
   uint64_t pages = 0;
-  bool awaits_disk = false;
-  std::optional<std::vector<uint32_t>> snapshot_points;  // still to come; chosen at its first piece
+  bool scores_in_pieces = false;
+  bool awaits_state = false;  // from the disk, from its lead, or for its turn to restore
+  std::optional<Lead> lead;   // once it has looked for one
+  // Where it saves states, ascending: for later prompts, as chosen at its first piece, and for streams that it leads.
+  std::optional<std::vector<uint32_t>> snapshot_points;
+  std::vector<uint32_t> awaited_points;
 
   bool was_evicted = false;
   bool ended = false;
@@ -79,5 +111,8 @@ struct Stream {
   Clock::time_point first_token_at;
   std::optional<Clock::time_point> held_at;  // when the thermal throttle last held it back
 };
+
+// The streams that have lanes, in the order of their admission.
+using Streams = std::span<const std::unique_ptr<Stream>>;
 
 }  // namespace tf::core

@@ -107,8 +107,8 @@ static tf_status keep(tf_instance* instance, uint32_t lane, uint32_t rows, tf_er
 }
 
 static const void* capability(const char* id) {
-  static const tf_generate generate = {TF_GENERATE_SIZE, plan,   create, destroy, open_lane,
-                                       close_lane,       prompt, submit, collect, keep};
+  static const tf_generate generate = {TF_GENERATE_SIZE, plan,   create,  destroy, open_lane, close_lane,
+                                       prompt,           submit, collect, keep,    NULL};
   return strcmp(id, TF_GENERATE) == 0 ? &generate : NULL;
 }
 

@@ -22,6 +22,7 @@ tf_generate_plan large_model() {
   needs.max_context = kFullContext;
   needs.max_lanes = 16;
   needs.max_round_rows = 128;
+  needs.max_piece_rows = 2048;
   needs.page_tokens = kPage;
   needs.weight_bytes = 22'500'000'000;
   needs.workspace_bytes = 600'000'000;
@@ -33,14 +34,31 @@ tf_generate_plan large_model() {
 uint64_t card_of_24_gb() { return unopened_card_budget(24'092 * kMiB); }
 uint64_t card_of_32_gb() { return unopened_card_budget(32'110 * kMiB); }
 
+MemoryFit fit_card(const tf_generate_plan& needs, const CapacityOptions& wish, uint64_t budget) {
+  Target card;
+  card.name = "cuda";
+  return fit_memory(needs, wish, card, budget);
+}
+
+tf_generate_plan with_passes(tf_generate_plan needs) {
+  needs.features = TF_GENERATE_PASSES;
+  needs.max_lanes = needs.max_round_rows = 256;
+  needs.max_pass_rows = 8192;
+  needs.pass_row_bytes = 250'000;
+  return needs;
+}
+
 std::string refusal(const CapacityOptions& wish, uint64_t budget) {
-  return testing::input_error([&] { fit_memory(large_model(), wish, budget); });
+  return testing::input_error([&] { fit_card(large_model(), wish, budget); });
 }
 
 TEST(Fit, AGb10GivesEveryLaneTheFullContextAndKeepsRoom) {
   const uint64_t budget = host_budget(115 * kGiB);
   EXPECT_EQ(budget, 107 * kGiB);
-  const MemoryFit fit = fit_memory(large_model(), {}, budget);
+  Target gb10;
+  gb10.name = "cuda";
+  gb10.integrated = true;
+  const MemoryFit fit = fit_memory(with_passes(large_model()), {}, gb10, budget);
   EXPECT_EQ(fit.lanes, 16U);
   EXPECT_EQ(fit.context, kFullContext);
   EXPECT_EQ(fit.pool_tokens, 16U * kFullContext);
@@ -49,7 +67,7 @@ TEST(Fit, AGb10GivesEveryLaneTheFullContextAndKeepsRoom) {
 }
 
 TEST(Fit, A32GbCardSharesASmallerPool) {
-  const MemoryFit fit = fit_memory(large_model(), {}, card_of_32_gb());
+  const MemoryFit fit = fit_card(large_model(), {}, card_of_32_gb());
   EXPECT_EQ(fit.lanes, 16U);
   EXPECT_EQ(fit.context, kFullContext);
   EXPECT_GT(fit.pool_tokens, kFullContext);
@@ -58,21 +76,46 @@ TEST(Fit, A32GbCardSharesASmallerPool) {
 }
 
 TEST(Fit, A24GbCardGivesUpLanesAndThenContext) {
-  const MemoryFit fit = fit_memory(large_model(), {}, card_of_24_gb());
+  const MemoryFit fit = fit_card(large_model(), {}, card_of_24_gb());
   EXPECT_EQ(fit.lanes, 1U);
   EXPECT_EQ(fit.context, (card_of_24_gb() - 23'980'000'000) / 8192 / kPage * kPage);
   EXPECT_THAT(fit.reduction, HasSubstr("--parallel from 16 to 1 and --context from 262144 to"));
 
-  const MemoryFit roomier = fit_memory(large_model(), {}, 27'500'000'000);
+  const MemoryFit roomier = fit_card(large_model(), {}, 27'500'000'000);
   EXPECT_EQ(roomier.context, kFullContext);
   EXPECT_EQ(roomier.lanes, 4U);
 }
 
+TEST(Fit, ALargeCardGetsManyLanesLargePassesAndAPoolToMatch) {
+  for (const uint64_t gib : {78, 139}) {
+    const MemoryFit fit = fit_card(with_passes(large_model()), {}, gib * kGiB);
+    EXPECT_GE(fit.lanes, 128U);
+    EXPECT_EQ(fit.context, kFullContext);
+    EXPECT_EQ(fit.pass_rows, 8192U);
+    EXPECT_EQ(fit.workspace_bytes, 600'000'000U + 6144U * 250'000);
+    EXPECT_GT(fit.pool_tokens / fit.lanes, 8192U);
+    EXPECT_GT(fit.budget_bytes - fit.used_bytes() - fit.spare_bytes, 6 * kGiB);
+    EXPECT_EQ(fit.reduction, "");
+  }
+}
+
+TEST(Fit, PassesTakeNothingFromTheContext) {
+  const MemoryFit fit = fit_card(with_passes(large_model()), {}, card_of_24_gb());
+  EXPECT_EQ(fit.context, fit_card(large_model(), {}, card_of_24_gb()).context);
+  EXPECT_EQ(fit.pass_rows, 2048U);
+}
+
+TEST(Fit, TheCpuHasSixteenLanesUnlessMoreAreAskedFor) {
+  const tf_generate_plan needs = with_passes(large_model());
+  EXPECT_EQ(fit_memory(needs, {}, Target(), 500 * kGiB).lanes, 16U);
+  EXPECT_EQ(fit_memory(needs, {.context = {}, .lanes = 256}, Target(), 500 * kGiB).lanes, 256U);
+}
+
 TEST(Fit, WhatIsAskedForIsKeptAndTheOtherGivesWay) {
-  const MemoryFit by_lanes = fit_memory(large_model(), {.context = {}, .lanes = 2}, card_of_24_gb());
+  const MemoryFit by_lanes = fit_card(large_model(), {.context = {}, .lanes = 2}, card_of_24_gb());
   EXPECT_EQ(by_lanes.lanes, 2U);
   EXPECT_LT(by_lanes.context, 8192U);
-  const MemoryFit both = fit_memory(large_model(), {.context = 8192, .lanes = 4}, card_of_32_gb());
+  const MemoryFit both = fit_card(large_model(), {.context = 8192, .lanes = 4}, card_of_32_gb());
   EXPECT_EQ(both.pool_tokens, 4U * 8192);
   EXPECT_EQ(both.used_bytes(), 22'500'000'000 + 600'000'000 + 1'120'000'000 + 268'435'456);
 }
@@ -91,7 +134,7 @@ TEST(Fit, AnyFitKeepsThePromisesOfTheAbi) {
   std::mt19937_64 random(1);
   int fitted = 0;
   for (int trial = 0; trial < 2000; ++trial) {
-    tf_generate_plan needs = large_model();
+    tf_generate_plan needs = trial % 2 == 0 ? large_model() : with_passes(large_model());
     needs.page_tokens = random() % 3 * 48;
     needs.token_bytes = random() % 4 * 8192;
     needs.max_round_rows = 1 + random() % 32;
@@ -100,11 +143,14 @@ TEST(Fit, AnyFitKeepsThePromisesOfTheAbi) {
     if (random() % 2 == 0) wish.lanes = 1 + random() % 16;
     const uint64_t budget = 22 * kGiB + random() % (20 * kGiB);
     MemoryFit fit;
-    if (testing::input_error([&] { fit = fit_memory(needs, wish, budget); }) != "no error") continue;
+    if (testing::input_error([&] { fit = fit_card(needs, wish, budget); }) != "no error") continue;
     ++fitted;
-    ASSERT_LE(needs.weight_bytes + 2 * needs.workspace_bytes + fit.lanes * needs.lane_bytes +
-                  fit.pool_tokens * needs.token_bytes,
-              budget);
+    ASSERT_EQ(fit.pass_rows % 2048, 0U);
+    ASSERT_LE(fit.pass_rows, std::max(2048U, needs.max_pass_rows));
+    const uint64_t workspace_bytes = needs.workspace_bytes + (fit.pass_rows - 2048) * needs.pass_row_bytes;
+    ASSERT_LE(
+        needs.weight_bytes + 2 * workspace_bytes + fit.lanes * needs.lane_bytes + fit.pool_tokens * needs.token_bytes,
+        budget);
     ASSERT_EQ(fit.context, wish.context.value_or(fit.context));
     ASSERT_EQ(fit.lanes, wish.lanes.value_or(fit.lanes));
     ASSERT_LE(fit.lanes, needs.max_round_rows);

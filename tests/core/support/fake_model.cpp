@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
+#include <set>
 #include <utility>
 
 #include "core/device/sampler.h"
@@ -25,6 +27,19 @@ std::array<float, kFakeVocab> logits_after(uint64_t state) {
   logits[kPoisonToken] = -1000;
   if (state == kPoisoned) logits.fill(std::numeric_limits<float>::quiet_NaN());
   return logits;
+}
+
+// The chosen token's is a bit away from the host's, as a device's may be.
+tf_row_logprobs logprobs_after(uint64_t state, int32_t token) {
+  tf_row_logprobs row{std::numeric_limits<float>::quiet_NaN(), {}, {}};
+  if (state == kPoisoned) return row;
+  const core::Logprobs exact = core::logprobs_of(logits_after(state), token, TF_MAX_ALTERNATIVES);
+  row.chosen = std::nextafter(exact.chosen.logprob, -INFINITY);
+  for (size_t i = 0; i < exact.top.size(); ++i) {
+    row.tokens[i] = exact.top[i].token;
+    row.values[i] = exact.top[i].logprob;
+  }
+  return row;
 }
 
 // A snapshot is the token read ahead, then the state after each row.
@@ -51,7 +66,17 @@ tf_generate_plan fake_plan() {
           .workspace_bytes = 1 << 16,
           .lane_bytes = 1 << 10,
           .token_bytes = 16,
-          .embedding_width = 0};
+          .embedding_width = 0,
+          .max_pass_rows = 0,
+          .pass_row_bytes = 0};
+}
+
+tf_generate_plan fake_plan_with_passes() {
+  tf_generate_plan plan = fake_plan();
+  plan.features |= TF_GENERATE_STEERS | TF_GENERATE_PASSES | TF_GENERATE_LOGPROBS;
+  plan.max_lanes = plan.max_round_rows = 256;
+  plan.max_pass_rows = 8192;
+  return plan;
 }
 
 std::vector<int32_t> fake_reply(std::span<const int32_t> prompt, const core::Sampling& sampling, size_t count) {
@@ -79,6 +104,10 @@ tf_generate FakeModel::generate_table() {
   };
   table.submit = [](tf_instance* self, const tf_window* const* windows, uint32_t count, tf_error* error) {
     return from(self).submit({windows, count}, error);
+  };
+  table.submit_pass = [](tf_instance* self, auto pieces, uint32_t piece_count, auto windows, uint32_t window_count,
+                         tf_error* error) {
+    return from(self).submit_pass({pieces, piece_count}, {windows, window_count}, error);
   };
   table.collect = [](tf_instance* self, tf_error* error) { return from(self).collect(error); };
   table.keep = [](tf_instance* self, uint32_t lane, uint32_t rows, tf_error* error) {
@@ -133,7 +162,7 @@ tf_status FakeModel::enter(const Call& call, tf_error* error) {
   calls.push_back(call);
   expect(on_model_thread(), "calls come from the model thread");
   expect(!faulted_, "only destroy follows a fault");
-  expect(in_flight_.empty() != (call.name == "collect"), "collect, and only collect, follows submit");
+  expect(is_submitted_ == (call.name == "collect"), "collect, and only collect, follows submit");
   const tf_status status = interfere ? interfere(call) : TF_OK;
   faulted_ = faulted_ || status == TF_DEVICE_FAULT;
   return status == TF_OK ? TF_OK : core::refuse(error, status, call.name + " went wrong");
@@ -143,10 +172,12 @@ void FakeModel::expect(bool promise, const char* what) {
   if (!promise) violations.emplace_back(what);
 }
 
+uint32_t FakeModel::pass_rows() const { return std::max(config_.pass_rows, plan_.max_piece_rows); }
+
 void FakeModel::append(Lane& lane, std::span<const int32_t> tokens, bool in_window) {
   expect(lane.open, "rows go to an open lane");
   expect(lane.undecided_rows == 0, "keep comes before the next window");
-  expect(!tokens.empty() && tokens.size() <= (in_window ? plan_.max_window_rows : plan_.max_piece_rows),
+  expect(!tokens.empty() && tokens.size() <= (in_window ? plan_.max_window_rows : pass_rows()),
          "rows are within the limit");
   expect(std::exchange(lane.read_ahead, std::nullopt).value_or(tokens[0]) == tokens[0], "the token read ahead follows");
   for (const int32_t token : tokens) {
@@ -179,8 +210,9 @@ void FakeModel::close_lane(uint32_t lane) {
 }
 
 tf_status FakeModel::prompt(const tf_piece& piece, tf_error* error) {
-  if (const tf_status status = enter({"prompt", piece.lane, piece.rows}, error)) return status;
   Lane& lane = lanes_.at(piece.lane);
+  const auto position = static_cast<uint32_t>(lane.states.size());
+  if (const tf_status status = enter({"prompt", piece.lane, piece.rows, position}, error)) return status;
   expect(!lane.had_window, "no piece follows a window");
   // An embedding is one value: the token that it reads as.
   std::vector<int32_t> tokens(piece.tokens, piece.tokens + piece.rows);
@@ -189,6 +221,11 @@ tf_status FakeModel::prompt(const tf_piece& piece, tf_error* error) {
   }
   append(lane, tokens, false);
   if (lookahead > 0) lane.read_ahead = piece.tokens[piece.rows];
+  expect(piece.logprobs == nullptr || has(TF_GENERATE_LOGPROBS), "a piece's logprobs are on offer");
+  for (uint32_t row = 0; piece.logprobs != nullptr && row < piece.rows; ++row) {
+    piece.logprobs[row] =
+        logprobs_after(lane.states[position + row], row + 1 < piece.rows ? tokens[row + 1] : piece.next_token);
+  }
   return TF_OK;
 }
 
@@ -204,11 +241,34 @@ tf_status FakeModel::submit(std::span<const tf_window* const> windows, tf_error*
     lane.undecided_rows = window->rows;
   }
   in_flight_.assign(windows.begin(), windows.end());
+  is_submitted_ = true;
+  return TF_OK;
+}
+
+tf_status FakeModel::submit_pass(std::span<const tf_piece* const> pieces, std::span<const tf_window* const> windows,
+                                 tf_error* error) {
+  uint32_t rows = 0;
+  std::set<uint32_t> lanes;
+  for (const tf_piece* piece : pieces) {
+    rows += piece->rows;
+    lanes.insert(piece->lane);
+  }
+  for (const tf_window* window : windows) lanes.insert(window->lane);
+  if (const tf_status status = enter({"submit_pass", static_cast<uint32_t>(pieces.size()), rows}, error)) return status;
+  expect(has(TF_GENERATE_PASSES), "passes are on offer");
+  expect(rows <= pass_rows(), "a pass's rows are within the limit");
+  expect(lanes.size() == pieces.size() + windows.size(), "a lane is in a pass once");
+  for (const tf_piece* piece : pieces) {
+    if (const tf_status status = prompt(*piece, error)) return status;
+  }
+  if (!windows.empty()) return submit(windows, error);
+  is_submitted_ = true;
   return TF_OK;
 }
 
 tf_status FakeModel::collect(tf_error* error) {
   const tf_status status = enter({"collect"}, error);
+  is_submitted_ = false;
   core::Sampler sampler;
   for (const tf_window* window : std::exchange(in_flight_, {})) {
     const std::vector<uint64_t>& states = lanes_[window->lane].states;
@@ -216,11 +276,15 @@ tf_status FakeModel::collect(tf_error* error) {
       const size_t position = states.size() - window->rows + row;
       const std::array<float, kFakeVocab> logits = logits_after(states[position]);
       if (window->logits != nullptr) std::copy(logits.begin(), logits.end(), window->logits + row * kFakeVocab);
-      expect(window->steering == nullptr || (plan_.features & TF_GENERATE_STEERS) != 0, "steering is asked for");
+      expect(window->steering == nullptr || has(TF_GENERATE_STEERS), "steering is asked for");
       const tf_steering* steering = window->steering != nullptr ? window->steering[row] : nullptr;
-      if ((plan_.features & TF_GENERATE_DRAWS) != 0)
+      if (has(TF_GENERATE_DRAWS))
         window->drawn[row] = sampler.sample(logits, *window->sampling, position + 1, steering);
+      if (window->logprobs != nullptr) window->logprobs[row] = logprobs_after(states[position], window->drawn[row]);
     }
+    expect(window->logprobs == nullptr || (has(TF_GENERATE_DRAWS) && has(TF_GENERATE_LOGPROBS)),
+           "a window's logprobs are on offer");
+    if (window->logits != nullptr) logit_rows += window->rows;
   }
   ++rounds_;
   return status;

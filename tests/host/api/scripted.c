@@ -89,8 +89,8 @@ static tf_status restore(tf_instance* instance, uint32_t lane, uint32_t position
 }
 
 static const void* capability(const char* id) {
-  static const tf_generate generate = {TF_GENERATE_SIZE, plan,   create, destroy, open_lane,
-                                       close_lane,       prompt, submit, collect, keep};
+  static const tf_generate generate = {TF_GENERATE_SIZE, plan,   create,  destroy, open_lane, close_lane,
+                                       prompt,           submit, collect, keep,    NULL};
   static const tf_snapshot snapshot = {TF_SNAPSHOT_SIZE, describe, measure, save, restore};
   if (strcmp(id, TF_SNAPSHOT) == 0) return &snapshot;
   return strcmp(id, TF_GENERATE) == 0 ? &generate : NULL;

@@ -1,5 +1,6 @@
 /* A language plugin whose state is a hash of its tokens, with the one defect that -DDEFECT=NAME chooses. */
 #include <fcntl.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,10 +38,30 @@ static void hang_on(const char* defect) {
 
 static uint64_t advance(uint64_t state, int32_t token) { return (state + (uint64_t)token + 1) * 0x9E3779B97F4A7C15; }
 
+static float logit(uint64_t state, int32_t token) { return (float)(advance(state, token) >> 56); }
+
+static tf_row_logprobs logprobs_after(uint64_t state, int32_t token) {
+  tf_row_logprobs row;
+  double total = 0;
+  for (int32_t id = 0; id < kVocab; ++id) total += exp(logit(state, id));
+  char is_listed[kVocab] = {0};
+  for (int i = 0; i < TF_MAX_ALTERNATIVES; ++i) {
+    int32_t best = -1;
+    for (int32_t id = 0; id < kVocab; ++id) {
+      if (!is_listed[id] && (best < 0 || logit(state, id) > logit(state, best))) best = id;
+    }
+    is_listed[row.tokens[i] = best] = 1;
+    row.values[i] = (float)(logit(state, best) - log(total));
+  }
+  row.chosen = (float)(logit(state, token) - log(total));
+  return row;
+}
+
 static tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, const tf_plan_report* report,
                       tf_generate_plan* out, tf_error* error) {
   if (has("writes_past_size")) out->embedding_width = 0;
   if (has("refuses_longer_struct") && out->size > TF_GENERATE_PLAN_SIZE) return TF_BAD_ARGUMENT;
+  out->features = TF_GENERATE_DRAWS | TF_GENERATE_PASSES | TF_GENERATE_LOGPROBS;
   out->vocab_size = kVocab;
   out->max_context = out->max_piece_rows = out->max_round_rows = 1024;
   out->max_lanes = kLanes;
@@ -73,7 +94,12 @@ static void close_lane(tf_instance* instance, uint32_t lane) {}
 
 static tf_status prompt(tf_instance* instance, const tf_piece* piece, tf_error* error) {
   uint64_t* state = &instance->state[piece->lane];
-  for (uint32_t row = 0; row < piece->rows; ++row) *state = advance(*state, piece->tokens[row]);
+  for (uint32_t row = 0; row < piece->rows; ++row) {
+    *state = advance(*state, piece->tokens[row]);
+    if (piece->logprobs == NULL || has("scores_no_piece")) continue;
+    const int32_t last = has("ignores_next_token") ? 0 : piece->next_token;
+    piece->logprobs[row] = logprobs_after(*state, row + 1 < piece->rows ? piece->tokens[row + 1] : last);
+  }
   if (has("feels_cuts") && piece->rows == 1) ++*state;
   return TF_OK;
 }
@@ -87,9 +113,24 @@ static tf_status submit(tf_instance* instance, const tf_window* const* windows, 
     for (size_t row = 0; row < window->rows; ++row) {
       instance->after_row[window->lane][row] = state = advance(state, window->tokens[row]);
       for (int32_t token = has("skips_a_logit"); token < kVocab; ++token) {
-        window->logits[row * kVocab + token] = (float)(advance(state, token) >> 56);
+        window->logits[row * kVocab + token] = logit(state, token);
       }
+      window->drawn[row] = (int32_t)(state >> 56);
+      if (window->logprobs == NULL) continue;
+      tf_row_logprobs* scores = &window->logprobs[row];
+      *scores = logprobs_after(state, has("scores_wrong_token") ? window->tokens[row] : window->drawn[row]);
+      if (has("scores_feel_width") && window->rows > 1) scores->chosen = nextafterf(scores->chosen, 0);
     }
+  }
+  return TF_OK;
+}
+
+static tf_status submit_pass(tf_instance* instance, const tf_piece* const* pieces, uint32_t piece_count,
+                             const tf_window* const* windows, uint32_t window_count, tf_error* error) {
+  for (uint32_t i = 0; i < piece_count; ++i) prompt(instance, pieces[i], error);
+  for (uint32_t i = 0; i < window_count; ++i) {
+    if (has("feels_pieces")) instance->state[windows[i]->lane] += piece_count;
+    submit(instance, &windows[i], 1, error);
   }
   return TF_OK;
 }
@@ -149,8 +190,8 @@ static tf_status run_contract(const tf_device* device, const tf_contract_options
   return TF_OK;
 }
 
-static tf_generate generate = {TF_GENERATE_SIZE, plan,   create, destroy, open_lane,
-                               close_lane,       prompt, submit, collect, keep};
+static tf_generate generate = {TF_GENERATE_SIZE, plan,   create,  destroy, open_lane,  close_lane,
+                               prompt,           submit, collect, keep,    submit_pass};
 static const tf_snapshot snapshot = {TF_SNAPSHOT_SIZE, describe, measure, save, restore};
 static const tf_handover handover = {TF_HANDOVER_SIZE, layout_id, hand_over, take_over};
 static const tf_kernels kernels = {TF_KERNELS_SIZE, record_at, NULL, run_contract};

@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[3]
 LETTERS = ROOT / "sdk/examples/letters"
 PROMISES = {"plain steps", "drafted = plain", "resumed = fresh", "concurrent = solo"}
 MOVES = {"snapshot", "damaged snapshots", "snapshot in a reply", "handover"}
+SCORES = {"a window's logprobs", "a prompt's logprobs"}
 JOBS = {"create", "job = solo", "abandoned job", "destroy"}
 
 # Compiler flags, the one check that fails, and words of its evidence.
@@ -39,6 +40,11 @@ DEFECTS = [
     ("-DDEFECT=keeps_wrong_drafts", "drafted = plain", "differ"),
     ("-DDEFECT=feels_cuts", "resumed = fresh", "differ"),
     ("-DDEFECT=feels_other_lanes", "concurrent = solo", "differ"),
+    ("-DDEFECT=feels_pieces", "mixed passes", "differ"),
+    ("-DDEFECT=scores_wrong_token", "a window's logprobs", "not those of its logits"),
+    ("-DDEFECT=scores_feel_width", "a window's logprobs", "differ"),
+    ("-DDEFECT=scores_no_piece", "a prompt's logprobs", "not all written"),
+    ("-DDEFECT=ignores_next_token", "a prompt's logprobs", "the logprobs at position"),
     ("-DDEFECT=restores_nothing", "snapshot", "differ"),
     ("-DDEFECT=takes_short_snapshot", "damaged snapshots", "last byte is accepted"),
     ("-DDEFECT=takes_corrupt_snapshot", "damaged snapshots", "random bytes is accepted"),
@@ -72,7 +78,7 @@ def check(build_dir):
 def compile_broken(folder, flags, name="broken.c"):
     plugin = folder / "broken.so"
     source = Path(__file__).with_name(name)
-    subprocess.run(["cc", "-shared", "-fPIC", "-I", ROOT, *flags.split(), source, "-o", plugin], check=True)
+    subprocess.run(["cc", "-shared", "-fPIC", "-I", ROOT, *flags.split(), source, "-lm", "-o", plugin], check=True)
     return plugin
 
 
@@ -114,7 +120,7 @@ def test_a_file_that_is_no_library_is_a_finding(check, tmp_path):
 @pytest.mark.parametrize("name", ["minimal", "wrapped"])
 def test_the_examples_without_snapshots_keep_the_promises(check, build_dir, name):
     status, verdicts = check(build_dir / f"examples/{name}.so", "--model", LETTERS)
-    assert (status, set(verdicts["N/A"])) == (0, MOVES)
+    assert (status, set(verdicts["N/A"])) == (0, MOVES | SCORES | {"mixed passes"})
     assert set(verdicts["PASS"]) >= PROMISES
 
 
@@ -122,7 +128,8 @@ def test_a_plugin_on_the_sdk_keeps_them_all(check, build_dir, bundled_model, tar
     plugin = build_dir / "plugins/nemotron_bolt.so"
     status, verdicts = check(plugin, "--model", bundled_model, "--filter", "rms_norm", target=target)
     assert (status, verdicts["FAIL"]) == (0, {})
-    assert set(verdicts["PASS"]) >= PROMISES | MOVES | {"struct sizes"}
+    assert set(verdicts["PASS"]) >= PROMISES | MOVES | {"struct sizes", "mixed passes", "a prompt's logprobs"}
+    assert ("a window's logprobs" in verdicts["PASS"]) == (target == "cuda")
 
 
 @pytest.mark.parametrize("name", ["radio", "idol"])

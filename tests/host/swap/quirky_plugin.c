@@ -49,7 +49,7 @@ static tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, 
   if (has("dies-planning.")) abort();
   if (has("no-plan.")) return refuse(error, TF_BAD_CHECKPOINT);
   const tf_status status = INNER(tf_generate, TF_GENERATE)->plan(checkpoint, target, report, out, error);
-  if (has("slow.")) out->max_piece_rows = 1;
+  if (has("slow.")) out->max_piece_rows = out->max_pass_rows = 1;
   if (has("larger-pages.")) out->page_tokens *= 2;
   return status;
 }
@@ -78,6 +78,13 @@ static tf_status prompt(tf_instance* instance, const tf_piece* piece, tf_error* 
 static tf_status submit(tf_instance* instance, const tf_window* const* windows, uint32_t count, tf_error* error) {
   if (has("fails.")) return refuse(error, TF_INTERNAL);
   return INNER(tf_generate, TF_GENERATE)->submit(instance, windows, count, error);
+}
+
+static tf_status submit_pass(tf_instance* instance, const tf_piece* const* pieces, uint32_t piece_count,
+                             const tf_window* const* windows, uint32_t window_count, tf_error* error) {
+  if (has("slow.")) usleep(20000);
+  if (has("fails.") && window_count > 0) return refuse(error, TF_INTERNAL);
+  return INNER(tf_generate, TF_GENERATE)->submit_pass(instance, pieces, piece_count, windows, window_count, error);
 }
 
 static void describe(tf_instance* instance, tf_snapshot_info* info) {
@@ -139,6 +146,7 @@ static void wrap_language(void) {
   generate.open_lane = open_lane;
   generate.prompt = prompt;
   generate.submit = submit;
+  generate.submit_pass = submit_pass;
   draft = *INNER(tf_draft, TF_DRAFT);
   draft.create = create_drafted;
   snapshot = *INNER(tf_snapshot, TF_SNAPSHOT);

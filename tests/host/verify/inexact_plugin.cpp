@@ -1,5 +1,5 @@
 // Wraps the plugin that INEXACT_PLUGIN names, and spoils one logit of each row under the condition that INEXACT_WHEN
-// names. The first three change only its last bit, so that no token changes.
+// names. The first four change only its last bit, so that no token changes.
 #include <dlfcn.h>
 
 #include <cmath>
@@ -15,17 +15,19 @@
 namespace {
 
 const tf_plugin* inner = nullptr;
-std::string_view when;  // "drafted", "resumed", "concurrent", "always" for a NaN, or "lost" for a device fault
+// "drafted", "resumed", "concurrent", "mixed", "always" for a NaN, or "lost" for a device fault.
+std::string_view when;
 uint32_t vocab = 0;
 std::set<uint32_t> resumed_lanes;
 std::vector<const tf_window*> in_flight;
+bool has_pieces = false;
 
 const tf_generate& inner_generate() { return *static_cast<const tf_generate*>(inner->capability(TF_GENERATE)); }
 const tf_snapshot& inner_snapshot() { return *static_cast<const tf_snapshot*>(inner->capability(TF_SNAPSHOT)); }
 
 void spoil(const tf_window& window) {
   const bool inexact = (when == "drafted" && window.rows > 1) || (when == "concurrent" && in_flight.size() > 1) ||
-                       (when == "resumed" && resumed_lanes.contains(window.lane));
+                       (when == "mixed" && has_pieces) || (when == "resumed" && resumed_lanes.contains(window.lane));
   for (size_t row = 0; window.logits != nullptr && row < window.rows; ++row) {
     float& logit = window.logits[row * vocab];
     if (inexact) logit = std::nextafter(logit, -INFINITY);
@@ -46,7 +48,14 @@ tf_generate wrap_generate() {
   };
   table.submit = [](tf_instance* instance, const tf_window* const* windows, uint32_t count, tf_error* error) {
     in_flight.assign(windows, windows + count);
+    has_pieces = false;
     return inner_generate().submit(instance, windows, count, error);
+  };
+  table.submit_pass = [](tf_instance* instance, auto pieces, uint32_t piece_count, auto windows, uint32_t count,
+                         tf_error* error) {
+    in_flight.assign(windows, windows + count);
+    has_pieces = true;
+    return inner_generate().submit_pass(instance, pieces, piece_count, windows, count, error);
   };
   table.collect = [](tf_instance* instance, tf_error* error) {
     const tf_status status = inner_generate().collect(instance, error);

@@ -104,7 +104,10 @@ class Check {
           fmt::join(boundaries.begin(),
                     std::ranges::find_if(boundaries, [&](uint32_t each) { return !is_wanted(each); }), ", "));
     }
+    run_crowd();
+    run_shared_prefix();
     for (int wave = 0; wave < kMostExtraWaves && !gap_in_coverage().empty(); ++wave) {
+      first_wave.push_back(make_case(dice_.between(20, 60), 8));
       traffic_.run(first_wave, 1, wave % 2 == 0, next_cache());
     }
     for (const auto& [name, count] : counts()) fmt::print("{}: {}\n", name, count);
@@ -146,6 +149,27 @@ class Check {
     return cases;
   }
 
+  // Every lane at once, and a few more requests that join the crowd as it thins.
+  void run_crowd() {
+    std::vector<Case> cases;
+    for (const uint32_t prompt_tokens : {1, 2, 1, 3, 2})
+      cases.push_back(make_case(prompt_tokens, dice_.between(12, 20)));
+    traffic_.run_together(cases, instance_.config().lanes + 8, next_cache());
+  }
+
+  // Three endings of one new prefix, each with two choices.
+  void run_shared_prefix() {
+    std::vector<int32_t> prefix;
+    add_tokens(prefix, std::min(300U, instance_.config().context - 60));
+    std::vector<Case> cases;
+    while (cases.size() < 3) {
+      std::vector<int32_t> prompt = prefix;
+      add_tokens(prompt, prefix.size() + dice_.between(20, 40));
+      cases.push_back(traffic_.make_case(std::move(prompt), 0, 8));
+    }
+    traffic_.run_together(cases, 6, next_cache());
+  }
+
   void run_turns(const Case& first) {
     std::vector<int32_t> prompt = first.prompt;
     prompt.insert(prompt.end(), first.reply.begin(), first.reply.end());
@@ -166,6 +190,9 @@ class Check {
                                                             {"prompt rows", seen.prompt_rows},
                                                             {"equal rows", seen.rows},
                                                             {"lanes at once", seen.most_lanes},
+                                                            {"equal logprobs", seen.logprobs},
+                                                            {"equal logprobs of prompts", seen.prompt_logprobs},
+                                                            {"shared prefixes", seen.shared_prefixes},
                                                             {"cancels", seen.cancels},
                                                             {"cache hits", seen.cache_hits},
                                                             {"hits on a reply read again", seen.reread_hits},
@@ -173,6 +200,7 @@ class Check {
                                                             {"accepted drafts", seen.accepted},
                                                             {"rejected drafts", seen.drafted - seen.accepted}};
     if (instance_.plan().page_tokens > 0) counts.emplace_back("lane evictions", seen.lane_evictions);
+    if (instance_.has_passes()) counts.emplace_back("mixed passes", instance_.mixed_passes());
     if (instance_.max_depth() > 0) counts.emplace_back("proposals by the plugin", instance_.proposal_totals().calls);
     return counts;
   }

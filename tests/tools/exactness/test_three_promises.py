@@ -27,15 +27,19 @@ def test_every_row_equals_its_solo_plain_fresh_run(build_dir, target, tmp_path, 
         flags += ["--drafter", drafter]
     # The CPU's attention never splits its keys, so it needs no long prompts.
     flags += ["--seed", seed, "--longest", 16384 if target == "cuda" else 256]
+    lanes = 256 if target == "cuda" or seed in (2, 4) else 16
+    flags += ["--parallel", lanes]
     command = [build_dir / "tests/bin/tf-exactness", *map(str, flags)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     report = dict(line.split(": ") for line in done.stdout.splitlines() if ": " in line)
     assert len(report["keep counts from 1"].split()) == 32
+    assert int(report["lanes at once"]) == lanes
+    assert int(report["mixed passes"]) > 0
     assert ("proposals by the plugin" in report) == bool(drafter)
 
 
-@pytest.mark.parametrize("broken", ["drafted", "resumed", "concurrent"])
+@pytest.mark.parametrize("broken", ["drafted", "resumed", "concurrent", "mixed"])
 def test_a_plugin_that_breaks_one_promise_by_a_bit_fails(build_dir, tmp_path, monkeypatch, broken):
     monkeypatch.setenv("INEXACT_PLUGIN", str(build_dir / "plugins/nemotron_bolt.so"))
     monkeypatch.setenv("INEXACT_WHEN", broken)

@@ -10,13 +10,30 @@
 namespace tf::testing {
 namespace {
 
+constexpr size_t kLongestScoredPrompt = 700;
+
 uint64_t hash_row(std::span<const float> logits) { return XXH3_64bits(logits.data(), logits.size_bytes()); }
+
+uint64_t hash_logprobs(const core::Logprobs& given) {
+  return XXH3_64bits_withSeed(given.top.data(), std::span(given.top).size_bytes(),
+                              XXH3_64bits(&given.chosen, sizeof(given.chosen)));
+}
+
+auto compare_logprobs(const std::vector<uint64_t>& hashes, const char* whose, uint64_t& count) {
+  return [&hashes, whose, &count, row = size_t{0}](const core::Logprobs& given) mutable {
+    if (hash_logprobs(given) != hashes.at(row++)) {
+      throw std::runtime_error(fmt::format("the logprobs of the {}'s token {} differ", whose, row));
+    }
+    ++count;
+  };
+}
 
 core::LaneRequest plain_request(const Case& test, size_t reply_tokens) {
   core::LaneRequest request;
   request.prompt = test.prompt;
   request.sampling = test.sampling;
   request.max_tokens = reply_tokens;
+  request.top_logprobs = core::kMaxTopLogprobs;
   return request;
 }
 
@@ -39,13 +56,19 @@ uint64_t tight_pool(std::span<const Case> cases, uint32_t page_tokens, Dice& dic
 }  // namespace
 
 Case Traffic::make_case(std::vector<int32_t> prompt, uint32_t trunk_tokens, uint32_t reply_tokens) {
-  Case test{std::move(prompt), trunk_tokens, {.seed = ++seeds_}, {}, {}};
+  Case test{std::move(prompt), trunk_tokens, {.seed = ++seeds_}, {}, {}, {}, {}};
   if (seeds_ % 3 == 0) test.sampling.temperature = 0;
   if (dice_.one_in(2)) test.sampling.top_p = 0.95F;
   if (dice_.one_in(3)) test.sampling.top_k = 20;
 
   core::LaneRequest request = plain_request(test, reply_tokens);
   request.on_logits = [&](std::span<const float> logits) { test.row_hashes.push_back(hash_row(logits)); };
+  request.on_logprobs = [&](const core::Logprobs& given) { test.logprob_hashes.push_back(hash_logprobs(given)); };
+  if (test.prompt.size() <= kLongestScoredPrompt && dice_.one_in(2)) {
+    request.on_prompt_logprobs = [&](const core::Logprobs& given) {
+      test.prompt_logprob_hashes.push_back(hash_logprobs(given));
+    };
+  }
   core::Batcher solo(instance_, {}, nullptr);
   solo.add(std::make_unique<core::Stream>(std::move(request)));
   while (!solo.idle()) solo.step();
@@ -81,6 +104,15 @@ void Traffic::run(std::span<const Case> cases, uint32_t repeats, bool tight, cor
   drain(batcher);
 }
 
+void Traffic::run_together(std::span<const Case> cases, uint32_t count, core::PromptCache& cache) {
+  drafter_.start_afresh();
+  core::Batcher batcher(instance_, {}, &drafter_, &cache);
+  for (uint32_t i = 0; i < count; ++i) batcher.add(make_stream(cases[i % cases.size()]));
+  const uint64_t hits_before = coverage_.cache_hits;
+  drain(batcher);
+  coverage_.shared_prefixes += coverage_.cache_hits - hits_before;
+}
+
 void Traffic::run_turns(const Case& first, const Case& second, core::PromptCache& cache) {
   drafter_.start_afresh();
   core::Batcher batcher(instance_, {}, &drafter_, &cache);
@@ -112,6 +144,10 @@ std::unique_ptr<core::Stream> Traffic::make_stream(const Case& test) {
     ++row;
     ++coverage_.rows;
   };
+  if (dice_.one_in(3)) request.on_logprobs = compare_logprobs(test.logprob_hashes, "reply", coverage_.logprobs);
+  if (!test.prompt_logprob_hashes.empty() && dice_.one_in(4)) {
+    request.on_prompt_logprobs = compare_logprobs(test.prompt_logprob_hashes, "prompt", coverage_.prompt_logprobs);
+  }
   request.on_token = [&test, row = size_t{0}](int32_t token, bool /*is_eos*/) mutable {
     if (token != test.reply.at(row++)) throw std::runtime_error(fmt::format("equal logits drew another token {}", row));
     return true;
@@ -121,9 +157,8 @@ std::unique_ptr<core::Stream> Traffic::make_stream(const Case& test) {
 
 void Traffic::step(core::Batcher& batcher) {
   batcher.step();
-  core::EngineStatus status;
-  batcher.report(status);
-  coverage_.most_lanes = std::max(coverage_.most_lanes, status.active);
+  const auto decoding = static_cast<uint32_t>(std::ranges::count_if(batcher.running(), &core::Stream::decodes));
+  coverage_.most_lanes = std::max(coverage_.most_lanes, decoding);
   for (const auto& stream : batcher.take_finished()) {
     require_success(*stream);
     if (stream->request.on_finish) stream->request.on_finish(stream->finish);

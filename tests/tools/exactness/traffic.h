@@ -17,6 +17,8 @@ struct Case {
   core::Sampling sampling;
   std::vector<int32_t> reply;
   std::vector<uint64_t> row_hashes;  // of the logits that each token was drawn from
+  std::vector<uint64_t> logprob_hashes;
+  std::vector<uint64_t> prompt_logprob_hashes;  // of a short prompt
 };
 
 struct Coverage {
@@ -29,7 +31,10 @@ struct Coverage {
   uint64_t reread_hits = 0;  // on a state that was read when idle
   uint64_t drafted = 0;
   uint64_t accepted = 0;
-  uint32_t most_lanes = 0;
+  uint64_t shared_prefixes = 0;  // hits on the state of a prompt that came at the same time
+  uint64_t logprobs = 0;
+  uint64_t prompt_logprobs = 0;
+  uint32_t most_lanes = 0;  // that were decoding
 };
 
 // Runs cases through the batcher. Throws std::runtime_error, saying where, when a row differs from its reference.
@@ -41,6 +46,8 @@ class Traffic {
   Case make_case(std::vector<int32_t> prompt, uint32_t trunk_tokens, uint32_t reply_tokens);
   // Each case `repeats` times, with seeded arrivals, marks, drafts and cancels. A `tight` pool forces evictions.
   void run(std::span<const Case> cases, uint32_t repeats, bool tight, core::PromptCache& cache);
+  // `count` requests at once, for each case in turn. The cache has seen none of them.
+  void run_together(std::span<const Case> cases, uint32_t count, core::PromptCache& cache);
   // `second` starts with the prompt and reply of `first`, and comes after an idle spell.
   void run_turns(const Case& first, const Case& second, core::PromptCache& cache);
 

@@ -63,6 +63,7 @@ TEST(Placement, UsesTheCardOnlyWhenItHasRoomThatNobodyHeldBack) {
   EXPECT_EQ(place([](auto&) {}), Place(true, 16));
   EXPECT_EQ(place([](auto& needs) { needs.context_was_given = true; }), Place(false, 16));
   EXPECT_EQ(place([](auto& needs) { needs.has_disk = true; }), Place(false, 16));
+  EXPECT_EQ(place([](auto& needs) { needs.card_bytes = 8 * kGiB; }), Place(true, 6));
   EXPECT_EQ(place([](auto& needs) { needs.card_bytes = 3 * kGiB, needs.host_bytes = 20 * kGiB; }), Place(false, 5));
   EXPECT_EQ(place([](auto& needs) { needs.wanted_bytes = 40 * kGiB; }), Place(true, 40));
   EXPECT_EQ(place([](auto& needs) { needs.wanted_bytes = 400 * kGiB; }), Place(false, 100));

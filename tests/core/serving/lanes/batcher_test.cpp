@@ -36,11 +36,11 @@ TEST_F(BatcherTest, PiecesReadAllOfAPromptButItsLastToken) {
   EXPECT_EQ(rig.finish(0).prompt_tokens, 5000U);
 }
 
-TEST_F(BatcherTest, PiecesAreSmallerWhileAnotherDecodes) {
+TEST_F(BatcherTest, PiecesStartSmallWhileAnotherDecodes) {
   rig.add(make_request(1, 2));
   rig.add(make_request(4000, 1));
   ASSERT_TRUE(rig.drain());
-  EXPECT_THAT(rig.rows_of("prompt"), ElementsAre(512, 512, 2048, 927));
+  EXPECT_THAT(rig.rows_of("prompt"), ElementsAre(512, 1024, 2048, 415));
 }
 
 TEST_F(BatcherTest, ShortPromptsShareAStepAndTheRestQueue) {

@@ -42,7 +42,9 @@ void spare_all(tf_generate& table) {
   (spare<kMembers>(table, table.*kMembers), ...);
 }
 
-TEST(OutOfMemory, AnyOneFailedAllocationCostsAtMostOneRequest) {
+class OutOfMemory : public ::testing::TestWithParam<bool> {};
+
+TEST_P(OutOfMemory, AnyOneFailedAllocationCostsAtMostOneRequest) {
   std::vector<core::LaneRequest> requests;
   for (uint64_t i = 0; i < 5; ++i) {
     core::LaneRequest& request = requests.emplace_back(make_request(8, 6, i));
@@ -52,9 +54,9 @@ TEST(OutOfMemory, AnyOneFailedAllocationCostsAtMostOneRequest) {
   }
   uint64_t failed_requests = 0;
   for (uint64_t nth = 1, unused = 0; unused == 0; ++nth) {
-    Rig rig(fake_plan(), 3, 64, 192, {}, [](FakeEngine& fake) {
+    Rig rig(GetParam() ? fake_plan_with_passes() : fake_plan(), 3, 64, 192, {}, [](FakeEngine& fake) {
       spare_all<&tf_generate::open_lane, &tf_generate::close_lane, &tf_generate::prompt, &tf_generate::submit,
-                &tf_generate::collect, &tf_generate::keep>(fake.table);
+                &tf_generate::collect, &tf_generate::keep, &tf_generate::submit_pass>(fake.table);
       core::Engine engine{fake.load()};
       engine.drafter = std::make_unique<core::AdaptiveDrafter>(*engine.instance);
       return engine;
@@ -89,6 +91,8 @@ TEST(OutOfMemory, AnyOneFailedAllocationCostsAtMostOneRequest) {
   }
   EXPECT_GT(failed_requests, 20U);
 }
+
+INSTANTIATE_TEST_SUITE_P(WithPassesOrNot, OutOfMemory, ::testing::Bool());
 
 }  // namespace
 }  // namespace tf::testing

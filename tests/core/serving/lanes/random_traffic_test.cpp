@@ -25,6 +25,10 @@ std::unique_ptr<Rig> random_rig(Dice& dice, OracleDrafter*& oracle) {
   plan.max_window_rows = dice.between(1, 8);
   plan.max_piece_rows = dice.between(1, 40);
   plan.page_tokens = dice.between(0, 9);
+  if (dice.one_in(2)) {
+    plan.features |= TF_GENERATE_PASSES;
+    plan.max_pass_rows = plan.max_piece_rows * dice.between(1, 4);
+  }
   uint32_t pool_tokens = lanes * context;
   if (plan.page_tokens != 0) {
     const uint32_t least = (context + plan.page_tokens - 1) / plan.page_tokens;
@@ -106,6 +110,7 @@ struct Coverage {
   uint64_t evictions = 0;
   uint64_t cancels = 0;
   uint64_t hits = 0;
+  uint64_t mixed_passes = 0;
   uint64_t proposals = 0;
   uint64_t accepted = 0;
   uint64_t rejected = 0;
@@ -141,6 +146,7 @@ void run_traffic(uint64_t seed, Coverage& coverage) {
 
   coverage.evictions += rig->status().evictions;
   coverage.hits += rig->status().cache.hits;
+  coverage.mixed_passes += rig->engine.instance->mixed_passes();
   coverage.proposals += rig->status().drafter_calls;
   for (size_t i = 0; i < clients.size(); ++i) {
     const core::Finish& finish = rig->finish(i);
@@ -166,6 +172,7 @@ TEST(RandomTraffic, EveryReplyEqualsItsSoloRun) {
   }
   EXPECT_GT(coverage.evictions, 200U);
   EXPECT_GT(coverage.hits, 100U);
+  EXPECT_GT(coverage.mixed_passes, 200U);
   EXPECT_GT(coverage.proposals, 200U);
   EXPECT_GT(coverage.cancels, 200U);
   EXPECT_GT(coverage.accepted, 200U);

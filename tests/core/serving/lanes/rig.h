@@ -16,7 +16,9 @@ namespace tf::testing {
 // A FakeModel that is reached as a plugin's instance would be.
 struct FakeEngine {
   FakeEngine(const tf_generate_plan& limits, uint32_t lanes, uint32_t context, uint64_t pool_tokens)
-      : plan(limits), config{TF_GENERATE_CONFIG_SIZE, lanes, context, pool_tokens}, model(plan, config) {
+      : plan(limits),
+        config{TF_GENERATE_CONFIG_SIZE, lanes, context, pool_tokens, limits.max_pass_rows},
+        model(plan, config) {
     checkpoint.host = &model;
     table.create = [](const tf_checkpoint* lent, const tf_device*, const tf_generate_config*, tf_instance** instance,
                       tf_error*) -> tf_status {

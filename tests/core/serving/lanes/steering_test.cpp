@@ -79,11 +79,14 @@ TEST(Steering, RepliesAndLogprobsEqualTheirPlainSoloRuns) {
   uint64_t evictions = 0;
   uint64_t accepted = 0;
   uint64_t hits = 0;
-  for (uint32_t seed = 0; seed < 60; ++seed) {
+  for (uint32_t seed = 0; seed < 120; ++seed) {
     Dice dice(seed);
     tf_generate_plan plan = fake_plan();
     plan.features = seed % 3 == 0 ? 0 : seed % 3 == 1 ? TF_GENERATE_DRAWS : TF_GENERATE_DRAWS | TF_GENERATE_STEERS;
+    if (seed % 2 == 0) plan.features |= TF_GENERATE_LOGPROBS;
+    if (dice.one_in(2)) plan.features |= TF_GENERATE_PASSES;
     plan.max_window_rows = dice.between(1, 8);
+    plan.max_piece_rows = dice.between(1, 30);
     ReplayDrafter* drafter = nullptr;
     Rig busy(plan, 4, 48, 64, {}, [&](FakeEngine& fake) {
       core::Engine engine{fake.load(), std::make_unique<ReplayDrafter>()};
@@ -91,7 +94,10 @@ TEST(Steering, RepliesAndLogprobsEqualTheirPlainSoloRuns) {
       engine.cache = make_cache(fake, *engine.instance, 3000);
       return engine;
     });
-    Rig solo(fake_plan(), 1, 48, 48);
+    tf_generate_plan solo_plan = fake_plan();
+    // A plugin's own logprobs differ from the host's in their last bits.
+    if (seed % 2 == 0) solo_plan.features = plan.features;
+    Rig solo(solo_plan, 1, 48, 48);
     std::deque<std::vector<float>> heard;
     for (uint64_t index = 0; index < 10; ++index) {
       core::LaneRequest request = steered_request(dice, index);
