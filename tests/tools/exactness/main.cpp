@@ -149,12 +149,14 @@ class Check {
     return cases;
   }
 
-  // Every lane at once, and a few more requests that join the crowd as it thins.
+  // Every lane at once, and a few more requests that join the crowd as it thins. Then half, which leaves rows for
+  // drafts.
   void run_crowd() {
     std::vector<Case> cases;
     for (const uint32_t prompt_tokens : {1, 2, 1, 3, 2})
       cases.push_back(make_case(prompt_tokens, dice_.between(12, 20)));
-    traffic_.run_together(cases, instance_.config().lanes + 8, next_cache());
+    traffic_.run_together(cases, instance_.config().lanes + 8, false, next_cache());
+    traffic_.run_together(cases, instance_.config().lanes / 2, true, next_cache());
   }
 
   // Three endings of one new prefix, each with two choices.
@@ -167,7 +169,7 @@ class Check {
       add_tokens(prompt, prefix.size() + dice_.between(20, 40));
       cases.push_back(traffic_.make_case(std::move(prompt), 0, 8));
     }
-    traffic_.run_together(cases, 6, next_cache());
+    traffic_.run_together(cases, 6, true, next_cache());
   }
 
   void run_turns(const Case& first) {

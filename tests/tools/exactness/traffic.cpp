@@ -104,9 +104,9 @@ void Traffic::run(std::span<const Case> cases, uint32_t repeats, bool tight, cor
   drain(batcher);
 }
 
-void Traffic::run_together(std::span<const Case> cases, uint32_t count, core::PromptCache& cache) {
+void Traffic::run_together(std::span<const Case> cases, uint32_t count, bool with_drafts, core::PromptCache& cache) {
   drafter_.start_afresh();
-  core::Batcher batcher(instance_, {}, &drafter_, &cache);
+  core::Batcher batcher(instance_, {}, with_drafts ? &drafter_ : nullptr, &cache);
   for (uint32_t i = 0; i < count; ++i) batcher.add(make_stream(cases[i % cases.size()]));
   const uint64_t hits_before = coverage_.cache_hits;
   drain(batcher);
@@ -125,6 +125,7 @@ void Traffic::run_turns(const Case& first, const Case& second, core::PromptCache
   while (batcher.has_idle_work()) batcher.do_idle_work();
 
   stream = make_stream(second);
+  stream->request.on_prompt_logprobs = nullptr;  // or it could not resume
   stream->request.on_finish = [&](const core::Finish& finish) {
     if (finish.cached_tokens > first.prompt.size()) ++coverage_.reread_hits;
   };

@@ -47,7 +47,7 @@ class Traffic {
   // Each case `repeats` times, with seeded arrivals, marks, drafts and cancels. A `tight` pool forces evictions.
   void run(std::span<const Case> cases, uint32_t repeats, bool tight, core::PromptCache& cache);
   // `count` requests at once, for each case in turn. The cache has seen none of them.
-  void run_together(std::span<const Case> cases, uint32_t count, core::PromptCache& cache);
+  void run_together(std::span<const Case> cases, uint32_t count, bool with_drafts, core::PromptCache& cache);
   // `second` starts with the prompt and reply of `first`, and comes after an idle spell.
   void run_turns(const Case& first, const Case& second, core::PromptCache& cache);
 
