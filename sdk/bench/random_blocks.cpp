@@ -16,6 +16,7 @@ namespace {
 using cuda::check;
 
 constexpr uint32_t kHidden = 4096;
+constexpr uint32_t kVocab = 131072;
 constexpr uint32_t kLatent = 1024;
 // The mean over Bolt's layers.
 constexpr uint32_t kExperts = 346;
@@ -204,9 +205,9 @@ DeviceMemory noise(size_t bytes) {
 
 RandomBlocks::RandomBlocks(const std::string& kind, uint32_t pages_per_lane, const cuda::Queue& queue) {
   model_.max_context = pages_per_lane * kPageTokens;
-  model_.embeddings = matrix(Format::kNVFP4, 8192, kHidden);
+  model_.embeddings = matrix(Format::kNVFP4, kind == "head" ? kVocab : 8192, kHidden);
   model_.blocks = blocks_of(kind);
-  model_.head = {vector(kHidden), matrix(Format::kQ8_0, kind == "head" ? 131072 : 128, kHidden)};
+  model_.head = {vector(kHidden), matrix(Format::kQ8_0, kind == "head" ? kVocab : 128, kHidden)};
   static constexpr float kEmbeddingScale = 100;  // tokens outweigh what the blocks add, so that routing spreads
   model_.embeddings.tensor_scale = reinterpret_cast<const std::byte*>(&kEmbeddingScale);
 

@@ -42,12 +42,13 @@ class StepBuilder {
   template <typename Op>
   Step make(std::string name, Op op) {
     if constexpr (requires { op.plan(*this); }) op.plan(*this);
-    Step step{.name = std::move(name), .op = op, .rows_per_run = rows_per_run};
+    Step step{.name = std::move(name), .rows_per_run = rows_per_run};
     if (on_cuda()) {
       step.on_cuda = bind<cuda::Queue>(step, op);
     } else {
       step.on_cpu = bind<cpu::Queue>(step, op);
     }
+    step.op = std::move(op);
     return step;
   }
 
