@@ -52,6 +52,7 @@ def test_every_field_is_pinned_and_every_size_reaches_the_last():
     pinned = re.findall(r"^PIN\((\w+), (\w+),", Path(__file__).with_name("layout.c").read_text(), re.MULTILINE)
     fields = {name: [name_of(field) for field in declared] for name, declared in structs_of(ROOT).items()}
     assert set(pinned) == {(name, field) for name in fields for field in fields[name]}
+    del fields["tf_row_logprobs"]  # an array's element, which cannot grow
     for name, (first, *_, last) in fields.items():
         assert first == "size"
         assert f"#define {name.upper()}_SIZE TF_SIZE_THROUGH({name}, {last})" in code_of(ROOT)

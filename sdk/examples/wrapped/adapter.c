@@ -107,8 +107,16 @@ static tf_status keep(tf_instance* instance, uint32_t lane, uint32_t rows, tf_er
 }
 
 static const void* capability(const char* id) {
-  static const tf_generate generate = {TF_GENERATE_SIZE, plan,   create,  destroy, open_lane, close_lane,
-                                       prompt,           submit, collect, keep,    NULL};
+  static const tf_generate generate = {.size = TF_GENERATE_SIZE,
+                                       .plan = plan,
+                                       .create = create,
+                                       .destroy = destroy,
+                                       .open_lane = open_lane,
+                                       .close_lane = close_lane,
+                                       .prompt = prompt,
+                                       .submit = submit,
+                                       .collect = collect,
+                                       .keep = keep};
   return strcmp(id, TF_GENERATE) == 0 ? &generate : NULL;
 }
 

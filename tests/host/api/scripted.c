@@ -89,8 +89,16 @@ static tf_status restore(tf_instance* instance, uint32_t lane, uint32_t position
 }
 
 static const void* capability(const char* id) {
-  static const tf_generate generate = {TF_GENERATE_SIZE, plan,   create,  destroy, open_lane, close_lane,
-                                       prompt,           submit, collect, keep,    NULL};
+  static const tf_generate generate = {.size = TF_GENERATE_SIZE,
+                                       .plan = plan,
+                                       .create = create,
+                                       .destroy = destroy,
+                                       .open_lane = open_lane,
+                                       .close_lane = close_lane,
+                                       .prompt = prompt,
+                                       .submit = submit,
+                                       .collect = collect,
+                                       .keep = keep};
   static const tf_snapshot snapshot = {TF_SNAPSHOT_SIZE, describe, measure, save, restore};
   if (strcmp(id, TF_SNAPSHOT) == 0) return &snapshot;
   return strcmp(id, TF_GENERATE) == 0 ? &generate : NULL;
