@@ -38,7 +38,7 @@ def others_of(root):
 
 
 def name_of(field):
-    return re.search(r"\(\*(\w+)\)|(\w+)(?:\[\d+\])?$", field).group(1 if "(" in field else 2)
+    return re.search(r"\(\*(\w+)\)|(\w+)(?:\[\w+\])?$", field).group(1 if "(" in field else 2)
 
 
 def test_the_headers_have_only_gained():
