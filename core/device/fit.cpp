@@ -125,8 +125,13 @@ MemoryFit fit_memory(const tf_generate_plan& needs, const CapacityOptions& wish,
       tightest(needs, wish.lanes.value_or(1), wish.context.value_or(std::min(kLeastUsefulContext, needs.max_context)));
   if (total(least) > budget_bytes) refuse_wish(least, wish, budget_bytes);
 
-  const uint32_t context = largest(least.context, wanted_context,
-                                   [&](uint32_t tokens) { return bytes(least.lanes, tokens) <= budget_bytes; });
+  // A context that must be cut anyway gives up to an eighth of its room to larger passes.
+  MemoryFit widened = least;
+  if (bytes(least.lanes, wanted_context) > budget_bytes) grow_passes(widened, needs, (budget_bytes - total(least)) / 8);
+  const uint64_t for_passes = total(widened) - total(least);
+  const uint32_t context = largest(least.context, wanted_context, [&](uint32_t tokens) {
+    return bytes(least.lanes, tokens) + for_passes <= budget_bytes;
+  });
   // What nobody asked for leaves room for others. Further lanes take up to three quarters of what is left, or half if
   // they are many; larger passes up to a quarter of the rest; and the pool beyond one context up to half of that rest.
   const uint64_t left = budget_bytes - bytes(least.lanes, context);
@@ -136,7 +141,7 @@ MemoryFit fit_memory(const tf_generate_plan& needs, const CapacityOptions& wish,
   const uint32_t lanes = context < wanted_context ? least.lanes : largest(least.lanes, most_lanes, lanes_fit);
 
   MemoryFit fit = tightest(needs, lanes, context);
-  grow_passes(fit, needs, (budget_bytes - total(fit)) / 4);
+  grow_passes(fit, needs, std::max(for_passes, (budget_bytes - total(fit)) / 4));
   grow_pool(fit, needs, budget_bytes - total(fit), wish.lanes && wish.context);
   fit.budget_bytes = budget_bytes;
   fit.reduction = describe_reduction(fit, usual_lanes, wanted_context);

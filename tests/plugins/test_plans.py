@@ -71,3 +71,10 @@ def test_only_the_published_sizes_name_a_companion(plan, geometry, companion):
     found = plan(geometry, "--memory-gib", "100")
     assert found["unclaimed_tensors"] == []
     assert found["properties"].get("drafter.companion") == companion
+
+
+@pytest.mark.nvcc
+def test_bolt_has_100k_of_context_on_a_card_of_24_gb(plan):
+    # Such a card has 24,092 MiB, of which the CUDA context and the host's reserve take about 900.
+    found = plan(FULL, "--target", "cuda", "--memory-gib", "22.65", "--no-vision")
+    assert found["memory"]["context"] >= 100_000

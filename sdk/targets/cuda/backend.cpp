@@ -93,7 +93,7 @@ const Target& Target::cuda() {
       .where = Where::kCuda,
       .samples = true,
       .defers_stores = true,
-      .piece_rows = 2048,
+      .piece_rows = 1024,
       .prefill_rows = kMaxPrefillRows,
       .least_workspace = sdk::cuda::kStagingBytes,
       .numerics = [](const tf_target& target) { return "cuda/sm_" + std::to_string(target.compute_capability); },

@@ -99,7 +99,17 @@ TEST(Fit, ALargeCardGetsManyLanesLargePassesAndAPoolToMatch) {
   }
 }
 
-TEST(Fit, PassesTakeNothingFromTheContext) {
+TEST(Fit, AContextThatIsCutAnywayLeavesAnEighthToPasses) {
+  tf_generate_plan needs = with_passes(large_model());
+  needs.max_context = 4 * kFullContext;
+  needs.pass_row_bytes = 100'000;
+  const uint64_t budget = 28'000'000'000;  // 4 GB for the context, and two workspaces of 2,048 more rows are 0.41
+  const MemoryFit fit = fit_card(needs, {}, budget);
+  EXPECT_EQ(fit.pass_rows, 4096U);
+  EXPECT_EQ(fit.context, (budget - 23'980'000'000 - 2 * 2048 * 100'000) / 8192 / kPage * kPage);
+}
+
+TEST(Fit, PassesTakeNothingFromAShortContext) {
   const MemoryFit fit = fit_card(with_passes(large_model()), {}, card_of_24_gb());
   EXPECT_EQ(fit.context, fit_card(large_model(), {}, card_of_24_gb()).context);
   EXPECT_EQ(fit.pass_rows, 2048U);
