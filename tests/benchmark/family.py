@@ -6,15 +6,24 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmark.language import STREAMS, TOY_SIZES, Sizes, parser_for, scratch_folder, serve, timed
+from benchmark.language import (
+    FAMILIES,
+    STREAMS,
+    TOY_FAMILIES,
+    TOY_SIZES,
+    Family,
+    Sizes,
+    parser_for,
+    prepared,
+    serve,
+    timed,
+)
 from benchmark.results import Section
 from benchmark.traffic import REPLY_ROOM, SAMPLINGS, Client, Decoding
-from reference import lilicorr_standin, standin
 from reference.geometry import KINDS
 from reference.server import Json
 
@@ -28,14 +37,6 @@ PARTS = {
     "portable": "all with TF_PORTABLE_KERNELS=1",
     "portable-long": "only the long part of that",
 }
-
-
-@dataclass(frozen=True)
-class Family:
-    name: str
-    stand_in: str
-    drafter: str | None  # a LiLiCorr stand-in; otherwise the checkpoint's MTP head
-    drafting_lanes: int  # as many as fit an 80 GB card
 
 
 def _gigabytes(decoding: Decoding) -> float:
@@ -174,20 +175,14 @@ class Run:
         return passed
 
 
-def main(family: Family, toy: Family) -> None:
-    parser = parser_for(family.name.lower(), __doc__)
-    parts = "; ".join(f"{name}: {what}" for name, what in PARTS.items())
+def main(name: str) -> None:
+    parser = parser_for(name, __doc__)
+    parts = "; ".join(f"{part}: {what}" for part, what in PARTS.items())
     parser.add_argument("--skip", nargs="+", choices=PARTS, default=[], metavar="PART", help=parts)
     arguments = parser.parse_args()
-    family, sizes = (toy, TOY_SIZES) if arguments.toy else (family, Sizes())
-    with scratch_folder() as scratch:
-        model = arguments.folder or scratch / "model"
-        drafter_flags: list[object] = []
-        with timed("stand-ins and ceilings"), ThreadPoolExecutor() as threads:
-            section = threads.submit(Section, family.name.lower(), arguments.build_dir, sizes.target)
-            if not model.exists():
-                standin.write(family.stand_in, model)
-            if family.drafter and not {"drafts", "chat"} <= set(arguments.skip):
-                drafter_flags = ["--drafter", lilicorr_standin.write(family.drafter, scratch / "drafter")]
-        run = Run(family, sizes, section.result(), arguments.build_dir, model, drafter_flags, set(arguments.skip))
+    family, sizes = (TOY_FAMILIES[name], TOY_SIZES) if arguments.toy else (FAMILIES[name], Sizes())
+    skipped = set(arguments.skip)
+    drafting = not {"drafts", "chat"} <= skipped
+    with prepared(name, family, sizes.target, arguments, drafting) as (section, model, drafter_flags):
+        run = Run(family, sizes, section, arguments.build_dir, model, drafter_flags, skipped)
         sys.exit(0 if run.measure() else 1)

@@ -1,15 +1,18 @@
-"""What the sections of the language models share: their sizes, their flags and their servers."""
+"""What the sections of the language models share: their sizes, stand-ins, flags and servers."""
 
 import argparse
 import os
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from benchmark.results import Section
 from benchmark.traffic import Client
+from reference import lilicorr_standin, standin
 from reference.server import Server
 
 STREAMS = 16
@@ -27,6 +30,24 @@ class Sizes:
 
 
 TOY_SIZES = Sizes("cpu", one_stream=32, many_streams=16, drafted=8, k=4)
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    stand_in: str
+    drafter: str | None  # a LiLiCorr stand-in; otherwise the checkpoint's MTP head
+    drafting_lanes: int  # as many as fit an 80 GB card
+
+
+FAMILIES = {
+    "bolt": Family("Bolt", "full", "bolt", drafting_lanes=16),
+    "super": Family("Super", "full-super", None, drafting_lanes=4),
+}
+TOY_FAMILIES = {
+    "bolt": replace(FAMILIES["bolt"], stand_in="toy", drafter="toy-sink"),
+    "super": replace(FAMILIES["super"], stand_in="toy-super"),
+}
 
 
 def parser_for(section: str, description: str | None) -> argparse.ArgumentParser:
@@ -49,6 +70,23 @@ def timed(what: str) -> Iterator[None]:
     started = time.perf_counter()
     yield
     print(f"  ({what}: {time.perf_counter() - started:.1f} s)", flush=True)
+
+
+@contextmanager
+def prepared(
+    name: str, family: Family, target: str, arguments: argparse.Namespace, drafting: bool = True
+) -> Iterator[tuple[Section, Path, list[object]]]:
+    """The section with its ceilings, the stand-in, and the flags that load its drafter."""
+    with scratch_folder() as scratch:
+        model = arguments.folder or scratch / "model"
+        drafter_flags: list[object] = []
+        with timed("stand-ins and ceilings"), ThreadPoolExecutor() as threads:
+            section = threads.submit(Section, name, arguments.build_dir, target)
+            if not model.exists():
+                standin.write(family.stand_in, model)
+            if family.drafter and drafting:
+                drafter_flags = ["--drafter", lilicorr_standin.write(family.drafter, scratch / "drafter")]
+        yield section.result(), model, drafter_flags
 
 
 @contextmanager

@@ -22,15 +22,25 @@ def _processor() -> str:
 
 
 class Section:
-    """On CUDA it starts by measuring the card's ceilings. Each figure is printed and saved as it comes."""
+    """On CUDA it starts by measuring the card's ceilings. Each figure is printed and saved as it comes.
 
-    def __init__(self, name: str, build_dir: Path, target: str = "cuda") -> None:
-        self.ceilings: dict[str, Any] = ceilings.measure(build_dir) if target == "cuda" else {"device": _processor()}
+    A resumed section measures no ceilings, and adds to the figures that its last run saved.
+    """
+
+    def __init__(self, name: str, build_dir: Path, target: str = "cuda", resumed: bool = False) -> None:
         self._path = results_folder(build_dir) / f"{name}.json"
+        saved = json.loads(self._path.read_text()) if resumed else {}
+        self.ceilings: dict[str, Any] = saved.get("ceilings") or (
+            ceilings.measure(build_dir) if target == "cuda" else {"device": _processor()}
+        )
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        self._cells: list[dict[str, str]] = []
-        self._comparisons: list[dict[str, Any]] = []
+        self._cells: list[dict[str, str]] = saved.get("cells", [])
+        self._comparisons: list[dict[str, Any]] = saved.get("comparisons", [])
         self._save(f"{name}: {self.ceilings}")
+
+    def column(self, table: str, column: str) -> dict[str, str]:
+        """Its cells so far, by row."""
+        return {cell["row"]: cell["text"] for cell in self._cells if (cell["table"], cell["column"]) == (table, column)}
 
     def cell(self, table: str, row: str, column: str, text: str) -> None:
         """For the page's `<!-- table TABLE -->`, which sections may share. Rows and columns keep their order."""

@@ -1,4 +1,4 @@
-from benchmark.family import Family, main
+from benchmark.family import main
 
 if __name__ == "__main__":
-    main(Family("Super", "full-super", None, drafting_lanes=4), Family("Super", "toy-super", None, drafting_lanes=4))
+    main("super")

@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 ROWS = {
     "bolt": ["16 x 8: round", "Decode at 128k", "Longest pause", "Bolt, portable", "| 16 of 16 | 16 of 16 |"],
     "super": ["4 x 8: round", "16 x 1: the host's share", "next turn", "| 2 of 2 | 2 of 2 |"],
+    "load": ["128 users: between tokens", "Echo of 1k", "drafts on: tokens/s", "resumed", "| 16 of 16 |"],
     "llama": ["Bolt, one stream", "Bolt, 16 streams", "Bolt, 8k prompt"],
     "cpu": ["Q8_0, one stream", "Q4_K, prompt"],
 }

@@ -1,15 +1,17 @@
-"""Times a running tf-host from a client's side, and reads its counters while all the streams are decoding."""
+"""Times a running server from a client's side, and reads tf-host's counters while all the streams are decoding."""
 
 import random
 import statistics
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, cast
 
-from reference.server import TIMEOUT, Json, Server
+from reference.server import TIMEOUT, Json
+from reference.server import Client as Endpoint
 from reference.vocabulary import FIRST_WORD
 
 SAMPLINGS: dict[str, Json] = {"greedy": {"temperature": 0}, "top-p": {"temperature": 1, "top_k": -1, "top_p": 0.95}}
@@ -19,15 +21,24 @@ WARM_UP_TOKENS = 3
 REPLY_ROOM = 2048
 
 
+def _events(server: Endpoint, **fields: object) -> Iterator[Json]:
+    """Of a streamed completion. Closing the iterator disconnects."""
+    with closing(cast(Any, server.stream("/v1/completions", return_token_ids=True, **fields))) as events:
+        for event in events:
+            if "error" in event:
+                raise RuntimeError(event["error"])
+            yield event
+
+
 class _Reply(threading.Thread):
     """A streamed reply, read until it is stopped."""
 
-    def __init__(self, server: Server, **fields: object) -> None:
+    def __init__(self, server: Endpoint, **fields: object) -> None:
         super().__init__(daemon=True)
         self.arrivals: list[float] = []  # of each token
         self.sent_at = time.perf_counter()
         self.stopping = False
-        self._events = server.stream("/v1/completions", ignore_eos=True, return_token_ids=True, **fields)
+        self._events = _events(server, ignore_eos=True, **fields)
         self._wanted = 0
         self._news = threading.Condition()
         self._end: Exception | None = None
@@ -38,8 +49,6 @@ class _Reply(threading.Thread):
         try:
             with closing(cast(Any, self._events)):
                 for event in self._events:
-                    if "error" in event:
-                        raise RuntimeError(event["error"])
                     if self.stopping:
                         break
                     self._note(len(event["choices"][0].get("token_ids") or ()))
@@ -87,6 +96,15 @@ class Decoding:
         return 1 - (self.per_round("round_seconds") + self.per_round("drafter_seconds")) * self.rounds_per_second
 
 
+@dataclass(frozen=True)
+class Completion:
+    """One whole request. Only a streamed one has `token_ids` and `arrivals`."""
+
+    usage: Json
+    token_ids: list[int]
+    arrivals: list[float]  # of each token, in seconds from the sending
+
+
 def _growth(before: dict[str, float], after: dict[str, float]) -> dict[str, float]:
     return {name: total - before[name] for name, total in after.items()}
 
@@ -94,12 +112,12 @@ def _growth(before: dict[str, float], after: dict[str, float]) -> dict[str, floa
 class Client:
     """Every prompt is fresh random tokens, since a shared one would flatter a mixture of experts."""
 
-    def __init__(self, server: Server, vocab: int) -> None:
+    def __init__(self, server: Endpoint, vocab: int) -> None:
         self.server = server
         self._words = range(FIRST_WORD, vocab)
         self._random = random.Random(0)
 
-    def _prompt(self, length: int) -> list[int]:
+    def prompt(self, length: int) -> list[int]:
         return self._random.choices(self._words, k=length)
 
     def _counters(self) -> dict[str, float]:
@@ -109,7 +127,7 @@ class Client:
     @contextmanager
     def _decoding(self, streams: int, sampling: str, prompt_tokens: int) -> Iterator[list[_Reply]]:
         fields = {"max_tokens": REPLY_ROOM - SHORT_PROMPT, **SAMPLINGS[sampling]}
-        replies = [_Reply(self.server, prompt=self._prompt(prompt_tokens), seed=i, **fields) for i in range(streams)]
+        replies = [_Reply(self.server, prompt=self.prompt(prompt_tokens), seed=i, **fields) for i in range(streams)]
         try:
             for reply in replies:
                 if not reply.arrivals:
@@ -141,7 +159,36 @@ class Client:
             self.server.post("/v1/completions", prompt=prompt, max_tokens=1, temperature=0)
             return time.perf_counter() - started
 
-        return length / statistics.median(seconds(self._prompt(length)) for _ in range(repeats))
+        return length / statistics.median(seconds(self.prompt(length)) for _ in range(repeats))
+
+    def _complete(self, prompt: list[int], fields: Json) -> Completion:
+        if fields["max_tokens"] == 1:
+            return Completion(self.server.post("/v1/completions", prompt=prompt, **fields)["usage"], [], [])
+        usage: Json = {}
+        token_ids: list[int] = []
+        arrivals: list[float] = []
+        sent_at = time.perf_counter()
+        for event in _events(self.server, prompt=prompt, stream_options={"include_usage": True}, **fields):
+            usage = event.get("usage") or usage
+            for choice in event["choices"]:
+                new = choice.get("token_ids") or []
+                token_ids += new
+                # From a server that names no ids, a piece of text counts as a token.
+                arrivals += [time.perf_counter() - sent_at] * (len(new) or bool(choice.get("text")))
+        return Completion(usage, token_ids, arrivals)
+
+    def complete(
+        self, users: int, prompts: list[list[int]], tokens: int, **fields: object
+    ) -> tuple[list[Completion], float]:
+        """Greedy replies from any OpenAI-style server, and the seconds for all. Each user awaits one at a time."""
+        model = self.server.get("/v1/models")["data"][0]["id"]
+        body = {"model": model, "max_tokens": tokens, "temperature": 0, "top_p": 1, "ignore_eos": True, **fields}
+        started: list[float] = []
+        # The users set out together, so that the time to start their threads is not the server's.
+        ready = threading.Barrier(min(users, len(prompts)), lambda: started.append(time.perf_counter()))
+        with ThreadPoolExecutor(users, initializer=ready.wait) as threads:
+            completions = list(threads.map(lambda prompt: self._complete(prompt, body), prompts))
+        return completions, time.perf_counter() - started[0]
 
     def longest_stall(self, streams: int, length: int) -> float:
         """The longest that any of the streams waits for a token while another request's prompt is read."""
