@@ -16,7 +16,7 @@
 
 #define TF_ABI_VERSION 1 /* frozen: the headers only gain */
 
-/* Measured to the end of a field, so that tail padding cannot hide a missing one. */
+/* To the end of a field, so that padding cannot hide a missing one. NOLINTNEXTLINE(bugprone-sizeof-expression) */
 #define TF_SIZE_THROUGH(type, field) ((uint32_t)(offsetof(type, field) + sizeof(((type*)0)->field)))
 #define TF_HAS(pointer, type, field) ((pointer)->size >= TF_SIZE_THROUGH(type, field))
 

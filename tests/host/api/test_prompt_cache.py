@@ -99,9 +99,11 @@ def test_an_edited_question_and_a_shared_system_prompt_hit(ask):
         assert length(reply) - SLACK <= cached(reply) < length(reply)
 
 
-def test_states_on_disk_outlive_a_restart_but_not_a_change_of_weights(ask, build_dir, flags, model, tmp_path):
+def test_states_on_disk_outlive_a_restart_but_not_a_change_of_weights(ask, build_dir, flags, tmp_path):
+    model = standin.write("toy-super", tmp_path / "model")  # no running server may have it open
+
     def serve_once():
-        with Server(build_dir, *flags, "--prompt-cache-disk", tmp_path / "states") as server:
+        with Server(build_dir, *flags[2:], "--model", model, "--prompt-cache-disk", tmp_path / "states") as server:
             return cached(ask(server, prompt=list(range(20, 120))))
 
     assert [serve_once(), serve_once()] == [0, 99]

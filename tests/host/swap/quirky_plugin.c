@@ -56,7 +56,9 @@ static tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, 
 
 static tf_status create(const tf_checkpoint* checkpoint, const tf_device* device, const tf_generate_config* config,
                         tf_instance** instance, tf_error* error) {
-  return created(INNER(tf_generate, TF_GENERATE)->create(checkpoint, device, config, instance, error), device, error);
+  tf_generate_config given = *config;
+  if (has("slow.")) given.pass_rows = 0; /* the inner plugin's plan has larger pieces */
+  return created(INNER(tf_generate, TF_GENERATE)->create(checkpoint, device, &given, instance, error), device, error);
 }
 
 static tf_status create_drafted(const tf_checkpoint* checkpoint, const tf_checkpoint* drafter, const tf_device* device,

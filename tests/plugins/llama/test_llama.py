@@ -82,11 +82,10 @@ def test_mistrals_window_is_4096_if_absent_and_off_if_null(build_dir, toy_llama,
     stream = script.open(0)
     script.prompt(stream, [1300 + i % 97 for i in range(4100)], [128] * 33)
     script.round(Window(stream, [1300]))
-    one_layer = {"num_hidden_layers": 1}
     folders = [
-        changed_copy(toy_llama("mistral"), tmp_path / "absent", one_layer, without=["sliding_window"]),
-        changed_copy(toy_llama("mistral"), tmp_path / "given", one_layer | {"sliding_window": 4096}),
-        changed_copy(toy_llama("mistral"), tmp_path / "null", one_layer),
+        changed_copy(toy_llama("mistral"), tmp_path / "absent", {}, without=["sliding_window"]),
+        changed_copy(toy_llama("mistral"), tmp_path / "given", {"sliding_window": 4096}),
+        changed_copy(toy_llama("mistral"), tmp_path / "null", {}),
     ]
     absent, given, null = (script.run(build_dir, folder, "cpu").kept(stream, "logits") for folder in folders)
     np.testing.assert_array_equal(absent, given)

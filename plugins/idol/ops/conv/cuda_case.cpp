@@ -22,6 +22,9 @@ struct Variant {
   bool half_reference = false;  // for a control: the reference reads its input as fp16
 };
 
+// A chain, and the sums of the chains.
+double fma_depth(uint32_t terms) { return std::min(terms, kFmaChainTerms) + (terms - 1) / kFmaChainTerms; }
+
 class ConvTrial {
  public:
   ConvTrial(Trial& trial, Variant variant)
@@ -35,7 +38,7 @@ class ConvTrial {
         bias_(trial.random("bias", 1, shape_.outputs, -1, 1)),
         residual_(variant.adds ? trial.random("residual", pixels_, shape_.outputs, -2, 2) : Table()),
         // The bias and the residual are two more terms.
-        precision_{.depth = (splits() ? sdk::contract::tensor_core_depth(2 * terms_) : terms_) + 2} {
+        precision_{.depth = (splits() ? sdk::contract::tensor_core_depth(2 * terms_) : fma_depth(terms_)) + 2} {
     trial.round(weight_, Type::kBF16);
     trial.plant(variant.kernel == Kernel::kPicture ? weight_ : x_);
     if (variant.kernel == Kernel::kPicture) make_picture();

@@ -17,6 +17,7 @@ struct FmaTile {
   static constexpr uint32_t kThreads = kOutputLanes * kRowLanes * kTile;
   static constexpr uint32_t kStages = kPicture ? 1 : 3;
   static constexpr uint32_t kChannels = fma_channels(kSide);
+  static constexpr uint32_t kChainSteps = kFmaChainTerms / (kChannels * kSide * kSide);
   static constexpr uint32_t kHalo = (kTile - 1) * kStride + kSide;
   // Both are padded so that a warp's rows, and its planes, fall in different banks.
   static constexpr uint32_t kPitch = divide_up(kHalo, 4) * 4 | 4;
@@ -91,28 +92,33 @@ struct FmaTile {
     }
   }
 
-  // `first` is the place of the thread's first pixel, of which `pixels` are in the picture.
-  __device__ static void store_narrow(const FmaConv& op, size_t first, uint32_t pixels, uint32_t output, Sums& sums) {
+  // `first` is the place of the thread's first pixel, of which `pixels` are in the picture. The first chain brings the
+  // bias and the residual, and each of the `later` ones is added to what is there.
+  __device__ static void store_narrow(const FmaConv& op, size_t first, uint32_t pixels, uint32_t output, bool later,
+                                      Sums& sums) {
 #pragma unroll
     for (uint32_t i = 0; i < kPixels * kOutputs; ++i) {
       const uint32_t p = i / kOutputs;
       const uint32_t o = i % kOutputs;
       if (p >= pixels || output + o >= op.shape.outputs) continue;
-      op.out.values[first + p * op.shape.outputs + output + o] = sums[p][o] + op.out.bias[output + o];
+      float& value = op.out.values[first + p * op.shape.outputs + output + o];
+      value = sums[p][o] + (later ? value : op.out.bias[output + o]);
     }
   }
 
-  __device__ static void store(const FmaConv& op, size_t first, uint32_t pixels, uint32_t output, Sums& sums) {
+  __device__ static void store(const FmaConv& op, size_t first, uint32_t pixels, uint32_t output, bool later,
+                               Sums& sums) {
     const uint32_t outputs = op.shape.outputs;
+    const float* addend = later ? op.out.values : op.out.residual;
 #pragma unroll
     for (uint32_t o = 0; o < kOutputs; o += 4, output += 4 * kOutputLanes) {
       if (output >= outputs) break;
-      const float4 bias = load4(op.out.bias + output);
+      const float4 bias = later ? float4{} : load4(op.out.bias + output);
       // All loads come before the first store, which might alias them.
       float4 rest[kPixels] = {};
 #pragma unroll
       for (uint32_t p = 0; p < kPixels; ++p) {
-        if (op.out.residual != nullptr && p < pixels) rest[p] = load4(op.out.residual + first + output + p * outputs);
+        if (addend != nullptr && p < pixels) rest[p] = load4(addend + first + output + p * outputs);
       }
 #pragma unroll
       for (uint32_t p = 0; p < kPixels; ++p) {
@@ -141,34 +147,43 @@ struct FmaTile {
     const uint32_t column = threadIdx.x / kOutputLanes % kRowLanes * kPixels;
     const uint32_t row = threadIdx.x / (kOutputLanes * kRowLanes);
     const uint32_t steps = kPicture ? 1 : divide_up(op.shape.inputs, kChannels);
-    Sums sums = {};
-    // Fetching runs two turns ahead.
-#pragma unroll 1
-    for (uint32_t turn = 0; turn < steps + 2; ++turn) {
+    // Fetching runs two steps ahead.
+    const auto fetch_step = [&](uint32_t step) {
       sdk::cuda::wait_for_copies<1>();
       __syncthreads();
-      if (turn < steps) fetch(op, shared.sources, turn, shared.stages[turn % kStages]);
+      if (step < steps) fetch(op, shared.sources, step, shared.stages[step % kStages]);
       sdk::cuda::commit_copies();
-      if (turn < 2) continue;
-      const Stage& stage = shared.stages[(turn - 2) % kStages];
+    };
 #pragma unroll 1
-      for (uint32_t channel = 0; channel < (kPicture ? op.shape.inputs : kChannels); ++channel) {
+    for (uint32_t step = 0; step < 2; ++step) fetch_step(step);
+
+      // No registers are left for a second set of sums, so the chains meet in the output.
+#pragma unroll 1
+    for (uint32_t chain = 0; chain < steps; chain += kChainSteps) {
+      Sums sums = {};
+#pragma unroll 1
+      for (uint32_t step = chain; step < min(steps, chain + kChainSteps); ++step) {
+        fetch_step(step + 2);
+        const Stage& stage = shared.stages[step % kStages];
+#pragma unroll 1
+        for (uint32_t channel = 0; channel < (kPicture ? op.shape.inputs : kChannels); ++channel) {
 #pragma unroll
-        for (uint32_t dy = 0; dy < kSide; ++dy) {
-          multiply(stage.planes[channel] + (row * kStride + dy) * kPitch + column * kStride,
-                   stage.weights + (channel * kSide + dy) * kSide * kTileOutputs + 4 * lane, sums);
+          for (uint32_t dy = 0; dy < kSide; ++dy) {
+            multiply(stage.planes[channel] + (row * kStride + dy) * kPitch + column * kStride,
+                     stage.weights + (channel * kSide + dy) * kSide * kTileOutputs + 4 * lane, sums);
+          }
         }
       }
-    }
 
-    const uint32_t width = op.shape.out_width();
-    if (top + row >= op.shape.out_height() || left + column >= width) return;
-    const size_t first = (size_t{top + row} * width + left + column) * op.shape.outputs;
-    const uint32_t output = blockIdx.x * kTileOutputs + 4 * lane;
-    if constexpr (kTileOutputs == kNarrowOutputs) {
-      store_narrow(op, first, width - left - column, output, sums);
-    } else {
-      store(op, first, width - left - column, output, sums);
+      const uint32_t width = op.shape.out_width();
+      if (top + row >= op.shape.out_height() || left + column >= width) continue;
+      const size_t first = (size_t{top + row} * width + left + column) * op.shape.outputs;
+      const uint32_t output = blockIdx.x * kTileOutputs + 4 * lane;
+      if constexpr (kTileOutputs == kNarrowOutputs) {
+        store_narrow(op, first, width - left - column, output, chain > 0, sums);
+      } else {
+        store(op, first, width - left - column, output, chain > 0, sums);
+      }
     }
   }
 
