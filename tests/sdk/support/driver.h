@@ -48,6 +48,7 @@ inline std::vector<Logits> run_round(Engine& engine, const std::vector<Window>& 
     pointers.push_back(&structs[i]);
   }
   std::vector<const tf_piece*> piece_pointers;
+  piece_pointers.reserve(pieces.size());
   for (const tf_piece& piece : pieces) piece_pointers.push_back(&piece);
   engine.submit_pass(piece_pointers, pointers);
   engine.collect();
