@@ -96,6 +96,8 @@ Access::Access(const GateOptions& options) : metrics_open_(options.metrics_open)
   if (!options.api_key_file.empty()) {
     for (const std::string& key : read_keys(options.api_key_file)) key_digests_.push_back(core::sha256_hex(key));
   }
+  std::ranges::sort(key_digests_);
+  key_digests_.erase(std::unique(key_digests_.begin(), key_digests_.end()), key_digests_.end());
   for (const std::string& origin : options.origins) origins_.push_back(normal_origin(origin));
   for (const std::string& host : options.hosts) hosts_.push_back(host_name(host));
   hosts_.push_back(host_name(machine_name()));

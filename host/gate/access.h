@@ -17,6 +17,7 @@ class Access {
   explicit Access(const GateOptions& options);
 
   bool has_keys() const { return !key_digests_.empty(); }
+  size_t key_count() const { return key_digests_.size(); }
 
   // The answer to a request that may go no further: a refusal, or what a browser asks before a cross-origin request.
   std::optional<http::Response> screen(const http::Request& head) const;

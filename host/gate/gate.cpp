@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <type_traits>
 #include <utility>
 
@@ -56,7 +57,8 @@ Gate::Gate(Api& api, const ServedModels& models, const core::PluginRegistry& reg
       models_(models),
       registry_(registry),
       access_(std::move(access)),
-      most_open_(lane_count(models) + max_queue) {}
+      most_open_(lane_count(models) + max_queue),
+      share_(std::max<size_t>(1, most_open_ / std::max<size_t>(1, access_.key_count()))) {}
 
 std::optional<http::Response> Gate::screen(const http::Request& head) const {
   if (auto answer = access_.screen(head)) return answer;
@@ -87,10 +89,10 @@ void Gate::handle(const std::shared_ptr<http::Exchange>& exchange) {
     return exchange->send(error_response(request.path, 500, error.what()));
   }
   if (!wants_a_model(request) || admit(exchange)) return api_.handle(exchange);
-  exchange->send(
-      error_response(request.path, 429,
-                     fmt::format("the queue is full, with {} requests running or waiting (--max-queue)", most_open_),
-                     "rate_limit_exceeded"));
+  exchange->send(error_response(
+      request.path, 429,
+      fmt::format("the queue is full, with {} or more requests running or waiting (--max-queue)", most_open_),
+      "rate_limit_exceeded"));
 }
 
 std::string Gate::fault() {
@@ -113,11 +115,14 @@ std::optional<http::Response> Gate::own_route(const http::Request& request) cons
 // Counting exchanges, and not a model's queue, covers those that are still being prepared, and every kind of model.
 bool Gate::admit(const std::shared_ptr<http::Exchange>& exchange) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(open_, [](const std::weak_ptr<http::Exchange>& weak) {
+  size_t own = 0;
+  std::erase_if(open_, [&](const std::weak_ptr<http::Exchange>& weak) {
     const auto other = weak.lock();
-    return !other || other->is_answered();
+    if (!other || other->is_answered()) return true;
+    if (other->client() == exchange->client()) ++own;
+    return false;
   });
-  if (open_.size() >= most_open_) return false;
+  if (open_.size() >= most_open_ && own >= share_) return false;
   open_.push_back(exchange);
   return true;
 }

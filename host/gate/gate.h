@@ -37,6 +37,7 @@ class Gate final : public http::Handler {
   const Access access_;
   const std::shared_ptr<RequestLog> log_ = std::make_shared<RequestLog>();  // exchanges may outlive the gate
   const size_t most_open_;
+  const size_t share_;  // what a key may have open even when the others have filled the queue
   std::string fault_;
 
   std::mutex mutex_;

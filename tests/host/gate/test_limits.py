@@ -35,6 +35,23 @@ def test_a_full_queue_answers_429_until_there_is_room(serve, thermostat):
         assert [client.getresponse().status for client in held] == [200] * 3
 
 
+@pytest.mark.parametrize(("queue", "share"), [(4, 2), (0, 1)])
+def test_a_key_that_fills_the_queue_leaves_another_its_share(serve, thermostat, queue, share):
+    thermostat.set(90)
+    keys = ["--api-key", "a", "--api-key", "b", "--api-key", "a"]
+    with serve("--parallel", 1, "--max-queue", queue, *keys) as server, ExitStack() as stack:
+        held = []
+        for key, room in [("a", 1 + queue), ("b", share)]:
+            request = ("POST", CHAT, question(max_tokens=1), {"x-api-key": key})
+            sent = [stack.enter_context(closing(server.send(*request))) for _ in range(room + 1)]
+            # The heat holds back every answer but the refusal.
+            answered = select.select([client.sock for client in sent], [], [], TIMEOUT)[0]
+            assert [client.getresponse().status for client in sent if client.sock in answered] == [429]
+            held += [client for client in sent if client.sock and client.sock not in answered]
+        thermostat.set(40)
+        assert [client.getresponse().status for client in held] == [200] * (1 + queue + share)
+
+
 def test_with_no_queue_one_request_after_another_is_never_refused(serve):
     with serve("--parallel", 1, "--max-queue", 0) as server:
         assert {server.request("POST", CHAT, question(max_tokens=1))[0] for _ in range(20)} == {200}
