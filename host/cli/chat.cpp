@@ -128,16 +128,13 @@ void converse(Generator& generator, Attachments attachments) {
 }  // namespace
 
 void chat(const core::PluginRegistry& registry, const Options& options) {
-  std::vector<std::string> files = options.images;
-  files.insert(files.end(), options.videos.begin(), options.videos.end());
-  PipedInput piped(files);  // it may come while the model loads
   Attachments attachments = read_attachments(options);
+  const std::string piped = options.prompt ? read_piped_input() : "";
   const ServedModels models(registry, options.models, options.defaults);
   auto& generator = models.choose<Generator>(std::nullopt);
   generator.model().chat_template();  // without one, fail before the user has typed
   if (options.prompt) {
-    take_turn(generator, {}, attachments, joined(piped.read(), *options.prompt));
-    piped.refuse_if_late();
+    take_turn(generator, {}, attachments, joined(piped, *options.prompt));
   } else {
     converse(generator, std::move(attachments));
   }

@@ -51,12 +51,23 @@ def test_piped_input_that_will_not_do(tf_host, stdin, cause):
     assert (result.returncode, cause in result.stderr) == (1, True), result.stderr
 
 
-@pytest.mark.parametrize("open_both_ends", [os.pipe, lambda: pty.openpty()[::-1]], ids=["pipe", "terminal"])
-def test_an_idle_input_does_not_hold_up_the_prompt(build_dir, open_both_ends):
-    ends = open_both_ends()
-    command = [build_dir / "bin/tf-host", "chat", "--temperature", "0", "What is 17 + 25?"]
+def test_input_that_is_slow_to_come_is_awaited(build_dir, tf_host, toy):
+    words = ["chat", "--model", toy, *GREEDY, "And?"]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([build_dir / "bin/tf-host", *words], text=True, **pipes) as process:
+        assert any("waiting for standard input" in line for line in process.stderr)
+        answer = process.communicate("cats\n", timeout=120)[0]
+    assert (process.returncode, answer) == (0, tf_host(*words, stdin="cats\n").stdout)
+    assert answer != tf_host(*words).stdout
+
+
+@pytest.mark.parametrize("redirection", ["", "<&-", "0>/dev/null"], ids=["terminal", "closed", "nohup"])
+def test_an_input_that_is_not_piped_does_not_hold_up_the_prompt(build_dir, redirection):
+    ends = pty.openpty()
+    script = f'exec "$0" chat --temperature 0 "What is 17 + 25?" {redirection}'
     try:
-        assert subprocess.check_output(command, stdin=ends[0], timeout=120) == b"17 + 25 = 42.\n"
+        answer = subprocess.check_output(["sh", "-c", script, build_dir / "bin/tf-host"], stdin=ends[1], timeout=120)
     finally:
         for end in ends:
             os.close(end)
+    assert answer == b"17 + 25 = 42.\n"
