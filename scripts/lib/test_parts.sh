@@ -18,7 +18,7 @@ run_pytest() { TF_BUILD_DIR=$ROOT/$1 venv_python -m pytest -q -m "${@:2}"; }
 # expect_greeting COMMAND...: the tf-host that COMMAND starts answers from the bundled model.
 expect_greeting() {
   local reply
-  reply=$("$@" chat --model models/demo "Hello! Who are you?")
+  reply=$("$@" chat --model models/demo "Hello! Who are you?" </dev/null)
   say "$reply"
   [[ $reply == *"demo model"* ]] || die "that is not the bundled model's greeting"
 }

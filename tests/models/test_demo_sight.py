@@ -135,7 +135,7 @@ def test_it_never_describes_an_earlier_picture(ask):
 
 def chat(build_dir, target, *words):
     command = [build_dir / "bin/tf-host", "chat", "--target", target, "--temperature", "0", *words]
-    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout
+    return subprocess.run(command, input="", capture_output=True, text=True, check=True, timeout=60).stdout
 
 
 def test_the_readmes_example(build_dir, bundled_model, target):

@@ -41,6 +41,7 @@ class Outsider:
             ["bash", "-ec", script],
             cwd=self.folder,
             env=self.env,
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -82,7 +82,7 @@ class Hub:
             exchange.reply(200, data, headers)
 
     def start(self, *words, **env):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen([self.program, *words], env=self.env | env, cwd=self.folder, text=True, **pipes)
 
     def run(self, *words, **env):

@@ -88,4 +88,5 @@ def test_a_published_model(build_dir, tmp_path):
     model = ["--plugin", build_dir / "examples", "--model", "HuggingFaceTB/SmolLM2-135M-Instruct", "--target", "cpu"]
     question = ["--temperature", "0", "--max-tokens", "12", "What is the capital of France?"]
     command = [build_dir / "bin" / "tf-host", "chat", *model, *question]
-    assert "Paris" in subprocess.check_output(command, env=os.environ | {"HF_HUB_CACHE": str(tmp_path)}, text=True)
+    env = os.environ | {"HF_HUB_CACHE": str(tmp_path)}
+    assert "Paris" in subprocess.check_output(command, stdin=subprocess.DEVNULL, env=env, text=True)

@@ -68,7 +68,9 @@ def converted(folder, tokenizer, tmp_path_factory):
 
 
 def run(build_dir, *arguments):
-    done = subprocess.run([build_dir / "bin/tf-host", *arguments], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [build_dir / "bin/tf-host", *arguments], input="", capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
