@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "core/checkpoint/document.h"
+#include "core/checkpoint/gguf_documents.h"
 #include "core/util/error.h"
 
 namespace tf::core {
@@ -52,15 +53,59 @@ constexpr std::pair<const char*, double> kUnsupported[] = {
     {"xtc_probability", 0},
 };
 
-json::object read_object(const Checkpoint& checkpoint, const std::string& name) {
-  const std::optional<std::string> text = checkpoint.document(name);
-  return text ? parse_json_object(*text, (checkpoint.folder() / name).string()) : json::object();
+constexpr const char* kGenerationConfig = "generation_config.json";
+
+bool is_neutral(const json::value& value, double neutral) {
+  return value.is_null() || value == false || (value.is_array() && value.get_array().empty()) ||
+         (value.is_number() && value.to_number<double>() == neutral);
 }
 
-// generation_config.json, in which a null counts as absent.
+std::optional<json::object> read_object(const Checkpoint& checkpoint, const std::string& name) {
+  const std::optional<std::string> text = checkpoint.document(name);
+  if (!text) return std::nullopt;
+  return parse_json_object(*text, (checkpoint.folder() / name).string());
+}
+
+// config.json and, in a multimodal checkpoint, the language model's config within it.
+std::vector<const json::object*> language_configs(const json::object& config) {
+  std::vector configs{&config};
+  for (const char* key : {"text_config", "llm_config"}) {
+    const json::value* nested = config.if_contains(key);
+    if (nested != nullptr && nested->is_object()) configs.push_back(&nested->get_object());
+  }
+  return configs;
+}
+
+// Old versions of transformers wrote all their defaults into a config. Those are not the wish of the model's maker.
+json::object without_library_defaults(json::object config) {
+  const auto drop = [&](const char* key, double usual) {
+    const json::value* value = config.if_contains(key);
+    return value != nullptr && is_neutral(*value, usual) && config.erase(key) != 0;
+  };
+  const bool had_length = drop("max_length", 20);
+  const bool had_top_k = drop("top_k", 50);
+  if (had_length || had_top_k) drop("do_sample", NAN);
+  for (const char* key : {"temperature", "top_p", "repetition_penalty"}) drop(key, 1);
+  for (const auto& [key, neutral] : kUnsupported) drop(key, neutral);
+  return config;
+}
+
+// Where transformers looks when there is no generation_config.json. The outer config wins.
+json::object settings_in(const json::object& config) {
+  json::object settings;
+  for (const json::object* part : language_configs(config)) {
+    for (const json::key_value_pair& item : without_library_defaults(*part)) {
+      if (!item.value().is_null()) settings.insert(item);
+    }
+  }
+  return settings;
+}
+
+// By their names in generation_config.json, whichever file they come from. A null counts as absent.
 class Settings {
  public:
-  Settings(const json::object& config, std::string checkpoint) : config_(config), checkpoint_(std::move(checkpoint)) {}
+  Settings(json::object config, const Checkpoint& checkpoint, const char* file)
+      : config_(std::move(config)), checkpoint_(checkpoint), file_(file) {}
 
   const json::value* find(const char* key) const {
     const json::value* value = config_.if_contains(key);
@@ -77,21 +122,40 @@ class Settings {
   }
 
   [[noreturn]] void refuse(const char* key, const std::string& complaint) const {
-    throw InputError(fmt::format("{}: {} in generation_config.json {}", checkpoint_, key, complaint));
+    throw InputError(fmt::format("{}: {} {}", checkpoint_.path().string(), place_of(key), complaint));
   }
 
  private:
-  const json::object& config_;
-  std::string checkpoint_;
+  std::string place_of(std::string_view key) const {
+    if (std::string_view(checkpoint_.abi().format) == "gguf") {
+      for (const auto& [name, gguf_key] : kGgufSamplingKeys) {
+        if (name == key) return fmt::format("{} in the GGUF's metadata", gguf_key);
+      }
+    }
+    return fmt::format("{} in {}", key, file_);
+  }
+
+  json::object config_;
+  const Checkpoint& checkpoint_;
+  const char* file_;
 };
+
+constexpr const char* kNotSupported =
+    "would change the replies, and is not supported; remove it to serve the model without it";
 
 void refuse_unsupported(const Settings& settings) {
   for (const auto& [key, neutral] : kUnsupported) {
     const json::value* value = settings.find(key);
-    if (value == nullptr || *value == false || (value->is_array() && value->get_array().empty())) continue;
-    if (value->is_number() && value->to_number<double>() == neutral) continue;
-    settings.refuse(key, "would change the replies, and is not supported; remove it to serve the model without it");
+    if (value != nullptr && !is_neutral(*value, neutral)) settings.refuse(key, kNotSupported);
   }
+}
+
+// llama.cpp's penalty looks at the last tokens only: none at 0, and all at -1, as ours does.
+float read_repetition_penalty(const Settings& settings) {
+  const float penalty = settings.number<float>("repetition_penalty", 0.01, 100).value_or(1);
+  const int32_t window = settings.number<int32_t>("penalty_last_n", -1, kMaxId).value_or(-1);
+  if (window > 0 && penalty != 1) settings.refuse("penalty_last_n", kNotSupported);
+  return window == 0 ? 1 : penalty;
 }
 
 Sampling read_sampling(const Settings& settings) {
@@ -142,27 +206,23 @@ std::string read_eos_text(const json::object& tokenizer_config) {
 }  // namespace
 
 GenerationDefaults read_generation_defaults(const Checkpoint& checkpoint) {
-  const json::object generation = read_object(checkpoint, "generation_config.json");
-  const json::object config = read_object(checkpoint, "config.json");
+  const std::optional<json::object> generation = read_object(checkpoint, kGenerationConfig);
+  const json::object config = read_object(checkpoint, "config.json").value_or(json::object());
 
-  const Settings settings(generation, checkpoint.path().string());
+  const Settings settings = generation ? Settings(*generation, checkpoint, kGenerationConfig)
+                                       : Settings(settings_in(config), checkpoint, "config.json");
   refuse_unsupported(settings);
   GenerationDefaults defaults;
   defaults.sampling = read_sampling(settings);
   defaults.presence_penalty = settings.number<float>("presence_penalty", -2, 2).value_or(0);
   defaults.frequency_penalty = settings.number<float>("frequency_penalty", -2, 2).value_or(0);
-  defaults.repetition_penalty = settings.number<float>("repetition_penalty", 0.01, 100).value_or(1);
+  defaults.repetition_penalty = read_repetition_penalty(settings);
   defaults.max_new_tokens = settings.number<uint32_t>("max_new_tokens", 1, kMaxId);
   defaults.max_length = settings.number<uint32_t>("max_length", 1, kMaxId);
   defaults.stop_strings = read_stop_strings(settings);
-  add_eos_tokens(generation, defaults.eos_tokens);
-  add_eos_tokens(config, defaults.eos_tokens);
-  // A multimodal checkpoint nests its language model's config.
-  for (const char* key : {"text_config", "llm_config"}) {
-    const json::value* nested = config.if_contains(key);
-    if (nested != nullptr && nested->is_object()) add_eos_tokens(nested->get_object(), defaults.eos_tokens);
-  }
-  defaults.eos_text = read_eos_text(read_object(checkpoint, "tokenizer_config.json"));
+  if (generation) add_eos_tokens(*generation, defaults.eos_tokens);
+  for (const json::object* part : language_configs(config)) add_eos_tokens(*part, defaults.eos_tokens);
+  defaults.eos_text = read_eos_text(read_object(checkpoint, "tokenizer_config.json").value_or(json::object()));
   return defaults;
 }
 

@@ -171,13 +171,8 @@ json::object tokenizer_config(const GgufFile& file) {
 
 json::object generation_config(const GgufFile& file) {
   json::object document;
-  for (const auto& [key, name] :
-       {std::pair{"temp", "temperature"}, std::pair{"top_k", "top_k"}, std::pair{"top_p", "top_p"},
-        std::pair{"min_p", "min_p"}, std::pair{"penalty_repeat", "repetition_penalty"},
-        std::pair{"mirostat", "mirostat"}, std::pair{"xtc_probability", "xtc_probability"}}) {
-    if (const json::value* value = file.metadata().if_contains(fmt::format("general.sampling.{}", key))) {
-      document[name] = *value;
-    }
+  for (const auto& [name, key] : kGgufSamplingKeys) {
+    if (const json::value* value = file.metadata().if_contains(key)) document[name] = *value;
   }
   const std::vector<Token> tokens = read_tokens(file);
   json::array& ends = document["eos_token_id"].emplace_array();

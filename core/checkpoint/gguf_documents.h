@@ -3,10 +3,23 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace tf::core {
 
 class GgufFile;
+
+// Each sampling default's name in generation_config.json, and its key in a GGUF.
+inline constexpr std::pair<std::string_view, std::string_view> kGgufSamplingKeys[] = {
+    {"temperature", "general.sampling.temp"},
+    {"top_k", "general.sampling.top_k"},
+    {"top_p", "general.sampling.top_p"},
+    {"min_p", "general.sampling.min_p"},
+    {"repetition_penalty", "general.sampling.penalty_repeat"},
+    {"penalty_last_n", "general.sampling.penalty_last_n"},
+    {"mirostat", "general.sampling.mirostat"},
+    {"xtc_probability", "general.sampling.xtc_probability"},
+};
 
 // What a GGUF embeds, in the form of the files that lie beside safetensors: tokenizer.json, tokenizer_config.json (with
 // the chat templates) and generation_config.json. Its config.json is the metadata itself, less the tokenizer's keys.

@@ -17,17 +17,34 @@ constexpr size_t kMaxStopBytes = 4096;
 
 // vLLM's and llama.cpp's.
 constexpr Unsupported kUnsupportedExtensions[] = {
-    {"allowed_token_ids"},        {"bad_words", "[]"},        {"chat_template"},
-    {"documents", "[]"},          {"grammar", R"("")"},       {"guided_choice"},
-    {"guided_grammar"},           {"guided_regex"},           {"include_stop_str_in_output", "false"},
-    {"min_tokens", "0"},          {"prompt_logprobs"},        {"skip_special_tokens", "true"},
-    {"stop_token_ids", "[]"},     {"truncate_prompt_tokens"}, {"typical_p", "1"},
+    {"allowed_token_ids"},
+    {"bad_words", "[]"},
+    {"chat_template"},
+    {"documents", "[]"},
+    {"grammar", R"("")"},
+    {"guided_choice"},
+    {"guided_grammar"},
+    {"guided_regex"},
+    {"include_stop_str_in_output", "false"},
+    {"min_tokens", "0"},
+    {"prompt_logprobs"},
+    {"skip_special_tokens", "true"},
+    {"stop_token_ids", "[]"},
+    {"truncate_prompt_tokens"},
+    {"typical_p", "1"},
     {"use_beam_search", "false"},
+    {"lora", "[]"},
+    {"media_io_kwargs", "{}"},
+    {"mm_processor_kwargs", "{}"},
+    {"logits_processors", "[]"},
 };
 // Ways to draw a token that chat front ends offer.
 constexpr Unsupported kUnsupportedSamplers[] = {
-    {"dry_multiplier", "0"},       {"dynatemp_range", "0"}, {"mirostat", "0"}, {"mirostat_mode", "0"},
-    {"no_repeat_ngram_size", "0"}, {"tfs_z", "1"},          {"top_a", "0"},    {"xtc_probability", "0"},
+    {"dry_multiplier", "0"}, {"dynatemp_range", "0"},       {"mirostat", "0"},
+    {"mirostat_mode", "0"},  {"no_repeat_ngram_size", "0"}, {"tfs_z", "1"},
+    {"top_a", "0"},          {"xtc_probability", "0"},      {"typ_p", "1"},
+    {"num_beams", "1"},      {"epsilon_cutoff", "0"},       {"eta_cutoff", "0"},
+    {"penalty_alpha", "0"},  {"guidance_scale", "1"},
 };
 // By every name that it has somewhere.
 constexpr Unsupported kLimits[] = {
@@ -73,6 +90,22 @@ void read_bare_schema(const Field& schema, GenerationRequest& request) {
 
 boost::json::value any_object() { return boost::json::object{{"type", "object"}}; }
 
+// llama.cpp's penalties look at the last tokens only: none at 0, and all at -1, as ours do. A request that leaves the
+// repetition penalty open gets the checkpoint's, which a window may change.
+void read_penalty_window(const Field& window, Steering& steering) {
+  const int64_t tokens = window.integer(-1, kMaxCount).value_or(-1);
+  if (tokens == 0) {
+    steering.presence_penalty = steering.frequency_penalty = 0.0F;
+    steering.repetition_penalty = 1.0F;
+  }
+  const bool is_idle = steering.repetition_penalty == 1.0F && steering.presence_penalty.value_or(0) == 0 &&
+                       steering.frequency_penalty.value_or(0) == 0;
+  if (tokens > 0 && !is_idle) {
+    window.refuse("is not supported, except as -1 or 0, or with a repeat_penalty of 1 and no other penalty",
+                  kUnsupportedCode);
+  }
+}
+
 void read_steering(const Field& body, GenerationRequest& request) {
   Steering& steering = request.steering;
   steering.presence_penalty = body["presence_penalty"].number();
@@ -80,6 +113,7 @@ void read_steering(const Field& body, GenerationRequest& request) {
   for (const char* key : {"repeat_penalty", "repetition_penalty"}) {
     if (const auto penalty = body[key].number()) steering.repetition_penalty = penalty;
   }
+  read_penalty_window(body["repeat_last_n"], steering);
   steering.logit_bias = std::make_shared<const std::vector<core::LogitBias>>(read_bias(body["logit_bias"]));
   for (const char* key : {"thinking_token_budget", "thinking_budget"}) {
     if (const auto budget = body[key].integer(0, kMaxCount)) steering.thinking_budget = *budget;
@@ -106,8 +140,12 @@ void refuse_unsupported(const Field& body, std::span<const Unsupported> rules) {
 GenerationRequest read_common(const Field& body) {
   refuse_unsupported(body, kUnsupportedExtensions);
   refuse_unsupported(body, kUnsupportedSamplers);
+  if (const Field sigma = body["top_n_sigma"]; sigma.number().value_or(0) > 0) {
+    sigma.refuse("is not supported, except as 0 or -1", kUnsupportedCode);
+  }
   GenerationRequest request;
   request.sampling.temperature = body["temperature"].number();
+  if (!body["do_sample"].boolean().value_or(true)) request.sampling.temperature = 0.0F;
   request.sampling.top_p = body["top_p"].number();
   request.sampling.min_p = body["min_p"].number();
   if (const auto top_k = body["top_k"].integer(-1, kMaxCount)) request.sampling.top_k = *top_k < 0 ? 0 : *top_k;

@@ -93,6 +93,33 @@ def test_sampling_defaults(serve):
         assert continuation(server, WORD, top_k=0)["token_ids"] != [WORD] * 8
 
 
+def sampling(**settings):
+    return {f"general.sampling.{key}": value for key, value in settings.items()}
+
+
+@pytest.mark.parametrize(
+    ("settings", "repeats"),
+    [
+        ({"penalty_repeat": 100.0}, False),
+        ({"penalty_repeat": 100.0, "penalty_last_n": -1}, False),
+        ({"penalty_repeat": 100.0, "penalty_last_n": 0}, True),
+        ({"penalty_repeat": 1.0, "penalty_last_n": 64, "mirostat": 0, "xtc_probability": 0.0}, True),
+    ],
+)
+def test_the_penalty_looks_at_all_tokens_or_none(serve, settings, repeats):
+    with serve(sampling(**settings)) as server:
+        assert (continuation(server, WORD, temperature=0)["token_ids"] == [WORD] * 8) == repeats
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("penalty_last_n", 64), ("mirostat", 2), ("xtc_probability", 0.5), ("temp", -1.0)]
+)
+def test_a_setting_that_cannot_be_honoured_is_refused_by_its_key(serve, key, value):
+    keys = sampling(penalty_repeat=1.5, **{key: value})
+    with pytest.raises(RuntimeError, match=f"general.sampling.{key} in the GGUF's metadata"), serve(keys):
+        pass
+
+
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
