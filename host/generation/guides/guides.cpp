@@ -76,6 +76,9 @@ std::shared_ptr<const core::Guide> Guides::for_reply(const Steering& steering,
   for (const char* text : {"\n", "\n\n"}) {
     if (const std::optional<int32_t> token = find(text)) rules.newlines.push_back(*token);
   }
+  rules.bytes_of = [tokenizer](int32_t token) {
+    return token < tokenizer.vocab_size() ? tokenizer.token_bytes(token) : std::string_view();
+  };
   if (marks && has_row(marks->open) && has_row(marks->close)) rules.marks = marks;
   const auto last = std::find_if(prompt.rbegin(), prompt.rend(), [&](int32_t token) {
     return token >= tokenizer.vocab_size() || !core::trim_ascii(tokenizer.token_bytes(token)).empty();

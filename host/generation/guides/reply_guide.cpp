@@ -73,7 +73,8 @@ class ReplyGuide final : public core::Guide {
     const auto next = std::make_shared<ReplyGuide>(*this);
     if (part_ == Part::kReasoning) {
       ++next->reasoned_;
-      if (token == rules.marks.value().close) next->part_ = Part::kAfterMark;
+      if (next->reasoning_end_.push(rules.bytes_of(token), token == rules.marks.value().close))
+        next->part_ = Part::kAfterMark;
     } else if (part_ == Part::kUndecided && token == rules.marks.value().open) {
       next->part_ = Part::kReasoning;
     } else if (part_ == Part::kFree || !rules.binds_answer()) {
@@ -98,6 +99,7 @@ class ReplyGuide final : public core::Guide {
   std::shared_ptr<const Common> common_;
   Part part_;
   uint32_t reasoned_ = 0;
+  ReasoningEnd reasoning_end_;
   std::vector<int32_t> answer_;  // while it is forced
 };
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "core/text/guide.h"
@@ -15,6 +17,8 @@ struct ReplyRules {
   uint32_t vocab_size = 0;
   std::vector<int32_t> eos_tokens;
   std::vector<int32_t> newlines;  // the tokens for "\n" and then "\n\n", as far as there are any
+
+  std::function<std::string_view(int32_t)> bytes_of;
 
   std::optional<ReasoningMarks> marks;
   int32_t prompt_end = -1;  // its last token that is not blank

@@ -58,7 +58,7 @@ void HeldCalls::read_text(std::string_view bytes) {
   for (const char byte : bytes) {
     text_tags_.push(byte);
     if (!has_calls()) continue;
-    if (byte == '`') last_backtick_ = text_.size();
+    if (byte == '`' || byte == '"') last_quote_ = text_.size();
     is_in_tag_ |= byte == '<';
     has_words_ |= !is_in_tag_ && !is_blank(byte) && byte != '}';
     is_in_tag_ &= byte != '>' && byte != '\n';
@@ -66,8 +66,8 @@ void HeldCalls::read_text(std::string_view bytes) {
   had_words_ |= has_words_;
 }
 
-void HeldCalls::begin_call(std::string_view opener, bool is_in_code) {
-  candidates_.push_back({text_.size(), text_.size(), !opener.empty(), is_in_code, text_tags_.has_parameter()});
+void HeldCalls::begin_call(std::string_view opener, Quoting quoting) {
+  candidates_.push_back({text_.size(), text_.size(), !opener.empty(), quoting, text_tags_.has_parameter()});
   text_ += opener;
 }
 
@@ -94,14 +94,14 @@ void HeldCalls::add_closer(std::string_view bytes) {
 bool HeldCalls::ends_with_sure_call() {
   if (!has_calls() || had_words_ || std::exchange(is_last_checked_, true)) return false;
   const Candidate& last = candidates_.back();
-  return !last.is_in_code && !last.may_be_quoted && (last.has_opener || last.closer) && parse(last);
+  return last.quoting == Quoting::kNone && !last.may_be_quoted && (last.has_opener || last.closer) && parse(last);
 }
 
 void HeldCalls::clear() {
   had_calls_ |= has_calls();
   text_.clear();
   candidates_.clear();
-  tail_ = last_backtick_ = 0;
+  tail_ = last_quote_ = 0;
   has_words_ = had_words_ = false;
 }
 
@@ -191,7 +191,9 @@ std::vector<HeldCalls::Piece> HeldCalls::judge(bool is_cut) {
     const bool is_closed = candidate.closer && *candidate.closer < words;
     const bool has_words = !is_blank(slice(words, end));
     const bool is_marked = candidate.has_opener || is_closed || is_opener_shared;
-    const bool is_example = candidate.is_in_code && (!candidate.has_opener || is_cut || last_backtick_ > candidate.end);
+    const bool may_be_enclosed = !candidate.has_opener || is_cut || last_quote_ > candidate.end;
+    const bool is_example =
+        candidate.quoting == Quoting::kSure || (candidate.quoting == Quoting::kIfClosed && may_be_enclosed);
     // The end that would show it to be quoted, or to go on, may have been cut off.
     const bool is_unsure = is_cut && (has_failed || (!is_closed && has_words));
     std::optional<ToolCall> call = is_marked && !is_example && !is_unsure ? parse(candidate) : std::nullopt;

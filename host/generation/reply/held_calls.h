@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "host/generation/reply/prose.h"
 #include "host/generation/tools/call_syntax.h"
 #include "host/generation/tools/tags.h"
 
@@ -25,7 +26,7 @@ class HeldCalls {
 
   // As ReplyScanner's steps come. `opener` is empty if the call lacks it.
   void add_text(std::string_view bytes);
-  void begin_call(std::string_view opener, bool is_in_code);
+  void begin_call(std::string_view opener, Quoting quoting);
   void add_body(std::string_view bytes) { text_ += bytes; }
   // Gives the text that it was.
   std::string_view abandon_call();
@@ -54,7 +55,7 @@ class HeldCalls {
     size_t begin;
     size_t end;  // of its body
     bool has_opener;
-    bool is_in_code;
+    Quoting quoting;
     bool may_be_quoted;                           // by a call that was too damaged to be found
     std::optional<size_t> closer = std::nullopt;  // where the first closing mark after it is
   };
@@ -73,7 +74,7 @@ class HeldCalls {
   std::string text_;
   std::vector<Candidate> candidates_;
   size_t tail_ = 0;
-  size_t last_backtick_ = 0;  // outside the calls
+  size_t last_quote_ = 0;  // or backtick, outside the calls
   bool is_last_checked_ = false;
   bool is_in_tag_ = false;
   bool has_words_ = false;

@@ -38,6 +38,7 @@ std::vector<Delta> ReplyParser::flush(bool is_cut) {
   if (!stopped()) {
     for (const ReplyScanner::Step& step : scanner_.finish()) take(step, deltas.back());
   }
+  if (stray_) release(deltas.back(), stray_->size);
   std::vector<HeldCalls::Piece> pieces = held_.judge(is_cut);
   if (is_reasoning_) keep_only_last_calls(pieces, is_cut);
   for (HeldCalls::Piece& piece : pieces) {
@@ -64,6 +65,7 @@ std::vector<Delta> ReplyParser::flush(bool is_cut) {
 
 void ReplyParser::take(const ReplyScanner::Step& step, Delta& delta) {
   using Kind = ReplyScanner::Step::Kind;
+  judge_stray(step, delta);
   if (origins_.empty() || origins_.back().token != tokens_) origins_.push_back({held_.text().size(), tokens_});
   const bool may_stop = only_one_ && !is_reasoning_;
   switch (step.kind) {
@@ -86,7 +88,7 @@ void ReplyParser::take(const ReplyScanner::Step& step, Delta& delta) {
       if (has_its_call_) return;
       [[fallthrough]];
     case Kind::kBareCall:
-      return held_.begin_call(step.bytes, prose_.is_in_code());
+      return held_.begin_call(step.bytes, prose_.quoting());
     case Kind::kBody:
       return held_.add_body(step.bytes);
     case Kind::kNoCall:
@@ -94,14 +96,17 @@ void ReplyParser::take(const ReplyScanner::Step& step, Delta& delta) {
       break;
     case Kind::kEndCall:
       held_.end_call();
-      prose_.push("\n");
+      prose_.push("<>");  // to the text around it, a call is one word
+      prose_after_call_ = prose_;
       watched_ = 0;
       return;
     case Kind::kCallCloser:
+      if (held_.has_calls() && !held_.has_words()) prose_ = prose_after_call_;
       held_.add_closer(step.bytes);
       has_its_call_ = may_stop && is_in_strict_call_ && held_.ends_with_sure_call();
       break;
   }
+  if (stray_) return;
   if (!held_.has_calls() || (is_reasoning_ && held_.has_words())) {
     release(delta);
   } else if (held_.has_words()) {
@@ -109,18 +114,29 @@ void ReplyParser::take(const ReplyScanner::Step& step, Delta& delta) {
   }
 }
 
-// A model may reason though it was told not to, or close its reasoning twice. Calls that it then went on from were
-// drafts.
+// A model may reason though it was told not to, or close its reasoning twice. The calls before the mark were drafts.
 void ReplyParser::take_reasoning_closer(std::string_view mark, Delta& delta) {
   const bool is_paired = std::exchange(has_open_mark_, false);
-  const bool is_mention = has_answer_ && prose_.would_mention();
-  if (!is_mention && (is_paired || held_.has_words())) release(delta);
-  if (is_paired || is_mention) {
-    held_.add_text(mark);
-    add_plain(mark);
-  } else if (!has_answer_ && !held_.has_calls()) {
+  if (!has_answer_ && !held_.has_calls()) {
     after_mark_ = true;
+    return;
   }
+  if (!prose_.is_enclosed()) release(delta);
+  if (!is_paired && !prose_.would_mention()) stray_ = Stray{mark.size(), prose_.is_line_blank()};
+  held_.add_text(mark);
+  add_plain(mark);
+}
+
+void ReplyParser::judge_stray(const ReplyScanner::Step& next, Delta& delta) {
+  using Kind = ReplyScanner::Step::Kind;
+  if (!stray_) return;
+  bool is_dropped = next.kind == Kind::kCallOpener || next.kind == Kind::kReasoningCloser;
+  if (next.kind == Kind::kText) {
+    const size_t word = next.bytes.find_first_not_of(core::kAsciiSpace);
+    is_dropped = stray_->starts_line && next.bytes.find('\n') < word;
+    if (!is_dropped && word == std::string_view::npos) return;
+  }
+  release(delta, is_dropped ? stray_->size : 0);
 }
 
 void ReplyParser::add_plain(std::string_view bytes) {
@@ -164,9 +180,10 @@ std::vector<ReplyParser::Origin>::const_iterator ReplyParser::origin_of(size_t o
   return std::prev(std::ranges::upper_bound(origins_, offset, {}, &Origin::begin));
 }
 
-// All that is held is text.
-void ReplyParser::release(Delta& delta) {
-  give_text(0, held_.text().size(), delta);
+// All that is held is text, and is given from `begin` on.
+void ReplyParser::release(Delta& delta, size_t begin) {
+  give_text(begin, held_.text().size(), delta);
+  stray_.reset();
   held_.clear();
   origins_.assign(1, {0, tokens_});
 }

@@ -18,8 +18,8 @@ namespace tf::host {
 // Turns a reply's tokens into reasoning, content and tool calls, and finds its stop strings, which count in the
 // content only.
 // The reasoning's marks and the newlines straight after them are dropped. In the answer a mark is text, except for a
-// closing one that is no mention. Calls are given when the reply ends, without the white space around them; a
-// malformed one is content. Those in the reasoning count only if the model ends its reply with them.
+// stray closing one at its edge or alone on its line. Calls are given when the reply ends, without the white space
+// around them; a malformed one is content. Those in the reasoning count only if the model ends its reply with them.
 class ReplyParser {
  public:
   // Without marks and calls, everything is content.
@@ -45,14 +45,21 @@ class ReplyParser {
     uint32_t token;
   };
 
+  // A closing mark that starts the held text, until what follows shows whether to drop it.
+  struct Stray {
+    size_t size;
+    bool starts_line;
+  };
+
   void take(const ReplyScanner::Step& step, Delta& delta);
   void take_reasoning_closer(std::string_view mark, Delta& delta);
+  void judge_stray(const ReplyScanner::Step& next, Delta& delta);
   void add_plain(std::string_view bytes);
   void watch_for_stops();
   void cross_mark(bool is_reasoning, Delta& delta);
   void keep_only_last_calls(std::vector<HeldCalls::Piece>& pieces, bool is_cut);
   std::vector<Origin>::const_iterator origin_of(size_t offset) const;
-  void release(Delta& delta);
+  void release(Delta& delta, size_t begin = 0);
   void give_text(size_t begin, size_t end, Delta& delta);
   void give_call(ToolCall call, Delta& delta);
   void end_character(Delta& delta);
@@ -68,6 +75,8 @@ class ReplyParser {
 
   // What has been read.
   Prose prose_;
+  Prose prose_after_call_;
+  std::optional<Stray> stray_;
   bool has_answer_ = false;     // more than white space
   bool has_open_mark_ = false;  // in the answer
   bool is_in_strict_call_ = false;

@@ -34,12 +34,13 @@ ReplyScanner::Steps ReplyScanner::push(int32_t token) {
   const bool is_closer = marks_ && token == marks_->close;
   const bool is_mark = is_closer || (calls_ && (token == calls_->open || token == calls_->close));
   const bool is_special = tokenizer_.is_special(token);
+  const bool ends_reasoning = is_reasoning() && reasoning_end_.push(bytes, is_closer);
+  const bool is_mention = is_closer && is_reasoning() && !ends_reasoning;
   // An argument that lost a special token would be wrong without anyone knowing.
-  if ((is_mark || is_special) && call_ && !(is_closer && is_reasoning()) && call_->quotes(bytes)) {
-    push_text(bytes, steps);
-  } else if (is_mark || (marks_ && token == marks_->open && !call_)) {
+  const bool is_quoted = is_mention || ((is_mark || is_special) && call_ && !ends_reasoning && call_->quotes(bytes));
+  if (!is_quoted && (is_mark || (marks_ && token == marks_->open && !call_))) {
     push_mark(token, steps);
-  } else if (!is_special) {
+  } else if (is_quoted || !is_special) {
     push_text(bytes, steps);
   }
   if (part_ == Part::kUndecided && !is_blank(bytes)) part_ = Part::kAnswer;

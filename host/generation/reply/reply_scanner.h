@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/text/tokenizer.h"
+#include "host/generation/reply/prose.h"
 #include "host/generation/tools/call_scanner.h"
 
 namespace tf::host {
@@ -20,7 +21,7 @@ struct ReasoningMarks {
 // Finds where a reply's reasoning and calls begin and end. The parser and a strict tool's masks each follow one, so
 // they agree. It keeps no text, and is cheap to copy.
 // A reply reasons at most once, at its start: the prompt may end with the opening mark, or the reply begin with it.
-// The closing mark ends the reasoning wherever it stands, also in a call that was being drafted.
+// The closing mark ends the reasoning wherever it stands but between backticks, also in a call that was being drafted.
 class ReplyScanner {
  public:
   struct Step {
@@ -65,6 +66,7 @@ class ReplyScanner {
   std::optional<ReasoningMarks> marks_;
   std::optional<CallSyntax> calls_;
   Part part_ = Part::kAnswer;
+  ReasoningEnd reasoning_end_;
   bool is_line_start_ = true;
   std::optional<CallScanner> call_;
 };

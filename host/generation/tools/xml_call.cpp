@@ -20,6 +20,16 @@ std::string_view without_last_newline(std::string_view text) {
   return text.substr(0, text.size() - (text.ends_with('\n') ? 1 : 0));
 }
 
+// Whether a value's last line is an end tag of the model's own, though `</parameter>` follows. One that is indented or
+// ends a sentence is not, nor is an exact one, which the value quotes.
+bool may_end_twice(std::string_view key, std::string_view value) {
+  const std::string_view line = value.substr(value.rfind('\n') + 1);
+  const size_t begin = line.rfind('<') == std::string_view::npos ? 0 : line.rfind('<');
+  const std::optional<Tag> tag = read_tag(line.substr(begin));
+  if (!tag || !tag->is_end || tag->is_exact) return false;
+  return begin == 0 || (tag->word == key && !is_blank(line[begin - 1]));
+}
+
 // One way to cut what lies between a function's tags into arguments.
 class Reading {
  public:
@@ -123,16 +133,33 @@ class Reading {
     if (first->follows_tag && first[-1].ends(Kind::kParameter) && !inner_.empty()) last_pairs_.insert(inner_.back());
     has_doubled_end_ |= end != last;
     is_repaired_ |= end != last || !end->is_exact;
-    add(*value.opener, text_of(value, end->begin));
+    add_ended(value, end->begin);
     ++next_;
     return true;
   }
 
-  bool ends_line(const Tag& tag) const { return text_.substr(tag.end).starts_with('\n'); }
+  bool ends_line(const Tag& tag) const { return text_.substr(tag.end).starts_with('\n') || ends_in_crlf(tag); }
+  // A tag that lacks its last bracket reaches to the line feed.
+  bool ends_in_crlf(const Tag& tag) const {
+    return text_.substr(tag.end).starts_with("\r\n") || text_.substr(tag.end - 1).starts_with("\r\n");
+  }
 
   std::string_view text_of(const Value& value, size_t end) const {
-    const size_t begin = value.opener->end + (ends_line(*value.opener) ? 1 : 0);
+    const size_t begin = ends_line(*value.opener) ? text_.find('\n', value.opener->end) + 1 : value.opener->end;
     return without_last_newline(text_.substr(begin, end - begin));
+  }
+
+  void add_ended(const Value& value, size_t end) {
+    const std::string_view key = value.opener->name;
+    const std::string_view whole = text_of(value, end);
+    const std::string_view text =
+        may_end_twice(key, whole) ? without_misspelled_end(key, whole).value_or(whole) : whole;
+    if (text.size() < whole.size()) {
+      is_repaired_ = has_doubled_end_ = true;
+      // A piece of an XML file may end an element that it has not begun.
+      is_ambiguous_ |= text.empty() || text.find("</") != std::string_view::npos;
+    }
+    add(*value.opener, text);
   }
 
   void add_unended(const Value& value, size_t end) {
@@ -143,6 +170,7 @@ class Reading {
   }
 
   void add(const Tag& opener, std::string_view text) {
+    if (ends_in_crlf(opener) && text.ends_with('\r')) text.remove_suffix(1);
     const auto [known, is_new] = values_.emplace(opener.name, text);
     if (is_new) keys_.push_back(known->first);
     is_ambiguous_ |= known->second != text;

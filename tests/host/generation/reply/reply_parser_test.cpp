@@ -4,6 +4,8 @@
 
 #include <boost/json/serialize.hpp>
 
+#include "core/text/grammar/vocabulary.h"
+#include "host/generation/guides/reply_guide.h"
 #include "host/generation/prompt/prompt.h"
 #include "tests/host/generation/byte_tokenizer.h"
 
@@ -55,9 +57,39 @@ TEST_F(ReplyParsing, AStrayClosingMarkIsDroppedAndAMentionKept) {
   EXPECT_EQ(parse("<think></think>", "</think>\n\nfour").content, "four");
   EXPECT_EQ(parse("<think>", "hm</think>\n</think>four").content, "four");
   EXPECT_EQ(parse("<think>", "hm</think>Two and two.\n</think>\nFour.</think>").content, "Two and two.\n\nFour.");
-  for (const std::string text : {"the </think> tag", "`</think>`", "split(\"x</think>\")", "```\n</think>\n```"}) {
+  for (const std::string text :
+       {"the </think> tag", "`</think>`", "split(\"x</think>\")", "```\n</think>\n```", "<b></think></b>",
+        "**</think>** ends it", "是</think>。", "a</think> \nb", "~~~\n</think>\n~~~"}) {
     EXPECT_EQ(parse("<think>", "hm</think>" + text).content, text);
   }
+}
+
+TEST_F(ReplyParsing, AMarkBetweenBackticksDoesNotEndTheReasoning) {
+  EXPECT_EQ(parse("<think>", "a `</think>` b</think>c").reasoning, "a `</think>` b");
+  for (const std::string reasoning : {"`a`", "a `b\n", "```\na\n", "a `</think>"}) {
+    EXPECT_EQ(parse("<think>", reasoning + "</think>c").content, "c") << reasoning;
+  }
+}
+
+TEST_F(ReplyParsing, TheBudgetCountsOnPastAMarkBetweenBackticks) {
+  const std::vector<int32_t> tokens = tokenizer_.encode("a `</think>");
+  ReplyRules rules;
+  rules.vocab_size = tokenizer_.vocab_size();
+  rules.bytes_of = [this](int32_t token) { return tokenizer_.token_bytes(token); };
+  rules.newlines = {'\n'};
+  rules.marks = kMarks;
+  rules.prompt_end = kMarks.open;
+  rules.thinking_budget = tokens.size();
+  std::shared_ptr<const core::Guide> guide = reply_guide(rules);
+  for (const int32_t token : tokens) guide = guide->after(token);
+  for (const int32_t forced : {int32_t{'\n'}, kMarks.close}) {
+    core::TokenMask only((rules.vocab_size + 31) / 32);
+    core::grammar::allow(only, forced);
+    ASSERT_NE(guide->allowed(), nullptr);
+    EXPECT_EQ(*guide->allowed(), only);
+    guide = guide->after(forced);
+  }
+  EXPECT_EQ(guide->allowed(), nullptr);
 }
 
 TEST_F(ReplyParsing, ForcedContentIsTheReasoningOfAReplyWithoutOther) {
@@ -116,11 +148,15 @@ std::string lifted(const char* role, const char* content) {
 
 TEST(InlineReasoning, MovesOutOfAnAssistantsContentOnly) {
   EXPECT_EQ(lifted("assistant", "<think>\nhm</think>\n\nfour"), R"("hm" "four")");
-  EXPECT_EQ(lifted("assistant", "hm</think>four"), R"("hm" "four")");
+  EXPECT_EQ(lifted("assistant", "Hm.</think>Four"), R"("Hm." "Four")");
+  EXPECT_EQ(lifted("assistant", "Hm.\n</think>\n\n**4**"), R"("Hm.\n" "**4**")");
   EXPECT_EQ(lifted("assistant", "write <think>x</think>"), R"("write <think>x</think>")");
   EXPECT_EQ(lifted("assistant", "<think>a `</think>` b. </think>four"), R"("a `</think>` b. " "four")");
-  for (const char* mention : {"cut at </think>.", "`</think>`", "</think> ends it", "<think> and </think> are tags",
-                              "So:\n```\n</think>\n```"}) {
+  for (const char* mention :
+       {"cut at </think>.", "`</think>`", "</think> ends it", "<think> and </think> are tags",
+        "So:\n```\n</think>\n```", "Models emit **</think>** at the end.", "结束标记是</think>。",
+        "<code></think></code>", "~~~\nHm.</think>Four\n~~~", "The tag is:\n</think>\nand so on",
+        "The tag is:\n</think>\n\nSo.", "It is reasoning</think>answer.", "<think>x</think> is the form."}) {
     EXPECT_EQ(lifted("assistant", mention), json::serialize(json::string_view(mention)));
   }
   EXPECT_EQ(lifted("user", "<think>hm</think>four"), R"("<think>hm</think>four")");

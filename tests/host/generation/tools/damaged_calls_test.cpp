@@ -237,6 +237,24 @@ TEST_P(XmlCalls, OtherNearMissesAreRepaired) {
   EXPECT_EQ(reply.content, "\nThere.");
 }
 
+TEST_P(XmlCalls, ASpareEndTagIsNoPartOfAValue) {
+  const auto calls_with = [this](const std::string& body) { return read(joined(write({save(body)}))).calls; };
+  for (const char* body : {"ls\n</body>", "ls</body>", "ls\n</parameter", "ls\n</param>"}) {
+    EXPECT_EQ(calls_with(body), Calls{save("ls")}) << body;
+  }
+  for (const char* body : {"<body>\nls\n</body>", "ls\n  </body>", "ls\n</div>", "end with </body>", "ls <param>"}) {
+    EXPECT_EQ(calls_with(body), Calls{save(body)}) << body;
+  }
+  for (const char* body : {"<p>a</p>\n</body>", "</body>"}) EXPECT_EQ(calls_with(body), Calls()) << body;
+}
+
+TEST_P(XmlCalls, LinesMayEndInCrlf) {
+  std::string text;
+  for (const char byte : joined(write({save("b\nc"), save("")}))) text += byte == '\n' ? "\r\n" : std::string(1, byte);
+  EXPECT_EQ(read(text).calls, (Calls{save("b\r\nc"), save("")}));
+  EXPECT_EQ(read(joined(write({save("\r\nb\r")}))).calls, Calls{save("\r\nb\r")});
+}
+
 using JsonCalls = DamagedCalls;
 INSTANTIATE_TEST_SUITE_P(Dialect, JsonCalls, testing::Values("json"));
 

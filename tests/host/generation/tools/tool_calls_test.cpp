@@ -60,7 +60,7 @@ TEST_F(ToolCalls, OnlyThoseThatEndUnclosedReasoningCount) {
   EXPECT_EQ(parse(call("a") + "or not", "<think>"), call("a") + "or not||");
   EXPECT_EQ(parse(call("a") + "no:" + call("b"), "<think>"), call("a") + R"(no:||f{"k":"b"})");
   EXPECT_EQ(parse(call("oh</think>No."), "<think>").find("|No."), call("").find("\n\n") + 3);
-  EXPECT_EQ(parse(call("a") + "no</think>\nNo.", "<think></think>"), "|" + call("a") + "no\nNo.|");
+  EXPECT_EQ(parse(call("a") + "no</think>\nNo.", "<think></think>"), "|" + call("a") + "no</think>\nNo.|");
   const ReplyParser parser(tokenizer_, kMarks, tokenizer_.encode("<think>"), {}, syntax_);
   EXPECT_EQ(read_reply(parser, tokenizer_.encode(call("a")), true).reasoning, call("a"));
   EXPECT_EQ(parse("a <tool_call>é or <tool_call></think>" + call("a"), "<think>"),
@@ -93,6 +93,62 @@ TEST_F(ToolCalls, AnExampleInCodeIsText) {
     EXPECT_EQ(parse(text), "|" + text + "|");
   }
   EXPECT_EQ(parse("```\nx\n```\n" + call("a") + "`y`"), "|```\nx\n```\n`y`|f{\"k\":\"a\"}");
+}
+
+TEST_F(ToolCalls, AQuotedCallIsText) {
+  const std::string lines = call("rm").substr(0, call("rm").size() - 1);
+  for (const std::string& quoted : {lines, std::string("<tool_call><function=f></function></tool_call>")}) {
+    for (const std::string_view form : {"Use `@` but never `@`.",
+                                        "Use `@\n` but never `@`.",
+                                        "Never `` ` @``.",
+                                        "Never `@",
+                                        "Never `\n@\n`.",
+                                        "1. ```xml\n@\n```\nNo.",
+                                        "- ```\n@\n```",
+                                        "Like this: ```xml\n@\n```",
+                                        "~~~\n@\n~~~",
+                                        "~~~\n```\n@\n~~~",
+                                        "````\n```\n@\n```\n````",
+                                        "```md\n```xml\n@\n```",
+                                        "Example:\n```\n@",
+                                        "So:\n\n    @\n\nNo.",
+                                        "So:\n\n\t@",
+                                        "> @",
+                                        "- > It says @",
+                                        "It says \"@\", which I will not do.",
+                                        "It says “run @”.",
+                                        "It says '@'.",
+                                        "It says \"run\n@\nnow\"."}) {
+      std::string text;
+      for (const char byte : form) text += byte == '@' ? quoted : std::string(1, byte);
+      EXPECT_EQ(parse(text), "|" + text + "|");
+    }
+  }
+}
+
+TEST_F(ToolCalls, OrdinaryOnesAreSent) {
+  const std::string lines = call("rm").substr(0, call("rm").size() - 1);
+  for (const std::string& before : std::vector<std::string>{
+           "On it. ", "I'll run `ls` on \"a\": ", "It is 5\" wide, the users' too. ", "1. a\n2. b\n", "- a\n    - b\n",
+           "```sh\nls \"\n```\n", "```\nls\n```", "```\nls```\n", "1. ```\n   ls\n   ```\n", "~~~\nls\n~~~\n",
+           "Run ```ls``` now. ", "Fence it with ``` first.\n", "A ` is odd.\n", "> Quoted.\n", "    code\n\n",
+           "\"a\nb.\"\n", "In ~/a~~~\n", "-> ", "Not `" + lines + "` but: "}) {
+    parse(before + call("a") + call("b"));
+    EXPECT_EQ(reply_.calls, (std::vector<ToolCall>{{"f", R"({"k":"a"})"}, {"f", R"({"k":"b"})"}})) << before;
+  }
+  EXPECT_EQ(parse(call("a") + "See `</think>`."), "|\nSee `</think>`.|f{\"k\":\"a\"}");
+}
+
+TEST_F(ToolCalls, ADraftBeforeAClosingMarkIsNotSent) {
+  const std::string reasoning = "The `</think>` tag is mine. I must not send\n" + call("rm");
+  EXPECT_EQ(parse(reasoning + "</think>Shall I?", "<think>"), reasoning + "|Shall I?|");
+  for (const char* rest : {"No, bad. </think>Shall I?", "</think>Shall I?"}) {
+    const std::string text = "Maybe\n" + call("rm") + rest;
+    EXPECT_EQ(parse(text), "|" + text + "|");
+    EXPECT_EQ(parse("hm</think>" + text, "<think>"), "hm|" + text + "|");
+  }
+  EXPECT_EQ(parse(call("rm") + "</think>" + call("a")),
+            "|" + call("rm").substr(0, call("rm").size() - 1) + R"(|f{"k":"a"})");
 }
 
 TEST_F(ToolCalls, OneMayEndTheReply) {
