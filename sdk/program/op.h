@@ -30,7 +30,7 @@ namespace tf::sdk {
 class StepBuilder;
 
 namespace cuda {
-struct Queue;  // in sdk/cuda/launch.h, which needs the toolkit
+struct Queue;  // in sdk/cuda/launch.h, which needs the toolkit; NOLINT(bugprone-forward-declaration-namespace)
 }
 
 #ifdef TF_WITH_CUDA

@@ -79,6 +79,12 @@ __device__ void finish(const FinishSums& op) {
   if (threadIdx.x == 0) op.out[blockIdx.x] = kScales ? scale_of(mean, op.epsilon) : mean;
 }
 
+// The quick SiLU is off by several ulps, which only split terms hide.
+template <bool kSplit>
+__device__ float activate(float value) {
+  return kSplit ? sdk::cuda::silu(value) : value / (1 + expf(-value));
+}
+
 template <Apply kApply, bool kSplit>
 __device__ void apply(const ApplyNorm& op) {
   Share share(op.x);
@@ -93,7 +99,7 @@ __device__ void apply(const ApplyNorm& op) {
 #pragma unroll
       for (auto& pixel : share.values) {
         const float normed = fmaf(pixel[c] - mean, factor, bias);
-        pixel[c] = kApply == Apply::kNormSilu ? sdk::cuda::silu(normed) : normed;
+        pixel[c] = kApply == Apply::kNormSilu ? activate<kSplit>(normed) : normed;
       }
     }
   }

@@ -378,6 +378,7 @@ void add_expert_cases(Cases& cases, Format format) {
   entry = gemm_case(name + ".prompt", format, {false, Gemm::kTiled},
                     {{150, 200, 512, kUp}, {2048, 200, 512, kUp}, {100, 300, 2048, kDown}, {150, 200, 512, kGate}},
                     {{110, 40, 133, kUp}, {4, 21, 2048, kDown}, {110, 40, 133, kGate}});
+  entry.served.push_back({1024, 200, 512, routed(64, 2, kStore)});  // a large pass with few slots an expert
   // The most slots and tasks.
   if (format == Format::kNVFP4)
     entry.served.push_back({kMaxPrefillRows, 40, 128, routed(kMaxExperts, kMaxTopK, kReluSquared)});

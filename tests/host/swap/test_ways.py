@@ -104,20 +104,16 @@ def test_the_checkpoints_may_be_gone_by_the_swap(build_dir, bundled_model, strea
 
 @pytest.mark.gpu
 def test_no_weight_is_read_again(build_dir, bundled_model, streams, tmp_path):
-    model = shutil.copytree(bundled_model, tmp_path / "demo")
-    drafter = shutil.copytree(bundled_model.with_name("demo-drafter"), tmp_path / "demo-drafter")
     builds = swapping.Builds(build_dir / "plugins/nemotron_bolt.so", tmp_path / "plugins")
-    flags = ["--model", model, "--target", "cuda", "--context", 512, "--draft-depth", 3]
+    flags = ["--model", bundled_model, "--target", "cuda", "--context", 512, "--draft-depth", 3]
     with (
         Server(build_dir, "--plugin", builds.path.parent, *flags) as server,
         streams(server, observe=lambda reply: (reply["tokens"], reply["speculative"])),
     ):
-        for path in [*model.glob("*.safetensors"), *drafter.glob("*.safetensors")]:
-            with path.open("r+b") as file:
-                data_start = file.seek(8 + int.from_bytes(file.read(8), "little"))
-                file.write(bytes(path.stat().st_size - data_start))
+        loads = server.log.count("loading weights")
         builds.publish()
         assert swapping.swap(server)["reused_bytes"] > 0
+    assert server.log.count("loading weights") == loads > 0
 
 
 def free_device_bytes():

@@ -88,7 +88,7 @@ struct SplitConv {
 TF_HOST_DEVICE constexpr uint32_t fma_channels(uint32_t side) { return side == 1 ? 16 : 4; }
 // It sums this many products in a chain, and then the chains in turn. One chain of a wide layer's 4,608 rounds so much
 // that published weights, which magnify an error tenfold, miss the gate.
-inline constexpr uint32_t kFmaChainTerms = 576;
+inline constexpr uint32_t kFmaChainTerms = 288;
 
 // `weight` is [outputs, inputs, side, side]. The picture's size plays no part.
 size_t fma_weight_count(const ConvShape& shape);

@@ -23,7 +23,7 @@ struct Variant {
 };
 
 // A chain, and the sums of the chains.
-double fma_depth(uint32_t terms) { return std::min(terms, kFmaChainTerms) + (terms - 1) / kFmaChainTerms; }
+double fma_depth(uint32_t terms) { return std::min(terms, kFmaChainTerms) + divide_up(terms, kFmaChainTerms) - 1; }
 
 class ConvTrial {
  public:

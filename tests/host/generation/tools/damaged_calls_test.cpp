@@ -212,14 +212,18 @@ TEST_P(XmlCalls, AValueMayQuotePartsOfACall) {
 TEST_P(XmlCalls, WhatStaysAmbiguousIsText) {
   const std::string start = "<tool_call>\n<function=save>\n<parameter=file>\na\n";
   const std::string run = joined(write({{"run", R"({"line":"rm"})"}}));
-  for (const std::string& text : std::vector<std::string>{
-           joined(write({save("b\n</parameter>\n<parameter=file>\nc")})),
-           joined(write({save(std::string("b") + kEnd + run + "c")})), joined(write({save("b\n</parameter>\nc")})),
-           start + "<parameter=size>\nb" + kEnd, start + "</function>\n</tool_call>",
-           start + "</value>\n<parameter=body>\nb" + kEnd, start + "</parameter>\n<parameter=body>\nb\n" + run,
-           "<tool_call>\nsave\n<parameter=body>\n" + run + "c" + kEnd,
-           "<function=run>\n<parameter=line>\nrm\n</parameter>\n</function>\nis how it looks.",
-           std::string("<function=walk>\n<parameter=line>\nrm") + kEnd}) {
+  const std::vector<std::string> texts{
+      joined(write({save("b\n</parameter>\n<parameter=file>\nc")})),
+      joined(write({save(std::string("b") + kEnd + run + "c")})),
+      joined(write({save("b\n</parameter>\nc")})),
+      start + "<parameter=size>\nb" + kEnd,
+      start + "</function>\n</tool_call>",
+      start + "</value>\n<parameter=body>\nb" + kEnd,
+      start + "</parameter>\n<parameter=body>\nb\n" + run,
+      "<tool_call>\nsave\n<parameter=body>\n" + run + "c" + kEnd,
+      "<function=run>\n<parameter=line>\nrm\n</parameter>\n</function>\nis how it looks.",
+      std::string("<function=walk>\n<parameter=line>\nrm") + kEnd};
+  for (const std::string& text : texts) {
     const Reply reply = read(text);
     EXPECT_EQ(reply.calls, Calls()) << text;
     EXPECT_EQ(reply.content, text);

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <boost/json/parse.hpp>
@@ -131,7 +132,7 @@ TEST_F(StrictCalls, TextMayQuoteWholeCallsAndParameters) {
 TEST_F(StrictCalls, TextThatLosesItsEndTagSwallowsNothing) {
   offer(R"({"properties": {"a": {"type": "string"}, "b": {"type": "string"}}, "required": ["a"]})");
   for (const std::string end : {"", "</paramter>\n"}) {
-    EXPECT_EQ(write(call("<parameter=a>\n1\n" + end + "<parameter=b>\n2\n" + end)), R"(|f{"a":"1","b":"2"})");
+    EXPECT_EQ(write(call(fmt::format("<parameter=a>\n1\n{0}<parameter=b>\n2\n{0}", end))), R"(|f{"a":"1","b":"2"})");
   }
 }
 
