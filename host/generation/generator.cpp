@@ -62,7 +62,7 @@ bool asks_for_content(const Prompt& prompt) {
 // The tokens that /tokenize gives for a picture only hold the places of its rows. One alone may be a text's own.
 void refuse_bare_places(const core::LanguageModel& model, std::span<const int32_t> tokens) {
   const core::MediaEncoder* encoder = model.media_encoder();
-  if (encoder == nullptr || std::ranges::search_n(tokens, 2, encoder->row_token).empty()) return;
+  if (encoder == nullptr || std::search_n(tokens.begin(), tokens.end(), 2, encoder->row_token) == tokens.end()) return;
   throw core::InputError(
       "the prompt holds the places of an image or a video, but not its content; send that in a chat");
 }

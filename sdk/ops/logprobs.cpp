@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <ranges>
+#include <numeric>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "sdk/ops/sample/sample.h"
 #include "sdk/program/step_builder.h"
@@ -28,9 +29,10 @@ tf_row_logprobs logprobs_of(std::span<const float> logits, int32_t token) {
   std::ranges::fill(result.values, -INFINITY);
   if (!std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); })) return result;
 
+  std::vector<int32_t> ids(logits.size());
+  std::iota(ids.begin(), ids.end(), 0);
   std::ranges::partial_sort_copy(
-      std::views::iota(0, static_cast<int32_t>(logits.size())), result.tokens,
-      [&](int32_t a, int32_t b) { return logits[a] != logits[b] ? logits[a] > logits[b] : a < b; });
+      ids, result.tokens, [&](int32_t a, int32_t b) { return logits[a] != logits[b] ? logits[a] > logits[b] : a < b; });
   const float top = logits[result.tokens[0]];
   double total = 0;
   for (const float logit : logits) total += std::exp(logit - top);

@@ -12,9 +12,9 @@ from reference.geometry import FULL, FULL_SUPER, KINDS, TOY_SUPER
 
 @pytest.fixture
 def plan(build_dir, tmp_path):
-    def run(geometry, *flags):
+    def run(geometry, *flags, target="cpu"):
         folder = standin.write(geometry, tmp_path, hollow=True)
-        command = [build_dir / "bin/tf-host", "plan", "--json", "--model", folder, "--target", "cpu", *flags]
+        command = [build_dir / "bin/tf-host", "plan", "--json", "--model", folder, "--target", target, *flags]
         # An empty hub cache, so that a companion drafter on this machine changes nothing.
         done = subprocess.run(command, capture_output=True, text=True, env={"HF_HOME": tmp_path}, check=False)
         assert done.returncode == 0, done.stderr
@@ -76,5 +76,5 @@ def test_only_the_published_sizes_name_a_companion(plan, geometry, companion):
 @pytest.mark.nvcc
 def test_bolt_has_100k_of_context_on_a_card_of_24_gb(plan):
     # Such a card has 24,092 MiB, of which the CUDA context and the host's reserve take about 900.
-    found = plan(FULL, "--target", "cuda", "--memory-gib", "22.65", "--no-vision")
-    assert found["memory"]["context"] >= 100_000
+    found = plan(FULL, "--memory-gib", "22.65", "--no-vision", target="cuda")
+    assert found["context"] >= 100_000

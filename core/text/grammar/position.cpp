@@ -230,7 +230,8 @@ bool Position::open_value(uint8_t byte) {
 
 void Position::sort_scalar() {
   std::ranges::sort(scalar_, {}, &Reading::shape);
-  scalar_.erase(std::ranges::unique(scalar_, {}, &Reading::shape).begin(), scalar_.end());
+  const auto same_shape = [](const Reading& a, const Reading& b) { return a.shape == b.shape; };
+  scalar_.erase(std::unique(scalar_.begin(), scalar_.end(), same_shape), scalar_.end());
 }
 
 bool Position::has_text() const {
