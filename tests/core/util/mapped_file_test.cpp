@@ -13,6 +13,8 @@
 
 #include "tests/core/support/fixtures.h"
 
+extern "C" [[gnu::weak]] void __sanitizer_set_report_path(const char* path);
+
 namespace tf::core {
 namespace {
 
@@ -44,7 +46,12 @@ TEST(MappedFileDeathTest, AnotherBusErrorStillEndsTheProcess) {
   const MappedFile file(folder.write("weights", "w"));
   const auto* other =
       static_cast<const volatile char*>(mmap(nullptr, kMiB, PROT_READ, MAP_PRIVATE, file.descriptor(), 0));
-  EXPECT_DEATH(std::exit(other[kMiB - 1]), "");
+  const auto read_past_the_end = [&] {
+    // A sanitizer must not file this crash among its findings.
+    if (__sanitizer_set_report_path != nullptr) __sanitizer_set_report_path("stderr");
+    std::exit(other[kMiB - 1]);
+  };
+  EXPECT_DEATH(read_past_the_end(), "");
 }
 
 class PageCache : public ::testing::Test {
