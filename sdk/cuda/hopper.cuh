@@ -1,11 +1,11 @@
-// What a Hopper-only kernel is written with: barriers in shared memory, the copy engine, and wgmma.cuh's products.
+// What a Hopper-only kernel is written with: the copy engine's boxes, barriers.cuh, and wgmma.cuh's products.
 //
 // Name the kernel hopper_*, put its body under `#if TF_HOPPER_CODE` (other SMs get an empty function, which is never
 // launched), and choose it by hopper_kernels_allowed().
 #pragma once
 
+#include "sdk/cuda/barriers.cuh"
 #include "sdk/cuda/hopper.h"
-#include "sdk/cuda/kernel.cuh"
 #include "sdk/cuda/tensor_map.h"
 #include "sdk/cuda/wgmma.cuh"
 
@@ -31,44 +31,8 @@ __device__ inline T& aligned_shared() {
 // The compiler knows that it is the same for a whole warp.
 __device__ inline uint32_t warpgroup_index() { return __shfl_sync(kWholeWarp, threadIdx.x / kWarpgroup, 0); }
 
-// An mbarrier. A phase ends once all its arrivals and all the bytes that they announced are in.
-struct Barrier {
-  uint64_t state;
-
-  // By one thread; then publish_barriers() and __syncthreads().
-  __device__ void init(uint32_t arrivals) {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals) : "memory");
-  }
-  __device__ void arrive() {
-    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
-  }
-  __device__ void arrive_expecting(uint32_t bytes) {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes)
-                 : "memory");
-  }
-  // For the end of phase 0, 1, 2 and so on, which must be the current or the last one. Phase -1 has always ended.
-  __device__ void wait(uint32_t phase) {
-    asm volatile(
-        "{ .reg .pred ended;\n"
-        "again: mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;\n"
-        "@!ended bra again; }" ::"r"(shared_address(this)),
-        "r"(phase % 2)
-        : "memory");
-  }
-};
-
-__device__ inline void publish_barriers() { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
-
 // Between a thread's ordinary stores to shared memory and the barrier after which wgmma or the copy engine reads them.
 __device__ inline void publish_shared_stores() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
-
-// Hardware barriers 1 to 15. `threads` counts both those that wait and those that only arrive.
-__device__ inline void sync_named(uint32_t id, uint32_t threads) {
-  asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
-}
-__device__ inline void arrive_named(uint32_t id, uint32_t threads) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(id), "r"(threads) : "memory");
-}
 
 // By a whole warpgroup, in a kernel with __launch_bounds__(threads, 1) whose roles are the branches of one if.
 template <int kRegisters>

@@ -57,6 +57,13 @@ __device__ inline void wait_for_inputs() {
 
 __device__ inline void prefetch_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
+// One thread's call for a stretch whose place and length are multiples of 16. It does nothing before sm_90.
+__device__ inline void prefetch_l2([[maybe_unused]] const void* address, [[maybe_unused]] uint32_t bytes) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+#endif
+}
+
 // Weights are read once, so they stay out of L1, which the activations need.
 __device__ inline uint4 load_weights16(const void* address) {
   uint4 value;

@@ -22,6 +22,14 @@ inline void check(cudaError_t result, const char* doing) {
                                    std::to_string(most_threads) + " and " + std::to_string(most_shared_bytes));
 }
 
+inline uint32_t card_attribute(cudaDeviceAttr attribute) {
+  int device = 0;
+  int value = 0;
+  check(cudaGetDevice(&device), "finding the card");
+  check(cudaDeviceGetAttribute(&value, attribute, device), "measuring the card");
+  return value;
+}
+
 // Where a kernel is queued.
 struct Queue {
   cudaStream_t stream = nullptr;

@@ -7,33 +7,34 @@
 
 namespace tf::sdk::cuda {
 
+template <Format kPacked>
+__host__ __device__ auto policy_of() {
+  if constexpr (kPacked == Format::kBF16) {
+    return Bf16Weights{};
+  } else if constexpr (kPacked == Format::kFP8) {
+    return Fp8Weights{};
+  } else if constexpr (kPacked == Format::kNVFP4) {
+    return Nvfp4Weights{};
+  } else if constexpr (kPacked == Format::kQ8_0) {
+    return Q8Weights{};
+  } else if constexpr (kPacked == Format::kIQ2_XXS) {
+    return Iq2Weights{};
+  } else {
+    return NibbleWeights<kPacked>{};
+  }
+}
+
+template <Format kPacked>
+using Policy = decltype(policy_of<kPacked>());
+
 // Calls `use` with a value of the format's policy type.
 template <typename Use>
 void with_policy(Format format, Use use) {
-  switch (packed_format(format)) {
-    case Format::kQ8_0:
-      return use(Q8Weights{});
-    case Format::kNVFP4:
-      return use(Nvfp4Weights{});
-    case Format::kIQ2_XXS:
-      return use(Iq2Weights{});
-    case Format::kFP8:
-      return use(Fp8Weights{});
-    case Format::kQ4_0:
-      return use(NibbleWeights<Format::kQ4_0>{});
-    case Format::kQ5_0:
-      return use(NibbleWeights<Format::kQ5_0>{});
-    case Format::kQ4_K:
-      return use(NibbleWeights<Format::kQ4_K>{});
-    case Format::kQ5_K:
-      return use(NibbleWeights<Format::kQ5_K>{});
-    case Format::kQ6_K:
-      return use(NibbleWeights<Format::kQ6_K>{});
-    case Format::kIQ4_NL:
-      return use(NibbleWeights<Format::kIQ4_NL>{});
-    default:
-      return use(Bf16Weights{});
-  }
+  const auto among = [&]<Format... kPacked>() {
+    static_cast<void>(((packed_format(format) == kPacked && (use(Policy<kPacked>{}), true)) || ...));
+  };
+  using enum Format;
+  among.template operator()<kBF16, kFP8, kNVFP4, kQ8_0, kIQ2_XXS, kQ4_0, kQ5_0, kQ4_K, kQ5_K, kQ6_K, kIQ4_NL>();
 }
 
 }  // namespace tf::sdk::cuda

@@ -1,7 +1,7 @@
 // Weights as the CUDA kernels read them: still quantized, but in tensor-core order.
 //
 // A matrix is padded to multiples of 128 both ways and cut into tiles of 16 rows, and a tile into chunks of 128
-// columns. In a chunk, thread 4g + t of a warp owns rows 2g and 2g + 1 at columns 32t to 32t + 31, and finds them in
+// columns. In a chunk, thread 4g + t of a warp unpacks rows 2g and 2g + 1 at columns 32t to 32t + 31, and finds them in
 // 16-byte loads that are adjacent across the warp. The policies in cuda/ give each format's bits.
 #pragma once
 
@@ -15,7 +15,7 @@ namespace tf::sdk {
 
 inline constexpr uint32_t kTileRows = 16;
 // Changes whenever the packed bytes do.
-inline constexpr const char* kPackedLayoutId = "tiles-16x128/2";
+inline constexpr const char* kPackedLayoutId = "tiles-16x128/3";
 
 // Plain floats of any width are rounded to bf16.
 constexpr Format packed_format(Format stored) {

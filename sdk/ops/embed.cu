@@ -18,7 +18,10 @@ __global__ void __launch_bounds__(kThreads) embed_tokens(Embed op, const Batch* 
   const std::byte* tile = op.table.data + token / kTileRows * op.table.tile_bytes();
   const float scale = op.table.scales[0] * Weights::kUnit;
   const uint32_t quarter = threadIdx.x % 4;
-  for (uint32_t chunk = threadIdx.x / 4; chunk < op.table.chunks(); chunk += kThreads / 4) {
+  // Unpacking may take the whole warp.
+  for (uint32_t first = 0; first < op.table.chunks(); first += kThreads / 4) {
+    const bool is_real = first + threadIdx.x / 4 < op.table.chunks();
+    const uint32_t chunk = is_real ? first + threadIdx.x / 4 : 0;
     const auto share = load_share<Weights>(tile, chunk, token % kTileRows / 2 * 4 + quarter);
     auto* output = reinterpret_cast<float2*>(op.output.row(row) + chunk * kChunk + quarter * 32);
 #pragma unroll
@@ -26,7 +29,8 @@ __global__ void __launch_bounds__(kThreads) embed_tokens(Embed op, const Batch* 
       const uint32_t even = word(typename Weights::Row(share, 0, table).run(i / 4), i % 4);
       const uint32_t odd = word(typename Weights::Row(share, 1, table).run(i / 4), i % 4);
       const uint32_t pair = token % 2 == 0 ? even : odd;
-      output[i] = make_float2(__uint_as_float(pair << 16) * scale, __uint_as_float(pair & 0xFFFF0000U) * scale);
+      if (is_real)
+        output[i] = make_float2(__uint_as_float(pair << 16) * scale, __uint_as_float(pair & 0xFFFF0000U) * scale);
     }
   }
 }

@@ -26,34 +26,37 @@ struct Bf16Weights : PlainChunks<Format::kBF16, 8, 0> {
   }
 };
 
-// E4M3's bits, with the size moved 4 down from the sign, read in bf16 as the value times 2^-120. A word holds the first
-// of its two pairs in its odd bytes.
+// E4M3's bits at 15 and 10 to 4 of a bf16 read as its value times 2^-120. A word has its first pair there. The second
+// fills the gaps: its sign and low four bits lie 4 below their places, and its other three 4 above.
 struct Fp8Weights : PlainChunks<Format::kFP8, 4, 0> {
   struct Row {
     const uint4* codes;
     __device__ Row(const Share& share, int row, const Table&) : codes(share.codes + 2 * row) {}
 
-    __device__ static uint32_t pair(uint32_t bytes) {
+    __device__ static uint2 pairs(uint32_t bits) {
       constexpr uint32_t kTwoTo120 = 0x7B807B80U;
-      return multiply_bf16((bytes & 0x80008000U) | (bytes >> 4 & 0x07F007F0U), kTwoTo120);
+      return {multiply_bf16(bits & 0x87F087F0U, kTwoTo120),
+              multiply_bf16((bits << 4 & 0x80F080F0U) | (bits >> 4 & 0x07000700U), kTwoTo120)};
     }
 
     __device__ uint4 run(int index) const {
-      const uint32_t low = word(codes[index / 2], index % 2 * 2);
-      const uint32_t high = word(codes[index / 2], index % 2 * 2 + 1);
-      return make_uint4(pair(low), pair(low << 8), pair(high), pair(high << 8));
+      const uint2 low = pairs(word(codes[index / 2], index % 2 * 2));
+      const uint2 high = pairs(word(codes[index / 2], index % 2 * 2 + 1));
+      return make_uint4(low.x, low.y, high.x, high.y);
     }
   };
 
   __device__ static void pack_row(const StoredRows& stored, const PackPlace& at) {
-    const auto code = [&](uint32_t column) {
-      return at.row < stored.rows && column < stored.cols
-                 ? stored8(stored.data + size_t{at.row} * stored.row_bytes + column)
-                 : 0;
+    const auto placed = [&](uint32_t column) {
+      const bool present = at.row < stored.rows && column < stored.cols;
+      const uint32_t code = present ? stored8(stored.data + size_t{at.row} * stored.row_bytes + column) : 0;
+      return ((code & 0x80) << 8 | (code & 0x7F) << 4) << (column % 2 * 16);
     };
     for (uint32_t i = 0; i < 8; ++i) {
       const uint32_t column = at.column + 4 * i;
-      code_word(at, i) = code(column) << 8 | code(column + 1) << 24 | code(column + 2) | code(column + 3) << 16;
+      const uint32_t second = placed(column + 2) | placed(column + 3);
+      code_word(at, i) =
+          placed(column) | placed(column + 1) | (second & 0x80F080F0U) >> 4 | (second & 0x07000700U) << 4;
     }
   }
 };

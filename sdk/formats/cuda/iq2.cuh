@@ -23,9 +23,11 @@ constexpr Iq2Selectors make_iq2_selectors() {
 
 static __device__ const Iq2Selectors kIq2Selectors = make_iq2_selectors();
 
-// Two chunks, then the 16 rows' fp16 block scales. A row's 32 values take a word of grid indices and a word of signs:
-// value 2j + e of run l has bit 16e + 15 - 4j - l. Each run has an even count of negatives, so the XOR of the word's
-// nibbles is zero, which leaves room to XOR the 4-bit scale into the highest one.
+// Two chunks, then the 16 rows' fp16 block scales. A row has four groups of 32 values in a chunk, each with a 4-bit
+// scale, and thread t of its four holds run t of every group: that is how an integer mma takes them. They are a word of
+// grid indices and a word of signs, in which value 2j + e of group g has bit 16e + 15 - 4j - g. Each run has an even
+// count of negatives, so the XOR of the word's nibbles is zero, which leaves room to XOR group t's scale into the
+// highest one.
 struct Iq2Weights {
   static constexpr float kUnit = 1;
   static constexpr int kLoads = 1;
@@ -47,6 +49,7 @@ struct Iq2Weights {
     return chunk / 2 * (2 * kBytes) + 1024 + lane / 4 * 4;
   }
 
+  // By a whole warp. Thread t unpacks group t, whose runs it gets from its neighbours.
   struct Row {
     uint32_t table;
     uint32_t indices;
@@ -67,15 +70,17 @@ struct Iq2Weights {
       large_size = pack_bf16(small * 5.375F, 0);
     }
 
-    // The logic unit is the limit, so dot products pick the bytes and halves.
+    // The logic unit is the limit, so dot products pick the bytes and halves, and products shift.
     __device__ uint4 run(int index) const {
+      const uint32_t group = threadIdx.x % 4;
       uint2 selectors;
       asm("ld.shared.v2.u32 {%0,%1}, [%2];"
           : "=r"(selectors.x), "=r"(selectors.y)
-          : "r"(__dp4a(indices, 8U << 8 * index, table)));
+          : "r"(__dp4a(__shfl_sync(kWholeWarp, indices, index, 4), 8U << 8 * group, table)));
+      const uint32_t own_signs = __shfl_sync(kWholeWarp, signs, index, 4) << group;
       const auto upper = [](uint32_t halves) { return __dp2a_lo(halves, 0x100U, 0U); };
       const auto pair = [&](uint32_t selector, int j) {
-        return permute_bytes(small_sizes, large_size, selector) ^ (signs << (4 * j + index) & 0x80008000U);
+        return permute_bytes(small_sizes, large_size, selector) ^ (own_signs << 4 * j & 0x80008000U);
       };
       return make_uint4(pair(selectors.x, 0), pair(upper(selectors.x), 1), pair(selectors.y, 2),
                         pair(upper(selectors.y), 3));
@@ -85,16 +90,18 @@ struct Iq2Weights {
   __device__ static void pack_row(const StoredRows& stored, const PackPlace& at) {
     const bool present = at.row < stored.rows;
     const std::byte* block = stored.data + size_t{at.row} * stored.row_bytes + at.column / 256 * 66;
-    const std::byte* part = block + 2 + at.column % 256 / 32 * 8;
-    const uint32_t stored_signs = present ? stored32(part + 4) : 0;
-    uint32_t signs = stored_signs & 0xF0000000U;
-    for (int run = 0; run < 4; ++run) {
+    const uint32_t run = at.lane % 4;
+    uint2 words{};
+    for (uint32_t group = 0; present && group < 4; ++group) {
+      const std::byte* part = block + 2 + (at.chunk % 2 * 4 + group) * 8;
+      const uint32_t stored_signs = stored32(part + 4);
       const uint32_t seven = stored_signs >> (7 * run) & 127;
       const uint32_t eight = seven | (__popc(seven) & 1) << 7;
-      for (int i = 0; i < 8; ++i) signs ^= (eight >> i & 1) << (i % 2 * 16 + 15 - i / 2 * 4 - run);
+      words.x |= stored8(part + run) << 8 * group;
+      if (group == run) words.y ^= stored_signs & 0xF0000000U;
+      for (int i = 0; i < 8; ++i) words.y ^= (eight >> i & 1) << (i % 2 * 16 + 15 - i / 2 * 4 - group);
     }
-    reinterpret_cast<uint2*>(at.tile + codes_at(at.chunk) + at.lane * 16)[at.row % 2] =
-        make_uint2(present ? stored32(part) : 0, signs);
+    reinterpret_cast<uint2*>(at.tile + codes_at(at.chunk) + at.lane * 16)[at.row % 2] = words;
     if (at.column % 256 == 0) {
       reinterpret_cast<uint16_t*>(at.tile + word_at(at.chunk, at.lane, 0))[at.row % 2] = present ? stored16(block) : 0;
     }

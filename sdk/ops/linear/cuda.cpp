@@ -16,14 +16,6 @@ bool is_wide(const Pass& pass, const Linear& linear, uint32_t slices) {
   return routed || (pass.rows > 32 && divide_up(linear.weights.rows, 256) * divide_up(pass.rows, 64) >= kFewestBlocks);
 }
 
-uint32_t card_attribute(cudaDeviceAttr attribute) {
-  int device = 0;
-  int value = 0;
-  check(cudaGetDevice(&device), "finding the card");
-  check(cudaDeviceGetAttribute(&value, attribute, device), "measuring the card");
-  return value;
-}
-
 }  // namespace
 
 uint32_t shared_to_spread(const PackedMatrix& weights, uint32_t blocks) {
@@ -35,8 +27,9 @@ uint32_t shared_to_spread(const PackedMatrix& weights, uint32_t blocks) {
 
 void run(const Queue& queue, const Pass& pass, const Linear& linear) {
   const uint32_t slices = pass.role == Role::kDecode ? decode_slices(linear) : 1;
+  if (pass.role == Role::kDecode && sums_integers(linear)) return integer_linear(queue, linear, pass, slices);
   if (!is_wide(pass, linear, slices)) return sliced_linear(queue, linear, pass, slices);
-  const bool hopper = queue.hopper && has_hopper_gemm(linear.weights.format);
+  const bool hopper = queue.hopper && has_hopper_gemm(linear.weights.format, pass.role);
   (hopper ? hopper_linear : tiled_linear)(queue, linear, pass, slices);
 }
 

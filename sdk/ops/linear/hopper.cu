@@ -1,16 +1,32 @@
-// The GEMM of many rows on Hopper's warpgroups: weights are unpacked into registers while the tensor cores multiply
-// those before them. A wgmma sums 16 columns exactly as an mma does, so the bits are tiled_gemm's.
+// A wide round's dense GEMMs on Hopper's warpgroups: weights are unpacked into registers while the tensor cores
+// multiply those before them. A wgmma sums 16 columns exactly as an mma does, so the bits are tiled_gemm's.
 #include "sdk/cuda/hopper.cuh"
 #include "sdk/ops/linear/panel.cuh"
 
 namespace tf::sdk::cuda {
 namespace {
 
+// Blocks are small and have one slice each, so that small weights still fill the card.
+struct OneSlice {
+  static constexpr uint32_t kThreads = kWarpgroup;
+  static constexpr int kTiles = kPanelTiles;
+};
+
+// A block has all the slices of its weights, and their sums never travel.
+struct AllSlices {
+  static constexpr uint32_t kThreads = 3 * kWarpgroup;
+  static constexpr int kTiles = 1;
+};
+
+template <typename Weights, typename Shape, int kRowTiles>
+using PanelOf = Panel<Weights, kRowTiles, Shape::kThreads, Shape::kTiles>;
+
 #if TF_HOPPER_CODE
-template <typename Weights, int kRowTiles, uint32_t kThreads>
-__device__ inline void multiply_rows(const GemmArgs& linear, const ExpertTask& task, uint32_t* sources,
-                                     const typename Weights::Table& table) {
-  using Block = Panel<Weights, kRowTiles, kThreads>;
+template <typename Weights, typename Shape, int kRowTiles>
+__device__ __forceinline__ void multiply_rows(const GemmArgs& linear, const ExpertTask& task, uint32_t own_slices,
+                                              uint32_t* sources, const typename Weights::Table& table) {
+  constexpr int kTiles = Shape::kTiles;
+  using Block = PanelOf<Weights, Shape, kRowTiles>;
   Block panel(linear, task, &aligned_shared<uint4>(), sources);
   typename Block::Shares next;
   panel.fetch_weights(panel.begin, next);
@@ -22,110 +38,102 @@ __device__ inline void multiply_rows(const GemmArgs& linear, const ExpertTask& t
   publish_shared_stores();
   __syncthreads();
 
-  float sums[kPanelTiles][4 * kRowTiles] = {};
+  const auto add_chunks = [&](float(&sums)[kTiles][4 * kRowTiles], uint32_t begin, uint32_t end) {
 #pragma unroll 1
-  for (uint32_t chunk = panel.begin; chunk < panel.end; ++chunk) {
-    const typename Block::Shares shares = {next[0], next[1]};
-    panel.fetch_weights(chunk + 1, next);
-    using Row = typename Weights::Row;
-    const Row rows[kPanelTiles][2] = {{{shares[0], 0, table}, {shares[0], 1, table}},
-                                      {{shares[1], 0, table}, {shares[1], 1, table}}};
-    const uint64_t inputs = tile_descriptor<128>(&panel.stage_of(chunk));
+    for (uint32_t chunk = begin; chunk < end; ++chunk) {
+      typename Block::Shares shares;
 #pragma unroll
-    for (int step = 0; step < 4 * kPanelTiles; ++step) {
-      const int run = step / kPanelTiles;
-      const int tile = step % kPanelTiles;
-      const uint4 even = rows[tile][0].run(run);
-      const uint4 odd = rows[tile][1].run(run);
-      uint32_t low[4] = {even.x, odd.x, even.y, odd.y};
-      uint32_t high[4] = {even.z, odd.z, even.w, odd.w};
-      const uint64_t at = inputs + (run / 2 * Block::Stage::kRows * 128 + run % 2 * 64) / 16;
-      pin(low);
-      pin(high);
-      wgmma_begin();
-      wgmma(sums[tile], low, at);
-      wgmma(sums[tile], high, at + 2);
-      wgmma_commit();
-      wgmma_wait<1>();
-      // The chunk before is done with, so one barrier frees its stage and publishes the next chunk's.
-      if (step == 1) {
-        wait_for_copies<0>();
-        publish_shared_stores();
-        __syncthreads();
+      for (int tile = 0; tile < kTiles; ++tile) shares[tile] = next[tile];
+      panel.fetch_weights(chunk + 1, next);
+      const uint64_t inputs = tile_descriptor<128>(&panel.stage_of(chunk));
+#pragma unroll
+      for (int step = 0; step < 4 * kTiles; ++step) {
+        const int run = step / kTiles;
+        const int tile = step % kTiles;
+        const uint4 even = typename Weights::Row(shares[tile], 0, table).run(run);
+        const uint4 odd = typename Weights::Row(shares[tile], 1, table).run(run);
+        uint32_t low[4] = {even.x, odd.x, even.y, odd.y};
+        uint32_t high[4] = {even.z, odd.z, even.w, odd.w};
+        const uint64_t at = inputs + (run / 2 * Block::Stage::kRows * 128 + run % 2 * 64) / 16;
+        pin(low);
+        pin(high);
+        wgmma_begin();
+        wgmma(sums[tile], low, at);
+        wgmma(sums[tile], high, at + 2);
+        wgmma_commit();
+        wgmma_wait<1>();
+        // The chunk before is done with, so one barrier frees its stage and publishes the next chunk's.
+        if (step == 1) {
+          wait_for_copies<0>();
+          publish_shared_stores();
+          __syncthreads();
+        }
+        if (step == 2) panel.fetch_inputs(chunk + 2);
       }
-      if (step == 2) panel.fetch_inputs(chunk + 2);
+    }
+    wgmma_wait<0>();
+#pragma unroll
+    for (auto& tile : sums) pin(tile);
+  };
+
+  float sums[kTiles][4 * kRowTiles] = {};
+  if constexpr (std::is_same_v<Shape, OneSlice>) {
+    add_chunks(sums, panel.begin, panel.end);
+  } else {
+    // The registers have room for one slice's sums.
+    float* earlier = reinterpret_cast<float*>(&panel.stage_of(0) + kPanelStages) + threadIdx.x;
+#pragma unroll 1
+    for (uint32_t slice = 0;; ++slice) {
+      add_chunks(sums, panel.end * slice / own_slices, panel.end * (slice + 1) / own_slices);
+#pragma unroll
+      for (int i = 0; i < 4 * kRowTiles; ++i) sums[0][i] += slice > 0 ? earlier[i * Shape::kThreads] : 0;
+      if (slice + 1 == own_slices) break;
+#pragma unroll
+      for (int i = 0; i < 4 * kRowTiles; ++i) earlier[i * Shape::kThreads] = sums[0][i];
+#pragma unroll
+      for (float& sum : sums[0]) sum = 0;
     }
   }
-  wgmma_wait<0>();
-  pin(sums[0]);
-  pin(sums[1]);
-  panel.store(reinterpret_cast<float(&)[kPanelTiles][kRowTiles][4]>(sums));
-}
-
-// A tall block takes two of an expert's tasks, which unpacks its weights half as often. The second's block gets none.
-__device__ inline ExpertTask paired_task(const ExpertTask* tasks, ExpertTask own) {
-  const uint32_t lane = threadIdx.x % 32;
-  const ExpertTask next = blockIdx.y + 1 < gridDim.y ? tasks[blockIdx.y + 1] : ExpertTask{};
-  uint32_t earlier = 0;
-  for (uint32_t found = 32; found == 32; earlier += found) {
-    const uint32_t back = earlier + lane + 1;
-    found = __popc(__ballot_sync(kWholeWarp,
-                                 own.count > 0 && back <= blockIdx.y && tasks[blockIdx.y - back].expert == own.expert));
-  }
-  if (earlier % 2 == 1) return {};
-  if (own.count > 0 && next.expert == own.expert) own.count += next.count;
-  return own;
+  panel.store(reinterpret_cast<float(&)[kTiles][kRowTiles][4]>(sums));
 }
 #endif
 
-template <typename Weights, int kRowTiles, uint32_t kThreads>
-__global__ void __launch_bounds__(kThreads, (kRowTiles == 8 && Weights::kLoads == 1 ? 512 : 256) / kThreads)
-    hopper_gemm(GemmArgs linear, uint32_t rows) {
+template <typename Weights, typename Shape, int kRowTiles>
+__global__ void __launch_bounds__(Shape::kThreads, 3 * kWarpgroup / Shape::kThreads)
+    hopper_gemm(GemmArgs linear, uint32_t rows, uint32_t own_slices) {
 #if TF_HOPPER_CODE
   __shared__ typename Weights::Table table;
-  __shared__ __align__(16) uint32_t sources[8 * kRowTiles];
-  ExpertTask task = begin_panel(linear, rows, 8 * kRowTiles, table);
-  if (kRowTiles == 16 && linear.groups.tasks != nullptr) task = paired_task(linear.groups.tasks, task);
-  if (task.count == 0) return;
-  if (task.count <= 32) return multiply_rows<Weights, 4, kThreads>(linear, task, sources, table);
-  if constexpr (kRowTiles == 16) {
-    if (task.count <= 64) return multiply_rows<Weights, 8, kThreads>(linear, task, sources, table);
-    if (task.count <= 96) return multiply_rows<Weights, 12, kThreads>(linear, task, sources, table);
-  }
-  multiply_rows<Weights, kRowTiles, kThreads>(linear, task, sources, table);
+  __shared__ __align__(16) uint32_t sources[PanelOf<Weights, Shape, kRowTiles>::kSources];
+  const ExpertTask task = begin_panel(linear, rows, 8 * kRowTiles, table);
+  multiply_rows<Weights, Shape, kRowTiles>(linear, task, own_slices, sources, table);
 #endif
 }
 
-template <typename Weights, int kRowTiles, uint32_t kThreads>
+template <typename Weights, typename Shape, int kRowTiles>
 void launch_hopper(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
-  constexpr size_t kShared = kPanelStages * sizeof(StagedInputs<kRowTiles>) + kTileAlignment;
-  launch<hopper_gemm<Weights, kRowTiles, kThreads>, kThreads, kShared>(
-      queue, panel_grid(linear, pass, kThreads, 8 * kRowTiles, slices), args_of(linear), pass.rows);
-  if (slices > 1) add_slices(queue, linear, pass.rows, slices, Weights::kUnit);
-}
-
-template <typename Weights, uint32_t kThreads>
-void choose_height(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
-  constexpr uint32_t kFewestTallWarpgroups = 200;  // fewer would leave SMs idle
-  constexpr uint32_t kFewestTallSlots = 72;        // of an expert, on average
-  const dim3 grid = panel_grid(linear, pass, kThreads, 128, slices);
-  const ExpertGroups& groups = linear.groups;
-  const bool tall = groups.tasks != nullptr
-                        ? pass.rows * groups.top_k >= kFewestTallSlots * groups.experts
-                        : pass.rows > 64 && grid.x * grid.y * grid.z * (kThreads / kWarpgroup) >= kFewestTallWarpgroups;
-  (tall ? launch_hopper<Weights, 16, kThreads> : launch_hopper<Weights, 8, kThreads>)(queue, linear, pass, slices);
+  constexpr bool kApart = std::is_same_v<Shape, OneSlice>;
+  const uint32_t apart = kApart ? slices : 1;
+  const dim3 grid(divide_up(linear.weights.tiles(), Shape::kThreads / 32 * Shape::kTiles),
+                  divide_up(pass.rows, 8 * kRowTiles), apart);
+  constexpr size_t kShared = kPanelStages * sizeof(StagedInputs<kRowTiles>) +
+                             (kApart ? 0 : kRowTiles * Shape::kThreads * sizeof(float4)) + kTileAlignment;
+  launch<hopper_gemm<Weights, Shape, kRowTiles>, Shape::kThreads, kShared>(queue, grid, args_of(linear), pass.rows,
+                                                                           slices / apart);
+  if (apart > 1) add_slices(queue, linear, pass.rows, slices, Weights::kUnit);
 }
 
 }  // namespace
 
 void hopper_linear(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {
+  // Only a head is large enough to have one slice.
+  if (pass.role == Role::kPrefill || (slices == 1 && pass.rows > 64)) return persistent_linear(queue, linear, pass);
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {
     if constexpr (Weights::kEveryTile && Weights::kLoads < 8) {
-      // Two warpgroups share their activations, but make too few blocks of a short piece. The experts' way up has so
-      // few columns that one block should start and end while another multiplies.
-      if (pass.rows >= 1024 && !linear.gather)
-        return choose_height<Weights, 2 * kWarpgroup>(queue, linear, pass, slices);
-      choose_height<Weights, kWarpgroup>(queue, linear, pass, slices);
+      constexpr uint32_t kFewestTiles = 1024;  // for AllSlices to make enough blocks
+      if (linear.weights.tiles() >= kFewestTiles && pass.rows > 64)
+        return launch_hopper<Weights, AllSlices, 16>(queue, linear, pass, slices);
+      (pass.rows > 32 ? launch_hopper<Weights, OneSlice, 8> : launch_hopper<Weights, OneSlice, 4>)(queue, linear, pass,
+                                                                                                   slices);
     }
   });
 }

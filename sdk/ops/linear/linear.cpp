@@ -34,9 +34,13 @@ void Linear::plan(StepBuilder& build) {
   // A plugin's own GEMM need not hold back the kernels after it, so none may count on that.
   if (Replacement::find(kName, Where::kCuda) != nullptr) overlap = groups.top_k > 0 ? Overlap::kLeader : Overlap::kNone;
   const std::string format = format_name(weights.format);
-  build.name_kernel("prompt linear " + format,
-                    cuda::has_hopper_gemm(weights.format) ? "tiled_gemm, or hopper_gemm on sm_90" : "tiled_gemm");
-  build.name_kernel("decode linear " + format, "sliced_gemm");
+  build.name_kernel("prompt linear " + format, cuda::has_hopper_gemm(weights.format, Role::kPrefill)
+                                                   ? "tiled_gemm, or hopper_persistent_gemm on sm_90"
+                                                   : "tiled_gemm");
+  const bool integers = cuda::sums_integers(*this);
+  build.name_kernel((integers ? "decode experts " : "decode linear ") + format,
+                    integers ? "integer_experts" : "sliced_gemm");
+  items_drawn = build.lasting.take<uint32_t>(1);
   const size_t slices = cuda::decode_slices(*this);
   if (groups.top_k == 0 && slices > 1 && cuda::fewest_wide_rows(weights) <= kMaxRoundRows) {
     slice_sums = build.scratch.take<float>(slices * kMaxRoundRows * padded(weights.rows));

@@ -40,9 +40,10 @@ struct Linear {
   Overlap overlap = Overlap::kNone;
 
   // plan() takes these where they are of use.
-  float* slice_sums = nullptr;  // CUDA: [slices, kMaxRoundRows, padded outputs]; without it a round stays narrow
-  float* gathered = nullptr;    // CPU: the input by slot
-  float* addends = nullptr;     // CPU: y, before kAdd adds it
+  float* slice_sums = nullptr;      // CUDA: [slices, kMaxRoundRows, padded outputs]; without it a round stays narrow
+  uint32_t* items_drawn = nullptr;  // CUDA: zero between launches
+  float* gathered = nullptr;        // CPU: the input by slot
+  float* addends = nullptr;         // CPU: y, before kAdd adds it
 
   void plan(StepBuilder& build);
   // Keeps NaN, which fmaxf would not.
@@ -65,11 +66,20 @@ uint32_t decode_slices(const Linear& linear);
 // From how many rows on it pays a round's blocks to share activations. Small weights make too few blocks.
 uint32_t fewest_wide_rows(const PackedMatrix& weights);
 
-// The packed formats that hopper_gemm is compiled for: those of the published safetensors checkpoints. BF16 is not:
-// ptxas 13.0 overwrites a running wgmma's registers when they are mere copies.
-constexpr bool has_hopper_gemm(Format format) {
-  return format == Format::kFP8 || format == Format::kNVFP4 || format == Format::kQ8_0 || format == Format::kIQ2_XXS;
+// The packed formats that Hopper's kernels are compiled for: those of the published safetensors checkpoints.
+constexpr bool has_hopper_gemm(Format format, Role role) {
+  return format == Format::kFP8 || format == Format::kNVFP4 || format == Format::kQ8_0 || format == Format::kIQ2_XXS ||
+         (format == Format::kBF16 && role == Role::kPrefill);
 }
+
+// A round's IQ2_XXS experts have an arithmetic of their own, on the integer tensor cores. A task's inputs must fit a
+// block's shared memory.
+inline constexpr uint32_t kMostIntegerColumns = 3840;
+inline bool sums_integers(const Linear& linear) {
+  return linear.groups.top_k > 0 && linear.weights.format == Format::kIQ2_XXS &&
+         linear.weights.cols <= kMostIntegerColumns;
+}
+void integer_linear(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices);
 
 // The three kernels give the same bits for the same slices.
 // For few rows: a block's warps share the columns, so that the card still fills. Experts' tasks must be a round's.
@@ -78,6 +88,8 @@ void sliced_linear(const Queue& queue, const Linear& linear, const Pass& pass, u
 void tiled_linear(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices);
 // The same on Hopper's warpgroups, where has_hopper_gemm().
 void hopper_linear(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices);
+// What that does with one slice: a block for each SM works through the outputs.
+void persistent_linear(const Queue& queue, const Linear& linear, const Pass& pass);
 // Ends a GEMM whose slices were summed by different blocks.
 void add_slices(const Queue& queue, const Linear& linear, uint32_t rows, uint32_t slices, float unit);
 

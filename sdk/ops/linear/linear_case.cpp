@@ -20,15 +20,19 @@ constexpr uint32_t routed(uint32_t experts, uint32_t top_k, Ending ending) {
   return 1000 * experts + 10 * top_k + ending;
 }
 
-// The CUDA kernel under test. The other two are also held to kSliced's bytes in a round, and to kTiled's in prefill.
-enum class Gemm : uint8_t { kSliced, kTiled, kHopper };
+// The CUDA kernel under test. The first three are held to kSliced's bytes in a round, and to kTiled's in prefill.
+enum class Gemm : uint8_t { kSliced, kTiled, kHopper, kInteger };
 
 struct Launch {
   bool decode;
   Gemm kernel;
 
-  Gemm model() const { return decode ? Gemm::kSliced : Gemm::kTiled; }
+  Gemm model() const { return kernel == Gemm::kInteger ? kernel : decode ? Gemm::kSliced : Gemm::kTiled; }
 };
+
+bool all_finite(std::span<const float> values) {
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
 
 // One trial. Each row meets `top_k` matrices, and its inputs and outputs hold them side by side.
 class Multiplication {
@@ -44,13 +48,18 @@ class Multiplication {
         experts_(routed_ && !trial.exact_sums() ? trial.shape().variant / 1000 : top_k_),
         ending_(trial.exact_sums() ? kStore : Ending(trial.shape().variant % 10)),
         shares_input_(!routed_ || ending_ >= kOperand),
-        rounds_weights_(trial.on_cuda() != flips_rounding),
+        rounds_weights_(trial.on_cuda() != flips_rounding && !integers()),
         weights_(Weights::of(trial, format, experts_, n_, k_)) {}
 
   void run() {
     choose_experts();
     make_inputs();
     const Table y = launch();
+    if (integers() && !all_finite(x_.values)) {
+      return trial_.judge(y, k_, [&](uint32_t row) {
+        return all_finite(y[row]) == all_finite(x_[row]) ? "" : "the row is not finite exactly when its input is";
+      });
+    }
     // Where neighbouring rows have other weights, decoding them is most of the cost.
     const Output output{.precision = precision_, .cost = (routed_ ? 4.0 : 1.0) * k_, .by_column = true};
     trial_.check(y, output,
@@ -64,6 +73,8 @@ class Multiplication {
   }
 
  private:
+  bool integers() const { return launch_.kernel == Gemm::kInteger; }
+
   // Low numbers are favoured, so that some experts have several tasks and some none.
   void choose_experts() {
     for (uint32_t row = 0; row < rows_; ++row) {
@@ -98,16 +109,18 @@ class Multiplication {
     std::ranges::stable_sort(order, {}, [&](uint32_t i) { return chosen_[i]; });
     std::vector<uint32_t> slots(order.size());
     std::vector<uint32_t> row_of_slot(order.size());
-    std::vector<ExpertTask> tasks;
+    std::vector<ExpertTask> experts;
     const uint32_t most_rows = trial_.on_cuda() ? task_rows(role) : rows_;
     for (uint32_t slot = 0; slot < order.size(); ++slot) {
       const uint32_t expert = chosen_[order[slot]];
       slots[order[slot]] = slot;
       row_of_slot[slot] = order[slot] / top_k_;
-      if (tasks.empty() || tasks.back().expert != expert || tasks.back().count == most_rows) {
-        tasks.push_back({expert, slot, 0});
-      }
-      ++tasks.back().count;
+      if (experts.empty() || experts.back().expert != expert) experts.push_back({expert, slot, 0});
+      ++experts.back().count;
+    }
+    std::vector<ExpertTask> tasks;
+    for (const ExpertTask& all : experts) {
+      for (uint32_t i = 0; i * most_rows < all.count; ++i) tasks.push_back(nth_task(all, i, most_rows));
     }
     groups.experts = experts_;
     groups.top_k = top_k_;
@@ -142,13 +155,13 @@ class Multiplication {
       linear.sums = as_rows(y);
     }
 
-    if (trial_.on_cuda()) {
+    if (integers()) {
+      // The chain has a term for each block, and then the scale.
+      precision_ = {y.type(), 1.0 + linear.weights.chunks() / 2.0 + 1, epilogue_rounds()};
+    } else if (trial_.on_cuda()) {
       // A slice's chain, then the slices in order. The scale, and what is added, take one fused rounding.
       const uint32_t chain = std::min(k_, divide_up(linear.weights.chunks(), slices(linear)) * kChunk);
-      precision_ = {y.type(), tensor_core_depth(chain) + slices(linear),
-                    ending_ == kReluSquared ? 3.0
-                    : ending_ == kOperand   ? 1.0
-                                            : 0.0};
+      precision_ = {y.type(), tensor_core_depth(chain) + slices(linear), epilogue_rounds()};
     } else {
       // At worst one chain through a tile of 1,024 columns, its product with the scale, and a chain of the tiles.
       precision_.depth = std::min(k_, 1024U) + 2 + std::ceil(k_ / 1024.0);
@@ -166,6 +179,26 @@ class Multiplication {
     return by_row;
   }
 
+  double epilogue_rounds() const { return ending_ == kReluSquared ? 3 : ending_ == kOperand ? 1 : 0; }
+
+  // What rounding the inputs to 16-bit integers may cost. A block's two sums, of the high and the low
+  // bytes, are rounded before they meet, and each byte may add 128 units that the other takes back.
+  double integer_error(const float* x, std::span<const float> weights) const {
+    double error = 0;
+    for (uint32_t first = 0; first < k_; first += 256) {
+      float largest = 0;
+      for (uint32_t i = first; i < first + 256; ++i) largest = std::fmax(largest, std::fabs(x[i]));
+      if (largest == 0 || std::isinf(largest)) continue;
+      const double unit = std::ldexp(1.0, std::ilogb(largest * (1 + 0x1p-7)) - 14);
+      for (uint32_t i = first; i < first + 256; ++i) {
+        const double rounded = std::fmod(x[i], unit) != 0 ? unit / 2 : 0;
+        error += std::fabs(weights[i]) *
+                 (rounded + kRound * (std::fabs(x[i]) + 2 * std::min(128 * unit, std::fabs(x[i]) + rounded)));
+      }
+    }
+    return error;
+  }
+
   uint32_t slices(const Linear& linear) const { return launch_.decode ? cuda::decode_slices(linear) : 1; }
 
   // The first plan measures the scratch, and the second takes it.
@@ -174,6 +207,7 @@ class Multiplication {
     build.max_rows = rows_;
     linear.plan(build);
     build.scratch = Arena(trial_.scratch(build.scratch.peak(), 0xFF));
+    build.lasting = Arena(trial_.scratch(build.lasting.peak()));
     linear.plan(build);
     return linear;
   }
@@ -184,9 +218,11 @@ class Multiplication {
       const size_t bytes = sizeof(float) * slices(linear) * kMaxRoundRows * padded(n_);
       linear.slice_sums = static_cast<float*>(trial_.scratch(bytes, 0xFF));
     }
+    linear.items_drawn = static_cast<uint32_t*>(trial_.scratch(sizeof(uint32_t)));
 #ifdef TF_WITH_CUDA
     const auto by = [&](Gemm gemm) -> std::function<void()> {
-      constexpr std::array kKernels = {cuda::sliced_linear, cuda::tiled_linear, cuda::hopper_linear};
+      constexpr std::array kKernels = {cuda::sliced_linear, cuda::tiled_linear, cuda::hopper_linear,
+                                       cuda::integer_linear};
       return [&, kernel = kKernels[static_cast<size_t>(gemm)]] { kernel(queue(trial_), linear, pass, slices(linear)); };
     };
     trial_.run(by(launch_.kernel), launch_.kernel == launch_.model() ? nullptr : by(launch_.model()));
@@ -199,10 +235,11 @@ class Multiplication {
     for (uint32_t i = 0; i < k_; ++i) y.add(double{weights[i]} * x[i]);
     y.want *= scale;
     y.mag *= scale;
+    if (integers()) y.extra = integer_error(x, weights) * scale;
     if (ending_ == kAdd) y.want += old_[row][column];
     if (ending_ != kReluSquared) return y;
     const auto relu2 = [](double value) { return value < 0 ? 0 : value * value; };
-    return {relu2(y.want), 0, relu2(y.want + gamma(precision_.depth) * y.mag) - relu2(y.want)};
+    return {relu2(y.want), 0, relu2(y.want + gamma(precision_.depth) * y.mag + y.extra) - relu2(y.want)};
   }
 
   Trial& trial_;
@@ -264,7 +301,7 @@ constexpr Projection kRouted[] = {{Format::kIQ2_XXS, 1536, 1024, routed(240, 9, 
                                   {Format::kNVFP4, 1024, 2688, routed(512, 22, kStore)}};
 
 std::vector<std::string> kernels_of(Launch launch) {
-  constexpr std::array kNames = {"sliced_gemm<*>", "tiled_gemm<*>", "hopper_gemm<*>"};
+  constexpr std::array kNames = {"sliced_gemm<*>", "tiled_gemm<*>", "hopper_*gemm<*>", "integer_experts"};
   std::vector<std::string> names = {kNames[static_cast<size_t>(launch.kernel)]};
   if (launch.kernel != launch.model()) names.emplace_back(kNames[static_cast<size_t>(launch.model())]);
   return names;
@@ -338,9 +375,12 @@ void add_dense_cases(Cases& cases, Format format) {
                          {{17, 1930, 133, kReluSquared}, {9, 1930, 133, kOperand}, {4, 21, 2048, kAdd}});
   cases.add(Where::kCuda, serve(entry, kDense, format, {1, 256}));
   for (const Gemm kernel : {Gemm::kTiled, Gemm::kHopper}) {
-    if (kernel == Gemm::kHopper && !cuda::has_hopper_gemm(format)) continue;
+    if (kernel == Gemm::kHopper && !cuda::has_hopper_gemm(format, Role::kDecode)) continue;
     Case wide = alike(entry, kernel == Gemm::kTiled ? ".tiled" : ".hopper", format, {true, kernel});
     wide.kernels.emplace_back("add_slice_sums");
+    // Weights so tall that a block takes all their slices.
+    for (const uint32_t rows : {70U, 250U}) wide.served.push_back({rows, 16500, 768, rows == 70 ? kReluSquared : kAdd});
+    wide.small.push_back({70, 16384, 256});
     std::erase_if(wide.served, [](const Shape& shape) { return shape.rows == 1; });
     cases.add(Where::kCuda, wide);
   }
@@ -361,7 +401,8 @@ void add_dense_cases(Cases& cases, Format format) {
   narrow.tiles = {.rows = {16}};
   cases.add(Where::kCuda, serve(narrow, kDense, format, {33}));
   cases.add(Where::kCuda, serve(entry, kDense, format, {2048}));
-  if (cuda::has_hopper_gemm(format)) cases.add(Where::kCuda, alike(entry, ".hopper", format, {false, Gemm::kHopper}));
+  if (cuda::has_hopper_gemm(format, Role::kPrefill))
+    cases.add(Where::kCuda, alike(entry, ".hopper", format, {false, Gemm::kHopper}));
 }
 
 void add_expert_cases(Cases& cases, Format format) {
@@ -374,6 +415,13 @@ void add_expert_cases(Cases& cases, Format format) {
                           {32, 200, 512, kGate}},
                          {{19, 40, 133, kUp}, {2, 21, 2048, kDown}, {19, 40, 133, kGate}});
   cases.add(Where::kCuda, serve(entry, kRouted, format, {1, 256}));
+  if (format == Format::kIQ2_XXS) {
+    Case integers = alike(entry, ".integers", format, {true, Gemm::kInteger});
+    integers.replaces.clear();
+    integers.served.push_back({40, 200, cuda::kMostIntegerColumns, kDown});
+    integers.nan_rule = "a row with a non-finite input is all NaN";
+    cases.add(Where::kCuda, integers);
+  }
 
   entry = gemm_case(name + ".prompt", format, {false, Gemm::kTiled},
                     {{150, 200, 512, kUp}, {2048, 200, 512, kUp}, {100, 300, 2048, kDown}, {150, 200, 512, kGate}},
@@ -383,7 +431,8 @@ void add_expert_cases(Cases& cases, Format format) {
   if (format == Format::kNVFP4)
     entry.served.push_back({kMaxPrefillRows, 40, 128, routed(kMaxExperts, kMaxTopK, kReluSquared)});
   cases.add(Where::kCuda, serve(entry, kRouted, format, {256}));
-  if (cuda::has_hopper_gemm(format)) cases.add(Where::kCuda, alike(entry, ".hopper", format, {false, Gemm::kHopper}));
+  if (cuda::has_hopper_gemm(format, Role::kPrefill))
+    cases.add(Where::kCuda, alike(entry, ".hopper", format, {false, Gemm::kHopper}));
 }
 
 }  // namespace

@@ -29,20 +29,23 @@ __device__ inline ExpertTask begin_panel(const GemmArgs& linear, uint32_t rows, 
 }
 
 // blockIdx.x counts panels of weights, blockIdx.y tasks and blockIdx.z slices.
-template <typename Weights, int kRowTiles, uint32_t kThreads>
+template <typename Weights, int kRowTiles, uint32_t kThreads, int kTiles = kPanelTiles>
 class Panel {
  public:
   using Stage = StagedInputs<kRowTiles>;
-  using Shares = typename Weights::Share[kPanelTiles];
+  using Shares = typename Weights::Share[kTiles];
+  static constexpr uint32_t kRowsAtOnce = kThreads / 16;
+  static constexpr int kCopies = divide_up(Stage::kRows, kRowsAtOnce);
+  static constexpr uint32_t kSources = kRowsAtOnce * kCopies;
 
-  // `sources` has room for a word a row.
+  // `sources` has room for kSources words.
   __device__ Panel(const GemmArgs& linear, const ExpertTask& task, void* stages, uint32_t* sources)
       : linear_(linear), task_(task), stages_(static_cast<Stage*>(stages)), sources_(sources) {
     const uint32_t chunks = linear.weights.chunks();
     begin = chunks * blockIdx.z / gridDim.z;
     end = chunks * (blockIdx.z + 1) / gridDim.z;
 #pragma unroll
-    for (int tile = 0; tile < kPanelTiles; ++tile) {
+    for (int tile = 0; tile < kTiles; ++tile) {
       cursors_[tile] = {tile_start<Weights>(linear.weights, task.expert, has_tiles() ? first_tile() + tile : 0), begin,
                         threadIdx.x % 32};
     }
@@ -59,14 +62,17 @@ class Panel {
 
   // One group of copies, which is empty past the end. A barrier must lie between the constructor and the first.
   __device__ void fetch_inputs(uint32_t chunk) const {
-    if (chunk < end && (kRowsAtOnce <= Stage::kRows || threadIdx.x / 16 < Stage::kRows)) {
+    if (chunk < end) {
       const uint4* from = reinterpret_cast<const uint4*>(linear_.input.data) + chunk * 16 + threadIdx.x % 16;
       uint4* to = stage_of(chunk).at(threadIdx.x / 16, threadIdx.x % 16);
       uint32_t rows[kCopies];
 #pragma unroll
       for (int i = 0; i < kCopies; ++i) rows[i] = sources_[threadIdx.x / 16 * kCopies + i];
 #pragma unroll
-      for (int i = 0; i < kCopies; ++i) copy_async(to + i * kRowsAtOnce * 8, from + rows[i]);
+      for (int i = 0; i < kCopies; ++i) {
+        if ((i + 1) * kRowsAtOnce > Stage::kRows && i * kRowsAtOnce + threadIdx.x / 16 >= Stage::kRows) break;
+        copy_async(to + i * kRowsAtOnce * 8, from + rows[i]);
+      }
     }
     commit_copies();
   }
@@ -76,7 +82,7 @@ class Panel {
   __device__ void fetch_weights(uint32_t chunk, Shares& shares) {
     constexpr uint32_t kAhead = 4;
 #pragma unroll
-    for (int tile = 0; tile < kPanelTiles; ++tile) {
+    for (int tile = 0; tile < kTiles; ++tile) {
       shares[tile] = cursors_[tile].load();
       if (chunk + kAhead < end) cursors_[tile].template prefetch<kAhead>();
       if (chunk + 1 < end) cursors_[tile].step(chunk);
@@ -84,46 +90,44 @@ class Panel {
   }
 
   // By the whole block, once nothing reads the stages any more.
-  __device__ void store(float (&sums)[kPanelTiles][kRowTiles][4]) const {
+  __device__ void store(float (&sums)[kTiles][kRowTiles][4]) const {
     if (gridDim.z > 1) return leave_slice(sums);
-    // An operand's pairs lie apart, so they are gathered into whole lines first.
+    constexpr uint32_t kWidth = kThreads / 32 * kTiles * kTileRows;
+    const float scale = linear_.weights.scales[task_.expert] * Weights::kUnit;
+    if (kWidth % kChunk != 0) return has_tiles() ? finish(linear_, task_, first_tile(), scale, sums) : void();
+    // An operand's pairs lie apart, so a block that has whole chunks of them gathers them into lines first.
     auto* pairs = reinterpret_cast<uint32_t*>(stages_);
-    const uint32_t width = kThreads / 32 * kPanelTiles * kTileRows;
-    const uint32_t first_column = blockIdx.x * width;
-    const uint32_t pitch = width / 2 + 1;
+    const uint32_t first_column = blockIdx.x * kWidth;
+    const uint32_t pitch = kWidth / 2 + 1;
     if (gives_operand(linear_.epilogue)) __syncthreads();
     if (has_tiles()) {
-      finish(linear_, task_, first_tile(), linear_.weights.scales[task_.expert] * Weights::kUnit, sums,
-             [&](uint32_t row, uint32_t column, uint32_t pair) {
-               pairs[(row - task_.first) * pitch + Operand::place(column - first_column) / 2] = pair;
-             });
+      finish(linear_, task_, first_tile(), scale, sums, [&](uint32_t row, uint32_t column, uint32_t pair) {
+        pairs[(row - task_.first) * pitch + Operand::place(column - first_column) / 2] = pair;
+      });
     }
     if (!gives_operand(linear_.epilogue)) return;
     __syncthreads();
-    const uint32_t pair = threadIdx.x % (width / 2);
+    const uint32_t pair = threadIdx.x % (kWidth / 2);
     if (first_column + 2 * pair >= linear_.operand.stride) return;
 #pragma unroll 4
-    for (uint32_t row = threadIdx.x / (width / 2); row < task_.count; row += 2) {
+    for (uint32_t row = threadIdx.x / (kWidth / 2); row < task_.count; row += 2) {
       reinterpret_cast<uint32_t*>(linear_.operand.row(task_.first + row) + first_column)[pair] =
           pairs[row * pitch + pair];
     }
   }
 
  private:
-  static constexpr uint32_t kRowsAtOnce = kThreads / 16;
-  static constexpr int kCopies = divide_up(Stage::kRows, kRowsAtOnce);
-
-  __device__ static uint32_t first_tile() { return (blockIdx.x * kThreads + threadIdx.x) / 32 * kPanelTiles; }
+  __device__ static uint32_t first_tile() { return (blockIdx.x * kThreads + threadIdx.x) / 32 * kTiles; }
   __device__ bool has_tiles() const { return first_tile() < linear_.weights.tiles(); }
 
-  __device__ void leave_slice(const float (&sums)[kPanelTiles][kRowTiles][4]) const {
+  __device__ void leave_slice(const float (&sums)[kTiles][kRowTiles][4]) const {
     if (!has_tiles()) return;
 #pragma unroll
-    for (int i = 0; i < kPanelTiles * kRowTiles; ++i) {
-      const int row_tile = i / kPanelTiles;
+    for (int i = 0; i < kTiles * kRowTiles; ++i) {
+      const int row_tile = i / kTiles;
       if (8 * row_tile >= task_.count) break;
-      const float(&own)[4] = sums[i % kPanelTiles][row_tile];
-      slice_sum(linear_, blockIdx.z, task_.first / 8 + row_tile, first_tile() + i % kPanelTiles) =
+      const float(&own)[4] = sums[i % kTiles][row_tile];
+      slice_sum(linear_, blockIdx.z, task_.first / 8 + row_tile, first_tile() + i % kTiles) =
           make_float4(own[0], own[1], own[2], own[3]);
     }
   }
@@ -132,7 +136,7 @@ class Panel {
   const ExpertTask task_;
   Stage* stages_;
   const uint32_t* sources_;
-  ShareCursor<Weights> cursors_[kPanelTiles];
+  ShareCursor<Weights> cursors_[kTiles];
 };
 
 inline dim3 panel_grid(const Linear& linear, const Pass& pass, uint32_t threads, uint32_t block_rows, uint32_t slices) {

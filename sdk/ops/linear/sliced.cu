@@ -33,25 +33,12 @@ template <typename Weights, int kTiles>
 constexpr int kRingDepth = Weights::kLoads == 2 && kTiles == 1 ? 3 : 2;
 
 template <typename Weights, int kTiles, int kRowTiles>
-__global__ void __launch_bounds__(most_warps(kRowTiles) * 32, (Weights::kEveryTile ? 16 : 8) / most_warps(kRowTiles))
-    sliced_gemm(GemmArgs linear, uint32_t rows, Plan plan) {
+__device__ __forceinline__ void multiply_task(const GemmArgs& linear, const ExpertTask& task, const Plan& plan,
+                                              const typename Weights::Table& table) {
   using Staged = StagedChunk<Weights>;
   constexpr int kDepth = kRingDepth<Weights, kTiles>;
   constexpr uint32_t kInputsAt = kTiles * sizeof(Staged);
-  __shared__ typename Weights::Table table;
   extern __shared__ uint4 shared[];
-
-  // The GEMM that gathers follows the routing. It holds back the next one, which so finds the tasks at its start.
-  if (!linear.gather && linear.overlap != Overlap::kLeader) release_next_kernel();
-  if (linear.overlap == Overlap::kFollower) __threadfence();  // L1 may hold what the input's place held before
-  table.fill();
-  if (linear.gather || (linear.overlap == Overlap::kLeader && linear.groups.tasks != nullptr)) {
-    wait_for_inputs();
-    release_next_kernel();
-  }
-  const ExpertTask task = block_task(linear, rows, 8 * kRowTiles, blockIdx.x + blockIdx.z);
-  if (task.count == 0) return;
-
   const uint32_t lane = threadIdx.x % 32;
   const uint32_t warp = __shfl_sync(kWholeWarp, threadIdx.x / 32, 0);
   const uint32_t sharer = warp & ((1U << plan.sharing_bits) - 1);
@@ -164,6 +151,26 @@ __global__ void __launch_bounds__(most_warps(kRowTiles) * 32, (Weights::kEveryTi
 }
 
 template <typename Weights, int kTiles, int kRowTiles>
+__global__ void __launch_bounds__(most_warps(kRowTiles) * 32, (Weights::kEveryTile ? 16 : 8) / most_warps(kRowTiles))
+    sliced_gemm(GemmArgs linear, uint32_t rows, Plan plan) {
+  __shared__ typename Weights::Table table;
+  // The GEMM that gathers follows the routing. It holds back the next one, which so finds the tasks at its start.
+  if (!linear.gather && linear.overlap != Overlap::kLeader) release_next_kernel();
+  if (linear.overlap == Overlap::kFollower) __threadfence();  // L1 may hold what the input's place held before
+  table.fill();
+  if (linear.gather || (linear.overlap == Overlap::kLeader && linear.groups.tasks != nullptr)) {
+    wait_for_inputs();
+    release_next_kernel();
+  }
+  ExpertTask task = block_task(linear, rows, 8 * kRowTiles, blockIdx.x + blockIdx.z);
+  if (kRowTiles == 2) task.count += task.paired;
+  if (task.count == 0) return;
+  if (kRowTiles == 2 && Weights::kEveryTile && task.count <= 8)
+    return multiply_task<Weights, kTiles, 1>(linear, task, plan, table);
+  multiply_task<Weights, kTiles, kRowTiles>(linear, task, plan, table);
+}
+
+template <typename Weights, int kTiles, int kRowTiles>
 void launch_sliced(const Queue& queue, const Linear& linear, uint32_t rows, uint32_t slices) {
   constexpr uint32_t kWeightBytes = kTiles * sizeof(StagedChunk<Weights>);
   constexpr uint32_t kDepth = kRingDepth<Weights, kTiles>;
@@ -193,11 +200,14 @@ void sliced_linear(const Queue& queue, const Linear& linear, const Pass& pass, u
   const uint32_t rows = pass.rows;
   const bool routed = linear.groups.tasks != nullptr;
   const bool busy = routed || (rows > 8 && (linear.weights.tiles() >= 128 || rows > 128));
+  // Where many experts have more than one task, reading their weights once is worth the larger rings.
+  const bool crowded = rows > 8 && rows * linear.groups.top_k >= 2 * linear.groups.experts;
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {
     // Narrow formats are bound by unpacking, and two tiles halve what else a chunk costs.
     constexpr int kTiles = Weights::kLoads <= 2 ? 2 : 1;
     if (!busy) return launch_sliced<Weights, 1, 1>(queue, linear, rows, slices);
-    if (!routed && slices <= most_warps(2)) return launch_sliced<Weights, kTiles, 2>(queue, linear, rows, slices);
+    if (routed ? crowded : slices <= most_warps(2))
+      return launch_sliced<Weights, kTiles, 2>(queue, linear, rows, slices);
     launch_sliced<Weights, Weights::kEveryTile ? kTiles : 1, 1>(queue, linear, rows, slices);
   });
 }

@@ -87,7 +87,25 @@ __device__ inline void add_slice(float (&sums)[4], float4 slice) {
   sums[3] += slice.w;
 }
 
-// Applies the epilogue to a warp's sums, for weight tiles from `first_tile` on. An operand's pairs of bf16 go to
+// A pair of outputs as an Operand has it.
+__device__ inline uint32_t operand_pair(Epilogue epilogue, float a, float b) {
+  return epilogue == Epilogue::kReluSquared ? pack_bf16(Linear::relu_squared(a), Linear::relu_squared(b))
+                                            : pack_bf16(a, b);
+}
+
+// Applies the epilogue to two neighbouring sums.
+__device__ inline void finish_pair(const GemmArgs& linear, uint32_t row, uint32_t column, float scale, float2 sums) {
+  if (gives_operand(linear.epilogue)) {
+    *reinterpret_cast<uint32_t*>(linear.operand.row(row) + Operand::place(column)) =
+        operand_pair(linear.epilogue, fmaf(sums.x, scale, 0), fmaf(sums.y, scale, 0));
+    return;
+  }
+  float2& stored = *reinterpret_cast<float2*>(linear.sums.row(row) + column);
+  const float2 old = linear.epilogue == Epilogue::kAdd ? stored : float2{};
+  stored = {fmaf(sums.x, scale, old.x), fmaf(sums.y, scale, old.y)};
+}
+
+// The same for a warp's sums, for weight tiles from `first_tile` on. An operand's pairs of bf16 go to
 // store_pair(row, column, pair).
 template <int kTiles, int kRowTiles, typename StorePair>
 __device__ inline void finish(const GemmArgs& linear, const ExpertTask& task, uint32_t first_tile, float scale,
@@ -118,9 +136,8 @@ __device__ inline void finish(const GemmArgs& linear, const ExpertTask& task, ui
     });
     return;
   }
-  const bool activate = linear.epilogue == Epilogue::kReluSquared;
   for_each_pair([&](uint32_t row, uint32_t column, float a, float b) {
-    store_pair(row, column, activate ? pack_bf16(Linear::relu_squared(a), Linear::relu_squared(b)) : pack_bf16(a, b));
+    store_pair(row, column, operand_pair(linear.epilogue, a, b));
   });
 }
 

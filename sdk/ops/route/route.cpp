@@ -27,7 +27,7 @@ void Route::plan(StepBuilder& build) {
   slots = build.scratch.take<uint32_t>(count);
   groups = {build.scratch.take<ExpertTask>(count), build.scratch.take<uint32_t>(count), experts, top_k};
   if (!build.on_cuda()) return;
-  build.name_kernel("routing", "route_rows and group_slots, or route_one_row");
+  build.name_kernel("routing", "route_rows and group_slots, or route_by_blocks");
   choosers = build.scratch.take<RowSet>(size_t{divide_up(build.max_rows, kSetRows)} * kMaxExperts);
   blocks_done = build.lasting.take<uint32_t>(1);
 }

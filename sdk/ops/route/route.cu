@@ -1,5 +1,4 @@
-#include "sdk/cuda/kernel.cuh"
-#include "sdk/ops/route/route.h"
+#include "sdk/ops/route/one_row.cuh"
 
 namespace tf::sdk::cuda {
 namespace {
@@ -85,20 +84,17 @@ struct Scorer {
   }
 
   __device__ float operator()(float logit) const {
-    return kScoring == Scoring::kSoftmax ? expf(logit - peak) / total : 1.0F / (1.0F + expf(-logit));
+    return kScoring == Scoring::kSoftmax ? expf(logit - peak) / total : sigmoid_score(logit);
   }
 };
-
-// Even a NaN keeps a key, so that the choices are always distinct experts.
-__device__ inline uint32_t key_of(float score, float bias) { return max(sortable(score + bias), 1U); }
 
 // By a warp, whose lane l has the row's choice number l, or a score of zero.
 __device__ inline void weigh(const Route& route, uint32_t row, uint32_t expert, float score) {
   const uint32_t lane = threadIdx.x % 32;
-  const float total = route.normalize ? warp_reduce(score, Add{}) + 1e-20F : 1;
+  const float weight = choice_weight(score, route.normalize, route.scale);
   if (lane >= route.groups.top_k) return;
   route.chosen[row * route.groups.top_k + lane] = static_cast<int32_t>(expert);
-  route.weights[row * route.groups.top_k + lane] = route.scale * score / total;
+  route.weights[row * route.groups.top_k + lane] = weight;
 }
 
 // By a warp. Returns the row's choice number `lane`.
@@ -137,10 +133,33 @@ __device__ inline uint32_t count_first(const uint4& set, int rows) {
   return count;
 }
 
+// A set's RowSet for this thread's expert.
+struct StoredChoosers {
+  const Route& route;
+
+  __device__ uint4 operator()(uint32_t set) const {
+    return __ldcg(reinterpret_cast<const uint4*>(route.choosers) + set * kMaxExperts + threadIdx.x);
+  }
+};
+
+// Whether this is the last of `blocks` to get here. That one sees what all have stored.
+__device__ inline bool is_last_block(const Route& route, uint32_t blocks) {
+  __syncthreads();
+  if (blocks == 1) return true;
+  bool last = false;
+  if (threadIdx.x == 0) {
+    __threadfence();
+    last = atomicInc(route.blocks_done, blocks - 1) == blocks - 1;
+    __threadfence();
+  }
+  return __syncthreads_or(last) != 0;
+}
+
 // A counting sort, in which a thread is an expert. The block gives their slots to the rows of one set, of the first
 // `sets`. The first set's block also lists the tasks.
+template <typename Choosers>
 __device__ inline void group_by_expert(const Route& route, const Pass& pass, uint32_t rows, uint32_t own_set,
-                                       uint32_t sets) {
+                                       uint32_t sets, Choosers choosers_in) {
   __shared__ uint4 choosers[kMaxExperts];
   __shared__ uint32_t set_starts[kMaxExperts];
   __shared__ uint32_t task_count;
@@ -150,7 +169,7 @@ __device__ inline void group_by_expert(const Route& route, const Pass& pass, uin
   uint4 own{};
 #pragma unroll 8
   for (uint32_t set = 0; set < sets; ++set) {
-    const uint4 bits = __ldcg(reinterpret_cast<const uint4*>(route.choosers) + set * kMaxExperts + threadIdx.x);
+    const uint4 bits = choosers_in(set);
     if (set == own_set) {
       own = bits;
       earlier = count;
@@ -185,7 +204,7 @@ __device__ inline void group_by_expert(const Route& route, const Pass& pass, uin
   if (own_set != 0) return;
 
   for (uint32_t i = 0; i < own_tasks; ++i) {
-    groups.tasks[first_task + i] = {threadIdx.x, first_slot + i * per_task, min(per_task, count - i * per_task)};
+    groups.tasks[first_task + i] = nth_task({threadIdx.x, first_slot, count}, i, per_task);
   }
   for (uint32_t i = task_count + threadIdx.x; i < groups.most_tasks(pass.rows, pass.role); i += kThreads) {
     groups.tasks[i] = {};
@@ -217,14 +236,7 @@ __global__ void __launch_bounds__(kThreads) route_rows(Route route, Pass pass) {
       choosing_warps[threadIdx.x];
   if (gridDim.x > kSetBlocks) return;
 
-  if (gridDim.x > 1) __threadfence();
-  __syncthreads();
-  if (gridDim.x > 1) {
-    const bool last = threadIdx.x == 0 && atomicInc(route.blocks_done, gridDim.x - 1) == gridDim.x - 1;
-    if (__syncthreads_or(last) == 0) return;
-    __threadfence();
-  }
-  group_by_expert(route, pass, rows, 0, 1);
+  if (is_last_block(route, gridDim.x)) group_by_expert(route, pass, rows, 0, 1, StoredChoosers{route});
 }
 
 // A block is one set of rows.
@@ -232,67 +244,57 @@ __global__ void __launch_bounds__(kThreads) group_slots(Route route, Pass pass) 
   release_next_kernel();
   const uint32_t rows = pass.batch->rows;
   wait_for_inputs();
-  group_by_expert(route, pass, rows, blockIdx.x, gridDim.x);
+  group_by_expert(route, pass, rows, blockIdx.x, gridDim.x, StoredChoosers{route});
 }
 
-// A lone row has the whole block, an expert a thread, and needs no sort. Of the best keys in each lane, the top_k-th is
-// a floor that few experts reach, and only those are ranked.
+// A round's rows have a block each, which is several times as fast as a warp. The last to finish groups them, and a
+// lone row needs no sort.
 template <Scoring kScoring>
-__global__ void __launch_bounds__(kThreads) route_one_row(Route route) {
-  __shared__ uint32_t best_in_lane[32];
-  __shared__ uint32_t contender_count;
-  __shared__ Choice contenders[kMaxExperts];
-  __shared__ uint32_t ranked_experts[kMaxTopK];
-  __shared__ float ranked_scores[kMaxTopK];
+__global__ void __launch_bounds__(kThreads) route_by_blocks(Route route, Pass pass) {
+  __shared__ RowRanking ranking;
   release_next_kernel();
   const ExpertGroups& groups = route.groups;
+  const uint32_t rows = pass.rows == 1 ? 1 : pass.batch->rows;
+  const uint32_t row = blockIdx.x;
   const uint32_t expert = threadIdx.x;
-  const uint32_t lane = threadIdx.x % 32;
   const bool is_real = expert < groups.experts;
   const float bias = is_real ? route.bias[expert] : 0;
-  if (expert < 32) best_in_lane[lane] = 0;
-  if (expert == 0) contender_count = 0;
+  if (row >= rows) return;
+  ranking.clear();
   __syncthreads();
   wait_for_inputs();
 
-  const Scorer<kScoring> score_of(route, 0);
-  const float score = is_real ? score_of(route.logits.data[expert]) : 0;
-  const uint32_t key = is_real ? key_of(score, bias) : 0;
-  atomicMax(&best_in_lane[lane], key);
-  __syncthreads();
-  const uint32_t best = best_in_lane[lane];
-  uint32_t as_good = 0;
-#pragma unroll
-  for (int other = 0; other < 32; ++other) as_good += best_in_lane[other] >= best ? 1 : 0;
-  const uint32_t floor = __reduce_max_sync(kWholeWarp, as_good >= groups.top_k ? best : 0);
-  const bool contends = is_real && key >= floor;
-  if (contends) contenders[atomicAdd(&contender_count, 1)] = {key, expert};
-  __syncthreads();
-  if (contends) {
-    uint32_t rank = 0;
+  const Scorer<kScoring> score_of(route, row);
+  const float score = is_real ? score_of(route.logits.row(row)[expert]) : 0;
+  ranking.rank(is_real ? key_of(score, bias) : 0, score, groups.top_k, [] { __syncthreads(); });
+  const uint32_t rank = threadIdx.x;
+  const bool has_choice = rank < groups.top_k;
+  if (rank < 32) weigh(route, row, has_choice ? ranking.experts[rank] : 0, has_choice ? ranking.scores[rank] : 0);
+  if (pass.rows == 1) {
+    if (!has_choice) return;
+    groups.tasks[rank] = {ranking.experts[rank], rank, 1};
+    groups.row_of_slot[rank] = 0;
+    route.slots[rank] = rank;
+    if (rank == 0) count_distinct(route, groups.top_k);
+    return;
+  }
+
+  __shared__ uint4 choosers[kMaxExperts];
+  choosers[expert] = {};
+  if (!is_last_block(route, rows)) return;
 #pragma unroll 4
-    for (uint32_t i = 0; i < contender_count; ++i) {
-      rank += contenders[i].key > key || (contenders[i].key == key && contenders[i].expert < expert) ? 1 : 0;
-    }
-    if (rank < groups.top_k) {
-      ranked_experts[rank] = expert;
-      ranked_scores[rank] = score;
-      groups.tasks[rank] = {expert, rank, 1};
-      groups.row_of_slot[rank] = 0;
-      route.slots[rank] = rank;
-    }
+  for (uint32_t i = threadIdx.x; i < rows * groups.top_k; i += kThreads) {
+    const uint32_t chooser = i / groups.top_k;
+    atomicOr(&choosers[__ldcg(route.chosen + i)].x + chooser / 32, 1U << chooser % 32);
   }
   __syncthreads();
-  if (threadIdx.x >= 32) return;
-  const bool has_choice = lane < groups.top_k;
-  weigh(route, 0, has_choice ? ranked_experts[lane] : 0, has_choice ? ranked_scores[lane] : 0);
-  if (lane == 0) count_distinct(route, groups.top_k);
+  group_by_expert(route, pass, rows, 0, 1, [&](uint32_t /*set*/) { return choosers[expert]; });
 }
 
 template <Scoring kScoring>
 void launch_for(const Queue& queue, const Pass& pass, const Route& route) {
-  if (pass.role == Role::kDecode && pass.rows == 1 && route.expert_groups == 1) {
-    return launch<route_one_row<kScoring>, kThreads>(queue, 1, route);
+  if (pass.role == Role::kDecode && pass.rows <= kSetRows && route.expert_groups == 1) {
+    return launch<route_by_blocks<kScoring>, kThreads>(queue, pass.rows, route, pass);
   }
   launch<route_rows<kScoring>, kThreads>(queue, divide_up(pass.rows, kBlockRows), route, pass);
   if (pass.rows > kSetRows) launch<group_slots, kThreads>(queue, divide_up(pass.rows, kSetRows), route, pass);

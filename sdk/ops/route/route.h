@@ -17,7 +17,19 @@ struct alignas(16) ExpertTask {
   uint32_t expert;
   uint32_t first;
   uint32_t count;  // 0: nothing to do
+  // For a kernel that takes an expert's tasks in twos: the slots of the next one, or -count for the second of a pair.
+  int32_t paired = 0;
 };
+
+// Task `index` of those that `all` of an expert's slots are cut into.
+TF_HOST_DEVICE constexpr ExpertTask nth_task(const ExpertTask& all, uint32_t index, uint32_t most_slots) {
+  const auto slots = [&](uint32_t task) {
+    const uint32_t left = all.count > task * most_slots ? all.count - task * most_slots : 0;
+    return static_cast<int32_t>(left < most_slots ? left : most_slots);
+  };
+  return {all.expert, all.first + index * most_slots, static_cast<uint32_t>(slots(index)),
+          index % 2 == 0 ? slots(index + 1) : -slots(index)};
+}
 
 // CUDA groups rows so many at a time: which of them chose one expert, a bit each.
 inline constexpr uint32_t kSetRows = 128;

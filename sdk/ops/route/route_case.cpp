@@ -82,7 +82,7 @@ class Routing {
     const Tensor weights = trial_.output(rows_, op_.top_k);
     const Tensor slots = trial_.output(rows_, op_.top_k, Layout::kInts);
     const Tensor row_of_slot = trial_.output(rows_, op_.top_k, Layout::kInts);
-    // A task's padding may hold anything, so these are not among the outputs that must repeat.
+    // How they are cut follows the company of a row, so they are not among its outputs.
     const uint32_t most_tasks = op_.groups.most_tasks(rows_, pass.role);
     const Tensor tasks{trial_.scratch(most_tasks * sizeof(ExpertTask), 0xFF), most_tasks,
                        sizeof(ExpertTask) / sizeof(uint32_t), Layout::kInts};
@@ -177,7 +177,12 @@ class Routing {
       const float count = tasks[i][2];
       bool sound = first >= 0 && count >= 0 && first + count <= slots.size();
       if (trial_.on_cuda()) {
-        sound = sound && count <= task_rows(role);
+        const auto is_next = [&](uint32_t task) {
+          return task < tasks.rows && tasks[task][2] > 0 && tasks[task][0] == tasks[i][0];
+        };
+        const bool is_second = i > 0 && tasks[i - 1][3] > 0;
+        const float paired = is_second ? -count : count > 0 && is_next(i + 1) ? tasks[i + 1][2] : 0;
+        sound = sound && count <= task_rows(role) && tasks[i][3] == paired;
       } else if (i > 0 && count > 0) {  // one task for each expert, in their order
         sound = sound && tasks[i - 1][2] > 0 && tasks[i - 1][0] < tasks[i][0];
       }
@@ -198,7 +203,7 @@ class Routing {
 void add_case(Cases& cases, const char* name, Scoring scoring) {
   cases.add({.name = name,
              .body = [scoring](Trial& trial) { Routing(trial, scoring).run(); },
-             .kernels = {"route_rows<*>", "group_slots", "route_one_row<*>"},
+             .kernels = {"route_rows<*>", "group_slots", "route_by_blocks<*>"},
              .served = {{128, 240, 9},
                         {1, 496, 9},
                         {2048, 432, 9},
