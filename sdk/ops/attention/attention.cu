@@ -1,14 +1,12 @@
 #include <algorithm>
 
 #include "sdk/ops/attention/attention.h"
-#include "sdk/ops/attention/flash.cuh"
-#include "sdk/ops/run_tiles.h"
+#include "sdk/ops/attention/prompt.cuh"
 
 namespace tf::sdk::cuda {
 namespace {
 
 constexpr uint32_t kPromptWarps = 8;
-constexpr uint32_t kPromptPairs = kPromptWarps * 16;  // a block's
 constexpr uint32_t kLeastSplitKeys = 2 * kPageTokens;
 
 // for_each_tile over a lane's keys [begin, end). The tiles lie at fixed positions, whatever `begin` is. Tokens outside
@@ -42,59 +40,21 @@ __device__ inline void for_each_cached_tile(KvTile<kDim> (&tiles)[2], const KvCa
   for_each_tile(tiles, first_origin, end, fetch, use);
 }
 
-__device__ inline float gated(float value, float gate) { return __fdividef(value, 1 + expf(-gate)); }
-
-// Queries are the (row, head) pairs of one KV head, rows outermost. Each walks all its keys in one warp. A block's are
-// of one run.
 template <int kDim>
 __global__ void __launch_bounds__(kPromptWarps * 32) attend_prompt(Attend op, Pass pass, float scale) {
   extern __shared__ uint4 shared[];
   auto& memory = *reinterpret_cast<FlashMemory<kDim>*>(shared);
-  const uint32_t kv_head = blockIdx.x;
-  const uint32_t group = op.group_size();
-  // A run's longest tile starts first.
-  const auto [run, index] = RunTiles{kPromptPairs, group}.find(pass, gridDim.y - 1 - blockIdx.y);
-  const uint32_t block_first = run.first_row * group + index * kPromptPairs;
-  const uint32_t end_pair = (run.first_row + run.rows) * group;
-  if (block_first >= end_pair) return;
-  const uint32_t shift = run.position - run.first_row;  // from a row to its position; it may wrap
-  const uint32_t last_row = (min(block_first + kPromptPairs, end_pair) - 1) / group;
-  const uint32_t oldest = op.oldest_key(shift + block_first / group);
-  const uint32_t own_first = block_first + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4;
+  const PromptQueries<kPromptWarps> queries(op, pass);
+  if (queries.empty()) return;
   wait_for_inputs();
 
   Flash<kDim> flash;
-#pragma unroll
-  for (int side = 0; side < 2; ++side) {
-    const uint32_t pair = min(own_first + 8 * side, end_pair - 1);
-    const uint32_t position = shift + pair / group;
-    flash.set_query(side, op.query(pair / group, kv_head * group + pair % group), op.oldest_key(position), position);
-  }
+  queries.load(flash, threadIdx.x / 32);
   for_each_cached_tile<kPromptWarps * 32>(
-      memory.tiles, op.cache, run.lane, kv_head, oldest, shift + last_row + 1,
+      memory.tiles, op.cache, queries.lane, blockIdx.x, queries.first_key(), queries.end_key(),
       [&](KvTile<kDim>& tile, uint32_t origin) { flash.template absorb<KvTile<kDim>::kKeys>(tile, origin, 0, scale); });
-
-#pragma unroll
-  for (int side = 0; side < 2; ++side) {
-    const float share = 1 / flash.softmax.total(side);
-    const uint32_t pair = own_first + 8 * side;
-    if (pair >= end_pair) continue;
-    const uint32_t head = kv_head * group + pair % group;
-    if (op.gated) {
-      const float* gates = op.query(pair / group, head) + kDim;
-#pragma unroll
-      for (int i = 0; i < kDim / 2; ++i) {
-        if (side_of(i) == side) flash.sums[i] = gated(flash.sums[i], gates[column_of(i)]);
-      }
-    }
-#pragma unroll
-    for (int i = 2 * side; i < kDim / 2; i += 4) {
-      *reinterpret_cast<uint32_t*>(op.output.row(pair / group) + Operand::place(head * kDim + column_of(i))) =
-          pack_bf16(flash.sums[i] * share, flash.sums[i + 1] * share);
-    }
-  }
-  if (kv_head != 0) return;
-  for (uint32_t row = divide_up(block_first, group); row <= last_row; ++row) clear_padding(op.output, row);
+  queries.store(flash, threadIdx.x / 32);
+  queries.clear_padding();
 }
 
 // How a decode row's keys [oldest, end) are cut: from the start of the first one's page, into splits of two pages,
@@ -193,7 +153,8 @@ void attend(const Queue& queue, const Pass& pass, const Attend& op) {
   const uint32_t kv_heads = op.cache.kv_heads;
   const float scale = op.scale * kLog2E;
   if (pass.role == Role::kPrefill) {
-    const dim3 grid(kv_heads, RunTiles{kPromptPairs, op.group_size()}.blocks(pass));
+    if (queue.hopper && has_hopper_attention(kDim)) return hopper_attend(queue, pass, op);
+    const dim3 grid = PromptQueries<kPromptWarps>::grid(op, pass);
     return launch<attend_prompt<kDim>, kPromptWarps * 32, kShared>(queue, grid, op, pass, scale);
   }
   // A window may start anywhere in its first page.

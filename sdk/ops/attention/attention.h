@@ -49,5 +49,9 @@ TF_HOST_DEVICE constexpr uint32_t tile_keys(uint32_t head_dim) { return kPageTok
 
 void run(const Queue& queue, const Pass& pass, const Attend& op);
 
+// A prefill on Hopper's warpgroups, with the same bits. The widest heads' queries and sums would not fit the registers.
+constexpr bool has_hopper_attention(uint32_t head_dim) { return head_dim <= 128; }
+void hopper_attend(const Queue& queue, const Pass& pass, const Attend& op);
+
 }  // namespace cuda
 }  // namespace tf::sdk

@@ -21,6 +21,7 @@ struct Options {
   float sharpness = 1;  // the scale, over the usual one
   uint32_t first_key = 0;
   bool flips_rounding = false;
+  bool hopper = false;
 };
 
 uint32_t stream_rows(const Trial& trial, const Options& options) {
@@ -56,7 +57,7 @@ class Attention {
     const Tensor output = trial_.output(queries_.rows, trial_.shape().n, Layout::kOperand);
     const size_t splits = trial_.on_cuda() && !options_.prompt ? size_t{queries_.rows} * kv_heads_ * group_ : 0;
     const size_t split_bytes = splits * cuda::kMaxKeySplits * cuda::split_floats(dim_) * sizeof(float);
-    run_op(trial_, pass_of(trial_, options_.prompt ? Role::kPrefill : Role::kDecode, batch_of(windows_)),
+    launch(pass_of(trial_, options_.prompt ? Role::kPrefill : Role::kDecode, batch_of(windows_)),
            Attend{.queries = as_rows(trial_.input(queries_, Layout::kOpenRows)),
                   .cache = pages.cache(trial_, pool),
                   .output = as_operand(output),
@@ -91,6 +92,15 @@ class Attention {
     std::vector<double> weights;
     double error = 0;  // of any weight, relative to it
   };
+
+  void launch(const Pass& pass, const Attend& op) {
+#ifdef TF_WITH_CUDA
+    if (options_.hopper) {
+      return trial_.run([&] { cuda::hopper_attend(queue(trial_), pass, op); }, [&] { launch_op(trial_, pass, op); });
+    }
+#endif
+    run_op(trial_, pass, op);
+  }
 
   cpu::Range seen_by(uint32_t row) const {
     const Window& window = window_of(windows_, row);
@@ -206,13 +216,27 @@ Case attention_case(const std::string& name, const Options& options) {
           .ops = {Attend::kName}};
 }
 
+// `prompt` once more, for the kernel that must give the same bytes.
+void add_hopper_case(Cases& cases, Case prompt, Options options) {
+  if (!cuda::has_hopper_attention(options.dim)) return;
+  options.hopper = true;
+  prompt.replaces = {prompt.name};
+  prompt.name += ".hopper";
+  prompt.body = [options](Trial& trial) { Attention(trial, options).run(); };
+  prompt.kernels.push_back("hopper_" + prompt.kernels[0]);
+  prompt.tiles.rows = {12};
+  prompt.ops.clear();
+  cases.add(Where::kCuda, prompt);
+}
+
 // The CPU has one kernel for both roles.
-void add_roles(Cases& cases, Case decode, Case prompt) {
+void add_roles(Cases& cases, Case decode, Case prompt, const Options& of_prompt) {
   cases.add(Where::kCpu, decode);
   decode.name += ".decode";
   prompt.name += ".prompt";
   cases.add(Where::kCuda, decode);
   cases.add(Where::kCuda, prompt);
+  add_hopper_case(cases, prompt, of_prompt);
 }
 
 void add_plain_cases(Cases& cases, uint32_t dim) {
@@ -228,7 +252,7 @@ void add_plain_cases(Cases& cases, uint32_t dim) {
                    {50, 3 * dim, 1, 1},
                    {16, 32 * dim, 8189, 2}};
   prompt.small = {{50, 3 * dim, 30, 1}, {4, 2 * dim, 4100, 2}};
-  add_roles(cases, decode, prompt);
+  add_roles(cases, decode, prompt, {.dim = dim, .prompt = true});
 }
 
 // The rows' oldest keys cross a tile and a page. Short windows show a single key too many, and leave a prompt's later
@@ -253,7 +277,7 @@ void add_window_cases(Cases& cases, Options options) {
                    {16, 2 * dim, 8189, windowed(4096, 1)}};
   if (dim == 64) prompt.served.push_back({kMaxPrefillRows, 2 * dim, 1, 1});
   prompt.small = {{140, dim, 30, windowed(20, 1)}, {9, 3 * dim, 1, 1}, {4, 2 * dim, 3000, windowed(1030, 2)}};
-  add_roles(cases, decode, prompt);
+  add_roles(cases, decode, prompt, options);
 }
 
 // The streams stand at different positions, and the last of them at 0.
@@ -266,6 +290,7 @@ void add_pieces_case(Cases& cases, Options options) {
   if (dim == 128) pieces.served.push_back({kMaxPrefillRows, 2 * dim, 381, 1});
   pieces.small = {{141, 3 * dim, 30, 1}, {6, 2 * dim, 4100, 2}};
   cases.add(pieces);
+  add_hopper_case(cases, pieces, options);
 }
 
 }  // namespace

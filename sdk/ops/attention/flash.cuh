@@ -36,8 +36,26 @@ struct Flash {
     }
   }
 
-  // Takes in kKeys of the tile's keys, from its row `first`; the tile starts at key `origin`. Keys that a query does
-  // not see leave its bits as they are, if their values are finite. `scale` leads from a score to a power of two.
+  // From the scores of kKeys keys, `key` the first, to their weights. Keys that a query does not see leave its bits as
+  // they are, if their values are finite. `scale` leads from a score to a power of two.
+  template <int kKeys>
+  __device__ void weigh(float (&scores)[kKeys / 2], uint32_t key, float scale, uint32_t (&weights)[kKeys / 16][4]) {
+    if (__any_sync(kWholeWarp, key < max(oldest[0], oldest[1]) || key + kKeys - 1 > min(newest[0], newest[1]))) {
+#pragma unroll
+      for (int i = 0; i < kKeys / 2; ++i) {
+        if (key + column_of(i) < oldest[side_of(i)] || key + column_of(i) > newest[side_of(i)]) scores[i] = -INFINITY;
+      }
+    }
+
+    // Scores that are scaled beforehand give the largest a weight of exactly 1, which bf16 holds without error.
+#pragma unroll
+    for (float& score : scores) score = __fmul_rn(score, scale);
+    softmax.weigh(scores, 1);
+    if (__any_sync(kWholeWarp, softmax.shrink[0] != 1 || softmax.shrink[1] != 1)) softmax.rescale(sums);
+    pack_weights(weights, scores);
+  }
+
+  // Takes in kKeys of the tile's keys, from its row `first`; the tile starts at key `origin`.
   template <int kKeys>
   __device__ void absorb(KvTile<kDim>& tile, uint32_t origin, uint32_t first, float scale) {
     const uint32_t lane = threadIdx.x % 32;
@@ -53,22 +71,8 @@ struct Flash {
       }
     }
 
-    const uint32_t key = origin + first;
-    if (__any_sync(kWholeWarp, key < max(oldest[0], oldest[1]) || key + kKeys - 1 > min(newest[0], newest[1]))) {
-#pragma unroll
-      for (int i = 0; i < kKeys / 2; ++i) {
-        if (key + column_of(i) < oldest[side_of(i)] || key + column_of(i) > newest[side_of(i)]) scores[i] = -INFINITY;
-      }
-    }
-
-    // Scores that are scaled beforehand give the largest a weight of exactly 1, which bf16 holds without error.
-#pragma unroll
-    for (float& score : scores) score = __fmul_rn(score, scale);
-    softmax.weigh(scores, 1);
-    if (__any_sync(kWholeWarp, softmax.shrink[0] != 1 || softmax.shrink[1] != 1)) softmax.rescale(sums);
-
     uint32_t weights[kKeys / 16][4];
-    pack_weights(weights, scores);
+    weigh<kKeys>(scores, origin + first, scale, weights);
 #pragma unroll
     for (int j = 0; j < kKeys / 16; ++j) {
       const auto& p = weights[j];
