@@ -70,7 +70,7 @@ class Builder : public StepBuilder {
   // For rows that read what the `history` positions before them stored. Rolling back is free.
   template <typename T>
   Ring<T> ring(const std::string& name, uint32_t width, uint32_t history) {
-    return typed<T>(byte_ring(name, width * sizeof(T), history, 0));
+    return typed<T>(byte_ring(name, width * sizeof(T), history, 0, rows_ahead()));
   }
   // For every token. A page is a [kPageTokens, width] array for each of `widths` in turn. Rolling back is free.
   template <typename T>
@@ -86,9 +86,12 @@ class Builder : public StepBuilder {
   // row's inputs in a replay_ring(), first steps through BatchRun::replay_rows of those, and stores the state after
   // BatchRun::stored_steps(). Mark such steps with Step::replays: they also get runs of no rows, which only replay.
   Rows recurrent_state(const std::string& name, uint32_t width);
+  // With `overwrites` the ring is half as long, and a window's row may take the place of a step that is at least
+  // `history` before it. So the thread that saves a value must be the one that has read all those.
   template <typename T>
-  Ring<T> replay_ring(const std::string& name, uint32_t width, uint32_t history) {
-    return typed<T>(byte_ring(name, width * sizeof(T), history, std::max(rows_ahead(), kPrefillChunk) - 1));
+  Ring<T> replay_ring(const std::string& name, uint32_t width, uint32_t history, bool overwrites = false) {
+    const uint32_t replayed = std::max(rows_ahead(), kPrefillChunk) - 1;
+    return typed<T>(byte_ring(name, width * sizeof(T), history, replayed, overwrites ? 1 : rows_ahead()));
   }
   // From now on, and for every block, pieces store recurrent state only at positions that are multiples of
   // kPrefillChunk, and the rows past the last one are replayed. So a kernel may take a piece's steps in chunks of that
@@ -124,7 +127,8 @@ class Builder : public StepBuilder {
   // How far past a lane's kept rows a window or a proposal may write.
   uint32_t rows_ahead() const { return std::max(limits.window_rows, kMaxDraftDepth + 1); }
   uint32_t stride(uint32_t width) const { return on_cuda() ? padded(width) : width; }
-  Ring<std::byte> byte_ring(const std::string& name, uint32_t width, uint32_t history, uint32_t replayed);
+  Ring<std::byte> byte_ring(const std::string& name, uint32_t width, uint32_t history, uint32_t replayed,
+                            uint32_t ahead);
   Paged<std::byte> byte_pages(const std::string& name, const std::vector<uint32_t>& widths);
 
   template <typename T>

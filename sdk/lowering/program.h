@@ -63,7 +63,7 @@ struct Program {
   Steps head;
   Proposal proposal;
   // A round of up to so many rows runs these steps in place of those four, unless it is traced. They must give the same
-  // bits, and leave the same state.
+  // bits, and leave the same state. The engine compares their first logits with those four's.
   std::map<uint32_t, Steps> own_rounds;
 
   Batch* batch = nullptr;
@@ -98,10 +98,11 @@ struct Program {
   uint64_t recurrent_bytes = 0;
   uint64_t token_bytes = 0;
 
-  // The steps of a round as lowering made them.
-  Steps round() const {
+  // The steps of a round as lowering made them, or with others in place of the blocks'.
+  Steps round(const Steps* other_blocks = nullptr) const {
     Steps all;
-    for (const Steps* part : {&embedding, &blocks, &follow, &head}) all.insert(all.end(), part->begin(), part->end());
+    for (const Steps* part : {&embedding, other_blocks != nullptr ? other_blocks : &blocks, &follow, &head})
+      all.insert(all.end(), part->begin(), part->end());
     return all;
   }
 };

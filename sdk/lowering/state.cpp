@@ -7,9 +7,10 @@
 
 namespace tf::sdk {
 
-Ring<std::byte> Builder::byte_ring(const std::string& name, uint32_t width, uint32_t history, uint32_t replayed) {
+Ring<std::byte> Builder::byte_ring(const std::string& name, uint32_t width, uint32_t history, uint32_t replayed,
+                                   uint32_t ahead) {
   constexpr uint32_t kCacheLine = 128;
-  Ring<std::byte> ring{nullptr, history + replayed + rows_ahead(), width, divide_up(width, kCacheLine) * kCacheLine};
+  Ring<std::byte> ring{nullptr, history + replayed + ahead, width, divide_up(width, kCacheLine) * kCacheLine};
   ring.data = program.lane_state.take<std::byte>(size_t{lanes_} * ring.length * ring.stride);
   program.state_shapes += fmt::format("ring {} {} {};", name, width, history);
   program.state_places += fmt::format(" {}", ring.length);

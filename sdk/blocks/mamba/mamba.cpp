@@ -53,7 +53,7 @@ MambaConv make_conv(Builder& build, const Mamba& mamba, const Rows& projected) {
           .taps = build.floats(channels * tap_count, padded_taps),
           .bias = build.floats(channels + mamba.heads, biases),
           .decay_rate = build.floats(mamba.heads, decay_rates),
-          .ring = build.replay_ring<float>("mamba inputs", channels + mamba.heads, tap_count - 1),
+          .ring = build.replay_ring<float>("mamba inputs", channels + mamba.heads, tap_count - 1, true),
           .steps = build.rows_in(build.scratch, channels + 4 * mamba.heads, build.max_steps())};
 }
 

@@ -9,8 +9,9 @@ namespace {
 constexpr uint32_t kSteps = kPrefillChunk;
 constexpr uint32_t kState = MambaChunkScan::kStateSize;
 constexpr uint32_t kPrepareThreads = kSteps * kSteps;
-constexpr uint32_t kMostThreads = 2 * kMaxMambaHeadDim;
-constexpr uint32_t kStages = 3;
+constexpr uint32_t kScanChannels = 64;  // a block's
+constexpr uint32_t kScanThreads = 4 * kScanChannels;
+constexpr uint32_t kStages = 4;
 static_assert(kSteps == 16, "a chunk is one step of an mma");
 
 // A fragment is a thread's two words of an mma's 8-column operand: their high parts, then their low parts.
@@ -25,17 +26,16 @@ struct HeadChunk {
 };
 static_assert(sizeof(GroupChunk) == MambaChunkScan::kGroupBytes && sizeof(HeadChunk) == MambaChunkScan::kHeadBytes);
 
-// x follows, [kSteps, x_pitch].
 struct Stage {
   GroupChunk group;
   HeadChunk head;
+  float x[kSteps][kScanChannels + 4];  // the padding keeps the rows that a warp reads together in different banks
 };
 
-// It keeps the rows that a warp reads together in different banks.
-__host__ __device__ constexpr uint32_t x_pitch(uint32_t head_dim) { return head_dim + 4; }
-__host__ __device__ constexpr uint32_t stage_bytes(uint32_t head_dim) {
-  return sizeof(Stage) + kSteps * x_pitch(head_dim) * sizeof(float);
-}
+struct ScanMemory {
+  Stage stages[kStages];
+  float4 handed[2][kScanThreads];  // by the chunk's parity: what a thread is given towards its outputs
+};
 
 struct Split {
   uint32_t high;
@@ -151,55 +151,138 @@ __global__ void __launch_bounds__(kPrepareThreads) mamba_prepare_chunks(MambaChu
   }
 }
 
-// A block is one head of one run, and a warp 16 of its channels. Lane 4 g + q holds channels 2 g and 2 g + 1: of the
-// state, columns 2 q and 2 q + 1 of every 8, and of x and y, steps 2 q and 2 q + 1 of every 8.
-__global__ void __launch_bounds__(kMostThreads) mamba_scan_chunks(MambaChunkScan op, const Batch* batch) {
-  extern __shared__ uint4 shared[];
-  const MambaScan& scan = op.scan;
-  const BatchRun& run = batch->runs[blockIdx.y];
-  const uint32_t head = blockIdx.x;
-  const uint32_t steps = run.replay_rows + run.rows;
-  const uint32_t stored_steps = run.stored_steps(Role::kPrefill);
-  const uint32_t chunks = divide_up(steps, kSteps);
-  const uint32_t lane = threadIdx.x % 32;
-  const uint32_t channel = threadIdx.x / 32 * 16 + lane / 4 * 2;
-  const uint32_t pair = lane % 4 * 2;
-  const uint32_t pitch = x_pitch(scan.head_dim);
-  const float skip = scan.skip[head];
+// Brings a block's chunks to shared memory, in order.
+class ChunkFetcher {
+ public:
+  __device__ ChunkFetcher(const MambaChunkScan& op, const Batch& batch) : chunk_bytes_(op.chunk_bytes()) {
+    const MambaScan& scan = op.scan;
+    const BatchRun& run = batch.runs[blockIdx.y];
+    const uint32_t first = first_chunk(batch, blockIdx.y);
+    const uint32_t channel = blockIdx.z * kScanChannels + threadIdx.x % 16 * 4;
+    group_ =
+        reinterpret_cast<const uint4*>(&group_chunk(op, first, blockIdx.x / (scan.heads / scan.groups))) + threadIdx.x;
+    head_ = reinterpret_cast<const uint4*>(&head_chunk(op, first, blockIdx.x)) + threadIdx.x;
+    x_ = scan.steps.row(run.first_step + threadIdx.x / 16) + blockIdx.x * scan.head_dim + channel;
+    x_stride_ = kSteps * scan.steps.stride;
+    steps_left_ = run.replay_rows + run.rows;
+    own_step_ = channel < scan.head_dim ? threadIdx.x / 16 : INT32_MAX;
+  }
 
-  const auto stage_of = [&](uint32_t chunk) { return shared + chunk % kStages * (stage_bytes(scan.head_dim) / 16); };
-  const auto fetch = [&, base = first_chunk(*batch, blockIdx.y),
-                      group = head / (scan.heads / scan.groups)](uint32_t chunk) {
-    if (chunk >= chunks) return commit_copies();
-    uint4* to = stage_of(chunk);
-    const auto* of_group = reinterpret_cast<const uint4*>(&group_chunk(op, base + chunk, group));
-    const auto* of_head = reinterpret_cast<const uint4*>(&head_chunk(op, base + chunk, head));
-    for (uint32_t i = threadIdx.x; i < sizeof(GroupChunk) / 16; i += blockDim.x) copy_async(to + i, of_group + i);
-    to += sizeof(GroupChunk) / 16;
-    for (uint32_t i = threadIdx.x; i < sizeof(HeadChunk) / 16; i += blockDim.x) copy_async(to + i, of_head + i);
-    to += sizeof(HeadChunk) / 16;
-    // Each warp fetches its own channels.
-    for (uint32_t step = lane / 4; step < kSteps; step += 8) {
-      const uint32_t quad = threadIdx.x / 32 * 4 + lane % 4;
-      const uint32_t wanted = chunk * kSteps + step;
-      const float* x = scan.steps.row(run.first_step + min(wanted, steps - 1)) + head * scan.head_dim;
-      copy_async(to + step * pitch / 4 + quad, x + 4 * quad, wanted < steps);
+  // One group of copies, which is empty past the end.
+  __device__ void fetch(Stage& stage) {
+    if (steps_left_ > 0) {
+#pragma unroll
+      for (uint32_t i = 0; i < sizeof(GroupChunk) / 16; i += kScanThreads) {
+        copy_async(reinterpret_cast<uint4*>(&stage.group) + threadIdx.x + i, group_ + i);
+      }
+      if (threadIdx.x < sizeof(HeadChunk) / 16) copy_async(reinterpret_cast<uint4*>(&stage.head) + threadIdx.x, head_);
+      copy_async(&stage.x[threadIdx.x / 16][threadIdx.x % 16 * 4], x_, own_step_ < steps_left_);
     }
     commit_copies();
-  };
+    group_ += chunk_bytes_ / 16;
+    head_ += chunk_bytes_ / 16;
+    x_ += x_stride_;
+    steps_left_ -= kSteps;
+  }
+
+ private:
+  const uint32_t chunk_bytes_;
+  const uint4* group_;
+  const uint4* head_;
+  const float* x_;
+  uint32_t x_stride_;
+  int steps_left_;
+  int own_step_;  // of a chunk, whose x this thread copies
+};
+
+using StateHalf = float[kState / 16][4];
+
+// Takes a warp's half of the state through one chunk. `own` and `other` get what it gives to the outputs of the steps
+// of the same half, and of the other one.
+__device__ inline void scan_chunk(const Stage& stage, uint32_t half, uint32_t channel, float skip, StateHalf& state,
+                                  float (&own)[4], float (&other)[4]) {
+  const uint32_t lane = threadIdx.x % 32;
+  const uint32_t pair = lane % 4 * 2;
+  // What the state before the chunk gives.
+  float sums[2][3][4] = {};
+#pragma unroll
+  for (uint32_t k = 0; k < kState / 32; ++k) {
+    const float(&left)[4] = state[2 * k];
+    const float(&right)[4] = state[2 * k + 1];
+    const Split a[4] = {split(left[0], left[1]), split(left[2], left[3]), split(right[0], right[1]),
+                        split(right[2], right[3])};
+#pragma unroll
+    for (uint32_t i = 0; i < 2; ++i) {
+      mma_split(sums[i][0], sums[i][1], sums[i][2], a, stage.group.c[half * kState / 32 + k][half ^ i][lane]);
+    }
+  }
+
+  float2 x[4];
+  float entering[4];
+#pragma unroll
+  for (uint32_t i = 0; i < 4; ++i) {
+    const uint32_t step = i / 2 * 8 + pair + i % 2;
+    x[i] = *reinterpret_cast<const float2*>(&stage.x[step][channel]);
+    entering[i] = stage.head.entering[step];
+  }
+  const Split entered[4] = {
+      split(x[0].x * entering[0], x[1].x * entering[1]), split(x[0].y * entering[0], x[1].y * entering[1]),
+      split(x[2].x * entering[2], x[3].x * entering[3]), split(x[2].y * entering[2], x[3].y * entering[3])};
+  const float kept = stage.head.decayed[kSteps - 1];
+#pragma unroll
+  for (uint32_t tile = 0; tile < kState / 16; ++tile) {
+#pragma unroll
+    for (float& value : state[tile]) value *= kept;
+    mma_split(state[tile], state[tile], state[tile], entered, stage.group.b[half * kState / 16 + tile][lane]);
+  }
+
+#pragma unroll
+  for (uint32_t i = 0; i < 8; ++i) {
+    const float(&parts)[3][4] = sums[i / 4];
+    (i < 4 ? own : other)[i % 4] =
+        (parts[0][i % 4] + (parts[1][i % 4] + parts[2][i % 4])) * stage.head.decayed[8 * (half ^ i / 4) + pair + i % 2];
+  }
+  // What the chunk's own steps give.
+  const Split inputs[4] = {split(x[0].x, x[1].x), split(x[0].y, x[1].y), split(x[2].x, x[3].x), split(x[2].y, x[3].y)};
+  mma_split(own, own, own, inputs, stage.head.mixing[half][lane]);
+#pragma unroll
+  for (uint32_t i = 0; i < 2; ++i) {
+    const float2 skipped = half == 0 ? x[i] : x[2 + i];
+    own[i] = fmaf(skip, skipped.x, own[i]);
+    own[2 + i] = fmaf(skip, skipped.y, own[2 + i]);
+  }
+}
+
+// A block is 64 channels of one head of one run. A long prompt has one block an SM, so two warps share every 16
+// channels: each has half of the state's columns, and writes half of a chunk's steps. Lane 4 g + q holds channels 2 g
+// and 2 g + 1: of the state, columns 2 q and 2 q + 1 of every 8, and of x and y, steps 2 q and 2 q + 1 of every 8.
+__global__ void __launch_bounds__(kScanThreads, 2) mamba_scan_chunks(MambaChunkScan op, const Batch* batch) {
+  extern __shared__ uint4 shared[];
+  auto& memory = *reinterpret_cast<ScanMemory*>(shared);
+  const MambaScan& scan = op.scan;
+  const BatchRun run = batch->runs[blockIdx.y];
+  const uint32_t steps = run.replay_rows + run.rows;
+  const uint32_t stored_steps = run.stored_steps(Role::kPrefill);
+  const uint32_t half = threadIdx.x / (kScanThreads / 2);
+  const uint32_t channel = threadIdx.x / 32 % 4 * 16 + threadIdx.x % 32 / 4 * 2;
+  const uint32_t pair = threadIdx.x % 4 * 2;
+  const bool is_real = blockIdx.z * kScanChannels + channel < scan.head_dim;
+  const uint32_t column = blockIdx.x * scan.head_dim + blockIdx.z * kScanChannels + channel;
+  const float skip = scan.skip[blockIdx.x];
+  ChunkFetcher fetcher(op, *batch);
 
   wait_for_inputs();
-  for (uint32_t chunk = 0; chunk + 1 < kStages; ++chunk) fetch(chunk);
-  float* stored = scan.state.row(run.lane) + (head * scan.head_dim + channel) * kState + pair;
-  float state[kState / 8][4] = {};
+  for (uint32_t chunk = 0; chunk + 1 < kStages; ++chunk) fetcher.fetch(memory.stages[chunk]);
+  float* stored = scan.state.row(run.lane) + column * kState + half * kState / 2 + pair;
+  StateHalf state = {};
   const auto for_each_stored = [&](auto use) {
 #pragma unroll
-    for (uint32_t i = 0; i < kState / 4; ++i) {
+    for (uint32_t i = 0; i < kState / 8; ++i) {
       use(state[i / 2][i % 2 * 2], state[i / 2][i % 2 * 2 + 1],
           reinterpret_cast<float2*>(stored + i % 2 * kState + i / 2 * 8));
     }
   };
-  if (run.position > run.replay_rows) {
+  if (is_real && run.position > run.replay_rows) {
     for_each_stored([](float& first, float& second, const float2* at) {
       const float2 values = __ldcs(at);
       first = values.x;
@@ -207,64 +290,30 @@ __global__ void __launch_bounds__(kMostThreads) mamba_scan_chunks(MambaChunkScan
     });
   }
 
-  for (uint32_t chunk = 0; chunk < chunks; ++chunk) {
+  // A chunk's outputs are written after the next one's barrier, which so serves the two warps' exchange as well.
+  float own[4];
+  uint32_t row = 8 * half + pair - run.replay_rows;  // a replayed step's wraps
+  float* output = scan.output.row(run.first_row) + column + ptrdiff_t{scan.output.stride} * static_cast<int>(row);
+  const uint32_t rows = is_real ? run.rows : 0;
+#pragma unroll 1
+  for (uint32_t chunk = 0;; ++chunk) {
     wait_for_copies<kStages - 2>();
     __syncthreads();
-    fetch(chunk + kStages - 1);
-    const Stage& stage = *reinterpret_cast<const Stage*>(stage_of(chunk));
+    fetcher.fetch(memory.stages[(chunk + kStages - 1) % kStages]);
+    if (chunk > 0) {
+      const float4 given = memory.handed[(chunk - 1) % 2][threadIdx.x];
+      if (row < rows) *reinterpret_cast<float2*>(output) = {own[0] + given.x, own[2] + given.z};
+      if (row + 1 < rows)
+        *reinterpret_cast<float2*>(output + scan.output.stride) = {own[1] + given.y, own[3] + given.w};
+      row += kSteps;
+      output += kSteps * scan.output.stride;
+    }
+    if (chunk * kSteps >= steps) break;
 
-    // What the state before the chunk gives.
-    float sums[2][3][4] = {};
-#pragma unroll
-    for (uint32_t k = 0; k < kState / 16; ++k) {
-      const float(&left)[4] = state[2 * k];
-      const float(&right)[4] = state[2 * k + 1];
-      const Split a[4] = {split(left[0], left[1]), split(left[2], left[3]), split(right[0], right[1]),
-                          split(right[2], right[3])};
-#pragma unroll
-      for (uint32_t half = 0; half < 2; ++half)
-        mma_split(sums[half][0], sums[half][1], sums[half][2], a, stage.group.c[k][half][lane]);
-    }
-
-    float2 x[4];
-    float entering[4];
-#pragma unroll
-    for (uint32_t i = 0; i < 4; ++i) {
-      const uint32_t step = i / 2 * 8 + pair + i % 2;
-      x[i] = *reinterpret_cast<const float2*>(reinterpret_cast<const float*>(&stage + 1) + step * pitch + channel);
-      entering[i] = stage.head.entering[step];
-    }
-    const Split entered[4] = {
-        split(x[0].x * entering[0], x[1].x * entering[1]), split(x[0].y * entering[0], x[1].y * entering[1]),
-        split(x[2].x * entering[2], x[3].x * entering[3]), split(x[2].y * entering[2], x[3].y * entering[3])};
-    const float kept = stage.head.decayed[kSteps - 1];
-#pragma unroll
-    for (uint32_t tile = 0; tile < kState / 8; ++tile) {
-#pragma unroll
-      for (float& value : state[tile]) value *= kept;
-      mma_split(state[tile], state[tile], state[tile], entered, stage.group.b[tile][lane]);
-    }
-
-    // What the chunk's own steps give.
-    const Split own[4] = {split(x[0].x, x[1].x), split(x[0].y, x[1].y), split(x[2].x, x[3].x), split(x[2].y, x[3].y)};
-#pragma unroll
-    for (uint32_t half = 0; half < 2; ++half) {
-      float y[4];
-#pragma unroll
-      for (uint32_t i = 0; i < 4; ++i) {
-        y[i] = (sums[half][0][i] + (sums[half][1][i] + sums[half][2][i])) * stage.head.decayed[8 * half + pair + i % 2];
-      }
-      mma_split(y, y, y, own, stage.head.mixing[half][lane]);
-#pragma unroll
-      for (uint32_t i = 0; i < 2; ++i) {
-        const uint32_t step = chunk * kSteps + 8 * half + pair + i;
-        if (step < run.replay_rows || step >= steps) continue;
-        float* output = scan.output.row(run.first_row + step - run.replay_rows) + head * scan.head_dim + channel;
-        *reinterpret_cast<float2*>(output) =
-            make_float2(fmaf(skip, x[2 * half + i].x, y[i]), fmaf(skip, x[2 * half + i].y, y[2 + i]));
-      }
-    }
-    if (min((chunk + 1) * kSteps, steps) == stored_steps) {
+    float other[4];
+    scan_chunk(memory.stages[chunk % kStages], half, channel, skip, state, own, other);
+    memory.handed[chunk % 2][threadIdx.x ^ kScanThreads / 2] = {other[0], other[1], other[2], other[3]};
+    if (is_real && min((chunk + 1) * kSteps, steps) == stored_steps) {
       for_each_stored([](float first, float second, float2* at) { __stcs(at, make_float2(first, second)); });
     }
   }
@@ -276,8 +325,8 @@ void run(const Queue& queue, const Pass& pass, const MambaChunkScan& op) {
   const MambaScan& scan = op.scan;
   const uint32_t chunks = MambaChunkScan::most_chunks(pass.rows + (kSteps - 1) * pass.runs, pass.runs);
   launch<mamba_prepare_chunks, kPrepareThreads>(queue, dim3(chunks, scan.groups), op, pass.batch);
-  launch_up_to<mamba_scan_chunks, kMostThreads, kStages * stage_bytes(kMaxMambaHeadDim)>(
-      queue, dim3(scan.heads, pass.runs), 2 * scan.head_dim, kStages * stage_bytes(scan.head_dim), op, pass.batch);
+  launch<mamba_scan_chunks, kScanThreads, sizeof(ScanMemory)>(
+      queue, dim3(scan.heads, pass.runs, divide_up(scan.head_dim, kScanChannels)), op, pass.batch);
 }
 
 }  // namespace tf::sdk::cuda

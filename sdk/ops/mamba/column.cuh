@@ -5,7 +5,34 @@
 
 namespace tf::sdk::cuda {
 
-// One thread's column of one run: a channel, or past those a head's step size. It may be made before the inputs exist.
+// One column's weights. It is a channel, or past those a head's step size.
+class ConvFilter {
+ public:
+  __device__ ConvFilter(const MambaConv& op, uint32_t column)
+      : is_channel_(column < op.channels),
+        taps_(is_channel_ ? load4(op.taps + column * kConvTaps) : make_float4(0, 0, 0, 1)),
+        bias_(op.bias[column]),
+        decay_rate_(is_channel_ ? 0 : op.decay_rate[column - op.channels]) {}
+
+  // `raw` is the last kConvTaps inputs, oldest first.
+  __device__ void write(const float* raw, float* output) const {
+    const float sum = fmaf(taps_.w, raw[3], fmaf(taps_.z, raw[2], fmaf(taps_.y, raw[1], fmaf(taps_.x, raw[0], bias_))));
+    if (is_channel_) {
+      *output = silu(sum);
+    } else {
+      const float size = sum > 20 ? sum : log1pf(expf(sum));
+      *reinterpret_cast<float4*>(output) = make_float4(size, expf(decay_rate_ * size), 0, 0);
+    }
+  }
+
+ private:
+  const bool is_channel_;
+  const float4 taps_;
+  const float bias_;
+  const float decay_rate_;
+};
+
+// One thread's column of one run. It may be made before the inputs exist.
 class ConvColumn {
  public:
   static constexpr int kStrip = 8;  // steps that are loaded at once
@@ -14,10 +41,7 @@ class ConvColumn {
       : position_(run.position),
         start_(position_ - run.replay_rows),
         end_(position_ + run.rows),
-        is_channel_(column < op.channels),
-        taps_(is_channel_ ? load4(op.taps + column * kConvTaps) : make_float4(0, 0, 0, 1)),
-        bias_(op.bias[column]),
-        decay_rate_(is_channel_ ? 0 : op.decay_rate[column - op.channels]),
+        filter_(op, column),
         ring_(op.ring.at(run.lane, 0) + column),
         projected_(op.projected.row(run.first_row) + op.first_column + column),
         ring_length_(op.ring.length),
@@ -43,15 +67,8 @@ class ConvColumn {
 #pragma unroll
     for (int i = 0; i < kStrip; ++i) {
       if (first + i >= end_) break;
-      const float sum =
-          fmaf(taps_.w, raw[i + 3], fmaf(taps_.z, raw[i + 2], fmaf(taps_.y, raw[i + 1], fmaf(taps_.x, raw[i], bias_))));
       if (saves && first + i >= position_) saved(first + i) = raw[kHistory + i];
-      if (is_channel_) {
-        output[i * stride] = silu(sum);
-      } else {
-        const float size = sum > 20 ? sum : log1pf(expf(sum));
-        *reinterpret_cast<float4*>(output + i * stride) = make_float4(size, expf(decay_rate_ * size), 0, 0);
-      }
+      filter_.write(raw + i, output + i * stride);
     }
   }
 
@@ -63,20 +80,17 @@ class ConvColumn {
  private:
   static constexpr int kHistory = kConvTaps - 1;
 
-  // The history, the replayed rows and a window fit in the ring, so they wrap once at most and need no modulo.
+  // The history, the replayed rows and a window are at most twice the ring, so they need no modulo.
   __device__ float& saved(int at) const {
     const uint32_t row = at - ring_origin_;
-    return ring_[min(row, row - ring_length_) * ring_stride_];
+    return ring_[min(min(row, row - ring_length_), row - 2 * ring_length_) * ring_stride_];
   }
   __device__ const float& fresh(int at) const { return projected_[size_t(at - position_) * projected_stride_]; }
 
   const int position_;
   const int start_;
   const int end_;
-  const bool is_channel_;
-  const float4 taps_;
-  const float bias_;
-  const float decay_rate_;
+  const ConvFilter filter_;
   float* const ring_;
   const float* const projected_;
   const uint32_t ring_length_;

@@ -39,7 +39,10 @@ __global__ void __launch_bounds__(kThreads) mamba_conv_steps(MambaConv op, Pass 
     const auto [run, index] = tiles.find(pass, blockIdx.y);
     if (index < tiles.count(run)) convolve(op, kRole, run, index, tiles.count(run));
   } else if (blockIdx.z < pass.batch->run_count) {
-    convolve(op, kRole, pass.batch->runs[blockIdx.z], blockIdx.y, gridDim.y);
+    // Where new rows overwrite replayed ones, one thread takes them all in order.
+    const BatchRun& run = pass.batch->runs[blockIdx.z];
+    const uint32_t sharers = kConvTaps - 1 + run.replay_rows + run.rows > op.ring.length ? 1 : gridDim.y;
+    if (blockIdx.y < sharers) convolve(op, kRole, run, blockIdx.y, sharers);
   }
 }
 

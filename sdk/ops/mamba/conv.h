@@ -23,7 +23,7 @@ struct MambaConv {
   const float* bias = nullptr;        // [channels + heads]: the conv's, then the step sizes'
   const float* decay_rate = nullptr;  // [heads]: -exp(A_log)
   // Of width channels + heads, with a stride that is a multiple of 32. It is long enough for tap_count - 1 rows of
-  // history, the rows to replay and a new window, none of which may overwrite another.
+  // history and either a window, or the rows to replay and one more.
   Ring<float> ring{};
   Rows steps{};  // [steps, channels + 4 * heads]: x, B, C, then (step size, decay, 0, 0) a head
 

@@ -94,9 +94,9 @@ class ChunkScan {
   uint32_t b_column(uint32_t head) const { return inner_ + head / (heads_ / groups_) * kState; }
   uint32_t c_column(uint32_t head) const { return b_column(head) + groups_ * kState; }
 
-  // The read-out's three sums and theirs, its decay, the chunk's own three products, and the skip term.
+  // Half a read-out's three sums and theirs, its decay, the chunk's own three products, the skip term, the other half.
   static Precision precision() {
-    return {Type::kF32, tensor_core_depth(kState) + 3 + tensor_core_depth(3 * kPrefillChunk) + 1};
+    return {Type::kF32, tensor_core_depth(kState / 2.0) + 3 + tensor_core_depth(3 * kPrefillChunk) + 2};
   }
 
   // Nothing decays, the first step makes every state 37, and each C cancels.

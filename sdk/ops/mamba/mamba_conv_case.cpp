@@ -128,7 +128,8 @@ class Conv {
   // As short as the op allows.
   uint32_t ring_length() const {
     uint32_t length = 0;
-    for (const Window& window : windows_) length = std::max(length, window.replay_rows + (prompt_ ? 1 : window.rows));
+    for (const Window& window : windows_)
+      length = std::max({length, window.replay_rows + 1, prompt_ ? 0 : window.rows});
     return history_ + length;
   }
 
