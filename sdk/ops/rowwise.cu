@@ -12,31 +12,32 @@ __global__ void __launch_bounds__(kThreads) map_rows(Rowwise op) {
   const uint32_t row = blockIdx.x;
   const uint32_t width = op.width();
   const auto biased = op.biased_row(row);
+  float values[kAtOnce] = {};
+  uint32_t first = threadIdx.x;
+  // A step takes all of a thread's columns, so that each option is tested once, and its loads are in flight together.
+  const auto each = [&](const auto& step) {
+#pragma unroll
+    for (uint32_t i = 0; i < kAtOnce; ++i) {
+      if (first + i * kThreads < width) step(values[i], first + i * kThreads);
+    }
+  };
+  const auto load = [&] { each([&](float& value, uint32_t column) { value = biased(column); }); };
+  if (op.gain != nullptr) each([&](float, uint32_t column) { prefetch_l2(op.gain + column); });
   wait_for_inputs();
 
   float inverse_rms = 1;
   if (op.gain != nullptr) {
     float squares = 0;
-#pragma unroll 4
-    for (uint32_t column = threadIdx.x; column < width; column += kThreads) {
-      squares = fmaf(biased(column), biased(column), squares);
+    for (; first < width; first += kAtOnce * kThreads) {
+      load();
+      each([&](float value, uint32_t) { squares = fmaf(value, value, squares); });
     }
     inverse_rms = rsqrtf(block_reduce(squares, Add{}) / static_cast<float>(width) + op.epsilon);
   }
-  const auto normed = [&](uint32_t column) {
-    return op.gain != nullptr ? biased(column) * inverse_rms * op.gain[column] : biased(column);
-  };
 
-  for (uint32_t first = threadIdx.x; first < width; first += kAtOnce * kThreads) {
-    float values[kAtOnce];
-    // A step takes all of a thread's columns, so that each option is tested once.
-    const auto each = [&](const auto& step) {
-#pragma unroll
-      for (uint32_t i = 0; i < kAtOnce; ++i) {
-        if (first + i * kThreads < width) step(values[i], first + i * kThreads);
-      }
-    };
-    each([&](float& value, uint32_t column) { value = normed(column); });
+  for (first = threadIdx.x; first < width; first += kAtOnce * kThreads) {
+    if (op.gain == nullptr || width > kAtOnce * kThreads) load();
+    if (op.gain != nullptr) each([&](float& value, uint32_t column) { value = value * inverse_rms * op.gain[column]; });
     if (op.activation != Activation::kNone)
       each([&](float& value, uint32_t) { value = activate(op.activation, value); });
     if (op.factor) each([&](float& value, uint32_t column) { value *= op.factor.row(row)[column]; });

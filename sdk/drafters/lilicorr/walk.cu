@@ -10,7 +10,7 @@ constexpr uint32_t kThreads = kMaxCandidates * 32;
 __global__ void __launch_bounds__(kThreads) walk_slots(Walk op, const Batch* batch) {
   __shared__ float merits[kMaxDraftDepth][kMaxCandidates];
   if (blockIdx.x >= batch->run_count) return;
-  const BatchRun& run = batch->runs[blockIdx.x];
+  const BatchRun run = batch->runs[blockIdx.x];
   const uint32_t rank = threadIdx.x / 32;
   wait_for_inputs();
 
@@ -23,11 +23,19 @@ __global__ void __launch_bounds__(kThreads) walk_slots(Walk op, const Batch* bat
       float dot = 0;
       float from_squares = 0;
       float to_squares = 0;
-#pragma unroll 16
-      for (uint32_t column = threadIdx.x % 32; column < op.in.width; column += 32) {
-        dot = fmaf(from[column], to[column], dot);
-        from_squares = fmaf(from[column], from[column], from_squares);
-        to_squares = fmaf(to[column], to[column], to_squares);
+      constexpr uint32_t kAtOnce = 32;  // loads in flight, of each
+      for (uint32_t column = threadIdx.x % 32; column < op.in.width; column += 32 * kAtOnce) {
+        float2 pairs[kAtOnce];
+#pragma unroll
+        for (uint32_t i = 0; i < kAtOnce; ++i) {
+          pairs[i] = column + 32 * i < op.in.width ? make_float2(from[column + 32 * i], to[column + 32 * i]) : float2{};
+        }
+#pragma unroll
+        for (const float2 pair : pairs) {
+          dot = fmaf(pair.x, pair.y, dot);
+          from_squares = fmaf(pair.x, pair.x, from_squares);
+          to_squares = fmaf(pair.y, pair.y, to_squares);
+        }
       }
       const auto length = [&](float squares) { return fmaxf(sqrtf(warp_reduce(squares, Add{})), op.least_length); };
       const float score = op.scale * warp_reduce(dot, Add{}) / (length(from_squares) * length(to_squares));

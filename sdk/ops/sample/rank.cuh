@@ -22,4 +22,14 @@ __device__ inline Rank warp_best(Rank rank) {
   return Rank{best} << 32 | __reduce_max_sync(kWholeWarp, high == best ? static_cast<uint32_t>(rank) : 0U);
 }
 
+// By a block of 32 warps.
+__device__ inline Rank block_best(Rank rank) {
+  __shared__ Rank of_warp[32];
+  rank = warp_best(rank);
+  __syncthreads();
+  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = rank;
+  __syncthreads();
+  return warp_best(of_warp[threadIdx.x % 32]);
+}
+
 }  // namespace tf::sdk::cuda

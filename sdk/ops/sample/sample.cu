@@ -14,15 +14,6 @@ constexpr uint32_t kWarpIds = 128;
 constexpr int kDigitBits = 11;
 static_assert((32 + kIdBits) % kDigitBits == 0 && 1U << kDigitBits == 2 * kThreads);
 
-__device__ inline Rank block_best(Rank rank) {
-  __shared__ Rank of_warp[kThreads / 32];
-  rank = warp_best(rank);
-  __syncthreads();
-  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = rank;
-  __syncthreads();
-  return warp_best(of_warp[threadIdx.x % 32]);
-}
-
 // Above gumbel(key), as -ln u is at least 1 - u, by more than a score's roundings. It is tight where winners are.
 __device__ inline float gumbel_bound(uint64_t key) {
   return 0.01F - __logf(static_cast<float>(static_cast<uint32_t>(~key >> 40)) * 0x1p-24F);
