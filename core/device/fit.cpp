@@ -17,6 +17,8 @@ constexpr uint32_t kManyLanes = 128;
 // Lanes beyond the usual are seldom all long, so by default each adds no more than this to the pool.
 constexpr uint64_t kTokensPerFurtherLane = 32768;
 constexpr uint32_t kLeastUsefulContext = 256;
+// Few requests are longer, so past this a second request that has to wait is the greater loss.
+constexpr uint32_t kLongContext = 131072;
 
 // The largest value in [lowest, highest] that `fits`, which `lowest` does.
 template <typename Predicate>
@@ -129,16 +131,25 @@ MemoryFit fit_memory(const tf_generate_plan& needs, const CapacityOptions& wish,
   MemoryFit widened = least;
   if (bytes(least.lanes, wanted_context) > budget_bytes) grow_passes(widened, needs, (budget_bytes - total(least)) / 8);
   const uint64_t for_passes = total(widened) - total(least);
-  const uint32_t context = largest(least.context, wanted_context, [&](uint32_t tokens) {
-    return bytes(least.lanes, tokens) + for_passes <= budget_bytes;
-  });
+  const auto longest_with = [&](uint32_t lanes) {
+    return largest(least.context, wanted_context,
+                   [&](uint32_t tokens) { return bytes(lanes, tokens) + for_passes <= budget_bytes; });
+  };
+  // And of what it has past kLongContext, up to half to the usual lanes.
+  uint32_t cut_lanes = least.lanes;
+  if (const uint32_t longest = longest_with(least.lanes); longest < wanted_context && longest > kLongContext) {
+    cut_lanes = largest(least.lanes, usual_lanes, [&](uint32_t lanes) {
+      return longest_with(lanes) >= kLongContext + (longest - kLongContext) / 2;
+    });
+  }
+  const uint32_t context = longest_with(cut_lanes);
   // What nobody asked for leaves room for others. Further lanes take up to three quarters of what is left, or half if
   // they are many; larger passes up to a quarter of the rest; and the pool beyond one context up to half of that rest.
   const uint64_t left = budget_bytes - bytes(least.lanes, context);
   const auto lanes_fit = [&](uint32_t count) {
     return bytes(count, context) <= budget_bytes - left / (count > kManyLanes ? 2 : 4);
   };
-  const uint32_t lanes = context < wanted_context ? least.lanes : largest(least.lanes, most_lanes, lanes_fit);
+  const uint32_t lanes = context < wanted_context ? cut_lanes : largest(least.lanes, most_lanes, lanes_fit);
 
   MemoryFit fit = tightest(needs, lanes, context);
   grow_passes(fit, needs, std::max(for_passes, (budget_bytes - total(fit)) / 4));
