@@ -1,7 +1,7 @@
 include(cmake/Plugin.cmake)
 
 # Every source in these folders. Those that need the CUDA toolkit are *.cu, cuda*.cpp and all of a folder named cuda.
-set(layers base records cpu cuda formats checkpoint program contract ops lowering blocks model drafters targets engine
+set(layers base records cpu cuda formats checkpoint program contract ops lowering blocks model drafters fused targets engine
   families)
 list(TRANSFORM layers APPEND /*.cpp OUTPUT_VARIABLE cpp_files)
 list(TRANSFORM layers APPEND /*.cu OUTPUT_VARIABLE cu_files)

@@ -1,6 +1,7 @@
 // Nemotron 3.5 Bolt: a Nemotron-H whose MoE layers each have an expert count and a width of their own.
 #include <array>
 
+#include "plugins/nemotron_bolt/round.h"
 #include "sdk/contract/case.h"
 #include "sdk/engine/language_plugin.h"
 #include "sdk/families/nemotron_h.h"
@@ -15,7 +16,12 @@ std::optional<std::string> decline(const Config& config) {
 }
 
 tf::sdk::Model describe(const Config& config, tf::sdk::Binder& weights) {
-  return nemotron_h::describe(config, nemotron_h::configured_layers(nemotron_h::text_config(config)), weights);
+  tf::sdk::Model model =
+      nemotron_h::describe(config, nemotron_h::configured_layers(nemotron_h::text_config(config)), weights);
+#ifdef TF_WITH_CUDA
+  model.tune = [](tf::sdk::Builder& build) { fuse_lone_rounds(build, tf::nemotron_bolt::round_tuning()); };
+#endif
+  return model;
 }
 
 // The number of experts tells Bolt from other models that were pruned from the same parent.
@@ -47,4 +53,4 @@ const tf::sdk::contract::RequireCoverage kEveryKernelHasACase;
 
 }  // namespace
 
-const tf_plugin* tf_plugin_entry(const tf_host* /*host*/) { return tf::sdk::language_plugin(kBolt); }
+const tf_plugin* tf_plugin_entry(const tf_host* host) { return tf::sdk::language_plugin(kBolt, host); }

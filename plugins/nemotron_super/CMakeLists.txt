@@ -2,4 +2,4 @@ cmake_minimum_required(VERSION 3.25)
 project(nemotron_super LANGUAGES C CXX)
 find_package(tf-host REQUIRED)
 
-tf_add_plugin(nemotron_super SOURCES mtp.cpp plugin.cpp)
+tf_add_plugin(nemotron_super SOURCES mtp.cpp plugin.cpp CUDA_SOURCES round.cu)

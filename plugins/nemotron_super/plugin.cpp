@@ -2,6 +2,7 @@
 #include <array>
 
 #include "plugins/nemotron_super/mtp.h"
+#include "plugins/nemotron_super/round.h"
 #include "sdk/contract/case.h"
 #include "sdk/engine/language_plugin.h"
 #include "sdk/families/nemotron_h.h"
@@ -14,7 +15,12 @@ namespace nemotron_h = tf::sdk::nemotron_h;
 std::optional<std::string> decline(const Config& config) { return nemotron_h::decline_unless(config, "nemotron_h"); }
 
 tf::sdk::Model describe(const Config& config, tf::sdk::Binder& weights) {
-  return nemotron_h::describe(config, nemotron_h::listed_layers(nemotron_h::text_config(config)), weights);
+  tf::sdk::Model model =
+      nemotron_h::describe(config, nemotron_h::listed_layers(nemotron_h::text_config(config)), weights);
+#ifdef TF_WITH_CUDA
+  model.tune = [](tf::sdk::Builder& build) { fuse_lone_rounds(build, tf::nemotron_super::round_tuning()); };
+#endif
+  return model;
 }
 
 // Nemotron 3 Super has the same sizes as Super VL, but other weights and no wrapper.
@@ -42,4 +48,4 @@ const tf::sdk::contract::RequireCoverage kEveryKernelHasACase;
 
 }  // namespace
 
-const tf_plugin* tf_plugin_entry(const tf_host* /*host*/) { return tf::sdk::language_plugin(kSuper); }
+const tf_plugin* tf_plugin_entry(const tf_host* host) { return tf::sdk::language_plugin(kSuper, host); }

@@ -27,7 +27,7 @@ LAYERS = {
     "host": "generation http < page served_models verify < api < gate < bench check cli",
     "host/generation": "request tools < reply < guides prompt < .",
     "sdk": ". < base < records < cpu cuda < formats < checkpoint < program < contract < ops < lowering < blocks targets"
-    " < model < drafters < engine < families < bench examples template",
+    " < model < drafters fused < engine < families < bench examples template",
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

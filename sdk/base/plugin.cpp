@@ -1,5 +1,6 @@
 #include "sdk/base/plugin.h"
 
+#include <cstdio>
 #include <string_view>
 #include <vector>
 
@@ -9,6 +10,7 @@
 namespace tf::sdk {
 namespace {
 
+const tf_host* the_host = nullptr;
 // The ABI's functions take no context, and a library holds one plugin. Only plugin_table() writes this.
 struct Plugin {
   tf_plugin table{};
@@ -38,6 +40,13 @@ const tf_plugin* plugin_table(const char* description, std::initializer_list<Cap
   plugin.ids.push_back(nullptr);
   plugin.table = {TF_PLUGIN_SIZE, TF_ABI_VERSION, description, plugin.ids.data(), capability, serves, nullptr};
   return &plugin.table;
+}
+
+void log_to(const tf_host* host) { the_host = host; }
+
+void log_warning(const std::string& message) {
+  if (the_host != nullptr) return the_host->log(the_host, TF_LOG_WARNING, message.c_str());
+  std::fprintf(stderr, "%s\n", message.c_str());
 }
 
 const tf_checkpoint& checked(const tf_checkpoint* checkpoint, const char* name) {

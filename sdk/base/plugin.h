@@ -23,6 +23,10 @@ struct Capability {
 const tf_plugin* plugin_table(const char* description, std::initializer_list<Capability> capabilities,
                               void (*require_own)(const tf_checkpoint& checkpoint));
 
+// Until a host is given, warnings go to stderr.
+void log_to(const tf_host* host);
+void log_warning(const std::string& message);
+
 // These refuse a struct that is null, or shorter than it was in the first release of the ABI.
 const tf_checkpoint& checked(const tf_checkpoint* checkpoint, const char* name = "checkpoint");
 const tf_target& checked(const tf_target* target);

@@ -1,4 +1,5 @@
-// tf-block-bench [--context N] [bandwidth] [mamba] [attention] [moe] [pair] [head] [super-mamba] [super-moe]
+// tf-block-bench [--context N] [--shapes 1x1,...] [bandwidth] [mamba] [attention] [moe] [pair] [head] [super-mamba]
+// [super-moe] [super-pair]
 //
 // Times single blocks at full width, whole and launch by launch, for several shapes of round and piece.
 #include <algorithm>
@@ -13,7 +14,7 @@
 #include "sdk/bench/bandwidth.h"
 #include "sdk/bench/random_blocks.h"
 #include "sdk/cuda/hopper.h"
-#include "sdk/engine/run.h"
+#include "sdk/engine/deferred_stores.h"
 #include "sdk/ops/route/route.h"
 #include "sdk/targets/cuda/record.h"
 
@@ -29,10 +30,11 @@ struct Shape {
   uint32_t rows;
 };
 
-constexpr std::array<Shape, 11> kShapes = {{{"1x1", Role::kDecode, 1, 1},
+constexpr std::array<Shape, 12> kShapes = {{{"1x1", Role::kDecode, 1, 1},
                                             {"1x8", Role::kDecode, 1, 8},
                                             {"16x1", Role::kDecode, 16, 1},
                                             {"16x8", Role::kDecode, 16, 8},
+                                            {"64x1", Role::kDecode, 64, 1},
                                             {"128x1", Role::kDecode, 128, 1},
                                             {"256x1", Role::kDecode, 256, 1},
                                             {"piece 32", Role::kPrefill, 1, 32},
@@ -43,7 +45,7 @@ constexpr std::array<Shape, 11> kShapes = {{{"1x1", Role::kDecode, 1, 1},
 
 class Bench {
  public:
-  explicit Bench(uint32_t context) : context_(context) {
+  Bench(uint32_t context, const std::string& shapes) : context_(context), shapes_("," + shapes + ",") {
     cudaDeviceProp card{};
     check(cudaGetDeviceProperties(&card, 0), "looking for a GPU");
     std::printf("%s, sm_%d%d\n", card.name, card.major, card.minor);
@@ -73,11 +75,13 @@ class Bench {
 
     for (const Shape& shape : kShapes) {
       if (kind == "head" && shape.role == Role::kPrefill) continue;
+      if (shapes_ != ",," && shapes_.find("," + std::string(shape.name) + ",") == std::string::npos) continue;
       lines[0] += cell(shape.name);
       const std::vector<double> column = measure(blocks, shape);
       for (size_t i = 0; i < column.size(); ++i) lines[i + 1] += cell(tenths(column[i]));
     }
     for (const std::string& line : lines) std::printf("%s\n", line.c_str());
+    if (kind.ends_with("pair")) fused_round(blocks);
   }
 
  private:
@@ -112,7 +116,9 @@ class Bench {
     window.sampling = &sampling;
     std::vector<Run> runs;
     for (uint32_t lane = 0; lane < shape.lanes; ++lane) {
-      const uint32_t replay_rows = shape.role == Role::kDecode ? shape.rows / 2 : 0;
+      uint32_t replay_rows = shape.role == Role::kDecode ? shape.rows / 2 : 0;
+      // Lanes are at every stage of putting their stores off.
+      if (shape.rows == 1) replay_rows = lane % (DeferredStores::kMostRows + 1);
       runs.push_back({lane,
                       context_,
                       replay_rows,
@@ -123,9 +129,19 @@ class Bench {
     }
     Batch batch{};
     const size_t bytes = fill_batch(runs, batch);
+    DeferredStores(true).choose(batch);
     check(cudaMemcpyAsync(blocks.program().batch, &batch, bytes, cudaMemcpyHostToDevice, main_.stream),
           "sending a batch");
     return {shape.role, batch.rows, batch.run_count, blocks.program().batch};
+  }
+
+  void fused_round(const RandomBlocks& blocks) {
+    Steps steps = blocks.program().embedding;
+    std::ranges::copy_if(blocks.program().own_rounds.at(1), std::back_inserter(steps), &Step::as<fused::LoneRow>);
+    const cuda::Graph graph = cuda::record(steps, send(blocks, kShapes[0]), main_, side_);
+    const double all = median_microseconds([&] { graph.launch(main_.stream); });
+    std::printf("%s%s\n", label("fused round, 1x1").c_str(),
+                cell(tenths(all / static_cast<double>(blocks.copies().size()))).c_str());
   }
 
   // The whole block, each of its launches alone, and for a round of experts how many were distinct.
@@ -172,21 +188,28 @@ class Bench {
   }
 
   uint32_t context_;
+  std::string shapes_;  // between commas; none for all
   cuda::Queue main_;
   cuda::Queue side_;
   std::array<cudaEvent_t, 2> events_{};
 };
 
+std::string take_option(std::vector<std::string>& words, const std::string& name, const std::string& usual) {
+  const auto flag = std::ranges::find(words, name);
+  if (flag == words.end()) return usual;
+  if (flag + 1 == words.end()) throw Error(TF_BAD_ARGUMENT, name + " takes a value");
+  std::string value = flag[1];
+  words.erase(flag, flag + 2);
+  return value;
+}
+
 void run(std::vector<std::string> words) {
-  uint32_t context = 1024;
-  if (const auto flag = std::ranges::find(words, "--context"); flag != words.end()) {
-    context = flag + 1 == words.end() ? 0 : std::strtoul(flag[1].c_str(), nullptr, 10);
-    if (context < kMaxWindowRows || context > 1U << 20)
-      throw Error(TF_BAD_ARGUMENT, "--context takes 32 to 1048576 tokens");
-    words.erase(flag, flag + 2);
-  }
+  const uint32_t context = std::strtoul(take_option(words, "--context", "1024").c_str(), nullptr, 10);
+  if (context < kMaxWindowRows || context > 1U << 20)
+    throw Error(TF_BAD_ARGUMENT, "--context takes 32 to 1048576 tokens");
+  const std::string shapes = take_option(words, "--shapes", "");
   if (words.empty()) words = {"bandwidth", "mamba", "attention", "moe", "head"};
-  Bench bench(context);
+  Bench bench(context, shapes);
   for (const std::string& word : words) {
     if (word == "bandwidth") {
       bench.bandwidth();

@@ -166,14 +166,17 @@ std::vector<Block> blocks_of(const std::string& kind) {
   if (kind == "moe") {
     return {20, moe_block()};
   }
-  if (kind == "pair") {
+  if (kind.ends_with("pair")) {
     std::vector<Block> blocks;
-    for (int i = 0; i < 8; ++i) blocks.insert(blocks.end(), {mamba_block(), moe_block()});
+    for (int i = 0; i < 6; ++i) {
+      blocks.push_back(mamba_block(kind == "pair" ? Format::kNVFP4 : Format::kFP8));
+      blocks.push_back(kind == "pair" ? moe_block() : super_moe_block());
+    }
     return blocks;
   }
   if (kind == "head") return {};
-  throw Error(TF_BAD_ARGUMENT,
-              "unknown block kind \"" + kind + "\": use mamba, attention, moe, pair, head, super-mamba or super-moe");
+  throw Error(TF_BAD_ARGUMENT, "unknown block kind \"" + kind +
+                                   "\": use mamba, attention, moe, pair, head, super-mamba, super-moe or super-pair");
 }
 
 // The kernels' steps, cut after every `blocks` blocks.
@@ -211,6 +214,8 @@ RandomBlocks::RandomBlocks(const std::string& kind, uint32_t pages_per_lane, con
   static constexpr float kEmbeddingScale = 100;  // tokens outweigh what the blocks add, so that routing spreads
   model_.embeddings.tensor_scale = reinterpret_cast<const std::byte*>(&kEmbeddingScale);
 
+  model_.tune = [](Builder& build) { fused::fuse_lone_rounds(build, fused_tuning()); };
+
   const auto lower = [&](const Memory& memory) {
     Builder build(Where::kCuda, {.prefill_rows = kMaxPrefillRows}, model_.max_context, memory, {});
     model_.lower(build, true);
@@ -226,7 +231,7 @@ RandomBlocks::RandomBlocks(const std::string& kind, uint32_t pages_per_lane, con
                          .lanes = kMaxLanes,
                          .pages = kMaxLanes * pages_per_lane});
   program_ = std::move(build.program);
-  copies_ = cut(kind == "head" ? program_.head : program_.blocks, kind == "pair" ? 2 : 1);
+  copies_ = cut(kind == "head" ? program_.head : program_.blocks, kind.ends_with("pair") ? 2 : 1);
 
   check(cudaMemset(memory_[1].get(), 0, measured.lasting.peak()), "clearing the workspace");
   check(cudaMemset(memory_[2].get(), 0, measured.scratch.peak()), "clearing the workspace");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sdk/cuda/launch.h"
+#include "sdk/fused/lone_rounds.h"
 #include "sdk/model/model.h"
 
 namespace tf::sdk::bench {
@@ -15,6 +16,9 @@ using DeviceMemory = std::unique_ptr<std::byte, decltype(&cudaFree)>;
 
 // Filled with seeded bf16 noise of about unit size.
 DeviceMemory noise(size_t bytes);
+
+// For the formats of both models.
+fused::Tuning fused_tuning();
 
 // Copies of one kind of block, enough that their weights do not stay in L2, lowered and ready to run.
 class RandomBlocks {

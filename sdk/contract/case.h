@@ -77,6 +77,7 @@ struct Case {
   std::optional<Gate> planted{};  // a control, which runs at this gate alone and must fail there
   // The kName of each op that the body runs through launch_op(). A Replacement for one of them gets a copy of the case.
   std::vector<std::string> ops{};
+  uint32_t least_capability = 0;  // as 90 for sm_90: on older cards its kernels are never launched, and it is not run
   // Set by Cases::add.
   Where where = Where::kCpu;
   bool tests_replacement = false;

@@ -64,6 +64,9 @@ class Runner {
         report("", name, {TF_VERDICT_NOT_RUN, "another target's"});
       } else if (!hopper && std::ranges::any_of(entry.kernels, records::is_hopper_only)) {
         report("", name, {TF_VERDICT_NOT_RUN, "Hopper-only kernels are off"});
+      } else if (rig_.device().target->compute_capability < entry.least_capability) {
+        report("", name, {TF_VERDICT_NOT_RUN, "the card is too old for its kernels"});
+        coverage_.confirm(entry, image_names());
       } else if (lost_) {
         report("", name, {TF_VERDICT_NOT_RUN, "the device was lost"});
       } else {

@@ -1,6 +1,5 @@
 #include "sdk/engine/decoder.h"
 
-#include <set>
 #include <vector>
 
 namespace tf::sdk {
@@ -9,31 +8,13 @@ Decoder::Decoder(LoadedModel& model, const Target& target, const Limits& limits,
     : model_(model),
       program_(model.program()),
       backend_(model.backend()),
-      round_(program_.round()),
       deferred_(target.defers_stores),
+      graphs_(model, limits, lanes),
       batch_(backend_.host_array<Batch>(1)),
       sampled_(backend_.host_array<int32_t>(kMaxRoundRows)),
       logprobs_(backend_.host_array<tf_row_logprobs>(kMaxRoundRows)) {
-  std::ranges::copy_if(round_, std::back_inserter(replaying_), &Step::replays);
-  record_graphs(limits, lanes);
+  std::ranges::copy_if(program_.round(), std::back_inserter(replaying_), &Step::replays);
   backend_.wait("loading");
-}
-
-// A round runs the graph of the next row count up.
-void Decoder::record_graphs(const Limits& limits, uint32_t lanes) {
-  const uint32_t most = std::min(limits.round_rows, lanes * limits.window_rows);
-  std::set<uint32_t> counts = {1, 2, 4, 8, 16, 24, 32, 48, 64, 96, 128, 160, 192, most};
-  for (const auto& [rows, steps] : program_.own_rounds) counts.insert(rows);
-  for (const uint32_t rows : counts) {
-    if (rows == 0 || rows > most) continue;
-    auto graph = backend_.record(round_steps(rows), {Role::kDecode, rows, std::min(rows, lanes), program_.batch});
-    if (graph) graphs_.emplace(rows, std::move(graph));
-  }
-}
-
-const Steps& Decoder::round_steps(uint32_t rows) const {
-  const auto own = program_.own_rounds.lower_bound(rows);
-  return own != program_.own_rounds.end() && !model_.trace ? own->second : round_;
 }
 
 void Decoder::submit(std::span<const Run> windows) {
@@ -44,12 +25,7 @@ void Decoder::submit(std::span<const Run> windows) {
   for (const Run& run : runs) model_.send_pages(run.lane, run.pages, run.position);
   const size_t bytes = fill_batch(runs, *batch_);
   deferred_.choose(*batch_);
-  backend_.copy({program_.batch, batch_, bytes});
-  if (graphs_.empty() || model_.trace) {
-    model_.run(round_steps(batch_->rows), pass());
-  } else {
-    graphs_.lower_bound(batch_->rows)->second();
-  }
+  graphs_.run(*batch_, bytes);
 
   ++rounds_by_rows_[batch_->rows];
   for (const BatchRun& run : std::span(batch_->runs, batch_->run_count)) {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "sdk/engine/deferred_stores.h"
-#include "sdk/engine/loaded_model.h"
+#include "sdk/engine/round_graphs.h"
 
 namespace tf::sdk {
 
@@ -28,8 +28,6 @@ class Decoder {
   Counters counters() const;
 
  private:
-  void record_graphs(const Limits& limits, uint32_t lanes);
-  const Steps& round_steps(uint32_t rows) const;
   void replay(std::span<const Run> runs);
   void steer(bool keep_logits) const;
   Pass pass() const { return {Role::kDecode, batch_->rows, batch_->run_count, program_.batch}; }
@@ -37,10 +35,9 @@ class Decoder {
   LoadedModel& model_;
   const Program& program_;
   Backend& backend_;
-  const Steps round_;
   Steps replaying_;
   DeferredStores deferred_;
-  Graphs graphs_;
+  RoundGraphs graphs_;
   // In the backend's host memory.
   Batch* batch_;
   int32_t* sampled_;           // [kMaxRoundRows]

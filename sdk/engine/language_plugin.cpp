@@ -232,8 +232,9 @@ constexpr tf_inspect kInspect{TF_INSPECT_SIZE, counters, trace};
 
 }  // namespace
 
-const tf_plugin* language_plugin(const LanguageFamily& family) {
+const tf_plugin* language_plugin(const LanguageFamily& family, const tf_host* host) {
   the_family = &family;
+  log_to(host);
   return plugin_table(family.description,
                       {{TF_GENERATE, &kGenerate},
                        {TF_SNAPSHOT, &kSnapshot},

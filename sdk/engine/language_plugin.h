@@ -41,7 +41,8 @@ struct LanguageFamily {
 };
 
 // The plugin's table, offering tf.generate/1, tf.snapshot/1, tf.handover/1, tf.draft/1 and tf.inspect/1 on every
-// target in the build. A plugin has one family, which lives as long as it does.
-const tf_plugin* language_plugin(const LanguageFamily& family);
+// target in the build. A plugin has one family, which lives as long as it does. With `host`, the engine's warnings go
+// to the host's log, and otherwise to stderr.
+const tf_plugin* language_plugin(const LanguageFamily& family, const tf_host* host = nullptr);
 
 }  // namespace tf::sdk

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -11,9 +9,6 @@
 #include "sdk/engine/run.h"
 
 namespace tf::sdk {
-
-// Recorded steps, by the most rows or lanes that each graph serves. Empty on a target without graphs.
-using Graphs = std::map<uint32_t, std::function<void()>>;
 
 // A model's program, with its memory taken and its weights in place.
 class LoadedModel {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <functional>
+#include <map>
 #include <span>
 
 #include "sdk/engine/loaded_model.h"
@@ -30,8 +32,8 @@ class Proposer {
   const LoadedModel& model_;
   const Proposal& proposal_;
   uint32_t lanes_;
-  Staged* staged_;  // [kMaxDraftDepth], in the backend's host memory
-  Graphs graphs_;
+  Staged* staged_;                                    // [kMaxDraftDepth], in the backend's host memory
+  std::map<uint32_t, std::function<void()>> graphs_;  // by the most lanes that each serves; none on the CPU
 };
 
 }  // namespace tf::sdk

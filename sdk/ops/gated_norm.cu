@@ -1,5 +1,5 @@
-#include "sdk/cuda/kernel.cuh"
 #include "sdk/ops/gated_norm.h"
+#include "sdk/ops/norm.cuh"
 
 namespace tf::sdk::cuda {
 namespace {
@@ -24,14 +24,13 @@ __global__ void __launch_bounds__(kThreads) gated_norm_groups(GatedNorm op) {
   float squares = 0;
   for (uint32_t column = first; column < end; column += 4 * kThreads) {
     const float4 v = column == first ? first_values : gated(column);
-    squares += v.x * v.x + v.y * v.y + v.z * v.z + v.w * v.w;
+    squares += sum_of_squares(v);
   }
-  const float scale = rsqrtf(block_reduce(squares, Add{}) / static_cast<float>(group_width) + op.epsilon);
+  const float scale = norm_scale(block_reduce(squares, Add{}), group_width, op.epsilon);
   for (uint32_t column = first; column < end; column += 4 * kThreads) {
     const float4 v = column == first ? first_values : gated(column);
     const float4 w = column == first ? first_weights : load4(op.gain + column);
-    store4(op.output, row, column,
-           make_float4(v.x * scale * w.x, v.y * scale * w.y, v.z * scale * w.z, v.w * scale * w.w));
+    store4(op.output, row, column, normalized(v, scale, w));
   }
   if (blockIdx.x == 0) clear_padding(op.output, row);
 }

@@ -1,4 +1,4 @@
-#include "sdk/cuda/kernel.cuh"
+#include "sdk/ops/norm.cuh"
 #include "sdk/ops/rms_norm.h"
 
 namespace tf::sdk::cuda {
@@ -21,15 +21,14 @@ __global__ void __launch_bounds__(kThreads) rms_norm_rows(RmsNorm op) {
   for (int i = 0; i < kHeld; ++i) values[i] = column_of(i) < width ? load4(input + column_of(i)) : float4{};
 
   float squares = 0;
-  const auto add = [&](float4 v) { squares += v.x * v.x + v.y * v.y + v.z * v.z + v.w * v.w; };
+  const auto add = [&](float4 v) { squares += sum_of_squares(v); };
 #pragma unroll
   for (int i = 0; i < kHeld; ++i) add(values[i]);
   for (int i = kHeld; column_of(i) < width; ++i) add(load4(input + column_of(i)));
-  const float scale = rsqrtf(block_reduce(squares, Add{}) / static_cast<float>(op.input.width) + op.epsilon);
+  const float scale = norm_scale(block_reduce(squares, Add{}), op.input.width, op.epsilon);
 
   const auto store = [&](int i, float4 v, float4 w) {
-    store4(op.output, blockIdx.x, column_of(i),
-           make_float4(v.x * scale * w.x, v.y * scale * w.y, v.z * scale * w.z, v.w * scale * w.w));
+    store4(op.output, blockIdx.x, column_of(i), normalized(v, scale, w));
   };
 #pragma unroll
   for (int i = 0; i < kHeld; ++i) {

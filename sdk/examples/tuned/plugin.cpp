@@ -30,4 +30,4 @@ constexpr LanguageFamily kFamily{"Bolt, with each of the hooks for tuning", decl
 
 }  // namespace
 
-const tf_plugin* tf_plugin_entry(const tf_host* /*host*/) { return language_plugin(kFamily); }
+const tf_plugin* tf_plugin_entry(const tf_host* host) { return language_plugin(kFamily, host); }

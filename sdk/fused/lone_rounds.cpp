@@ -1,0 +1,262 @@
+#include "sdk/fused/lone_rounds.h"
+
+#include <optional>
+#include <span>
+#include <tuple>
+#include <utility>
+
+#include "sdk/ops/attention/append_kv.h"
+#include "sdk/ops/attention/attention.h"
+#include "sdk/ops/combine.h"
+#include "sdk/ops/gated_norm.h"
+#include "sdk/ops/mamba/conv_scan.h"
+
+namespace tf::sdk::fused {
+namespace {
+
+using Block = std::span<const Step>;
+
+// The steps' ops, if they are exactly these and have the SDK's kernels.
+template <typename... Ops>
+std::optional<std::tuple<Ops...>> ops_of(Block steps) {
+  if (steps.size() != sizeof...(Ops) || std::ranges::any_of(steps, &Step::replaced)) return std::nullopt;
+  return [&]<size_t... kAt>(std::index_sequence<kAt...>)->std::optional<std::tuple<Ops...>> {
+    if (((steps[kAt].template as<Ops>() == nullptr) || ...)) return std::nullopt;
+    return std::tuple<Ops...>{*steps[kAt].template as<Ops>()...};
+  }
+  (std::index_sequence_for<Ops...>());
+}
+
+// The phases of one launch, and where in the exchange their vectors lie.
+struct Launch {
+  std::vector<Phase> phases;
+  std::vector<Scan> scans;
+  Steps replaced;
+  uint32_t words = 0;
+  uint32_t residual = kNotExchanged;
+  bool holds_residual = false;
+
+  // Returns where the result is published.
+  uint32_t add(Phase phase, uint32_t result_words = 0) {
+    if (result_words > 0) phase.to = std::exchange(words, words + result_words);
+    phases.push_back(phase);
+    return phase.to;
+  }
+
+  void norm(const RmsNorm& op) {
+    add({.constants = op.gain,
+         .plain = op.input.data,
+         .from = residual,
+         .factor = op.epsilon,
+         .width = uint16_t(op.input.width),
+         .chunks = uint16_t(op.input.stride / kChunk),
+         .kind = Kind::kNorm,
+         .normalizes = true});
+  }
+
+  // One that is `kept` is for later kernels, or if it adds, for the next that does.
+  uint32_t product(const Linear& op, bool kept = false) {
+    const bool integers = cuda::sums_integers(op);
+    const bool adds = op.epilogue == Epilogue::kAdd;
+    const Phase phase{.constants = op.weights.data,
+                      .scales = op.weights.scales,
+                      .plain = adds || kept ? op.sums.data : nullptr,
+                      .width = uint16_t(op.groups.experts),
+                      .tiles = uint16_t(op.weights.tiles()),
+                      .chunks = uint16_t(op.weights.chunks()),
+                      .kind = Kind::kProduct,
+                      .format = op.weights.format,
+                      .epilogue = op.epilogue,
+                      .slices = uint8_t(integers ? op.weights.chunks() / 2 : cuda::decode_slices(op)),
+                      .top_k = uint8_t(op.groups.top_k),
+                      .gathers = op.gather,
+                      .integers = integers,
+                      .loads_residual = adds && !std::exchange(holds_residual, true)};
+    const uint32_t to = add(phase, kept ? 0 : phase.all_tiles() * kTileRows / (gives_operand(op.epilogue) ? 2 : 1));
+    if (adds) residual = to;
+    return to;
+  }
+
+  void pairs(uint32_t from, uint16_t phases_on) { add({.from = from, .tiles = phases_on, .kind = Kind::kPairs}); }
+};
+
+class Fuser {
+ public:
+  Fuser(Builder& build, const Tuning& tuning) : build_(build), tuning_(tuning) {}
+
+  // One block's steps, which end as its norm's output dies.
+  void add(Block block) {
+    // A drafter may have added steps after the block before.
+    for (; !block.empty() && block[0].as<RmsNorm>() == nullptr; block = block.subspan(1)) keep(block[0]);
+    constexpr size_t kMostOfBlock = 13;
+    if (open_.phases.size() + kMostOfBlock > kMostPhases || open_.scans.size() == kMostScans) close();
+    if (add_mamba(block) || add_moe(block)) {
+      open_.replaced.insert(open_.replaced.end(), block.begin(), block.end());
+    } else if (!add_attention(block)) {
+      for (const Step& step : block) keep(step);
+    }
+  }
+
+  Steps finish() {
+    close();
+    Exchange exchange;
+    for (const auto& [place, launch] : launches_) exchange.words = std::max(exchange.words, launch.words);
+    exchange.halves = build_.lasting.take<uint32_t>(2 * size_t{exchange.words});
+    exchange.turns = build_.lasting.take<uint32_t>(Exchange::kMostBlocks);
+    for (const auto& [place, launch] : launches_) {
+      const Row row{uploaded(launch.phases), uploaded(launch.scans), uint32_t(launch.phases.size()),
+                    uint32_t(launch.scans.size()), exchange};
+      steps_[place] = build_.make("lone_row", LoneRow{row, launch.phases, tuning_, launch.replaced});
+    }
+    return std::move(steps_);
+  }
+
+ private:
+  template <typename T>
+  const T* uploaded(const std::vector<T>& list) {
+    return build_.upload<T>(build_.lasting, list.size(), [list] { return list; });
+  }
+
+  void keep(const Step& step) {
+    close();
+    steps_.push_back(step);
+  }
+
+  // A projection or two alone are faster as they were.
+  void close() {
+    constexpr size_t kFewestSteps = 5;
+    Launch launch = std::exchange(open_, {});
+    if (launch.replaced.size() < kFewestSteps) {
+      steps_.insert(steps_.end(), launch.replaced.begin(), launch.replaced.end());
+      return;
+    }
+    launches_.emplace_back(steps_.size(), std::move(launch));
+    steps_.emplace_back();
+  }
+
+  bool serves(const Linear& op) const {
+    return std::ranges::count(tuning_.formats, op.weights.format) > 0 &&
+           op.weights.tiles() * std::max(op.groups.top_k, 1U) < 1U << 14 &&
+           op.input.stride <= kMostColumns / (op.groups.top_k > 0 ? 2 : 1);
+  }
+
+  // Whether a block with this norm and last GEMM goes from the residual stream back to it.
+  bool serves(const RmsNorm& norm, const Linear& last) const {
+    return norm.input.data == build_.program.residual.data && norm.input.stride <= kMostHidden && serves(last) &&
+           last.epilogue == Epilogue::kAdd && last.sums.data == norm.input.data;
+  }
+
+  bool reads(const Linear& op, const Operand& input, Epilogue epilogue) const {
+    return serves(op) && op.input.data == input.data && op.epilogue == epilogue;
+  }
+
+  bool add_mamba(Block block) {
+    const auto ops = ops_of<RmsNorm, Linear, MambaConvScan, GatedNorm, Linear>(block);
+    if (!ops) return false;
+    const auto& [norm, in, mixer, gated, out] = *ops;
+    const uint32_t inner = gated.input.width;
+    const uint32_t group_width = inner / gated.groups;
+    if (!serves(norm, out) || !reads(in, norm.output, Epilogue::kStore) || mixer.scan.head_dim > kMostHeadDim ||
+        group_width % kChunk != 0 || group_width > kMostGroupWidth) {
+      return false;
+    }
+    open_.norm(norm);
+    const uint32_t projected = open_.product(in);
+    const uint32_t scanned =
+        open_.add({.from = projected, .width = uint16_t(open_.scans.size()), .kind = Kind::kScan}, inner);
+    open_.scans.push_back({mixer.conv, mixer.scan});
+    open_.add({.constants = gated.gain,
+               .from = scanned,
+               .factor = gated.epsilon,
+               .width = uint16_t(group_width),
+               .chunks = uint16_t(inner / kChunk),
+               .kind = Kind::kNorm});
+    open_.product(out);
+    return true;
+  }
+
+  bool add_moe(Block block) {
+    const auto ops = ops_of<RmsNorm, Linear, Linear, Linear, Route, Linear, Linear, Linear, Combine, Linear>(block);
+    if (!ops) return false;
+    const auto& [norm, router, latent_in, shared_up, route, shared_down, up, down, combine, latent_out] = *ops;
+    if (!serves(norm, latent_out) || !serves(norm, shared_down) || !reads(router, norm.output, Epilogue::kStore) ||
+        !reads(latent_in, norm.output, Epilogue::kOperand) || !reads(shared_up, norm.output, Epilogue::kReluSquared) ||
+        !reads(up, latent_in.operand, Epilogue::kReluSquared) || !reads(down, up.operand, Epilogue::kStore) ||
+        route.scoring != Scoring::kSigmoid || route.expert_groups != 1 || down.sums.stride > kMostLatent ||
+        shared_down.input.stride > kMostColumns - kMostLatent) {
+      return false;
+    }
+    const auto top_k = uint8_t(route.top_k);
+    open_.norm(norm);
+    const uint32_t logits = open_.product(router);
+    const uint32_t latent = open_.product(latent_in);
+    const uint32_t shared = open_.product(shared_up);
+    open_.add({.constants = route.bias,
+               .plain = route.distinct_experts,
+               .from = logits,
+               .factor = route.scale,
+               .width = uint16_t(route.logits.width),
+               .kind = Kind::kRoute,
+               .top_k = top_k,
+               .normalizes = route.normalize});
+    open_.pairs(latent, 3);
+    open_.pairs(shared, 1);
+    open_.product(shared_down, true);  // while the chosen experts' weights travel
+    open_.pairs(open_.product(up), 1);
+    const uint32_t outputs = open_.product(down);
+    open_.add({.from = outputs, .chunks = uint16_t(down.sums.stride / kChunk), .kind = Kind::kCombine, .top_k = top_k});
+    open_.product(latent_out);
+    return true;
+  }
+
+  // Its projections end one launch and start the next.
+  bool add_attention(Block block) {
+    const auto ops = ops_of<RmsNorm, Linear, Linear, Linear, AppendKv, Attend, Linear>(block);
+    if (!ops) return false;
+    const auto& [norm, queries, keys, values, append, attend, out] = *ops;
+    const auto projects = [&, &input = norm.output](const Linear& op) { return reads(op, input, Epilogue::kStore); };
+    if (!serves(norm, out) || !projects(queries) || !projects(keys) || !projects(values)) return false;
+    open_.norm(norm);
+    for (const Linear& op : {queries, keys, values}) open_.product(op, true);
+    open_.replaced.insert(open_.replaced.end(), block.begin(), block.begin() + 4);
+    keep(block[4]);
+    keep(block[5]);
+    open_.add({.plain = out.input.data, .chunks = uint16_t(out.weights.chunks()), .kind = Kind::kOperand});
+    open_.product(out);
+    open_.replaced.push_back(block[6]);
+    return true;
+  }
+
+  Builder& build_;
+  const Tuning& tuning_;
+  Steps steps_;
+  std::vector<std::pair<size_t, Launch>> launches_;  // with their places in steps_
+  Launch open_;
+};
+
+}  // namespace
+
+void run(const cuda::Queue& queue, const Pass& pass, const LoneRow& op) {
+  if (op.tuning.launch(queue, pass, op)) return;
+  for (const Step& step : op.replaced) step.run(queue, pass);
+}
+
+Steps fuse_blocks(Builder& build, const Steps& blocks, const Tuning& tuning) {
+  Fuser fuser(build, tuning);
+  Steps block;
+  for (const Step& step : blocks) {
+    if (!step.stage && (step.passes & kLoneRows) != 0) block.push_back(step);
+    if (step.stage && step.name.ends_with(".output")) fuser.add(std::exchange(block, {}));
+  }
+  fuser.add(block);
+  return fuser.finish();
+}
+
+void fuse_lone_rounds(Builder& build, const Tuning& tuning) {
+  if (!build.on_cuda()) return;
+  Program& program = build.program;
+  const Steps blocks = fuse_blocks(build, program.blocks, tuning);
+  if (std::ranges::any_of(blocks, &Step::as<LoneRow>)) program.own_rounds[1] = program.round(&blocks);
+}
+
+}  // namespace tf::sdk::fused
