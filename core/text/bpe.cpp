@@ -5,6 +5,7 @@
 #include <queue>
 #include <string>
 
+#include "core/text/utf8.h"
 #include "core/util/error.h"
 
 namespace tf::core {
@@ -21,35 +22,57 @@ Bpe::Bpe(const TokenizerSpec& spec, size_t window) : spec_(spec), window_(window
   ids_.reserve(spec.tokens.size());
   for (int32_t id = 0; id < std::ssize(spec.tokens); ++id) {
     const Token& token = spec.tokens[id];
-    if (!token.ordinary) continue;
-    ids_.emplace(token.bytes, id);
-    if (token.bytes.size() == 1) byte_ids_[static_cast<uint8_t>(token.bytes[0])] = id;
+    if (token.ordinary) ids_.emplace(token.spelling(), id);
+    if (token.spelling().size() != 1) continue;
+    int32_t& of_byte = byte_ids_[static_cast<uint8_t>(token.spelling()[0])];
+    if (token.ordinary || (token.fallback && of_byte == kNoToken)) of_byte = id;
   }
   merges_.reserve(spec.merges.size());
   for (uint32_t rank = 0; rank < spec.merges.size(); ++rank) {
     const Merge& merge = spec.merges[rank];
-    if (spec.tokens[merge.result].ordinary) merges_[pack(merge.left, merge.right)] = {rank, merge.result};
+    const auto is_ordinary = [&](int32_t id) { return spec.tokens[id].ordinary; };
+    if (is_ordinary(merge.left) && is_ordinary(merge.right) && is_ordinary(merge.result)) {
+      merges_[pack(merge.left, merge.right)] = {rank, merge.result};
+    }
   }
 }
 
-std::optional<int32_t> Bpe::find_token(std::string_view bytes) const {
-  const auto found = ids_.find(bytes);
+std::optional<int32_t> Bpe::find_token(std::string_view spelling) const {
+  if (spelling.size() == 1) {
+    const int32_t id = byte_ids_[static_cast<uint8_t>(spelling[0])];
+    return id == kNoToken ? std::nullopt : std::optional(id);
+  }
+  const auto found = ids_.find(spelling);
   return found == ids_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::vector<int32_t> Bpe::spell(std::string_view word) const {
   std::vector<int32_t> symbols;
   symbols.reserve(word.size());
-  for (const char character : word) {
-    const auto byte = static_cast<uint8_t>(character);
-    if (byte_ids_[byte] != kNoToken) {
-      symbols.push_back(byte_ids_[byte]);
-    } else if (!spec_.drops_unknown_bytes) {
-      // The file asks for its unknown token, which is a control token.
-      throw InputError("the text has the byte " + std::to_string(byte) + ", which the vocabulary cannot spell");
+  while (!word.empty()) {
+    const std::string_view symbol = word.substr(0, spec_.byte_level ? 1 : first_character(word).size);
+    word.remove_prefix(symbol.size());
+    if (const std::optional<int32_t> id = find_token(symbol)) {
+      symbols.push_back(*id);
+      continue;
+    }
+    for (const unsigned char byte : symbol) {
+      if (byte_ids_[byte] != kNoToken) {
+        symbols.push_back(byte_ids_[byte]);
+      } else if (!spec_.drops_unknown_bytes) {
+        // The file asks for its unknown token, which is a control token.
+        throw InputError("the text has the byte " + std::to_string(byte) + ", which the vocabulary cannot spell");
+      }
     }
   }
   return symbols;
+}
+
+size_t Bpe::symbols_in(int32_t id) const {
+  const Token& token = spec_.tokens[id];
+  const std::string_view spelling = token.spelling();
+  if (spec_.byte_level || token.fallback) return spelling.size();
+  return spelling.size() - std::ranges::count_if(spelling, is_continuation_byte);
 }
 
 std::vector<int32_t> Bpe::merge(std::span<const int32_t> symbols) const {
@@ -93,7 +116,7 @@ std::vector<int32_t> Bpe::merge(std::span<const int32_t> symbols) const {
 }
 
 // A row of tokens is a word's encoding exactly when each two neighbours, merged on their own, stay those two tokens.
-// So each window takes back the last few tokens and merges their bytes again along with its own. If the first of them
+// So each window takes back the last few tokens and merges their symbols again along with its own. If the first of them
 // comes out the same, it still suits the token before it, and the whole row stands; if not, twice as many go back.
 size_t Bpe::encode(std::string_view word, std::vector<int32_t>& ids, const std::function<void(size_t)>& watch) const {
   if (watch) watch(ids.size());
@@ -110,7 +133,7 @@ size_t Bpe::encode(std::string_view word, std::vector<int32_t>& ids, const std::
     for (size_t taken_back = 2;; taken_back *= 2) {
       const size_t kept = ids.size() - std::min(taken_back, ids.size() - first);
       size_t begin = done;
-      for (size_t i = kept; i < ids.size(); ++i) begin -= spec_.tokens[ids[i]].bytes.size();
+      for (size_t i = kept; i < ids.size(); ++i) begin -= symbols_in(ids[i]);
       const std::vector<int32_t> merged = merge(std::span(symbols).subspan(begin, end - begin));
       work += end - begin;
       if (kept == first || merged.front() == ids[kept]) {

@@ -52,18 +52,39 @@ void append_composed(std::span<utf8proc_int32_t> codes, std::string& out) {
   }
 }
 
+std::string in_form(std::string_view text, NormalForm form) {
+  Codes codes = decompose(text, form.compatibility);
+  order_marks(codes);
+  std::string result;
+  if (form.composed) {
+    append_composed(codes, result);
+  } else {
+    for (const utf8proc_int32_t code : codes) append_character(code, result);
+  }
+  return result;
+}
+
 }  // namespace
 
-std::string normalize(std::string_view text, std::span<const NormalForm> forms) {
+std::string replace_all(std::string_view text, const Replacement& replacement) {
+  std::string result;
+  for (size_t at = text.find(replacement.from); at != std::string_view::npos; at = text.find(replacement.from)) {
+    result.append(text.substr(0, at)).append(replacement.to);
+    text.remove_prefix(at + replacement.from.size());
+  }
+  result.append(text);
+  return result;
+}
+
+std::string normalize(std::string_view text, std::span<const NormalizerStep> steps, bool starts_stretch) {
   std::string result(text);
-  for (const NormalForm& form : forms) {
-    Codes codes = decompose(result, form.compatibility);
-    order_marks(codes);
-    result.clear();
-    if (form.composed) {
-      append_composed(codes, result);
-    } else {
-      for (const utf8proc_int32_t code : codes) append_character(code, result);
+  for (const NormalizerStep& step : steps) {
+    if (const auto* form = std::get_if<NormalForm>(&step)) {
+      result = in_form(result, *form);
+    } else if (const auto* replacement = std::get_if<Replacement>(&step)) {
+      result = replace_all(result, *replacement);
+    } else if (starts_stretch && !result.empty()) {
+      result.insert(0, std::get<Prefix>(step).text);
     }
   }
   return result;

@@ -8,7 +8,9 @@
 
 namespace tf::core {
 
-// Puts valid UTF-8 into each of the forms in turn.
-std::string normalize(std::string_view text, std::span<const NormalForm> forms);
+std::string replace_all(std::string_view text, const Replacement& replacement);
+
+// Takes valid UTF-8 through each step in turn. A later part of a stretch of text gets no Prefix.
+std::string normalize(std::string_view text, std::span<const NormalizerStep> steps, bool starts_stretch = true);
 
 }  // namespace tf::core

@@ -18,8 +18,10 @@ class PreTokenizer {
 
   explicit PreTokenizer(std::span<const SplitRule> rules);
 
-  // Words are never empty, and live only during the call.
-  void for_each_word(std::string_view text, const Visit& visit) const { split(text, 0, visit); }
+  // Words are never empty, and live only during the call. `is_first`: nothing comes before `text`, not even a token.
+  void for_each_word(std::string_view text, bool is_first, const Visit& visit) const {
+    split(text, is_first, 0, visit);
+  }
 
  private:
   struct Step {
@@ -27,7 +29,7 @@ class PreTokenizer {
     std::optional<Pattern> pattern;
   };
 
-  void split(std::string_view piece, size_t step_index, const Visit& visit) const;
+  void split(std::string_view piece, bool is_first, size_t step_index, const Visit& visit) const;
 
   std::vector<Step> steps_;
 };

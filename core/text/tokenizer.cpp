@@ -50,7 +50,7 @@ struct Tokenizer::Parts {
       : spec(read_tokenizer_spec(tokenizer_json)), pre_tokenizer(spec.split_rules), bpe(spec) {
     for (AddedToken token : spec.added_tokens) {
       added_ids.emplace(token.content, token.id);
-      if (token.normalized) token.content = normalize(token.content, spec.normal_forms);
+      if (token.normalized) token.content = normalize(token.content, spec.normalizer);
       AddedTokens& stage = token.normalized ? normalized_tokens : raw_tokens;
       stage.add(std::move(token));
     }
@@ -59,27 +59,30 @@ struct Tokenizer::Parts {
   std::vector<int32_t> encode(SourcedText source, Framing framing, const TokenWatch& watch) const {
     std::vector<int32_t> ids;
     if (framing == Framing::kPostProcessor) ids = spec.prefix_ids;
+    bool is_first = framing != Framing::kAfterToken;
     encode_around(raw_tokens, source, ids, [&](SourcedText between) {
       if (watch) watch(ids.size());
-      normalize_and_encode(between, ids, watch);
+      normalize_and_encode(between, std::exchange(is_first, false), ids, watch);
     });
     if (framing == Framing::kPostProcessor) ids.insert(ids.end(), spec.suffix_ids.begin(), spec.suffix_ids.end());
     return ids;
   }
 
   // Each side of a user span's edge is normalized apart, so that every resulting byte has one source.
-  void normalize_and_encode(SourcedText source, std::vector<int32_t>& ids, const TokenWatch& watch) const {
+  void normalize_and_encode(SourcedText source, bool is_first, std::vector<int32_t>& ids,
+                            const TokenWatch& watch) const {
     std::string text;
     std::string from_user;
     for (size_t begin = 0; begin < source.text.size();) {
       const char flag = source.from_user[begin];
       const size_t end = std::min(source.from_user.find_first_not_of(flag, begin), source.text.size());
-      text += normalize(source.text.substr(begin, end - begin), spec.normal_forms);
+      text += normalize(source.text.substr(begin, end - begin), spec.normalizer, begin == 0);
       from_user.resize(text.size(), flag);
       begin = end;
     }
     encode_around(normalized_tokens, {text, from_user}, ids, [&](SourcedText between) {
-      pre_tokenizer.for_each_word(between.text, [&](std::string_view word) { bpe.encode(word, ids, watch); });
+      pre_tokenizer.for_each_word(between.text, std::exchange(is_first, false),
+                                  [&](std::string_view word) { bpe.encode(word, ids, watch); });
     });
   }
 
@@ -130,7 +133,9 @@ std::string_view Tokenizer::token_bytes(int32_t id) const { return parts_->token
 
 std::optional<int32_t> Tokenizer::find_token(std::string_view bytes) const {
   const auto added = parts_->added_ids.find(bytes);
-  return added != parts_->added_ids.end() ? added->second : parts_->bpe.find_token(bytes);
+  if (added != parts_->added_ids.end()) return added->second;
+  const std::string& mark = parts_->spec.space_mark;
+  return parts_->bpe.find_token(mark.empty() ? std::string(bytes) : replace_all(bytes, {" ", mark}));
 }
 
 bool Tokenizer::is_special(int32_t id) const { return parts_->token(id).special; }
@@ -142,13 +147,17 @@ StreamDecoder::StreamDecoder(Tokenizer tokenizer, SpecialTokens special)
 
 std::string StreamDecoder::push(int32_t id) {
   if (special_ == SpecialTokens::kSkip && tokenizer_.is_special(id)) return {};
-  unfinished_ += tokenizer_.token_bytes(id);
+  std::string_view bytes = tokenizer_.token_bytes(id);
+  const bool is_first = !bytes.empty() && !std::exchange(has_begun_, true);
+  if (is_first && tokenizer_.parts_->spec.strips_first_space && bytes.starts_with(' ')) bytes.remove_prefix(1);
+  unfinished_ += bytes;
   std::string text;
   unfinished_.erase(0, unfinished_.size() - append_repaired_utf8(unfinished_, text).size());
   return text;
 }
 
 std::string StreamDecoder::finish() {
+  has_begun_ = false;
   return std::string(std::exchange(unfinished_, {}).empty() ? "" : kReplacementCharacter);
 }
 

@@ -13,8 +13,11 @@
 
 namespace tf::core {
 
-// Whether to put the post-processor's tokens, such as BOS, around the text: transformers' add_special_tokens.
-enum class Framing : uint8_t { kNone, kPostProcessor };
+enum class Framing : uint8_t {
+  kNone,
+  kPostProcessor,  // with its tokens, such as BOS, around the text: transformers' add_special_tokens
+  kAfterToken,     // the rest of a text, from behind an added token; some tokenizers give only a text's start a space
+};
 
 // Whether decoding spells out the tokens flagged special: transformers' skip_special_tokens.
 enum class SpecialTokens : uint8_t { kKeep, kSkip };
@@ -22,7 +25,8 @@ enum class SpecialTokens : uint8_t { kKeep, kSkip };
 // Is told, every few tokens, how many there are so far. It may throw, to give up on the text.
 using TokenWatch = std::function<void(size_t tokens)>;
 
-// A byte-level BPE tokenizer. It is immutable, so any thread may call it, and copies share their tables.
+// A BPE tokenizer: byte-level, or over characters with a mark for spaces and byte fallback, as SentencePiece's is.
+// It is immutable, so any thread may call it, and copies share their tables.
 // Invalid UTF-8 and ids outside [0, vocab_size()) throw InputError.
 class Tokenizer {
  public:
@@ -36,7 +40,8 @@ class Tokenizer {
   std::vector<int32_t> encode(const MarkedText& text, Framing framing = Framing::kNone,
                               const TokenWatch& watch = {}) const;
 
-  // Always valid UTF-8: bytes that form no character become U+FFFD.
+  // Always valid UTF-8: bytes that form no character become U+FFFD. The ids are taken for a whole text, so a space
+  // that encoding puts before one is left out.
   std::string decode(std::span<const int32_t> ids, SpecialTokens special = SpecialTokens::kKeep) const;
 
   // One past the highest id. A model's head may be padded to more rows than this.
@@ -52,6 +57,7 @@ class Tokenizer {
   bool is_control(int32_t id) const;
 
  private:
+  friend class StreamDecoder;
   struct Parts;
   std::shared_ptr<const Parts> parts_;
 };
@@ -70,6 +76,7 @@ class StreamDecoder {
   Tokenizer tokenizer_;
   SpecialTokens special_;
   std::string unfinished_;
+  bool has_begun_ = false;
 };
 
 }  // namespace tf::core

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <boost/json.hpp>
+#include <charconv>
 #include <optional>
 
+#include "core/text/normalizer.h"
 #include "core/text/utf8.h"
 #include "core/util/error.h"
 
@@ -83,6 +85,31 @@ std::optional<std::string> spelled_bytes(std::string_view spelling) {
   return bytes;
 }
 
+// Of a token such as "<0x0A>".
+std::optional<char> fallback_byte(std::string_view spelling) {
+  if (spelling.size() != 6 || !spelling.starts_with("<0x") || !spelling.ends_with('>')) return std::nullopt;
+  uint8_t byte = 0;
+  if (std::from_chars(&spelling[3], &spelling[5], byte, 16).ptr != &spelling[5]) return std::nullopt;
+  return static_cast<char>(byte);
+}
+
+std::string unmarked(std::string_view text, const TokenizerSpec& spec) {
+  return spec.space_mark.empty() ? std::string(text) : replace_all(text, {spec.space_mark, " "});
+}
+
+Token read_token(std::string_view spelling, const TokenizerSpec& spec, bool byte_fallback) {
+  if (spec.byte_level) {
+    const std::optional<std::string> bytes = spelled_bytes(spelling);
+    return {.bytes = bytes.value_or(std::string(spelling)), .ordinary = bytes.has_value() && !bytes->empty()};
+  }
+  if (const std::optional<char> byte = byte_fallback ? fallback_byte(spelling) : std::nullopt) {
+    return {.bytes = std::string(1, *byte), .fallback = true};
+  }
+  Token token{.bytes = unmarked(spelling, spec), .ordinary = !spelling.empty()};
+  if (token.bytes != spelling) token.marked = spelling;
+  return token;
+}
+
 Merge read_merge(const json::value& merge, const json::object& vocabulary) {
   std::string_view left;
   std::string_view right;
@@ -106,25 +133,27 @@ Merge read_merge(const json::value& merge, const json::object& vocabulary) {
   return {id_of(left), id_of(right), id_of(std::string(left).append(right))};
 }
 
-void read_model(const json::value& model, TokenizerSpec& spec) {
+void check_model(const json::value& model) {
   if (find(model, "type") != nullptr && text_at(model, "type") != "BPE") {
-    refuse("the model " + quote(text_at(model, "type")) + " is not supported, only byte-level BPE");
+    refuse("the model " + quote(text_at(model, "type")) + " is not supported, only BPE");
   }
   for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
     const json::value* value = find(model, key);
     if (value != nullptr && *value != "" && *value != 0 && *value != 0.0) refuse(quote(key) + " is not supported");
   }
+}
+
+void read_model(const json::value& model, TokenizerSpec& spec) {
   spec.ignore_merges = flag_at(model, "ignore_merges");
-  spec.drops_unknown_bytes = find(model, "unk_token") == nullptr && !flag_at(model, "byte_fallback");
+  const bool byte_fallback = flag_at(model, "byte_fallback");
+  spec.drops_unknown_bytes = find(model, "unk_token") == nullptr && !byte_fallback;
 
   const json::object& vocabulary = require(model, "vocab", json::kind::object).get_object();
   spec.tokens.reserve(vocabulary.size());
   for (const json::key_value_pair& entry : vocabulary) {
     Token& token = token_at(spec, to_id(entry.value(), entry.key()));
     if (!token.bytes.empty()) refuse("two tokens have the id " + json::serialize(entry.value()));
-    const std::optional<std::string> bytes = spelled_bytes(entry.key());
-    token.ordinary = bytes.has_value() && !bytes->empty();
-    token.bytes = bytes.value_or(std::string(entry.key()));
+    token = read_token(entry.key(), spec, byte_fallback);
   }
   for (const json::value& merge : list_at(model, "merges")) spec.merges.push_back(read_merge(merge, vocabulary));
 }
@@ -145,17 +174,22 @@ void read_added_token(const json::value& entry, TokenizerSpec& spec) {
   added.id = to_id(require(entry, "id", json::kind::int64), added.content);
 
   Token& token = token_at(spec, added.id);
-  token.special = flag_at(entry, "special");
-  const bool spells_a_byte = token.ordinary && token.bytes.size() == 1;
-  token.control = !spells_a_byte && (token.special || !is_words_or_space(added.content));
-  token.ordinary = token.ordinary && !token.control;
-  if (!token.ordinary) token.bytes = added.content;
+  const bool special = flag_at(entry, "special");
+  // A fallback token stays its byte, though no user may spell its name.
+  if (!token.fallback) {
+    const std::string text = unmarked(added.content, spec);
+    const bool spells_a_byte = token.ordinary && token.bytes.size() == 1;
+    token.special = special;
+    token.control = !spells_a_byte && (special || !is_words_or_space(text));
+    token.ordinary = token.ordinary && !token.control;
+    if (!token.ordinary) token.bytes = text;
+  }
 
-  added.control = token.control;
+  added.control = token.control || token.fallback;
   added.single_word = flag_at(entry, "single_word");
   added.lstrip = flag_at(entry, "lstrip");
   added.rstrip = flag_at(entry, "rstrip");
-  added.normalized = flag_at(entry, "normalized", !token.special);
+  added.normalized = flag_at(entry, "normalized", !special);
   spec.added_tokens.push_back(std::move(added));
 }
 
@@ -170,50 +204,115 @@ std::vector<const json::value*> steps_of(const json::value* stage, std::string_v
   return steps;
 }
 
-NormalForm read_normalizer(const json::value& step) {
+Replacement read_replacement(const json::value& step) {
+  const json::value& pattern = require(step, "pattern", json::kind::object);
+  if (find(pattern, "String") == nullptr || text_at(pattern, "String").empty()) {
+    refuse("'Replace' is supported only with a 'String' pattern that is not empty");
+  }
+  return {std::string(text_at(pattern, "String")), std::string(text_at(step, "content"))};
+}
+
+NormalizerStep read_normalizer(const json::value& step) {
   const std::string_view type = text_at(step, "type");
+  if (type == "Replace") return read_replacement(step);
+  if (type == "Prepend") return Prefix{std::string(text_at(step, "prepend"))};
   if (type != "NFC" && type != "NFD" && type != "NFKC" && type != "NFKD") {
     refuse("the normalizer " + quote(type) + " is not supported");
   }
-  return {.compatibility = type[2] == 'K', .composed = type.back() == 'C'};
+  return NormalForm{.compatibility = type[2] == 'K', .composed = type.back() == 'C'};
+}
+
+// Replacements that feed each other would make a text grow exponentially.
+void check_growth(const TokenizerSpec& spec) {
+  constexpr size_t kMaxGrowth = 64;
+  size_t growth = 1;
+  for (const NormalizerStep& step : spec.normalizer) {
+    const auto* replacement = std::get_if<Replacement>(&step);
+    if (replacement == nullptr) continue;
+    growth *= std::max<size_t>(1, (replacement->to.size() + replacement->from.size() - 1) / replacement->from.size());
+    if (growth > kMaxGrowth) refuse("the normalizer could make a text more than 64 times as long");
+  }
 }
 
 SplitRule read_split(const json::value& step) {
+  using Matches = SplitRule::Matches;
   SplitRule rule;
   const json::value& pattern = require(step, "pattern", json::kind::object);
   rule.literal = find(pattern, "String") != nullptr;
   rule.pattern = text_at(pattern, rule.literal ? "String" : "Regex");
   if (rule.pattern.empty()) refuse("an empty Split pattern is not supported");
   const std::string_view behavior = text_at(step, "behavior");
+  const bool invert = flag_at(step, "invert");
   if (behavior == "Removed") {
-    rule.keep_matches = flag_at(step, "invert");
-    rule.keep_gaps = !rule.keep_matches;
+    rule.matches = invert ? Matches::kAloneKept : Matches::kRemoved;
+  } else if (behavior == "MergedWithPrevious" || behavior == "MergedWithNext") {
+    rule.matches = (behavior == "MergedWithNext") != invert ? Matches::kStartPieces : Matches::kEndPieces;
   } else if (behavior != "Isolated") {
     refuse("the Split behavior " + quote(behavior) + " is not supported");
   }
   return rule;
 }
 
-std::vector<SplitRule> read_pre_tokenizers(const std::vector<const json::value*>& steps) {
-  std::vector<SplitRule> rules;
-  bool byte_level = false;
+// The pre-tokenizer and the decoder of this name have the same fields.
+SplitRule read_metaspace(const json::value& step) {
+  using Prefixed = SplitRule::Prefixed;
+  const std::string mark(text_at(step, "replacement"));
+  if (mark.empty() || first_character(mark).size != mark.size()) refuse("'replacement' must be one character");
+  const std::string_view scheme = find(step, "prepend_scheme") != nullptr ? text_at(step, "prepend_scheme") : "always";
+  if (scheme != "always" && scheme != "first" && scheme != "never") {
+    refuse("the prepend_scheme " + quote(scheme) + " is not supported");
+  }
+  SplitRule rule{flag_at(step, "split", true) ? mark : "", true, SplitRule::Matches::kStartPieces, mark};
+  if (scheme != "never" && flag_at(step, "add_prefix_space", true)) {
+    rule.prefixed = scheme == "first" ? Prefixed::kFirstPiece : Prefixed::kEveryPiece;
+  }
+  return rule;
+}
+
+void read_pre_tokenizer(const json::value& step, TokenizerSpec& spec) {
+  const std::string_view type = text_at(step, "type");
+  if (spec.byte_level) refuse("the pre-tokenizer " + quote(type) + " is not supported after ByteLevel");
+  SplitRule& rule = spec.split_rules.emplace_back();
+  if (type == "Split") {
+    rule = read_split(step);
+  } else if (type == "Metaspace") {
+    rule = read_metaspace(step);
+  } else if (type == "Digits") {
+    rule.pattern = flag_at(step, "individual_digits") ? R"(\p{N})" : R"(\p{N}+)";
+  } else if (type == "ByteLevel") {
+    spec.byte_level = true;
+    if (flag_at(step, "use_regex", true)) rule.pattern = kByteLevelPattern;
+    if (flag_at(step, "add_prefix_space")) rule.prefixed = SplitRule::Prefixed::kEveryPiece;
+  } else {
+    refuse("the pre-tokenizer " + quote(type) + " is not supported");
+  }
+}
+
+// A reply is decoded token by token, so a step must not depend on what follows.
+void read_decoders(const std::vector<const json::value*>& steps, TokenizerSpec& spec) {
+  bool fused = false;
   for (const json::value* step : steps) {
     const std::string_view type = text_at(*step, "type");
-    if (byte_level) refuse("the pre-tokenizer " + quote(type) + " is not supported after ByteLevel");
-    if (type == "Split") {
-      rules.push_back(read_split(*step));
-    } else if (type == "Digits") {
-      rules.push_back({.pattern = flag_at(*step, "individual_digits") ? R"(\p{N})" : R"(\p{N}+)"});
-    } else if (type == "ByteLevel") {
-      byte_level = true;
-      rules.push_back({.pattern = std::string(flag_at(*step, "use_regex", true) ? kByteLevelPattern : ""),
-                       .prefix_space = flag_at(*step, "add_prefix_space")});
-    } else {
-      refuse("the pre-tokenizer " + quote(type) + " is not supported");
+    if ((type == "ByteLevel") != spec.byte_level) {
+      refuse("the decoder " + quote(type) + " is not supported with" + (spec.byte_level ? " a" : " no") +
+             " ByteLevel pre-tokenizer");
+    }
+    if (type == "Metaspace" && spec.space_mark.empty()) {
+      const SplitRule rule = read_metaspace(*step);
+      spec.space_mark = rule.space;
+      spec.strips_first_space = rule.prefixed != SplitRule::Prefixed::kNone;
+    } else if (type == "Replace" && spec.space_mark.empty() && text_at(*step, "content") == " ") {
+      spec.space_mark = read_replacement(*step).from;
+    } else if (type == "Strip" && fused && text_at(*step, "content") == " " &&
+               require(*step, "start", json::kind::int64) == 1 && require(*step, "stop", json::kind::int64) == 0) {
+      spec.strips_first_space = true;
+    } else if (type == "Fuse") {
+      fused = true;
+    } else if (type != "ByteLevel" && type != "ByteFallback") {
+      refuse("the decoder " + json::serialize(*step) + " is not supported");
     }
   }
-  if (!byte_level) refuse("there is no ByteLevel pre-tokenizer, and only byte-level BPE is supported");
-  return rules;
+  if (!spec.byte_level && steps.empty()) refuse("there is no ByteLevel pre-tokenizer, and no decoder either");
 }
 
 void read_post_processor(const json::value& step, TokenizerSpec& spec) {
@@ -247,20 +346,25 @@ TokenizerSpec read_tokenizer_spec(std::string_view tokenizer_json) {
   const json::value root = json::parse(tokenizer_json, error, &arena);
   if (error) refuse("malformed JSON (" + error.message() + ")");
 
+  const json::value& model = require(root, "model", json::kind::object);
+  check_model(model);
+
+  // These two stages say what the vocabulary's spellings mean.
   TokenizerSpec spec;
-  read_model(require(root, "model", json::kind::object), spec);
+  spec.byte_level = false;
+  for (const json::value* step : steps_of(find(root, "pre_tokenizer"), "pretokenizers"))
+    read_pre_tokenizer(*step, spec);
+  read_decoders(steps_of(find(root, "decoder"), "decoders"), spec);
+
+  read_model(model, spec);
   if (find(root, "added_tokens") != nullptr) {
     for (const json::value& entry : list_at(root, "added_tokens")) read_added_token(entry, spec);
   }
   for (const json::value* step : steps_of(find(root, "normalizer"), "normalizers")) {
-    spec.normal_forms.push_back(read_normalizer(*step));
+    spec.normalizer.push_back(read_normalizer(*step));
   }
-  spec.split_rules = read_pre_tokenizers(steps_of(find(root, "pre_tokenizer"), "pretokenizers"));
+  check_growth(spec);
   for (const json::value* step : steps_of(find(root, "post_processor"), "processors")) read_post_processor(*step, spec);
-  for (const json::value* step : steps_of(find(root, "decoder"), "decoders")) {
-    const std::string_view type = text_at(*step, "type");
-    if (type != "ByteLevel") refuse("the decoder " + quote(type) + " is not supported");
-  }
   return spec;
 }
 

@@ -3,15 +3,21 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 namespace tf::core {
 
 struct Token {
-  std::string bytes;      // empty for an id that the file skips
-  bool ordinary = false;  // BPE may yield it
+  std::string bytes;      // what it decodes to; empty for an id that the file skips
+  bool ordinary = false;  // merging may yield it
   bool special = false;
   bool control = false;
+  bool fallback = false;    // a "<0x0A>", which spells one byte of a character that has no token
+  std::string marked = {};  // with the mark in place of each space; empty if that changes nothing
+
+  // As it stands in a word.
+  std::string_view spelling() const { return marked.empty() ? bytes : marked; }
 };
 
 struct Merge {
@@ -35,26 +41,45 @@ struct NormalForm {
   bool composed = false;       // its C
 };
 
-// One step of pre-tokenization: it cuts each piece into the pattern's matches and the gaps between them.
+struct Replacement {
+  std::string from;  // never empty
+  std::string to;
+};
+
+// Goes before each stretch of text between added tokens.
+struct Prefix {
+  std::string text;
+};
+
+using NormalizerStep = std::variant<NormalForm, Replacement, Prefix>;
+
+// One step of pre-tokenization: it cuts each piece at the pattern's matches.
 struct SplitRule {
+  enum class Matches : uint8_t { kIsolated, kRemoved, kAloneKept, kEndPieces, kStartPieces };
+  enum class Prefixed : uint8_t { kNone, kFirstPiece, kEveryPiece };
+
   std::string pattern;  // in Oniguruma's syntax; empty cuts nothing
   bool literal = false;
-  bool keep_matches = true;
-  bool keep_gaps = true;
-  bool prefix_space = false;  // first gives a space to each piece that starts without one
+  Matches matches = Matches::kIsolated;
+  // Before the cuts, this takes the place of each space, and is given to the `prefixed` pieces that start without it.
+  std::string space = " ";
+  Prefixed prefixed = Prefixed::kNone;
 };
 
 // What a tokenizer.json says, checked, with tokens as the bytes they stand for.
 struct TokenizerSpec {
   std::vector<Token> tokens;  // by id
   std::vector<Merge> merges;  // most urgent first
+  bool byte_level = true;     // merging starts from a word's bytes, and not from its characters
   bool ignore_merges = false;
   bool drops_unknown_bytes = true;
   std::vector<AddedToken> added_tokens;
-  std::vector<NormalForm> normal_forms;
+  std::vector<NormalizerStep> normalizer;
   std::vector<SplitRule> split_rules;
   std::vector<int32_t> prefix_ids;
   std::vector<int32_t> suffix_ids;
+  std::string space_mark;           // what the vocabulary has for a space, such as U+2581; may be empty
+  bool strips_first_space = false;  // in decoding, since encoding adds it
 };
 
 // Throws InputError naming the part that is malformed or not supported.

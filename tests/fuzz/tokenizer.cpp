@@ -5,6 +5,7 @@
 #include <fstream>
 #include <iterator>
 
+#include "core/text/normalizer.h"
 #include "core/text/utf8.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -19,17 +20,24 @@ std::string streamed(const Tokenizer& tokenizer, const std::vector<int32_t>& ids
   return text + decoder.finish();
 }
 
+Tokenizer read(const char* path) {
+  std::ifstream file(path);
+  return Tokenizer(std::string(std::istreambuf_iterator<char>(file), {}));
+}
+
+void round_trip(const Tokenizer& tokenizer, std::string_view text, std::string_view expected) {
+  const std::vector<int32_t> users = tokenizer.encode(MarkedText{std::string(text), {{0, text.size()}}});
+  require(tokenizer.decode(users) == expected && streamed(tokenizer, users) == expected);
+  require(std::none_of(users.begin(), users.end(), [&](int32_t id) { return tokenizer.is_control(id); }));
+}
+
 void try_text(std::string_view text) {
-  static const Tokenizer kBundled = [] {
-    std::ifstream file("models/demo/tokenizer.json");
-    return Tokenizer(std::string(std::istreambuf_iterator<char>(file), {}));
-  }();
-  const std::vector<int32_t> ids = kBundled.encode(text);
-  require(kBundled.decode(ids) == text && streamed(kBundled, ids) == text);
-  if (text.empty()) return;
-  const std::vector<int32_t> users = kBundled.encode(MarkedText{std::string(text), {{0, text.size()}}});
-  require(kBundled.decode(users) == text);
-  require(std::none_of(users.begin(), users.end(), [](int32_t id) { return kBundled.is_control(id); }));
+  static const Tokenizer kBundled = read("models/demo/tokenizer.json");
+  static const Tokenizer kMarked = read("tests/fuzz/tokenizer.seeds/marked");
+  require(kBundled.decode(kBundled.encode(text)) == text);
+  round_trip(kBundled, text, text);
+  require_utf8(kMarked.decode(kMarked.encode(text)));
+  round_trip(kMarked, text, replace_all(text, {"\u2581", " "}));
 }
 
 void try_file(std::string_view json) {
@@ -42,5 +50,5 @@ void try_file(std::string_view json) {
 
 }  // namespace
 
-// The input is a tokenizer.json, or else a text for the bundled model's.
+// The input is a tokenizer.json, or else a text for one of each kind.
 void fuzz(std::string_view input) { input.starts_with('{') ? try_file(input) : try_text(input); }

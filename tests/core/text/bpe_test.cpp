@@ -66,6 +66,29 @@ TEST(Bpe, EveryWindowGivesTheDefinitionsResult) {
   }
 }
 
+// The same merges over characters of one, two and three bytes.
+std::string widened(std::string_view letters) {
+  std::string text;
+  for (const char letter : letters) text += letter == 'a' ? "a" : letter == 'b' ? "\u00E9" : "\u20AC";
+  return text;
+}
+
+TEST(Bpe, CharactersMergeAsBytesDoInEveryWindow) {
+  std::mt19937 random(3);
+  for (int trial = 0; trial < 200; ++trial) {
+    TokenizerSpec spec = random_spec(random);
+    const std::string word = random_word(random, random() % 120, 3);
+    const std::vector<int32_t> expected = encode_slowly(spec, word);
+    spec.byte_level = false;
+    for (Token& token : spec.tokens) token.marked = widened(token.bytes);
+    for (const size_t window : {1, 2, 7, 1024}) {
+      std::vector<int32_t> ids;
+      Bpe(spec, window).encode(widened(word), ids);
+      ASSERT_EQ(ids, expected) << word << " with a window of " << window;
+    }
+  }
+}
+
 TEST(Bpe, LeavesEarlierWordsAlone) {
   TokenizerSpec spec;
   spec.tokens = {{.bytes = "a", .ordinary = true}, {.bytes = "aa", .ordinary = true}};
@@ -78,12 +101,16 @@ TEST(Bpe, LeavesEarlierWordsAlone) {
 TEST(Bpe, WorkIsLinearInAnUnbrokenMegabyte) {
   std::mt19937 random(2);
   for (const unsigned letters : {1, 2, 3}) {
-    const TokenizerSpec spec = random_spec(random);
+    TokenizerSpec spec = random_spec(random);
     const std::string word = random_word(random, 1 << 20, letters);
     std::vector<int32_t> ids;
     const size_t work = Bpe(spec).encode(word, ids);
     EXPECT_GE(work, word.size());
     EXPECT_LT(work, 2 * word.size());
+
+    spec.byte_level = false;
+    for (Token& token : spec.tokens) token.marked = widened(token.bytes);
+    EXPECT_EQ(Bpe(spec).encode(widened(word), ids), work);
   }
 }
 

@@ -77,6 +77,12 @@ def add_token(document, content, special=False, **flags):
         [split(r"\S+", "Removed", invert=True), BYTE_LEVEL],
         [split(r"\p{N}*"), BYTE_LEVEL],
         [split(".", kind="String"), BYTE_LEVEL],
+        *[
+            [split(r"[\se]", behavior, invert), BYTE_LEVEL]
+            for behavior in ("MergedWithPrevious", "MergedWithNext")
+            for invert in (False, True)
+        ],
+        [split(r"\d"), {"type": "Metaspace", "replacement": "_", "prepend_scheme": "first", "split": True}, BYTE_LEVEL],
     ],
 )
 def test_pre_tokenizers(load, document, steps):
@@ -190,7 +196,7 @@ def test_a_byte_that_the_vocabulary_lacks(load, document):
         ({"added_tokens": [{"content": "<y>", "id": 1 << 40}]}, "id of '<y>'"),
         ({"normalizer": {"type": "Lowercase"}}, "normalizer 'Lowercase'"),
         ({"pre_tokenizer": None}, "no ByteLevel"),
-        ({"pre_tokenizer": {"type": "Metaspace"}}, "pre-tokenizer 'Metaspace'"),
+        ({"pre_tokenizer": {"type": "Whitespace"}}, "pre-tokenizer 'Whitespace'"),
         ({"pre_tokenizer": sequence(BYTE_LEVEL, split("a"))}, "'Split' is not supported after ByteLevel"),
         ({"pre_tokenizer": sequence(split("a", "Contiguous"), BYTE_LEVEL)}, "behavior 'Contiguous'"),
         ({"pre_tokenizer": sequence(split("(a"), BYTE_LEVEL)}, "does not compile"),

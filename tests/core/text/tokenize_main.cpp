@@ -23,7 +23,8 @@ std::string unhex(const json::value& value) { return boost::algorithm::unhex(std
 
 json::value encode(const Tokenizer& tokenizer, const json::value& request) {
   MarkedText marked{unhex(request.at("text")), {}};
-  const Framing framing = request.at("framed").as_bool() ? Framing::kPostProcessor : Framing::kNone;
+  Framing framing = request.at("framed").as_bool() ? Framing::kPostProcessor : Framing::kNone;
+  if (request.as_object().contains("after_token")) framing = Framing::kAfterToken;
   const json::array* spans = request.at("spans").if_array();
   if (spans != nullptr) {
     for (const json::value& span : *spans) {
