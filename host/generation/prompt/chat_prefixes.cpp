@@ -80,7 +80,8 @@ std::vector<int32_t> ChatPrefixes::next_prompt(std::span<const int32_t> tokens, 
   // Rows that have moved are left to the request that brings them.
   const auto gap = std::ranges::lower_bound(gaps, seam.bytes, {}, &Gap::offset);
   const size_t end = gap == gaps.end() ? question : std::min(question, gap->offset);
-  std::vector<int32_t> rest = tokenizer_.encode(slice(text, seam.bytes, end));
+  const core::Framing framing = seam.tokens == 0 ? core::Framing::kNone : core::Framing::kAfterToken;
+  std::vector<int32_t> rest = tokenizer_.encode(slice(text, seam.bytes, end), framing);
   while (!rest.empty() && !tokenizer_.is_control(rest.back())) rest.pop_back();
   rest.insert(rest.begin(), tokens.begin(), tokens.begin() + seam.tokens);
   return rest;

@@ -74,8 +74,9 @@ void MediaPrompt::tokenize() {
   gap_positions_.clear();
   size_t done = 0;
   const auto add_text = [&](size_t end) {
+    const core::Framing framing = tokens_.empty() ? core::Framing::kNone : core::Framing::kAfterToken;
     const std::vector<int32_t> text =
-        model_.tokenizer().encode(slice(expanded_.text, std::exchange(done, end), end), core::Framing::kNone,
+        model_.tokenizer().encode(slice(expanded_.text, std::exchange(done, end), end), framing,
                                   [&](size_t more) { watch_(tokens_.size() + more); });
     tokens_.insert(tokens_.end(), text.begin(), text.end());
   };
