@@ -22,8 +22,9 @@ inline constexpr std::pair<std::string_view, std::string_view> kGgufSamplingKeys
 };
 
 // What a GGUF embeds, in the form of the files that lie beside safetensors: tokenizer.json, tokenizer_config.json (with
-// the chat templates) and generation_config.json. Its config.json is the metadata itself, less the tokenizer's keys.
-// Nothing for any other name. Throws InputError for a tokenizer that is damaged or of an unknown kind.
+// the chat templates and mask_token_id) and generation_config.json. Its config.json is the metadata itself, less the
+// tokenizer's keys. Nothing for any other name. Throws InputError for a tokenizer that is damaged or of an unknown
+// kind.
 std::optional<std::string> gguf_document(const GgufFile& file, std::string_view name);
 
 }  // namespace tf::core

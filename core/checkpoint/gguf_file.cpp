@@ -43,8 +43,8 @@ class HeaderReader {
 
   std::string_view take(uint64_t count) {
     if (count > bytes_.size() - position_) {
-      throw InputError(
-          fmt::format("{} is truncated: it has {} bytes, and ends inside {}", file_, bytes_.size(), part_));
+      throw InputError(fmt::format("{} is truncated: it has {} bytes, and ends inside {}", file_, bytes_.size(), part_),
+                       kHeaderIsCut);
     }
     if (position_ + count > kMaxHeaderBytes) refuse(fmt::format("makes the header exceed {} bytes", kMaxHeaderBytes));
     position_ += count;

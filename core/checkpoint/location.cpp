@@ -6,6 +6,7 @@
 #include <map>
 #include <string_view>
 
+#include "core/checkpoint/gguf_drafters.h"
 #include "core/checkpoint/gguf_parts.h"
 #include "core/util/error.h"
 #include "core/util/files.h"
@@ -60,6 +61,8 @@ fs::path only_gguf_model(const fs::path& folder, const std::vector<fs::path>& fi
     if (is_gguf_model(file)) models.emplace(gguf_model_name(file), file);
   }
   if (models.empty()) throw InputError(fmt::format("{} has no .safetensors files and no GGUF model", folder.string()));
+  const auto is_drafter = [](const auto& model) { return is_gguf_drafter(model.second); };
+  if (!std::ranges::all_of(models, is_drafter)) std::erase_if(models, is_drafter);
   if (models.size() == 1) return models.begin()->second;
   std::vector<std::string> names;
   names.reserve(models.size());

@@ -47,7 +47,7 @@ std::optional<std::vector<uint64_t>> whole_numbers(const json::value* value) {
 
 std::string_view header_text(std::string_view bytes, const std::string& file) {
   if (bytes.size() < kLengthBytes)
-    throw InputError(fmt::format("{} is truncated: it has {} bytes", file, bytes.size()));
+    throw InputError(fmt::format("{} is truncated: it has {} bytes", file, bytes.size()), kHeaderIsCut);
   uint64_t length = 0;
   for (uint64_t i = 0; i < kLengthBytes; ++i) length |= uint64_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
   if (length == 0 || length > kMaxHeaderBytes) {
@@ -55,7 +55,8 @@ std::string_view header_text(std::string_view bytes, const std::string& file) {
   }
   if (length > bytes.size() - kLengthBytes) {
     throw InputError(fmt::format("{} is truncated: it has {} bytes, and its header alone needs {}", file, bytes.size(),
-                                 kLengthBytes + length));
+                                 kLengthBytes + length),
+                     kHeaderIsCut);
   }
   return bytes.substr(kLengthBytes, length);
 }

@@ -7,6 +7,9 @@
 
 namespace tf::core {
 
+// The code of the InputError for a file that ends inside its header.
+inline constexpr const char* kHeaderIsCut = "header_is_cut";
+
 struct StoredTensor {
   std::string name;
   std::string dtype;

@@ -1,4 +1,5 @@
 // build: core/checkpoint/gguf_file.cpp core/checkpoint/gguf_documents.cpp core/checkpoint/document.cpp
+// build: core/checkpoint/gguf_pre_tokenizers.cpp core/checkpoint/gguf_tokenizer.cpp core/text/normalizer.cpp
 // build: core/util/files.cpp core/util/mapped_file.cpp core/util/bytes.cpp core/text/utf8.cpp
 // build: tests/fuzz/support/boost_json.cpp -lutf8proc -lfmt
 #include <boost/json/parse.hpp>

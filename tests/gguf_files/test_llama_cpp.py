@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from reference import gguf_blocks, gguf_standin, gguf_tiny, gguf_writer, llama_standin, tekken
+from reference import gguf_blocks, gguf_standin, gguf_tiny, gguf_writer, llama_standin, sentence_piece, tekken
 from reference.bounds import Bounds
 from reference.geometry import BLOCK_TYPES
 from reference.llama_cpp import EightBitBounds, LlamaCpp, UnavailableError
@@ -93,15 +93,33 @@ def real_vocabulary():
     return gguf_writer.tokenizer_metadata(tekken.tokenizer_json())
 
 
-@pytest.mark.parametrize("pre", ["tekken", "llama-bpe", "smollm", "gpt-2"])
+@pytest.mark.parametrize(
+    "pre",
+    [
+        "tekken",
+        "llama-bpe",
+        "dbrx",
+        "qwen2",
+        "qwen35",
+        "gpt-4o",
+        "deepseek-v3",
+        "smollm",
+        "gpt-2",
+        "olmo",
+        "SentencePiece",
+    ],
+)
 def test_token_ids_match(build_dir, llama, real_vocabulary, tmp_path, pre):
     keys = real_vocabulary | {"tokenizer.ggml.pre": pre, "tokenizer.ggml.add_bos_token": None}
+    if pre == "SentencePiece":
+        keys = sentence_piece.gguf_metadata()
     table = gguf_blocks.Stored("IQ2_XXS", np.zeros((len(keys["tokenizer.ggml.tokens"]), 2 * 66), np.uint8))
     tensors = gguf_tiny.tensors() | {"token_embd.weight": table}
     (file,) = gguf_writer.write(tmp_path / "tiny.gguf", gguf_tiny.metadata() | keys, tensors)
     text = (
         f"{TEXT}I'M SURE it's McAllister's iPhone, 1234567.\r\n\tdef f(x):  # ok\n\n\n// c/\n   trail  \n"
         "<|im_start|>user\nL'été à Besançon, вчера шёл снег, 今天下雨。👍🏽<|im_end|>\n<think></think><|im_start"
+        f"</s>next{' ' * 37}line </s> \U0002a6a5"
     )
     with Server(build_dir, "--model", file, "--target", "cpu") as server:
         assert server.post("/tokenize", prompt=text)["tokens"] == llama.tokenize(file, text)

@@ -1,11 +1,13 @@
 """The tokenizer, chat template, end tokens and sampling defaults that a GGUF embeds."""
 
 import json
+import subprocess
 
 import pytest
 from tokenizers import Tokenizer
 
-from reference import gguf_tiny, gguf_writer, vocabulary
+from core.text import corpus
+from reference import gguf_tiny, gguf_writer, sentence_piece, tekken, vocabulary
 from reference.server import Server
 
 TEXT = "<|im_start|>user\nIt's McAllister's café, 1234 今天<|im_end|>\n<think></think>  <s><SPECIAL_99"
@@ -25,6 +27,98 @@ def continuation(server, token, **fields):
     """The tiny model repeats its last token."""
     reply = server.post("/v1/completions", prompt=[token], max_tokens=8, seed=1, return_token_ids=True, **fields)
     return reply["choices"][0]
+
+
+def assert_refused(server, message):
+    with pytest.raises(RuntimeError, match=message), server:
+        pass
+    program, *flags = server.command[:-2]  # less the port
+    done = subprocess.run([program, "plan", *flags], capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert message in done.stderr
+
+
+def assert_ids_match(server, oracle, words):
+    for text in corpus.PROSE[1:] + corpus.noise(7, 150, words):
+        assert server.post("/tokenize", prompt=text)["tokens"] == oracle.encode(text).ids, ascii(text)
+
+
+@pytest.mark.parametrize(
+    ("layout", "keys"),
+    [
+        ("prepend", {}),
+        ("prepend", {"scores": [0.0] * 32000, "merges": True}),
+        ("replace", {"add_space_prefix": False}),
+        ("replace", {"model": "gemma4", "scores": None, "merges": True}),
+    ],
+    ids=["scores", "merges", "no-prefix", "gemma4"],
+)
+def test_sentence_piece_gives_the_ids_of_its_tokenizer_json(serve, layout, keys):
+    oracle = sentence_piece.tokenizer(layout)
+    keys = {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
+    keys = sentence_piece.gguf_metadata() | keys
+    if keys["tokenizer.ggml.merges"]:
+        keys["tokenizer.ggml.merges"] = [" ".join(merge) for merge in sentence_piece.merges()]
+    if layout == "replace":  # it has one more token, which a converter calls user-defined
+        keys["tokenizer.ggml.tokens"].append("\n\n")
+        keys["tokenizer.ggml.token_type"].append(4)
+        if scores := keys["tokenizer.ggml.scores"]:
+            scores.append(-1000.0)
+    with serve(keys) as server:
+        assert_ids_match(server, oracle, ["<s>", "</s>", "    ", " " * 19, "\n\n", "<0x0A>"])
+        ids = oracle.encode("Two words\n\U0002a6a5", add_special_tokens=False).ids
+        assert server.post("/detokenize", tokens=ids)["prompt"] == "Two words\n\U0002a6a5"
+
+
+def test_equal_scores_give_way_to_the_order_of_the_ids(serve):
+    keys = sentence_piece.gguf_metadata() | {"tokenizer.ggml.scores": [-1000.0] * 32000}
+    with serve(keys) as server:
+        tokens = server.post("/tokenize", prompt=corpus.PROSE[1])["tokens"]
+    assert tokens == sentence_piece.tokenizer("prepend").encode(corpus.PROSE[1]).ids
+
+
+def test_a_completion_keeps_the_space_that_its_first_token_starts_with(serve):
+    keys = sentence_piece.gguf_metadata()
+    with serve(keys) as server:
+        assert (
+            continuation(server, keys["tokenizer.ggml.tokens"].index("\u2581the"), temperature=0)["text"] == " the" * 8
+        )
+
+
+@pytest.fixture(scope="module")
+def real_vocabulary():
+    """Its first tokens, which are enough to cross the places where a text could be cut wrongly."""
+    spec = tekken.tokenizer_json()
+    model = spec["model"]
+    model["vocab"] = {text: token for text, token in model["vocab"].items() if token < 20_000}
+    model["merges"] = [merge for merge in model["merges"] if {*merge, "".join(merge)} <= model["vocab"].keys()]
+    return spec
+
+
+@pytest.mark.parametrize(("pre", "theirs"), [("qwen2", "Qwen2Tokenizer"), ("qwen35", "Qwen3_5Tokenizer")])
+def test_qwens_pre_tokenizers_are_those_of_transformers(serve, real_vocabulary, pre, theirs):
+    import transformers
+
+    model = real_vocabulary["model"]
+    made = getattr(transformers, theirs)(vocab=model["vocab"], merges=list(map(tuple, model["merges"])))
+    keys = {"tokenizer.ggml.pre": pre, "tokenizer.ggml.add_bos_token": None}
+    with serve(gguf_writer.tokenizer_metadata(real_vocabulary) | keys) as server:
+        for text in corpus.PROSE[1:-1] + corpus.noise(8, 150, ["'S", "e\u0301", "123"]):
+            assert server.post("/tokenize", prompt=text)["tokens"] == made.backend_tokenizer.encode(text).ids, ascii(
+                text
+            )
+
+
+@pytest.mark.parametrize("pre", [None, "default"])
+def test_an_unnamed_pre_tokenizer_is_told_from_a_known_vocabulary(serve, pre):
+    original = Tokenizer.from_str(json.dumps(vocabulary.tokenizer_json(gguf_tiny.GEOMETRY.vocab)))
+    with serve({"tokenizer.ggml.pre": pre}) as server:
+        assert_ids_match(server, original, ["<s>"])
+    texts = gguf_tiny.metadata()["tokenizer.ggml.tokens"]
+    texts[999] = "<another>"
+    assert_refused(
+        serve({"tokenizer.ggml.pre": pre, "tokenizer.ggml.tokens": texts}), "the supported pre-tokenizers are"
+    )
 
 
 @pytest.mark.parametrize(
@@ -125,7 +219,6 @@ def test_a_setting_that_cannot_be_honoured_is_refused_by_its_key(serve, key, val
     [
         ("pre", "falcon", 'pre is "falcon", but the supported pre-tokenizers are tekken'),
         ("model", "t5", 'model is "t5", but only "gpt2"'),
-        ("model", "llama", 'model is "llama" .SentencePiece, as in Llama 2'),
         ("tokens", None, "there is no tokenizer"),
         ("merges", None, "merges is missing"),
         ("token_type", [1, 1], "token_type has 2 items for 1280 tokens"),
@@ -133,6 +226,19 @@ def test_a_setting_that_cannot_be_honoured_is_refused_by_its_key(serve, key, val
         ("add_bos_token", "yes", "add_bos_token must be true or false"),
     ],
 )
-def test_a_tokenizer_that_cannot_be_used_says_why(serve, key, value, message):
-    with pytest.raises(RuntimeError, match=message), serve({f"tokenizer.ggml.{key}": value}):
-        pass
+def test_a_tokenizer_that_cannot_be_used_fails_serving_and_the_plan(serve, key, value, message):
+    assert_refused(serve({f"tokenizer.ggml.{key}": value}), message)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({}, "scores and tokenizer.ggml.merges are both missing"),
+        ({"scores": [0.0]}, "a finite number for each of the 1280 tokens"),
+        ({"scores": [float("nan")] * 1280}, "a finite number for each"),
+        ({"scores": [0.0] * 1280, "tokens": ["a" * 257] * 1280}, "token 1000 is over 256 bytes"),
+    ],
+)
+def test_so_do_damaged_scores(serve, keys, message):
+    keys = {"model": "llama", "merges": None} | keys
+    assert_refused(serve({f"tokenizer.ggml.{key}": value for key, value in keys.items()}), message)
