@@ -5,6 +5,7 @@
 
 #include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/document.h"
+#include "core/checkpoint/load_tokenizer.h"
 #include "core/models/language/engine_swap.h"
 #include "core/models/language/load.h"
 #include "core/models/plan/tower_plan.h"
@@ -17,16 +18,6 @@
 
 namespace tf::core {
 namespace {
-
-std::unique_ptr<const Tokenizer> load_tokenizer(const Checkpoint& checkpoint) {
-  const std::optional<std::string> text = checkpoint.document("tokenizer.json");
-  if (!text) throw InputError(fmt::format("{} has no tokenizer.json", checkpoint.folder().string()));
-  try {
-    return std::make_unique<const Tokenizer>(*text);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", checkpoint.folder().string(), error.what()));
-  }
-}
 
 // Throws InputError if there is none that works.
 std::unique_ptr<const ChatTemplate> load_chat_template(const ModelPlan& plan, const std::filesystem::path& file) {
