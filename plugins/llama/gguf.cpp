@@ -1,7 +1,8 @@
-// The settings in a GGUF's metadata. Absent keys take llama.cpp's defaults.
+// The settings of a GGUF: sizes from its tensors, the rest from its metadata. Absent keys take llama.cpp's defaults.
 #include <string>
 
 #include "plugins/llama/settings.h"
+#include "sdk/families/gguf_heads.h"
 
 namespace tf::llama {
 namespace {
@@ -40,17 +41,17 @@ Settings read_gguf(const Config& metadata, const sdk::Binder& weights) {
 
   Settings settings;
   settings.vocab = weights.extent("token_embd.weight", 1);
-  settings.hidden = metadata.size("llama.embedding_length");
+  settings.hidden = weights.extent("token_embd.weight", 0);
   settings.layers = metadata.size("llama.block_count");
   settings.max_context = metadata.size("llama.context_length");
   settings.norm_epsilon = static_cast<float>(metadata.positive("llama.attention.layer_norm_rms_epsilon"));
   settings.tied_head = true;
-  settings.mlp_width = metadata.size("llama.feed_forward_length");
+  settings.mlp_width = weights.extent("blk.0.ffn_up.weight", 1);
 
-  settings.heads = metadata.size("llama.attention.head_count");
-  settings.kv_heads = metadata.size("llama.attention.head_count_kv", settings.heads);
-  metadata.require_multiple("llama.attention.head_count", settings.heads, "head_count_kv", settings.kv_heads);
-  settings.head_dim = metadata.size("llama.attention.key_length", settings.hidden / settings.heads);
+  const sdk::AttentionHeads sizes = sdk::gguf_heads(metadata, weights, 0);
+  settings.heads = sizes.heads;
+  settings.kv_heads = sizes.kv_heads;
+  settings.head_dim = sizes.head_dim;
   metadata.require_multiple("llama.attention.key_length", settings.head_dim, "a rotated pair", 2);
   require_value(metadata, "llama.attention.value_length", settings.head_dim, "values are as long as keys");
   require_value(metadata, "llama.rope.dimension_count", settings.head_dim, "the whole head turns");

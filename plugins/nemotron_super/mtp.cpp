@@ -8,7 +8,7 @@
 namespace tf::nemotron_super {
 
 sdk::Drafter describe_mtp(const sdk::Config& config, sdk::Binder& weights, const sdk::Model& model) {
-  if (sdk::nemotron_h::is_gguf(config)) return sdk::nemotron_h::gguf::describe_mtp(config, weights);
+  if (sdk::nemotron_h::is_gguf(config)) return sdk::nemotron_h::gguf::describe_mtp(config, weights, model);
   using sdk::nemotron_h::Kind;
   const uint32_t hidden = model.hidden();
   for (const std::string layers : {"mtp.layers.", "language_model.mtp.layers."}) {

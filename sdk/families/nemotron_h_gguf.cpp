@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sdk/error.h"
+#include "sdk/families/gguf_heads.h"
 
 namespace tf::sdk::nemotron_h::gguf {
 namespace {
@@ -34,9 +35,7 @@ class Settings {
     Config value = metadata_.at(key(name));
     if (!value.is_list()) return value;
     const std::vector<Config> items = value.items();
-    if (items.size() != size("block_count")) {
-      value.refuse(TF_BAD_CHECKPOINT, fmt::format("it has {} items for {} blocks", items.size(), size("block_count")));
-    }
+    if (block >= items.size()) value.refuse(TF_BAD_CHECKPOINT, fmt::format("it has no item for block {}", block));
     return items[block];
   }
 
@@ -55,24 +54,24 @@ class Settings {
   std::string prefix_;
 };
 
+// Released files have metadata that is wrong or missing, so kinds and sizes come from the tensors where those tell.
 class BlockBinder {
  public:
-  BlockBinder(const Settings& settings, Binder& weights, uint32_t block)
+  BlockBinder(const Settings& settings, Binder& weights, uint32_t block, uint32_t hidden)
       : settings_(settings),
         weights_(weights),
         block_(block),
         prefix_(fmt::format("blk.{}.", block)),
-        hidden_(settings.size("embedding_length")) {}
+        hidden_(hidden) {}
 
-  // No key gives a block's kind; it follows from which of its widths are 0.
   Block bind() {
     const Vector norm = vector("attn_norm.weight", {hidden_});
-    if (const uint32_t width = size("feed_forward_length", 0); width > 0) {
-      if (weights_.has(prefix_ + "ffn_gate_inp.weight")) return {norm, moe()};
-      return {norm, mlp("", width)};
-    }
-    if (size("attention.head_count_kv", 0) > 0) return {norm, attention()};
-    return {norm, mamba()};
+    if (has("ffn_gate_inp") || has("ffn_up_exps")) return {norm, moe()};
+    if (has("ffn_up") || has("ffn_down")) return {norm, mlp("")};
+    if (has("attn_q") || has("attn_output")) return {norm, attention()};
+    if (has("ssm_in") || has("ssm_out")) return {norm, mamba()};
+    throw Error(TF_BAD_CHECKPOINT,
+                fmt::format("block {} has no tensors of an MLP, of experts, of attention or of Mamba", block_));
   }
 
   // The MTP head keeps its attention and its MoE in one block.
@@ -87,12 +86,8 @@ class BlockBinder {
   }
 
  private:
-  uint32_t size(const char* name, uint32_t least = 1) const {
-    return settings_.in_block(name, block_).as_integer(least, kMaxSize);
-  }
-  void require_multiple(const char* name, const char* divisor) const {
-    settings_.metadata().require_multiple(settings_.key(name), size(name), settings_.key(divisor), size(divisor));
-  }
+  bool has(const std::string& module) const { return weights_.has(prefix_ + module + ".weight"); }
+  uint32_t extent(const std::string& tensor, uint32_t axis) const { return weights_.extent(prefix_ + tensor, axis); }
   Matrix matrix(const std::string& module, uint64_t rows, uint64_t cols) {
     if (weights_.has(prefix_ + module + ".bias")) {
       throw Error(TF_UNSUPPORTED,
@@ -105,16 +100,23 @@ class BlockBinder {
   }
 
   Mamba mamba() {
-    require_multiple("ssm.inner_size", "ssm.time_step_rank");
-    require_multiple("ssm.time_step_rank", "ssm.group_count");
-    const uint64_t inner = size("ssm.inner_size");
+    const uint64_t inner = extent("ssm_out.weight", 0);
+    const uint64_t conv = extent("ssm_conv1d.weight", 1);
     Mamba block;
-    block.heads = size("ssm.time_step_rank");
+    block.heads = extent("ssm_dt.bias", 0);
     block.head_dim = inner / block.heads;
-    block.groups = size("ssm.group_count");
-    block.state_size = size("ssm.state_size");
-    block.conv_taps = size("ssm.conv_kernel");
-    const uint64_t conv = inner + uint64_t{2} * block.groups * block.state_size;
+    // A norm of one row may be one that was stored flat.
+    block.groups = extent("ssm_norm.weight", 1);
+    if (block.groups == 1) block.groups = settings_.size("ssm.group_count");
+    if (inner % block.heads != 0 || block.heads % block.groups != 0 || conv <= inner ||
+        (conv - inner) % (uint64_t{2} * block.groups) != 0) {
+      throw Error(
+          TF_BAD_CHECKPOINT,
+          fmt::format("the {} columns of {}ssm_out and the {} channels of ssm_conv1d cannot form {} heads in {} groups",
+                      inner, prefix_, conv, block.heads, block.groups));
+    }
+    block.state_size = (conv - inner) / 2 / block.groups;
+    block.conv_taps = extent("ssm_conv1d.weight", 0);
     block.in_proj = matrix("ssm_in", inner + conv + block.heads, hidden_);
     block.conv_weight = vector("ssm_conv1d.weight", {conv, block.conv_taps});
     if (weights_.has(prefix_ + "ssm_conv1d.bias")) block.conv_bias = vector("ssm_conv1d.bias", {conv});
@@ -129,11 +131,8 @@ class BlockBinder {
 
   // A converter may permute the values of each head of Q and K alike, which changes no score when nothing is rotated.
   Attention attention() {
-    require_multiple("attention.head_count", "attention.head_count_kv");
-    Attention block;
-    block.heads = size("attention.head_count");
-    block.kv_heads = size("attention.head_count_kv");
-    block.head_dim = settings_.metadata().size(settings_.key("attention.key_length"), hidden_ / block.heads);
+    const AttentionHeads sizes = gguf_heads(settings_.metadata(), weights_, block_);
+    Attention block{.heads = sizes.heads, .kv_heads = sizes.kv_heads, .head_dim = sizes.head_dim};
     const uint64_t width = uint64_t{block.heads} * block.head_dim;
     const uint64_t kv_width = uint64_t{block.kv_heads} * block.head_dim;
     block.q_proj = matrix("attn_q", width, hidden_);
@@ -143,31 +142,29 @@ class BlockBinder {
     return block;
   }
 
-  Mlp mlp(const std::string& suffix, uint32_t width) {
+  Mlp mlp(const std::string& suffix) {
+    const uint32_t width = extent("ffn_up" + suffix + ".weight", 1);
     return {matrix("ffn_up" + suffix, width, hidden_), std::nullopt, matrix("ffn_down" + suffix, hidden_, width)};
   }
 
-  // The metadata may give only the largest layer's expert count and width, so both come from the tensors.
   Moe moe() {
-    const uint32_t experts = weights_.extent(prefix_ + "ffn_gate_inp.weight", 1);
-    const uint32_t width = weights_.extent(prefix_ + "ffn_up_exps.weight", 1);
+    const uint32_t experts = extent("ffn_gate_inp.weight", 1);
+    const uint32_t width = extent("ffn_up_exps.weight", 1);
     Moe block = routing(experts);
     block.router = matrix("ffn_gate_inp", experts, hidden_);
     block.router_bias = vector("exp_probs_b.bias", {experts});
-    const uint32_t latent = settings_.count("moe_latent_size");
-    if (latent > 0) {
-      block.latent_in = matrix("ffn_latent_down", latent, hidden_);
-      block.latent_out = matrix("ffn_latent_up", hidden_, latent);
+    const uint32_t outer = extent("ffn_up_exps.weight", 0);
+    const bool has_ollamas_names = has("ffn_latent_in") || has("ffn_latent_out");
+    if (has_ollamas_names || has("ffn_latent_down") || outer != hidden_) {
+      block.latent_in = matrix(has_ollamas_names ? "ffn_latent_in" : "ffn_latent_down", outer, hidden_);
+      block.latent_out = matrix(has_ollamas_names ? "ffn_latent_out" : "ffn_latent_up", hidden_, outer);
     }
-    const uint32_t outer = latent > 0 ? latent : hidden_;
     const std::vector<Matrix> ups = weights_.stacked(prefix_ + "ffn_up_exps", experts, width, outer);
     const std::vector<Matrix> downs = weights_.stacked(prefix_ + "ffn_down_exps", experts, outer, width);
     for (uint32_t expert = 0; expert < experts; ++expert) {
       block.experts.push_back({ups[expert], std::nullopt, downs[expert]});
     }
-    if (settings_.count("expert_shared_count") > 0 || weights_.has(prefix_ + "ffn_up_shexp.weight")) {
-      block.shared = mlp("_shexp", size("expert_shared_feed_forward_length"));
-    }
+    if (settings_.count("expert_shared_count") > 0 || has("ffn_up_shexp")) block.shared = mlp("_shexp");
     return block;
   }
 
@@ -196,11 +193,21 @@ class BlockBinder {
   uint32_t hidden_;
 };
 
-// The MTP head's blocks follow them, and are counted in block_count.
-uint32_t trunk_blocks(const Settings& settings) {
-  const uint32_t blocks = settings.size("block_count");
-  const std::optional<Config> extra = settings.metadata().find(settings.key("nextn_predict_layers"));
-  return extra ? blocks - extra->as_integer(0, blocks - 1) : blocks;
+bool has_mtp_head(const Binder& weights, uint32_t block) {
+  return weights.has(fmt::format("blk.{}.nextn.eh_proj.weight", block));
+}
+
+// The MTP head's blocks follow them. block_count may count those or not, and may count some that the file leaves out.
+uint32_t trunk_blocks(const Settings& settings, const Binder& weights) {
+  const uint32_t counted = settings.size("block_count");
+  const uint32_t declared = settings.count("nextn_predict_layers");
+  uint32_t blocks = counted;
+  for (; blocks > 1; --blocks) {
+    const bool is_left_out =
+        counted - blocks < declared && !weights.has(fmt::format("blk.{}.attn_norm.weight", blocks - 1));
+    if (!is_left_out && !has_mtp_head(weights, blocks - 1)) break;
+  }
+  return blocks;
 }
 
 }  // namespace
@@ -221,29 +228,36 @@ std::optional<std::string> decline_unless(const Config& metadata, std::string_vi
 
 Model describe(const Config& metadata, Binder& weights) {
   const Settings settings(metadata);
-  const uint32_t hidden = settings.size("embedding_length");
+  const uint32_t hidden = weights.extent("token_embd.weight", 0);
   const uint32_t vocab = weights.extent("token_embd.weight", 1);
-  const uint32_t blocks = trunk_blocks(settings);
+  const uint32_t blocks = trunk_blocks(settings, weights);
+  if (has_mtp_head(weights, blocks) && !weights.has("blk.0.attn_norm.weight")) {
+    throw Error(TF_BAD_CHECKPOINT, "the GGUF holds only an MTP head; give it to --drafter, beside its model");
+  }
 
   Model model;
   model.max_context = settings.size("context_length");
   model.norm_epsilon = static_cast<float>(metadata.positive(settings.key("attention.layer_norm_rms_epsilon")));
   model.embeddings = weights.matrix("token_embd", vocab, hidden);
   for (uint32_t block = 0; block < blocks; ++block)
-    model.blocks.push_back(BlockBinder(settings, weights, block).bind());
+    model.blocks.push_back(BlockBinder(settings, weights, block, hidden).bind());
   model.head.norm = weights.vector("output_norm.weight", {hidden});
   model.head.projection = weights.has("output.weight") ? weights.matrix("output", vocab, hidden) : model.embeddings;
-  if (blocks < settings.size("block_count")) weights.skip_prefixes({fmt::format("blk.{}.", blocks)});
+  if (blocks < settings.size("block_count") || has_mtp_head(weights, blocks))
+    weights.skip_prefixes({fmt::format("blk.{}.", blocks)});
   return model;
 }
 
-Drafter describe_mtp(const Config& metadata, Binder& weights) {
+Drafter describe_mtp(const Config& metadata, Binder& weights, const Model& model) {
   const Settings settings(metadata);
-  const uint32_t block = trunk_blocks(settings);
-  if (block == settings.size("block_count") || !weights.has(fmt::format("blk.{}.nextn.eh_proj.weight", block))) {
-    return {};
+  const uint32_t block = trunk_blocks(settings, weights);
+  if (!has_mtp_head(weights, block)) return {};
+  if (block != model.blocks.size()) {
+    throw Error(TF_BAD_CHECKPOINT,
+                fmt::format("the MTP head follows {} blocks, but the model has {}: it was made for another model",
+                            block, model.blocks.size()));
   }
-  return BlockBinder(settings, weights, block).bind_mtp();
+  return BlockBinder(settings, weights, block, model.hidden()).bind_mtp();
 }
 
 }  // namespace tf::sdk::nemotron_h::gguf

@@ -16,7 +16,7 @@ std::optional<std::string> decline_unless(const Config& metadata, std::string_vi
 
 Model describe(const Config& metadata, Binder& weights);
 
-// Nothing if the file has no MTP head.
-Drafter describe_mtp(const Config& metadata, Binder& weights);
+// Nothing if the file, which is the model's or one of its own, has no MTP head.
+Drafter describe_mtp(const Config& metadata, Binder& weights, const Model& model);
 
 }  // namespace tf::sdk::nemotron_h::gguf
