@@ -22,7 +22,7 @@ enum class DrafterChoice : uint8_t {
 struct DraftOptions {
   bool enabled = true;  // --no-drafts
   DrafterChoice choice = DrafterChoice::kBest;
-  std::string name;  // --drafter: a folder or a hub id
+  std::string name;  // --drafter: a path or a hub id. Under kBest, a companion that is already known
 };
 
 struct CacheOptions {

@@ -4,6 +4,7 @@
 
 #include "abi/draft.h"
 #include "core/checkpoint/checkpoint.h"
+#include "core/checkpoint/gguf_drafters.h"
 #include "core/hub/cache.h"
 #include "core/hub/hub_id.h"
 #include "core/util/files.h"
@@ -67,11 +68,23 @@ void give_up(const std::string& name, bool required, const std::string& reason) 
   log_warning("going on without the drafter ({}): {}", name, reason);
 }
 
-// The folder X-drafter beside a model's folder X, or the one that the plugin names. Empty if neither is here.
+std::optional<fs::path> drafter_beside_gguf(const Checkpoint& checkpoint) {
+  try {
+    const CheckpointLocation location = locate_checkpoint(checkpoint.path());
+    return location.is_gguf ? find_gguf_drafter(location.files.front(), list_folder(location.folder)) : std::nullopt;
+  } catch (const InputError& error) {
+    log_debug("looking for no drafter beside the model: {}", error.what());
+    return std::nullopt;
+  }
+}
+
+// The folder X-drafter beside a model's folder X, a drafter beside its GGUF, or the one that the plugin names. Empty if
+// none is here.
 std::string find_companion(const ModelPlan& plan) {
   std::error_code ignored;
   const fs::path neighbour = fs::canonical(plan.checkpoint->folder(), ignored) += "-drafter";
   if (neighbour.is_absolute() && is_folder(neighbour)) return neighbour;
+  if (const std::optional<fs::path> file = drafter_beside_gguf(*plan.checkpoint)) return *file;
   std::string hub_id = plan.report.property(TF_PROPERTY_COMPANION_DRAFTER);
   if (hub_id.empty()) return {};
   if (const std::optional<fs::path> cached = find_in_hub_cache(hub_id)) return *cached;
@@ -98,7 +111,8 @@ void add_drafter(ModelPlan& plan, const ModelOptions& options, uint64_t budget_b
     }
   };
   if (required) return attempt(drafts.choice == DrafterChoice::kNamed ? drafts.name : "");
-  if (const std::string companion = find_companion(plan); !companion.empty()) attempt(companion);
+  const std::string companion = drafts.name.empty() ? find_companion(plan) : drafts.name;
+  if (!companion.empty()) attempt(companion);
   if (!plan.drafter) attempt("");
 }
 

@@ -26,6 +26,23 @@ std::vector<float> node_constants(const Corrector& corrector, const NodeGrid& gr
   return table;
 }
 
+// [heads, 2 * slots + 1], from the first node of each slot.
+std::vector<float> bias_by_distance(const Corrector& corrector, const NodeGrid& grid) {
+  const std::vector<float> by_node = corrector.node_bias.values();
+  const size_t nodes = grid.nodes();
+  const size_t distances = 2 * grid.slots + 1;
+  std::vector<float> table(corrector.heads * distances);
+  for (size_t head = 0; head < corrector.heads; ++head) {
+    for (size_t query = 0; query < nodes; query += grid.candidates) {
+      for (size_t key = 0; key < nodes; key += grid.candidates) {
+        table[head * distances + grid.slots + grid.slot(query) - grid.slot(key)] =
+            by_node[(head * nodes + query) * nodes + key];
+      }
+    }
+  }
+  return table;
+}
+
 // [count]: the block row of each node's slot.
 std::vector<uint32_t> block_rows_of_nodes(const NodeGrid& grid, uint32_t count) {
   std::vector<uint32_t> rows(count);
@@ -132,13 +149,17 @@ class CorrectorLowering {
 
   void mix_nodes(const Corrector::Layer& layer, const Rows& nodes, const std::string& name) {
     const uint32_t heads = corrector_.heads;
-    const NodeAttend attend{
-        affine("in_proj", layer.in_proj, Norm(layer.attention_norm).lower(build_, nodes)),
-        grid_,
-        heads,
-        build_.floats("relative_slot_bias", corrector_.relative_slot_bias, heads * (2 * grid_.slots + 1)),
-        build_.floats("same_slot_bias", corrector_.same_slot_bias, heads),
-        build_.operand(nodes.width)};
+    const uint32_t biases = heads * (2 * grid_.slots + 1);
+    NodeAttend attend{affine("in_proj", layer.in_proj, Norm(layer.attention_norm).lower(build_, nodes)), grid_, heads};
+    if (corrector_.node_bias.size > 0) {
+      attend.relative_bias =
+          build_.floats(biases, [&corrector = corrector_, grid = grid_] { return bias_by_distance(corrector, grid); });
+      attend.same_bias = build_.floats(heads, [heads] { return std::vector<float>(heads); });
+    } else {
+      attend.relative_bias = build_.floats("relative_slot_bias", corrector_.relative_slot_bias, biases);
+      attend.same_bias = build_.floats("same_slot_bias", corrector_.same_slot_bias, heads);
+    }
+    attend.output = build_.operand(nodes.width);
     build_.add("attend", attend);
     accumulate("out_proj", layer.out_proj, attend.output, nodes);
     build_.trace(name + ".attention", nodes);

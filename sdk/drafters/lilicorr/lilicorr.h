@@ -60,6 +60,7 @@ struct Corrector {
   Affine out_head;     // [factor width, width], as are the next two
   Affine in_head;
   Affine start_head;
+  Vector node_bias = {};  // [heads, nodes, nodes]: the sum of the two slot biases, which a GGUF has in their place
 
   uint32_t width() const { return token_proj.weight.rows; }
 };
@@ -96,8 +97,8 @@ struct LiLiCorr {
   void lower(Builder& build, const Model& model) const;
 };
 
-// Reads a LiLiCorr checkpoint as the drafter of `model`. Throws TF_NOT_SERVED for a checkpoint of another kind, and
-// names the setting in which it does not fit the model. `report` may be null.
+// Reads a LiLiCorr checkpoint or GGUF as the drafter of `model`. Throws TF_NOT_SERVED for a checkpoint of another kind,
+// and names the setting in which it does not fit the model. `report` may be null.
 Drafter describe_lilicorr(const tf_checkpoint& checkpoint, const Model& model, const tf_plan_report* report);
 
 }  // namespace tf::sdk
