@@ -37,7 +37,7 @@ Model describe(const tf_checkpoint& checkpoint, const tf_plan_report* report) {
   const sdk::Config config = own_config(checkpoint);
   sdk::Binder weights(checkpoint, config, report);
   return is_omni(config) ? describe_omni(checkpoint, config, weights)
-                         : describe_standalone(checkpoint, config, weights);
+                         : describe_standalone(checkpoint, config, weights, report != nullptr);
 }
 
 }  // namespace tf::radio

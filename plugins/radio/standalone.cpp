@@ -116,12 +116,14 @@ std::vector<uint32_t> summary_rows(const tf_checkpoint& checkpoint, const Config
   return rows;
 }
 
-Preprocessing read_preprocessing(const Config& config, Binder& weights, const Names& names) {
+Preprocessing read_preprocessing(const Config& config, Binder& weights, const Names& names, bool is_plan) {
   Preprocessing preprocessing = default_preprocessing(Filter::kBilinear);
   read_normalisation(config, preprocessing);
   const auto read_stored = [&](const std::string& name, float least, std::array<float, kChannels>& values) {
     if (!weights.has(name)) return;
-    std::ranges::copy(weights.vector(name, {kChannels, 1, 1}).values(), values.begin());
+    const sdk::Vector stored = weights.vector(name, {kChannels, 1, 1});
+    if (is_plan) return;  // which may have the headers alone
+    std::ranges::copy(stored.values(), values.begin());
     if (!std::ranges::all_of(values, [&](float value) { return std::isfinite(value) && value > least; })) {
       throw sdk::Error(TF_BAD_CHECKPOINT, fmt::format("tensor {} must hold finite numbers above {}", name, least));
     }
@@ -135,14 +137,14 @@ Preprocessing read_preprocessing(const Config& config, Binder& weights, const Na
 
 bool is_standalone(const Config& config) { return config.text("model_type", "") == "radio" || is_legacy(config); }
 
-Model describe_standalone(const tf_checkpoint& checkpoint, const Config& config, Binder& weights) {
+Model describe_standalone(const tf_checkpoint& checkpoint, const Config& config, Binder& weights, bool is_plan) {
   const bool legacy = is_legacy(config);
   const Names names(weights, "");
   Model model;
   Tower& tower = model.tower;
   tower = bind_backbone(weights, names, legacy ? legacy_geometry(config, weights, names) : read_geometry(config));
   tower.align_corners = aligns_corners(config);
-  tower.preprocessing = read_preprocessing(config, weights, names);
+  tower.preprocessing = read_preprocessing(config, weights, names, is_plan);
   if (legacy && config.at("args").flag("model_norm", false)) {
     tower.final_norm = bind_norm(weights, "radio_model.model.norm", tower.width);
   }

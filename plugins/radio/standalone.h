@@ -9,6 +9,7 @@ namespace tf::radio {
 // In transformers' form of config, or in the hub's legacy form.
 bool is_standalone(const sdk::Config& config);
 
-Model describe_standalone(const tf_checkpoint& checkpoint, const sdk::Config& config, sdk::Binder& weights);
+Model describe_standalone(const tf_checkpoint& checkpoint, const sdk::Config& config, sdk::Binder& weights,
+                          bool is_plan);
 
 }  // namespace tf::radio
