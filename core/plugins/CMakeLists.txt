@@ -1,7 +1,7 @@
 add_library(tf_loader STATIC
   build.cpp language_instance.cpp library_image.cpp plugin.cpp private_copy.cpp registry.cpp scan.cpp
-  kernels/records.cpp)
-target_link_libraries(tf_loader PUBLIC tf_device PRIVATE Boost::headers ${CMAKE_DL_LIBS})
+  unserved.cpp kernels/records.cpp)
+target_link_libraries(tf_loader PUBLIC tf_device PRIVATE Boost::headers tf_json ${CMAKE_DL_LIBS})
 target_compile_definitions(tf_loader PRIVATE BOOST_DLL_USE_STD_FS)
 
 add_library(tf_kernels STATIC kernels/gate.cpp kernels/limits.cpp kernels/live.cpp kernels/records_json.cpp)

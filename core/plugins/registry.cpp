@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/plugins/scan.h"
+#include "core/plugins/unserved.h"
 #include "core/util/error.h"
 #include "core/util/files.h"
 #include "core/util/log.h"
@@ -56,7 +57,6 @@ std::shared_ptr<const Plugin> choose_plugin(const PluginList& plugins, const tf_
                                             const char* capability, const std::string& engine) {
   if (plugins.empty()) throw InputError("no plugin is loaded; name a folder of plugins with --plugin");
   std::string names;
-  std::string reasons;
   for (auto plugin = plugins.rbegin(); plugin != plugins.rend(); ++plugin) {
     const std::string& name = (*plugin)->info().name;
     names += (names.empty() ? "" : ", ") + name;
@@ -65,10 +65,9 @@ std::shared_ptr<const Plugin> choose_plugin(const PluginList& plugins, const tf_
     if (!refusal) return *plugin;
     if (!engine.empty())
       throw InputError(fmt::format("plugin {} does not serve {}: {}", name, checkpoint.path, *refusal));
-    reasons += fmt::format("\n  {}: {}", name, *refusal);
   }
   if (!engine.empty()) throw InputError(fmt::format("--engine {} is not among the loaded plugins: {}", engine, names));
-  throw InputError(fmt::format("no plugin serves {}:{}", checkpoint.path, reasons));
+  throw no_plugin_serves(plugins, checkpoint, {&capability, 1});
 }
 
 }  // namespace tf::core

@@ -13,7 +13,7 @@ namespace tf::core {
 using PluginList = std::vector<std::shared_ptr<const Plugin>>;
 
 // The last plugin that serves `capability` for the checkpoint, or the one named `engine` if that is not empty. Throws
-// InputError with each plugin's reason when there is none.
+// InputError when there is none.
 std::shared_ptr<const Plugin> choose_plugin(const PluginList& plugins, const tf_checkpoint& checkpoint,
                                             const char* capability, const std::string& engine);
 

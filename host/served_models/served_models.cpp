@@ -9,6 +9,7 @@
 #include "core/models/latent/model.h"
 #include "core/models/vision/image_embedder.h"
 #include "core/models/vision/media_encoder.h"
+#include "core/plugins/unserved.h"
 #include "host/generation/generator.h"
 
 namespace tf::host {
@@ -86,18 +87,16 @@ std::vector<core::ModelOptions> narrow_engine(const core::PluginRegistry& regist
 
 ModelKind kind_of(const core::PluginRegistry& registry, const core::ModelOptions& options) {
   const core::Checkpoint checkpoint(options.path);
-  std::string reasons;
+  std::vector<const char*> capabilities;
   for (const Kind& kind : kKinds) {
+    capabilities.push_back(kind.capability);
     for (const auto& plugin : registry.plugins()) {
-      if (plugin->capability(kind.capability) == nullptr) continue;
-      const std::optional<std::string> refusal = plugin->refusal(checkpoint.abi(), kind.capability);
-      if (!refusal) return static_cast<ModelKind>(&kind - kKinds);
-      reasons += fmt::format("\n  {}: {}", plugin->info().name, *refusal);
+      if (!plugin->refusal(checkpoint.abi(), kind.capability)) return static_cast<ModelKind>(&kind - kKinds);
     }
   }
   // Loading says what is wrong with --engine, or with the plugins.
-  if (reasons.empty() || !options.engine.empty()) return ModelKind::kLanguage;
-  throw core::InputError(fmt::format("no plugin serves {}:{}", checkpoint.path().string(), reasons));
+  if (registry.plugins().empty() || !options.engine.empty()) return ModelKind::kLanguage;
+  throw core::no_plugin_serves(registry.plugins(), checkpoint.abi(), capabilities);
 }
 
 ServedModels::ServedModels(const core::PluginRegistry& registry, const std::vector<core::ModelOptions>& models,

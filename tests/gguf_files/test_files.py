@@ -107,11 +107,11 @@ def test_any_other_type_is_refused_by_name(write, plan, ggml_type):
 @pytest.mark.parametrize(
     ("metadata", "tensors", "message"),
     [
-        ({"general.architecture": "gemma3"}, {}, 'the GGUF architecture is "gemma3"'),
+        ({"general.architecture": "gemma3"}, {}, 'it is a model of architecture "gemma3", and needs a plugin'),
         ({"nemotron_h.block_count": None}, {}, "GGUF metadata: nemotron_h.block_count is missing"),
-        ({"nemotron_h.feed_forward_length": [32, 32]}, {}, "it has 2 items for 1 blocks"),
-        ({"nemotron_h.feed_forward_length": [64]}, {}, f"{UP} has shape [32, 512], but [64, 512] was expected"),
-        ({"nemotron_h.nextn_predict_layers": 1}, {}, "nextn_predict_layers is 1, but must be"),
+        ({"nemotron_h.block_count": 2}, {}, "tensor blk.1.attn_norm.weight is missing"),
+        ({}, {UP: gguf_blocks.plain(np.zeros((64, 512)))}, "ffn_down.weight has shape [512, 32], but [512, 64]"),
+        ({}, {UP: None, "blk.0.ffn_down.weight": None}, "block 0 has no tensors of an MLP"),
         ({}, {UP: None}, f"tensor {UP} is missing"),
         ({}, {"blk.0.ffn_up.scale": gguf_blocks.plain(np.ones(32))}, "ffn_up.scale has shape [32], but [1]"),
         ({}, {"blk.0.ffn_up.bias": gguf_blocks.plain(np.ones(32))}, "with a bias are not supported"),

@@ -97,7 +97,7 @@ TEST_F(LoaderTest, ALaterFolderWinsACheckpointUnlessAnEngineIsNamed) {
   EXPECT_THAT(choose(registry, "other", "ant"), HasSubstr("plugin ant does not serve"));
   EXPECT_THAT(choose(registry, "fake", "bee"), HasSubstr("--engine bee is not among the loaded plugins: ant, zebra"));
   EXPECT_THAT(choose(registry, "real"),
-              AllOf(HasSubstr("ant: the model is no fake"), HasSubstr("zebra: the model is no fake")));
+              AllOf(HasSubstr("a model of architecture \"real\""), HasSubstr("the loaded ones are zebra, ant")));
 }
 
 TEST_F(LoaderTest, SaysWhenThereIsNothingToLoad) {

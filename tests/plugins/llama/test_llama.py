@@ -106,7 +106,7 @@ def test_mistrals_window_is_4096_if_absent_and_off_if_null(build_dir, toy_llama,
         ({"model_type": "mistral", "layer_types": ["sliding_attention", "full_attention"]}, "layer_types is a list"),
         ({"attention_bias": True}, "tensor model.layers.0.self_attn.q_proj.bias is missing"),
         ({"num_key_value_heads": 3}, "num_attention_heads is 4, but must be a multiple"),
-        ({"model_type": "mixtral"}, 'the model type is "mixtral", not "llama" or "mistral"'),
+        ({"model_type": "mixtral"}, 'it is a model of architecture "mixtral"'),
     ],
 )
 def test_a_setting_that_would_not_be_computed_is_refused(build_dir, toy_llama, tmp_path, settings, message):
