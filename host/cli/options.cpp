@@ -299,9 +299,11 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
 
   CLI::App& pull = *app.add_subcommand("pull", "Download a model and its drafter from the Hugging Face hub");
   add_plugin_flag(pull, flags);
-  pull.add_option("HUB_ID", flags.models, "OWNER/NAME, or OWNER/NAME:QUANT for a GGUF")->required()->expected(1);
+  pull.add_option("HUB_ID", flags.models, "OWNER/NAME[@REVISION], and :QUANT for a GGUF")->required()->expected(1);
   pull.add_flag_callback(
       "--no-drafts", [&flags] { flags.model.drafts.enabled = false; }, "Leave the drafter out");
+  pull.add_flag_callback(
+      "--no-check", [&options] { options.checks_pull = false; }, "Download a model that no plugin here can load");
 
   CLI::App& plan = *app.add_subcommand("plan", "Show how a model would be served, without loading it");
   add_model_flags(plan, flags);

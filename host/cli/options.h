@@ -49,6 +49,7 @@ struct Options {
   std::string new_folder;
   std::string new_from;
   bool json = false;
+  bool checks_pull = true;
   std::optional<std::string> prompt;
   std::vector<std::string> images;  // files for a chat's first turn
   std::vector<std::string> videos;
