@@ -37,12 +37,21 @@ fs::path CachedRepository::lock(const std::string& etag) const {
   return folder_.parent_path() / ".locks" / folder_.filename() / (etag + ".lock");
 }
 
-std::optional<std::string> CachedRepository::main_commit() const {
-  const fs::path reference = folder_ / "refs" / "main";
-  if (!has_entry(reference)) return std::nullopt;
-  std::string commit(trim_ascii(read_file(reference)));
+std::optional<std::string> CachedRepository::commit_of(const std::string& revision) const {
+  const fs::path reference = folder_ / "refs" / revision;
+  const bool is_named = has_entry(reference) && !is_folder(reference);
+  std::string commit = is_named ? std::string(trim_ascii(read_file(reference))) : revision;
   if (!is_plain_name(commit) || !is_folder(snapshot(commit))) return std::nullopt;
   return commit;
+}
+
+std::vector<std::string> CachedRepository::commits() const {
+  std::vector<std::string> commits;
+  if (!is_folder(snapshot({}))) return commits;
+  for (const fs::path& entry : list_folder(snapshot({}))) {
+    if (is_folder(entry)) commits.push_back(entry.filename());
+  }
+  return commits;
 }
 
 std::vector<std::string> CachedRepository::files(const std::string& commit) const {
@@ -65,20 +74,22 @@ void CachedRepository::link(const std::string& commit, const std::string& file, 
   fs::rename(draft, path);
 }
 
-void CachedRepository::set_main_commit(const std::string& commit) const {
-  if (main_commit() == commit) return;
-  const fs::path reference = folder_ / "refs" / "main";
+void CachedRepository::set_commit_of(const std::string& revision, const std::string& commit) const {
+  if (commit_of(revision) == commit) return;
+  const fs::path reference = folder_ / "refs" / revision;
   const fs::path draft = draft_of(reference);
   // huggingface_hub would take a newline for part of the commit.
   if (!(std::ofstream(draft) << commit << std::flush)) throw InputError("cannot write " + draft.string());
   fs::rename(draft, reference);
 }
 
-std::optional<fs::path> find_in_hub_cache(const std::string& repository) {
-  if (!hub_cache_folder() || !parse_hub_id(repository)) return std::nullopt;
-  const CachedRepository cached(repository);
-  if (!is_folder(cached.snapshot({}))) return std::nullopt;
-  return cached.folder();
+std::optional<fs::path> find_in_hub_cache(const std::string& hub_id) {
+  const std::optional<HubId> id = parse_hub_id(hub_id);
+  if (!hub_cache_folder() || !id || !id->quant.empty()) return std::nullopt;
+  const CachedRepository cached(id->repository);
+  if (id->revision.empty()) return is_folder(cached.snapshot({})) ? std::optional(cached.folder()) : std::nullopt;
+  const std::optional<std::string> commit = cached.commit_of(id->revision);
+  return commit ? std::optional(cached.snapshot(*commit)) : std::nullopt;
 }
 
 }  // namespace tf::core

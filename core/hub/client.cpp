@@ -1,11 +1,12 @@
 #include "core/hub/client.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <boost/json/value.hpp>
 #include <cctype>
 #include <charconv>
 #include <cstdlib>
-#include <thread>
 
 #include "core/checkpoint/document.h"
 #include "core/hub/hub_id.h"
@@ -13,7 +14,6 @@
 #include "core/util/ascii.h"
 #include "core/util/bytes.h"
 #include "core/util/curl.h"
-#include "core/util/log.h"
 
 namespace tf::core {
 namespace {
@@ -39,10 +39,10 @@ std::string origin_of(const std::string& url) {
   return origin;
 }
 
-std::string escaped(const std::string& path) {
+std::string escaped(const std::string& path, std::string_view kept) {
   std::string text;
   for (const unsigned char c : path) {
-    const bool is_plain = std::isalnum(c) != 0 || std::string_view("/-._").find(c) != std::string_view::npos;
+    const bool is_plain = std::isalnum(c) != 0 || kept.find(c) != std::string_view::npos;
     text += is_plain ? std::string(1, c) : fmt::format("%{:02X}", c);
   }
   return text;
@@ -94,7 +94,8 @@ HubClient::HubClient(std::string repository)
 
 HubListing HubClient::list(const std::string& revision) const {
   std::string body;
-  follow(fmt::format("{}/api/models/{}/revision/{}", endpoint_, repository_, revision), "it", [&](Curl& curl) {
+  const std::string url = fmt::format("{}/api/models/{}/revision/{}", endpoint_, repository_, escaped(revision, "-._"));
+  follow(url, "it", [&](Curl& curl) {
     curl.set(CURLOPT_TIMEOUT, kListingSeconds);
     perform(curl, [&](std::string_view bytes) {
       body += bytes;
@@ -137,8 +138,33 @@ HubFile HubClient::describe(const std::string& commit, const std::string& name) 
 
 void HubClient::read(const std::string& commit, const std::string& name, uint64_t offset,
                      const OnPiece& on_piece) const {
+  read_range(commit, name, offset > 0 ? fmt::format("bytes={}-", offset) : "", on_piece);
+}
+
+void HubClient::read_start(const std::string& commit, const HubFile& file, uint64_t bytes, std::string& start) const {
+  if (start.size() >= bytes) return;
+  // A server without ranges sends the whole file.
+  struct TooMuch : std::exception {};
+  const auto append = [&](uint64_t offset, std::string_view piece) {
+    if (offset > start.size())
+      throw InputError(fmt::format("the hub sent bytes of {} that were not asked for", file.name));
+    start.resize(offset);
+    start.append(piece.substr(0, bytes - offset));
+    if (offset + piece.size() > bytes) throw TooMuch();
+  };
+  const bool is_whole = start.empty() && bytes == file.bytes;
+  try {
+    read_range(commit, file.name, is_whole ? "" : fmt::format("bytes={}-{}", start.size(), bytes - 1), append);
+  } catch (const TooMuch&) {
+    return;
+  }
+  if (start.size() < bytes) throw PassingHubError(fmt::format("the hub sent only part of {}", file.name));
+}
+
+void HubClient::read_range(const std::string& commit, const std::string& name, const std::string& range,
+                           const OnPiece& on_piece) const {
   follow(file_url(commit, name), name, [&](Curl& curl) {
-    if (offset > 0) curl.add_header(fmt::format("Range: bytes={}-", offset));
+    if (!range.empty()) curl.add_header("Range: " + range);
     curl.set(CURLOPT_BUFFERSIZE, 512L << 10);
     std::optional<uint64_t> position;
     perform(curl, [&](std::string_view bytes) {
@@ -151,7 +177,7 @@ void HubClient::read(const std::string& commit, const std::string& name, uint64_
 }
 
 std::string HubClient::file_url(const std::string& commit, const std::string& name) const {
-  return fmt::format("{}/{}/resolve/{}/{}", endpoint_, repository_, commit, escaped(name));
+  return fmt::format("{}/{}/resolve/{}/{}", endpoint_, repository_, commit, escaped(name, "/-._"));
 }
 
 std::unique_ptr<Curl> HubClient::prepare(const std::string& url) const {
@@ -185,31 +211,18 @@ void HubClient::refuse_status(const Curl& curl, const std::string& subject) cons
   if (code == "GatedRepo") {
     throw InputError(fmt::format("it is gated: ask for access at {}/{}, and {}", endpoint_, repository_, advice));
   }
+  if (code == "RevisionNotFound") throw InputError("it has no such branch, tag or commit");
   // To a stranger, the hub answers 401 for what does not exist.
   if (code == "RepoNotFound" || status == 401) {
     throw InputError(fmt::format("the hub has no such repository; if it is private, {}", advice));
   }
   const std::string message = fmt::format("asked for {}, the hub answered with status {}", subject, status);
-  if (status == 408 || status == 429 || status >= 500) throw PassingHubError(message);
-  throw InputError(message);
-}
-
-void keep_trying(const std::function<void()>& attempt, const std::function<uint64_t()>& progress) {
-  constexpr int kPauses[] = {0, 500, 2000, 8000};
-  uint64_t height = progress ? progress() : 0;
-  for (size_t failures = 0;; ++failures) {
-    try {
-      return attempt();
-    } catch (const PassingHubError& error) {
-      if (progress && progress() > height) {
-        height = progress();
-        failures = 0;
-      }
-      if (failures == std::size(kPauses)) throw;
-      log_warning("{}; trying again", error.what());
-      std::this_thread::sleep_for(std::chrono::milliseconds(kPauses[failures]));
-    }
+  if (const auto wait = requested_wait(curl); status == 429 || (status == 503 && wait)) {
+    const char* remedy = status == 429 && token_.empty() ? " (HF_TOKEN raises its limit on requests)" : "";
+    throw HubBusyError(message + remedy, wait.value_or(std::chrono::seconds(0)));
   }
+  if (status == 408 || status >= 500) throw PassingHubError(message);
+  throw InputError(message);
 }
 
 }  // namespace tf::core

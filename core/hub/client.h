@@ -7,17 +7,11 @@
 #include <string>
 #include <string_view>
 
-#include "core/util/error.h"
+#include "core/hub/retry.h"
 
 namespace tf::core {
 
 class Curl;
-
-// A broken connection or a busy server: worth another try.
-class PassingHubError : public InputError {
- public:
-  using InputError::InputError;
-};
 
 struct HubListing {
   std::string commit;
@@ -37,13 +31,17 @@ class HubClient {
 
   explicit HubClient(std::string repository);
 
-  // `revision` is "main" or a commit.
   HubListing list(const std::string& revision) const;
   HubFile describe(const std::string& commit, const std::string& name) const;
   // From `offset` on, or from 0 if the server cannot do that.
   void read(const std::string& commit, const std::string& name, uint64_t offset, const OnPiece& on_piece) const;
+  // Makes `start`, which is the start of the file, `bytes` long.
+  void read_start(const std::string& commit, const HubFile& file, uint64_t bytes, std::string& start) const;
 
  private:
+  // `range` is as in the header of that name, or empty.
+  void read_range(const std::string& commit, const std::string& name, const std::string& range,
+                  const OnPiece& on_piece) const;
   std::string file_url(const std::string& commit, const std::string& name) const;
   std::unique_ptr<Curl> prepare(const std::string& url) const;
   // Follows redirects, for as long as `send` returns false. It is to perform the request that it is given.
@@ -54,9 +52,5 @@ class HubClient {
   std::string endpoint_;
   std::string token_;
 };
-
-// Repeats `attempt` after a PassingHubError, a few times and after ever longer pauses. The count starts afresh
-// whenever `progress` has reached a new height.
-void keep_trying(const std::function<void()>& attempt, const std::function<uint64_t()>& progress = {});
 
 }  // namespace tf::core

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <atomic>
-#include <future>
 #include <numeric>
 
 #include "core/hub/blob.h"
+#include "core/hub/jobs.h"
 #include "core/hub/settings.h"
 #include "core/util/bytes.h"
 #include "core/util/log.h"
@@ -18,30 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
-
-constexpr size_t kConnections = 4;
-
-// Calls `job` with each number below `count`, and `on_wait` a few times a second. The first failure is thrown once
-// the running jobs have ended, which `failed` asks them to do.
-void run_jobs(size_t count, const std::function<void(size_t, const std::atomic<bool>& failed)>& job,
-              const std::function<void()>& on_wait) {
-  std::atomic<size_t> next = 0;
-  std::atomic<bool> failed = false;
-  std::exception_ptr failure;
-  const auto work = [&] {
-    try {
-      for (size_t i = next++; i < count && !failed; i = next++) job(i, failed);
-    } catch (...) {
-      if (!failed.exchange(true)) failure = std::current_exception();
-    }
-  };
-  std::vector<std::future<void>> workers(std::min(count, kConnections));
-  for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
-  for (const std::future<void>& worker : workers) {
-    while (worker.wait_for(250ms) == std::future_status::timeout) on_wait();
-  }
-  if (failure) std::rethrow_exception(failure);
-}
 
 // One line that is redrawn on a terminal, or else a line in the log now and then.
 class Progress {
@@ -76,25 +52,36 @@ class Progress {
   bool drawn_ = false;
 };
 
+}  // namespace
+
+std::vector<HubFile> describe_missing(const HubClient& hub, const CachedRepository& cache, const std::string& commit,
+                                      std::vector<std::string> names) {
+  std::erase_if(names, [&](const std::string& name) { return fs::exists(cache.snapshot(commit) / name); });
+  std::vector<HubFile> files(names.size());
+  run_jobs(files.size(),
+           [&](size_t i, const auto&) { keep_trying([&] { files[i] = hub.describe(commit, names[i]); }); });
+  return files;
+}
+
+uint64_t bytes_to_download(const CachedRepository& cache, const std::vector<HubFile>& files) {
+  uint64_t bytes = 0;
+  for (const HubFile& file : files) bytes += file.bytes - bytes_cached(cache, file);
+  return bytes;
+}
+
 void check_room(const CachedRepository& cache, uint64_t bytes) {
-  const fs::space_info space = fs::space(cache.folder());
+  fs::path folder = cache.folder();
+  while (!fs::exists(folder)) folder = folder.parent_path();
+  const fs::space_info space = fs::space(folder);
   // Some network file systems report no size at all.
   if (space.capacity == 0 || bytes <= space.available) return;
   throw InputError(fmt::format("it needs {}, and {} has {} free; HF_HOME moves the cache", format_bytes(bytes),
                                cache.folder().parent_path().string(), format_bytes(space.available)));
 }
 
-}  // namespace
-
 void download_files(const HubClient& hub, const CachedRepository& cache, const std::string& commit,
-                    std::vector<std::string> names, const std::string& title) {
-  std::erase_if(names, [&](const std::string& name) { return fs::exists(cache.snapshot(commit) / name); });
-  if (names.empty()) return;
-  std::vector<HubFile> files(names.size());
-  run_jobs(
-      files.size(), [&](size_t i, const auto&) { keep_trying([&] { files[i] = hub.describe(commit, names[i]); }); },
-      [] {});
-
+                    const std::vector<HubFile>& files, const std::string& title) {
+  if (files.empty()) return;
   std::vector<std::atomic<uint64_t>> held(files.size());
   const auto done = [&] { return std::accumulate(held.begin(), held.end(), uint64_t{0}); };
   uint64_t total = 0;
@@ -103,7 +90,6 @@ void download_files(const HubClient& hub, const CachedRepository& cache, const s
     total += files[i].bytes;
   }
   cache.create_folders();
-  check_room(cache, total - done());
   log_info("downloading {} of {} into {}", format_bytes(total - done()), title, cache.folder().parent_path().string());
 
   Progress progress(title, done(), total);

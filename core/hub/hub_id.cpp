@@ -16,6 +16,15 @@ bool is_repository_part(std::string_view text) {
          text.find("--") == std::string_view::npos && text.find("..") == std::string_view::npos;
 }
 
+// It becomes a path in the cache: "v1.0", "refs/pr/7".
+bool is_revision(std::string_view text) {
+  if (text.ends_with('/')) return false;
+  do {
+    if (!is_plain_name(take_until(text, '/'))) return false;
+  } while (!text.empty());
+  return true;
+}
+
 }  // namespace
 
 bool is_plain_name(std::string_view text) {
@@ -26,14 +35,24 @@ bool is_plain_name(std::string_view text) {
 }
 
 std::optional<HubId> parse_hub_id(std::string_view text) {
-  const bool has_quant = text.find(':') != std::string_view::npos;
-  const std::string_view repository = take_until(text, ':');
-  std::string_view name = repository;
+  const auto take_part = [&] {
+    const std::string_view part = text.substr(0, text.find_first_of("@:"));
+    text.remove_prefix(part.size());
+    return part;
+  };
+  HubId id{std::string(take_part()), {}, {}};
+  std::string_view name = id.repository;
   const std::string_view owner = take_until(name, '/');
-  if (!is_repository_part(owner) || !is_repository_part(name) || (has_quant && !is_plain_name(text))) {
-    return std::nullopt;
+  if (!is_repository_part(owner) || !is_repository_part(name)) return std::nullopt;
+  while (!text.empty()) {
+    const bool is_quant = text.front() == ':';
+    text.remove_prefix(1);
+    std::string& field = is_quant ? id.quant : id.revision;
+    if (!field.empty()) return std::nullopt;
+    field = take_part();
+    if (!(is_quant ? is_plain_name(field) : is_revision(field))) return std::nullopt;
   }
-  return HubId{std::string(repository), std::string(text)};
+  return id;
 }
 
 bool looks_like_path(const HubId& id) {

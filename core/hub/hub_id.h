@@ -6,12 +6,16 @@
 
 namespace tf::core {
 
-// "owner/name" or "owner/name:QUANT".
+// "owner/name", then "@REVISION" and ":QUANT" in either order if they are wanted.
 struct HubId {
   std::string repository;  // "owner/name"
+  std::string revision;    // a branch, a tag or a commit; may be empty
   std::string quant;       // picks one of a repository's GGUF models; may be empty
 
-  std::string text() const { return quant.empty() ? repository : repository + ":" + quant; }
+  std::string revision_or_main() const { return revision.empty() ? "main" : revision; }
+  std::string text() const {
+    return repository + (revision.empty() ? "" : "@" + revision) + (quant.empty() ? "" : ":" + quant);
+  }
 };
 
 std::optional<HubId> parse_hub_id(std::string_view text);

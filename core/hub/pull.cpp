@@ -1,7 +1,14 @@
 #include "core/hub/pull.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+
 #include "core/checkpoint/document.h"
+#include "core/checkpoint/gguf_drafters.h"
 #include "core/hub/download.h"
+#include "core/hub/preview.h"
 #include "core/hub/selection.h"
 #include "core/hub/settings.h"
 #include "core/util/log.h"
@@ -22,65 +29,149 @@ std::vector<std::string> shards_of(const FileSelection& selection, const fs::pat
   return shards;
 }
 
-std::optional<fs::path> find_cached(const HubId& id, const CachedRepository& cache) {
-  const std::optional<std::string> commit = cache.main_commit();
-  if (!commit) return std::nullopt;
-  const std::vector<std::string> files = cache.files(*commit);
-  const std::set<std::string> names(files.begin(), files.end());
-  try {
-    const FileSelection selection = select_files(names, id.quant);
-    shards_of(selection, cache.snapshot(*commit), names);
-    return cache.snapshot(*commit) / selection.model;
-  } catch (const InputError& error) {
-    log_info("the cached copy of {} will not do: {}", id.repository, error.what());
-    return std::nullopt;
+class Puller {
+ public:
+  Puller(const HubId& id, const PullOptions& options) : id_(id), options_(options), cache_(id.repository) {}
+
+  PulledModel pull() const {
+    const bool offline = hub_is_offline();
+    const bool takes_cached = offline || options_.pull != Pull::kNewest;
+    const std::optional<std::string> commit = takes_cached ? cache_.commit_of(id_.revision_or_main()) : std::nullopt;
+    if (const std::optional<PulledModel> cached = commit ? find_cached(*commit) : std::nullopt) {
+      return offline ? *cached : complete(*commit, *cached);
+    }
+    if (offline) {
+      return other_revision(fmt::format(
+          "it is not in the Hugging Face cache; unset HF_HUB_OFFLINE and get it with `tf-host pull {}`", id_.text()));
+    }
+    const HubClient hub(id_.repository);
+    HubListing listing;
+    try {
+      try_unless_unreachable([&] { listing = hub.list(id_.revision_or_main()); });
+    } catch (const InputError& error) {
+      if (!takes_cached) throw;
+      return other_revision(error.what());
+    }
+    return fetch(hub, listing);
   }
-}
 
-fs::path download(const HubId& id, const CachedRepository& cache, const HubClient& hub, const HubListing& listing) {
-  const FileSelection selection = select_files(listing.files, id.quant);
-  const fs::path snapshot = cache.snapshot(listing.commit);
-  download_files(hub, cache, listing.commit, selection.files, id.text());
-  download_files(hub, cache, listing.commit, shards_of(selection, snapshot, listing.files), id.text());
-  // Last, so that the older commit serves until this one is whole.
-  cache.set_main_commit(listing.commit);
-  return snapshot / selection.model;
-}
-
-fs::path pull_newest(const HubId& id, const CachedRepository& cache) {
-  const HubClient hub(id.repository);
-  // Tried only once: someone with no network should hear so at once.
-  return download(id, cache, hub, hub.list("main"));
-}
-
-// Another tool may have fetched the weights but not the tokenizer, which only the hub's list can show. As often it
-// left out only what no one reads, so a cache that is read-only, or a token that is gone, must not stop the start.
-fs::path complete(const HubId& id, const CachedRepository& cache, const fs::path& cached) {
-  try {
-    const HubClient hub(id.repository);
-    return download(id, cache, hub, hub.list(cache.main_commit().value()));
-  } catch (const std::runtime_error& error) {
-    log_warning("using {} as it is in the cache: {}", id.text(), error.what());
-    return cached;
+ private:
+  FileSelection select(const std::set<std::string>& names) const {
+    return select_files(names, id_.quant, options_.wanted == Wanted::kDrafter);
   }
-}
 
-fs::path find_or_pull(const HubId& id, Pull pull) {
-  const CachedRepository cache(id.repository);
-  const bool offline = hub_is_offline();
-  if (pull == Pull::kNewest && !offline) return pull_newest(id, cache);
-  const std::optional<fs::path> cached = find_cached(id, cache);
-  if (pull == Pull::kMissing && !offline) return cached ? complete(id, cache, *cached) : pull_newest(id, cache);
-  if (cached) return *cached;
-  throw InputError(fmt::format("it is not in the Hugging Face cache; {}get it with `tf-host pull {}`",
-                               offline ? "unset HF_HUB_OFFLINE and " : "", id.text()));
-}
+  std::optional<FileSelection> drafter_of(const FileSelection& model, const std::set<std::string>& names) const {
+    return options_.wanted == Wanted::kModelAndDrafter ? select_drafter(names, model) : std::nullopt;
+  }
+
+  std::optional<PulledModel> find_cached(const std::string& commit) const {
+    const std::vector<std::string> files = cache_.files(commit);
+    const std::set<std::string> names(files.begin(), files.end());
+    const fs::path snapshot = cache_.snapshot(commit);
+    try {
+      const FileSelection selection = select(names);
+      shards_of(selection, snapshot, names);
+      const std::optional<FileSelection> drafter = drafter_of(selection, names);
+      return PulledModel{{snapshot / selection.model, {}}, {drafter ? snapshot / drafter->model : fs::path(), {}}};
+    } catch (const InputError& error) {
+      log_info("the cached copy of {} will not do: {}", id_.repository, error.what());
+      return std::nullopt;
+    }
+  }
+
+  // `hf download --revision` leaves no refs/main, so without the hub nothing says which commit is the main one.
+  PulledModel other_revision(const std::string& why_not_main) const {
+    if (!id_.revision.empty()) throw InputError(why_not_main);
+    std::vector<std::string> commits;
+    PulledModel found;
+    for (const std::string& commit : cache_.commits()) {
+      const std::optional<PulledModel> cached = commit == cache_.commit_of("main") ? std::nullopt : find_cached(commit);
+      if (!cached) continue;
+      commits.push_back(commit);
+      found = *cached;
+    }
+    if (commits.empty()) throw InputError(why_not_main);
+    if (commits.size() > 1) {
+      throw InputError(
+          fmt::format("the cache has several revisions of it, and the hub cannot say which is the main "
+                      "one; name one as {}@REVISION: {}",
+                      id_.repository, fmt::join(commits, ", ")));
+    }
+    log_warning("using commit {} of {}, the only one in the cache, which may not be the main one", commits.front(),
+                id_.text());
+    return found;
+  }
+
+  // Another tool may have fetched the weights but not the tokenizer, which only the hub's list can show. As often it
+  // left out only what no one reads, so a cache that is read-only, or a token that is gone, must not stop the start.
+  PulledModel complete(const std::string& commit, const PulledModel& cached) const {
+    try {
+      const HubClient hub(id_.repository);
+      return fetch(hub, hub.list(commit));
+    } catch (const std::runtime_error& error) {
+      log_warning("using {} as it is in the cache: {}", id_.text(), error.what());
+      return cached;
+    }
+  }
+
+  PulledModel fetch(const HubClient& hub, const HubListing& listing) const {
+    const FileSelection selection = select(listing.files);
+    PulledModel pulled{fetch_files(hub, listing, selection), {}};
+    // Only now, so that the older commit serves until this one is whole.
+    if (options_.pull != Pull::kPreview) cache_.set_commit_of(id_.revision_or_main(), listing.commit);
+    try {
+      if (const auto drafter = drafter_of(selection, listing.files))
+        pulled.drafter = fetch_files(hub, listing, *drafter);
+    } catch (const std::runtime_error& error) {
+      log_warning("going on without the drafter beside {}: {}", id_.text(), error.what());
+    }
+    return pulled;
+  }
+
+  PulledFiles fetch_files(const HubClient& hub, const HubListing& listing, const FileSelection& selection) const {
+    const std::string& commit = listing.commit;
+    std::shared_ptr<const Preview> preview;
+    const auto previewed = [&](const std::vector<HubFile>& files) {
+      if (!preview) preview = std::make_shared<const Preview>(cache_, commit);
+      preview->add(hub, files);
+      return preview->snapshot();
+    };
+
+    std::vector<HubFile> files = describe_missing(hub, cache_, commit, selection.files);
+    const auto index = std::ranges::find(files, selection.index, &HubFile::name);
+    const fs::path with_index = index == files.end() ? cache_.snapshot(commit) : previewed({*index});
+    std::ranges::move(describe_missing(hub, cache_, commit, shards_of(selection, with_index, listing.files)),
+                      std::back_inserter(files));
+    const fs::path cached = cache_.snapshot(commit) / selection.model;
+    if (files.empty()) return {cached, {}};
+    if (options_.pull == Pull::kPreview) return {previewed(files) / selection.model, preview};
+
+    const uint64_t bytes = bytes_to_download(cache_, files);
+    check_room(cache_, bytes);
+    if (options_.check && bytes > options_.unchecked_bytes && !is_gguf_drafter(selection.model)) {
+      log_info("checking the headers of {}", id_.text());
+      const fs::path path = previewed(files) / selection.model;
+      try {
+        options_.check(path);
+      } catch (const InputError& error) {
+        throw InputError(preview->reworded(error.what(), id_.repository));
+      }
+    }
+    preview.reset();
+    download_files(hub, cache_, commit, files, selection.model.ends_with(".gguf") ? selection.model : id_.text());
+    return {cached, {}};
+  }
+
+  const HubId& id_;
+  const PullOptions& options_;
+  CachedRepository cache_;
+};
 
 }  // namespace
 
-fs::path pull_model(const HubId& id, Pull pull) {
+PulledModel pull_model(const HubId& id, const PullOptions& options) {
   try {
-    return find_or_pull(id, pull);
+    return Puller(id, options).pull();
   } catch (const std::runtime_error& error) {
     throw InputError(fmt::format("cannot get {}: {}", id.text(), error.what()));
   }

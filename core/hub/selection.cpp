@@ -8,6 +8,7 @@
 #include <map>
 
 #include "core/checkpoint/document.h"
+#include "core/checkpoint/gguf_drafters.h"
 #include "core/checkpoint/gguf_parts.h"
 #include "core/util/ascii.h"
 #include "core/util/error.h"
@@ -48,11 +49,15 @@ FileSelection select_safetensors(const std::set<std::string>& names, const std::
   return selection;
 }
 
+std::string model_path(fs::path part) { return part.replace_filename(gguf_model_name(part)); }
+
+FileSelection selection_of(const std::vector<std::string>& parts) { return {parts.front(), parts, {}}; }
+
 GgufModels gguf_models(const std::set<std::string>& names) {
   GgufModels models;
   for (const std::string& name : names) {
     if (!name.ends_with(".gguf") || !is_gguf_model(name)) continue;
-    models[fs::path(name).replace_filename(gguf_model_name(name))].push_back(name);
+    models[model_path(name)].push_back(name);
   }
   return models;
 }
@@ -76,35 +81,53 @@ std::string list_of(const GgufModels& models) {
   return list;
 }
 
-FileSelection select_gguf(const std::set<std::string>& names, const std::string& quant) {
-  const GgufModels all = gguf_models(names);
-  if (all.empty()) throw InputError(quant.empty() ? "it has no .safetensors or GGUF weights" : "it has no GGUF model");
-  GgufModels models = all;
-  if (!quant.empty()) {
-    std::erase_if(models, [&](const auto& model) { return !has_quant(model.first, quant); });
-    if (models.empty()) throw InputError(fmt::format("it has no {}, only {}", quant, list_of(all)));
+// Keeps the models that `test` holds for, unless there are none.
+template <typename Test>
+bool narrow(GgufModels& models, const Test& test) {
+  if (std::ranges::none_of(models, test)) return false;
+  std::erase_if(models, [&](const auto& model) { return !test(model); });
+  return true;
+}
+
+FileSelection select_gguf(const std::set<std::string>& names, const std::string& quant, bool as_drafter) {
+  GgufModels models = gguf_models(names);
+  if (models.empty())
+    throw InputError(quant.empty() ? "it has no .safetensors or GGUF weights" : "it has no GGUF model");
+  const std::string asked = lower_ascii(quant.ends_with(".gguf") ? gguf_model_name(quant) : quant);
+  const bool is_named = narrow(
+      models, [&](const auto& model) { return lower_ascii(fs::path(model.first).filename().native()) == asked; });
+  narrow(models, [&](const auto& model) { return is_gguf_drafter(model.second.front()) == as_drafter; });
+  if (!quant.empty() && !is_named) {
+    if (!narrow(models, [&](const auto& model) { return has_quant(model.first, quant); })) {
+      throw InputError(fmt::format("it has no {}, only {}", quant, list_of(models)));
+    }
     // Some publishers offer UD-Q4_K_M beside Q4_K_M.
-    GgufModels plain = models;
-    std::erase_if(plain, [&](const auto& model) { return has_quant(model.first, "UD-" + quant); });
-    if (!plain.empty()) models = plain;
+    narrow(models, [&](const auto& model) { return !has_quant(model.first, "UD-" + quant); });
   }
   if (models.size() > 1) {
     throw InputError("it has several GGUF models; name one, or its quant, after a colon: " + list_of(models));
   }
-  const std::vector<std::string>& parts = models.begin()->second;
-  return {parts.front(), parts, {}};
+  return selection_of(models.begin()->second);
 }
 
 }  // namespace
 
-FileSelection select_files(const std::set<std::string>& names, const std::string& quant) {
+FileSelection select_files(const std::set<std::string>& names, const std::string& quant, bool as_drafter) {
   if (quant.empty()) {
     // Of a diffusers pipeline, only the autoencoder can be served.
     const bool is_pipeline = names.contains("model_index.json") || !names.contains("config.json");
     const std::string folder = is_pipeline && names.contains("vae/config.json") ? "vae/" : "";
     if (!ending_in(names, folder, ".safetensors").empty()) return select_safetensors(names, folder);
   }
-  return select_gguf(names, quant);
+  return select_gguf(names, quant, as_drafter);
+}
+
+std::optional<FileSelection> select_drafter(const std::set<std::string>& names, const FileSelection& model) {
+  if (!model.model.ends_with(".gguf")) return std::nullopt;
+  const std::optional<fs::path> part =
+      find_gguf_drafter(model.model, std::vector<fs::path>(names.begin(), names.end()));
+  if (!part) return std::nullopt;
+  return selection_of(gguf_models(names).at(model_path(*part)));
 }
 
 std::vector<std::string> shards_in(const std::string& index, const std::string& text) {

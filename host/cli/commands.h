@@ -16,7 +16,7 @@ bool verify_latent(const core::PluginRegistry& registry, const Options& options)
 void print_plugins(const core::PluginRegistry& registry, const Options& options);
 void print_plan(const core::PluginRegistry& registry, const Options& options);
 
-// Puts paths in place of the hub ids of models and drafters, downloading what is missing unless only a plan is wanted.
+// Puts paths in place of the hub ids of models and drafters, downloading what is missing, for a command that loads.
 void resolve_hub_ids(const core::PluginRegistry& registry, Options& options);
 
 }  // namespace tf::host

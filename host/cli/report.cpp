@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "core/checkpoint/checkpoint.h"
-#include "core/models/plan/latent_plan.h"
-#include "core/models/plan/tower_plan.h"
 #include "core/plugins/kernels/records_json.h"
 #include "core/util/bytes.h"
 #include "host/api/json_text.h"
 #include "host/api/status.h"
+#include "host/cli/any_plan.h"
 #include "host/cli/commands.h"
+#include "host/cli/hub.h"
 
 namespace tf::host {
 namespace {
@@ -48,12 +48,12 @@ json::object fixed_plan_as_json(const Plan& plan) {
                 report_as_json(plan.report));
 }
 
-json::object plan_as_json(const core::ModelPlan& plan) {
+json::object plan_as_json(const core::ModelPlan& plan, bool is_here) {
   const auto& unclaimed = plan.report.unclaimed_tensors;
   const core::MemoryFit& fit = plan.fit;
   return joined({{"name", plan.name},
                  {"kind", "language"},
-                 {"path", plan.checkpoint->path().string()},
+                 {"path", is_here ? json::value(plan.checkpoint->path().string()) : json::value()},
                  {"family", plan.family},
                  {"plugin", plan.plugin->info().name},
                  {"target", plan.target.name},
@@ -114,8 +114,8 @@ void print_memory(const core::MemoryFit& fit, uint64_t tower_bytes) {
   if (!fit.reduction.empty()) fmt::print("  {}\n", fit.reduction);
 }
 
-void print_language_plan(const core::ModelPlan& plan, bool as_json) {
-  if (as_json) return fmt::print("{}\n", to_json_text(plan_as_json(plan)));
+void print_language_plan(const core::ModelPlan& plan, bool as_json, bool is_here) {
+  if (as_json) return fmt::print("{}\n", to_json_text(plan_as_json(plan, is_here)));
   fmt::print("Model   {} ({} tensors, {})\n", plan.name, plan.tensor_count, format_bytes(plan.tensor_bytes));
   fmt::print("Family  {} (plugin {})\n", plan.family, plan.plugin->info().name);
   fmt::print("Target  {}: {}\n", plan.target.name, plan.target.description);
@@ -181,15 +181,12 @@ void print_plugins(const core::PluginRegistry& registry, const Options& options)
 }
 
 void print_plan(const core::PluginRegistry& registry, const Options& options) {
-  const core::ModelOptions& model = options.models.front();
-  switch (kind_of(registry, model)) {
-    case ModelKind::kLanguage:
-      return print_language_plan(core::plan_model(registry, model), options.json);
-    case ModelKind::kLatent:
-      return print_latent_plan(core::plan_latent(registry, model), options.json);
-    case ModelKind::kImageEmbedder:
-      return print_embedder_plan(core::plan_embedder(registry, model), options.json);
-  }
+  with_previews(registry, options.models.front(), [&](const core::ModelOptions& model, bool is_here) {
+    const AnyPlan plan = plan_any(registry, model);
+    if (const auto* vae = std::get_if<core::LatentPlan>(&plan)) return print_latent_plan(*vae, options.json);
+    if (const auto* tower = std::get_if<core::TowerPlan>(&plan)) return print_embedder_plan(*tower, options.json);
+    print_language_plan(std::get<core::ModelPlan>(plan), options.json, is_here);
+  });
 }
 
 }  // namespace tf::host

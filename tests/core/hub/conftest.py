@@ -26,6 +26,8 @@ class Hub:
         self.program = build_dir / "bin" / "tf-host"
         self.folder = folder
         self.cache = folder / "home" / "hub"
+        self.temporary = folder / "temporary"
+        self.temporary.mkdir()
         self.commits = {}  # by repository and revision
         self.blobs = {}
         self.intercept = lambda exchange: False
@@ -37,12 +39,13 @@ class Hub:
             k: v for k, v in os.environ.items() if not k.startswith(theirs) and not k.lower().endswith("_proxy")
         }
         self.env |= {"HF_ENDPOINT": site.url + "/", "HF_HOME": str(self.cache.parent)}
+        self.env["TMPDIR"] = str(self.temporary)
         # Whatever is meant for any other host lands in the trap, and fails the test.
         self.env |= {"http_proxy": trap, "https_proxy": trap, "no_proxy": "127.0.0.1,127.0.0.2"}
 
-    def publish(self, repository, files):
+    def publish(self, repository, files, revision="main"):
         commit = hashlib.sha1(repr(files).encode()).hexdigest()
-        self.commits[repository, "main"] = self.commits[repository, commit] = commit, files
+        self.commits[repository, revision] = self.commits[repository, commit] = commit, files
         self.blobs |= {etag_of(name, data): data for name, data in files.items()}
         return self.cache / f"models--{repository.replace('/', '--')}" / "snapshots" / commit
 
@@ -53,7 +56,7 @@ class Hub:
     def answer(self, exchange):
         if self.intercept(exchange):
             return
-        match unquote(urlsplit(exchange.path).path).split("/")[1:]:
+        match [unquote(part) for part in urlsplit(exchange.path).path.split("/")[1:]]:
             case ["blobs", etag, *commit]:
                 headers = {"ETag": f'"{etag if commit else "f" * 64}"', "X-Repo-Commit": "".join(commit)}
                 self.send(exchange, self.blobs[etag], headers)
@@ -61,6 +64,8 @@ class Hub:
                 commit, files = self.commits[f"{owner}/{name}", revision]
                 listing = {"sha": commit, "siblings": [{"rfilename": file} for file in files]}
                 exchange.reply(200, json.dumps(listing).encode())
+            case ["api", "models", owner, name, "revision", _] if (f"{owner}/{name}", "main") in self.commits:
+                exchange.reply(404, b"", {"X-Error-Code": "RevisionNotFound"})
             case [owner, name, "resolve", revision, *path]:
                 commit, files = self.commits[f"{owner}/{name}", revision]
                 self.redirect(exchange, commit, "/".join(path), files["/".join(path)])
@@ -76,8 +81,11 @@ class Hub:
 
     def send(self, exchange, data, headers):
         if wanted := exchange.headers["Range"]:
-            start = int(wanted.removeprefix("bytes=").removesuffix("-"))
-            exchange.reply(206, data[start:], {"Content-Range": f"bytes {start}-{len(data) - 1}/{len(data)}"})
+            first, last = wanted.removeprefix("bytes=").split("-")
+            last = last or len(data) - 1
+            exchange.reply(
+                206, data[int(first) : int(last) + 1], {"Content-Range": f"bytes {first}-{last}/{len(data)}"}
+            )
         else:
             exchange.reply(200, data, headers)
 
@@ -103,6 +111,9 @@ class Hub:
         opening += f"assert hf.constants.ENDPOINT == {self.site.url!r}\n"
         return subprocess.check_output([sys.executable, "-c", opening + script], env=self.env, text=True, timeout=120)
 
+    def plan(self, model, *words, **env):
+        return json.loads(self.run("plan", "--json", "--target", "cpu", "--model", model, *words, **env))
+
     def pull(self, *words, **env):
         return Path(self.run("pull", *words, **env).strip())
 
@@ -119,3 +130,18 @@ def hub(build_dir, tmp_path):
         hub.strays = trap.seen
         yield hub
         assert [exchange.path for exchange in hub.strays] == []
+        assert list(hub.temporary.iterdir()) == []
+
+
+def files_of(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture(scope="session")
+def demo(bundled_model):
+    return files_of(bundled_model)
+
+
+@pytest.fixture(scope="session")
+def demo_drafter(bundled_model):
+    return files_of(bundled_model.with_name("demo-drafter"))

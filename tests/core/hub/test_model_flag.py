@@ -12,15 +12,11 @@ ID = "maker/demo"
 QUESTION = ["--target", "cpu", "Hello! Who are you?"]
 
 
-def files_of(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-def test_a_model_and_a_drafter_are_downloaded_and_answer(hub, bundled_model):
-    hub.publish(ID, files_of(bundled_model))
-    drafter = hub.publish("maker/drafter", files_of(bundled_model.with_name("demo-drafter")))
+def test_a_model_and_a_drafter_are_downloaded_and_answer(hub, demo, demo_drafter):
+    hub.publish(ID, demo)
+    drafter = hub.publish("maker/drafter", demo_drafter)
     flags = ["--model", ID, "--drafter", "maker/drafter"]
-    assert "tf-host pull maker/demo" in hub.refusal("plan", *flags)
+    assert "tf-host pull maker/demo" in hub.refusal("plan", *flags, HF_HUB_OFFLINE="1")
     assert "unset HF_HUB_OFFLINE" in hub.refusal("chat", *flags, *QUESTION, HF_HUB_OFFLINE="1")
     assert not hub.site.seen
 
@@ -30,8 +26,8 @@ def test_a_model_and_a_drafter_are_downloaded_and_answer(hub, bundled_model):
     assert (plan["name"], plan["drafter"]["name"]) == (ID, "maker/drafter")
 
 
-def test_a_cached_model_is_completed_but_not_updated_and_needs_no_hub(hub, bundled_model):
-    snapshot = hub.publish(ID, files_of(bundled_model))
+def test_a_cached_model_is_completed_but_not_updated_and_needs_no_hub(hub, demo):
+    snapshot = hub.publish(ID, demo)
     hub.pull(ID)
     (snapshot / "tokenizer.json").unlink()
     newer = hub.publish(ID, {"model.safetensors": b"newer"})
@@ -43,8 +39,8 @@ def test_a_cached_model_is_completed_but_not_updated_and_needs_no_hub(hub, bundl
     assert "as it is in the cache" in hub.log
 
 
-def test_a_cached_model_serves_though_a_spare_file_cannot_be_had(hub, bundled_model):
-    snapshot = hub.publish(ID, files_of(bundled_model) | {"trainer_state.json": b"{}"})
+def test_a_cached_model_serves_though_a_spare_file_cannot_be_had(hub, demo):
+    snapshot = hub.publish(ID, demo | {"trainer_state.json": b"{}"})
     hub.pull(ID)
     (snapshot / "trainer_state.json").unlink()
 
@@ -66,20 +62,22 @@ def test_a_mistyped_path_is_not_looked_for_on_the_hub(hub, path):
     assert not hub.site.seen
 
 
-def test_the_companion_comes_along(hub, build_dir):
+def test_the_companion_comes_along(hub, build_dir, demo):
     (hub.folder / "plugins").mkdir()
     (hub.folder / "plugins" / "faker.so").symlink_to(build_dir / "tests" / "fakes" / "fake_good.so")
     flags = ["--plugin", "plugins"]
     weights = safetensors.numpy.save({"wide.0": np.zeros(2, np.float32)})
-    hub.publish(ID, {"config.json": b'{"is": "fake companion"}', "model.safetensors": weights})
+    files = {"model.safetensors": weights, "tokenizer.json": demo["tokenizer.json"]}
+    hub.publish(ID, files | {"config.json": b'{"is": "fake companion"}'})
     hub.pull(ID, *flags)
     assert "going on without the drafter made for this model: cannot get maker/helper" in hub.log
 
     companion = hub.publish("maker/helper", {"config.json": b'{"is": "drafts"}', "model.safetensors": weights})
     hub.pull(ID, *flags, "--no-drafts")
+    assert hub.plan(ID, *flags)["drafter"]["name"] == "maker/helper"
     assert not companion.exists()
     hub.pull(ID, *flags)
-    plan = json.loads(hub.run("plan", "--json", "--target", "cpu", "--model", ID, *flags))
+    plan = hub.plan(ID, *flags)
     assert plan["drafter"]["name"] == "maker/helper"
 
 

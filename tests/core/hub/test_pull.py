@@ -74,6 +74,7 @@ def test_neither_client_can_get_past_the_mocks(hub):
 
 
 QUANTS = "m-Q4_K.gguf m-Q4_K_M.gguf m-UD-Q4_K_M.gguf m-BF16.gguf m.f16.gguf mmproj-F16.gguf config.json"
+DRAFTED = "m-Q4_0.gguf m-Q8_0.gguf mtp-m-Q4_0.gguf mtp-m-Q8_0.gguf mtp-m-BF16.gguf dflash-m-Q4_0.gguf"
 PARTS = "Q8_0/m-Q8_0-00001-of-00002.gguf Q8_0/m-Q8_0-00002-of-00002.gguf"
 
 
@@ -101,6 +102,14 @@ PARTS = "Q8_0/m-Q8_0-00001-of-00002.gguf Q8_0/m-Q8_0-00002-of-00002.gguf"
         (":F16", "m.f16.gguf", QUANTS, "m.f16.gguf"),
         (":m-BF16.gguf", "m-BF16.gguf", QUANTS, "m-BF16.gguf"),
         (":Q8_0", PARTS, QUANTS, PARTS.split()[0]),
+        (":m-Q8_0-00002-of-00002.gguf", PARTS, QUANTS, PARTS.split()[0]),
+        (":m-Q4_0", "m-Q4_0.gguf", "big-m-Q4_0.gguf", "m-Q4_0.gguf"),
+        (":Q4_0", "m-Q4_0.gguf mtp-m-Q4_0.gguf", DRAFTED, "m-Q4_0.gguf"),
+        (":m-Q4_0.gguf", "m-Q4_0.gguf lilicorr-m-Q8_0.gguf", f"{DRAFTED} lilicorr-m-BF16.gguf", "m-Q4_0.gguf"),
+        (":mtp-m-Q4_0.gguf", "mtp-m-Q4_0.gguf", DRAFTED, "mtp-m-Q4_0.gguf"),
+        (":Q8_0", f"{PARTS} MTP/mtp-m-BF16.gguf", QUANTS, PARTS.split()[0]),
+        ("", "m.gguf mtp-m.gguf", "", "m.gguf"),
+        ("", "mtp-m.gguf", "", "mtp-m.gguf"),
     ],
 )
 def test_only_the_files_needed(hub, quant, needed, others, model):
@@ -115,6 +124,9 @@ def test_only_the_files_needed(hub, quant, needed, others, model):
     [
         (QUANTS, ID, "several GGUF models; name one, or its quant, after a colon: m-BF16, m-Q4_K,"),
         (QUANTS, ID + ":Q2_K", "it has no Q2_K, only m-BF16,"),
+        (DRAFTED, ID + ":BF16", "it has no BF16, only m-Q4_0, m-Q8_0\n"),
+        ("model.safetensors", ID + "@v9", "it has no such branch, tag or commit"),
+        *[("model.safetensors", f"a/b@{text}", "is not a hub id") for text in ["", "../c", "/c", "c/", "c@d", "c//d"]],
         ("config.json pytorch_model.bin", ID, "no .safetensors or GGUF weights"),
         ("model.safetensors", ID + ":Q8_0", "no GGUF model"),
         ("model.safetensors", "maker/other", "no such repository; if it is private, set HF_TOKEN"),

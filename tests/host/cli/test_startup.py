@@ -69,7 +69,27 @@ def unknown_format(folder):
 
 def unknown_model_type(folder):
     (folder / "config.json").write_text('{"model_type": "parrot"}')
-    return ["parrot"]
+    return ['it is a model of architecture "parrot", and needs a plugin', "--plugin", "nemotron_bolt"]
+
+
+def a_drafter(folder):
+    (folder / "config.json").write_text('{"model_type": "parrot", "architectures": ["ParrotDraftModel"]}')
+    return ['it is a drafter, "parrot" ("ParrotDraftModel"); give it to --drafter']
+
+
+def an_adapter(folder):
+    (folder / "config.json").rename(folder / "adapter_config.json")
+    return ["it is an adapter", "merge it into its base model"]
+
+
+def unigram_tokenizer(folder):
+    (folder / "tokenizer.json").write_text('{"model": {"type": "Unigram"}}')
+    return ["tokenizer.json", "Unigram"]
+
+
+def absent_tokenizer(folder):
+    (folder / "tokenizer.json").unlink()
+    return ["has no tokenizer.json"]
 
 
 def malformed_config(folder):
@@ -91,6 +111,10 @@ def absent_model(folder):
         misshapen_tensor,
         unknown_format,
         unknown_model_type,
+        a_drafter,
+        an_adapter,
+        unigram_tokenizer,
+        absent_tokenizer,
         malformed_config,
         absent_model,
     ],
