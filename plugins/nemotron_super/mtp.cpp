@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "sdk/drafters/lilicorr/lilicorr.h"
 #include "sdk/families/nemotron_h.h"
 #include "sdk/families/nemotron_h_gguf.h"
 
@@ -27,6 +28,16 @@ sdk::Drafter describe_mtp(const sdk::Config& config, sdk::Binder& weights, const
                     .final_norm = norm("1.final_layernorm")};
   }
   return {};
+}
+
+sdk::Drafter read_drafter(const tf_checkpoint& checkpoint, const sdk::Model& model, const tf_plan_report* report) {
+  const auto config = sdk::is_gguf(checkpoint) ? sdk::Config::read(checkpoint, "config.json") : std::nullopt;
+  if (config && !sdk::nemotron_h::decline_unless(*config, "nemotron_h")) {
+    sdk::Binder weights(checkpoint, *config, report);
+    weights.skip_prefixes({"token_embd.", "output_norm.", "output."});  // copies of the model's
+    if (sdk::Drafter head = describe_mtp(*config, weights, model)) return head;
+  }
+  return sdk::describe_lilicorr(checkpoint, model, report);
 }
 
 }  // namespace tf::nemotron_super

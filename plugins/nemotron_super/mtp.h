@@ -10,4 +10,7 @@ namespace tf::nemotron_super {
 // drop the head and leave its keys.
 sdk::Drafter describe_mtp(const sdk::Config& config, sdk::Binder& weights, const sdk::Model& model);
 
+// An MTP head in a GGUF of its own, or else LiLiCorr.
+sdk::Drafter read_drafter(const tf_checkpoint& checkpoint, const sdk::Model& model, const tf_plan_report* report);
+
 }  // namespace tf::nemotron_super

@@ -36,7 +36,9 @@ constexpr tf::sdk::LanguageFamily kSuper{"Nemotron Super, Lightning and Nano: Ma
                                          describe,
                                          kProperties,
                                          tf::nemotron_super::describe_mtp,
-                                         companion_drafter};
+                                         companion_drafter,
+                                         /*numerics_id=*/nullptr,
+                                         tf::nemotron_super::read_drafter};
 
 const tf::sdk::contract::RequireCoverage kEveryKernelHasACase;
 
