@@ -34,6 +34,8 @@ class TextLogprobs {
  public:
   // Null for a prompt's first token.
   void add(const core::Tokenizer& tokenizer, int32_t token, const core::Logprobs* logprobs, bool is_shown);
+  // The last token starts with a space that the tokenizer added, and that the text does not have.
+  void hide_space() { --characters_; }
   bool empty() const { return tokens_.empty(); }
   // Those added since the last call.
   boost::json::object take();

@@ -135,11 +135,19 @@ class OpenAiWriter final : public ReplyWriter {
     std::erase_if(spelled, [&tokenizer](int32_t token) { return token >= tokenizer.vocab_size(); });
     choice.content = text ? *text : tokenizer.decode(spelled);
     if (!outlet().stream) outlet().exchange->held().add(choice.content.size());
+    std::string_view rest = choice.content;
     for (size_t i = 0; style_.logprobs && i <= first.prompt_logprobs.size(); ++i) {
       const int32_t token = choice.prompt[i];
       // A BOS that the tokenizer added is not in the text.
       const bool is_shown = i > 0 || !text || !is_special(token) || text->starts_with(tokenizer.token_bytes(token));
       choice.text_logprobs.add(tokenizer, token, i > 0 ? &first.prompt_logprobs[i - 1] : nullptr, is_shown);
+      std::string_view bytes = is_shown && token < tokenizer.vocab_size() ? tokenizer.token_bytes(token) : "";
+      if (!rest.empty() && bytes.starts_with(' ') && !rest.starts_with(bytes) && rest.starts_with(bytes.substr(1))) {
+        choice.text_logprobs.hide_space();
+        bytes.remove_prefix(1);
+      }
+      // Normalizing may have changed the text, and then no later token can be placed in it.
+      rest = rest.starts_with(bytes) ? rest.substr(bytes.size()) : std::string_view();
     }
   }
 

@@ -85,6 +85,26 @@ def test_a_completion_keeps_the_space_that_its_first_token_starts_with(serve):
         )
 
 
+def test_offsets_do_not_count_the_space_that_the_tokenizer_adds(serve):
+    with serve(sentence_piece.gguf_metadata()) as server:
+        reply = server.post("/v1/completions", prompt="the in<s>of", max_tokens=1, temperature=0, echo=True, logprobs=0)
+    (choice,) = reply["choices"]
+    assert choice["text"] == "the in<s>of of"
+    assert choice["logprobs"]["text_offset"] == [0, 0, 3, 6, 9, 11]
+
+
+def test_a_schema_is_followed_with_tokens_that_share_their_bytes(serve):
+    """Each ASCII character has a fallback token too."""
+    keys = sentence_piece.gguf_metadata() | {"tokenizer.chat_template": "{{ messages[0].content }}"}
+    schema = {"name": "word", "schema": {"const": "the caf\u00e9"}}
+    request = {"messages": [{"role": "user", "content": "the"}], "max_tokens": 60, "temperature": 0}
+    with serve(keys) as server:
+        reply = server.post(
+            "/v1/chat/completions", response_format={"type": "json_schema", "json_schema": schema}, **request
+        )
+    assert json.loads(reply["choices"][0]["message"]["content"]) == "the caf\u00e9"
+
+
 @pytest.fixture(scope="module")
 def real_vocabulary():
     """Its first tokens, which are enough to cross the places where a text could be cut wrongly."""
