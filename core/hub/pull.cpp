@@ -41,7 +41,7 @@ class Puller {
       return offline ? *cached : complete(*commit, *cached);
     }
     if (offline) {
-      return other_revision(fmt::format(
+      return without_hub(fmt::format(
           "it is not in the Hugging Face cache; unset HF_HUB_OFFLINE and get it with `tf-host pull {}`", id_.text()));
     }
     const HubClient hub(id_.repository);
@@ -50,7 +50,10 @@ class Puller {
       try_unless_unreachable([&] { listing = hub.list(id_.revision_or_main()); });
     } catch (const InputError& error) {
       if (!takes_cached) throw;
-      return other_revision(error.what());
+      return without_hub(error.what());
+    }
+    for (const std::string& other : takes_cached ? other_commits() : std::vector<std::string>()) {
+      if (other != listing.commit) log_info("the cache has {}@{}, which is not the main commit", id_.repository, other);
     }
     return fetch(hub, listing);
   }
@@ -79,18 +82,17 @@ class Puller {
     }
   }
 
-  // `hf download --revision` leaves no refs/main, so without the hub nothing says which commit is the main one.
-  PulledModel other_revision(const std::string& why_not_main) const {
-    if (!id_.revision.empty()) throw InputError(why_not_main);
-    std::vector<std::string> commits;
-    PulledModel found;
-    for (const std::string& commit : cache_.commits()) {
-      const std::optional<PulledModel> cached = commit == cache_.commit_of("main") ? std::nullopt : find_cached(commit);
-      if (!cached) continue;
-      commits.push_back(commit);
-      found = *cached;
-    }
-    if (commits.empty()) throw InputError(why_not_main);
+  // For a bare id: the commits that the cache has the model of, since `hf download --revision` leaves no refs/main.
+  std::vector<std::string> other_commits() const {
+    std::vector<std::string> commits = id_.revision.empty() ? cache_.commits() : std::vector<std::string>();
+    const std::optional<std::string> main = cache_.commit_of("main");
+    std::erase_if(commits, [&](const std::string& commit) { return commit == main || !find_cached(commit); });
+    return commits;
+  }
+
+  PulledModel without_hub(const std::string& why) const {
+    const std::vector<std::string> commits = other_commits();
+    if (commits.empty()) throw InputError(why);
     if (commits.size() > 1) {
       throw InputError(
           fmt::format("the cache has several revisions of it, and the hub cannot say which is the main "
@@ -99,7 +101,7 @@ class Puller {
     }
     log_warning("using commit {} of {}, the only one in the cache, which may not be the main one", commits.front(),
                 id_.text());
-    return found;
+    return find_cached(commits.front()).value();
   }
 
   // Another tool may have fetched the weights but not the tokenizer, which only the hub's list can show. As often it

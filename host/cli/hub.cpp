@@ -41,6 +41,7 @@ core::ModelOptions on_any_machine(core::ModelOptions model) {
 
 // A model is served without a drafter or a tower that cannot be had, so they have no say.
 void check(const core::PluginRegistry& registry, core::ModelOptions model, const std::filesystem::path& path) {
+  if (registry.plugins().empty()) return;
   model.path = path;
   model.drafts.enabled = false;
   model.vision.enabled = false;
@@ -51,6 +52,7 @@ void check(const core::PluginRegistry& registry, core::ModelOptions model, const
 std::optional<HubId> companion_of(const core::PluginRegistry& registry, const core::ModelOptions& given) {
   core::ModelOptions model = on_any_machine(given);
   model.drafts.enabled = false;
+  model.vision.enabled = false;
   try {
     return core::parse_hub_id(core::plan_model(registry, model).report.property(TF_PROPERTY_COMPANION_DRAFTER));
   } catch (const core::InputError& error) {

@@ -90,7 +90,7 @@ void add_model_flags(CLI::App& app, Flags& flags) {
       ->check(between(1, kMaxCount));
   core::DraftOptions& drafts = flags.model.drafts;
   CLI::Option* drafter =
-      add(app, "--drafter", "DIR|HUB_ID", drafts.name, "A drafter (default: the model's companion, or its own)")
+      add(app, "--drafter", "PATH|HUB_ID", drafts.name, "A drafter (default: the model's companion, or its own)")
           ->check(not_empty());
   app.add_flag_callback(
          "--no-drafts", [&drafts] { drafts.enabled = false; }, "Decode one token a round")

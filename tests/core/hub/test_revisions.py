@@ -49,7 +49,9 @@ def test_with_the_hub_a_bare_id_is_the_main_branch(hub, demo):
     hub.publish(ID, demo | {"config.json": b'{"model_type": "parrot"}'})
     hub.pull(f"{ID}@v1")
     hub.storage.seen.clear()
-    assert "parrot" in hub.refusal("plan", "--model", ID)
+    log = hub.refusal("plan", "--model", ID)
+    assert "parrot" in log
+    assert f"the cache has {ID}@{pinned.name}" in log
     found = hub.plan(f"{ID}@v1")
     assert (found["name"], found["path"]) == (f"{ID}@v1", str(pinned))
     assert not hub.storage.seen
