@@ -53,10 +53,17 @@ void PluginRegistry::set_plugins(PluginList plugins) {
   plugins_.swap(plugins);
 }
 
+std::shared_ptr<const Plugin> PluginRegistry::choose(const tf_checkpoint& checkpoint, const char* capability,
+                                                     const std::string& engine) const {
+  if (engine.empty()) refuse_if_unserved(plugins_, checkpoint);
+  return choose_plugin(plugins_, checkpoint, capability, engine);
+}
+
 std::shared_ptr<const Plugin> choose_plugin(const PluginList& plugins, const tf_checkpoint& checkpoint,
                                             const char* capability, const std::string& engine) {
   if (plugins.empty()) throw InputError("no plugin is loaded; name a folder of plugins with --plugin");
   std::string names;
+  std::string reasons;
   for (auto plugin = plugins.rbegin(); plugin != plugins.rend(); ++plugin) {
     const std::string& name = (*plugin)->info().name;
     names += (names.empty() ? "" : ", ") + name;
@@ -65,9 +72,10 @@ std::shared_ptr<const Plugin> choose_plugin(const PluginList& plugins, const tf_
     if (!refusal) return *plugin;
     if (!engine.empty())
       throw InputError(fmt::format("plugin {} does not serve {}: {}", name, checkpoint.path, *refusal));
+    reasons += fmt::format("{} {}: {}", reasons.empty() ? "" : ";", name, *refusal);
   }
   if (!engine.empty()) throw InputError(fmt::format("--engine {} is not among the loaded plugins: {}", engine, names));
-  throw no_plugin_serves(plugins, checkpoint, {&capability, 1});
+  throw InputError(fmt::format("no plugin serves {}:{}", checkpoint.path, reasons));
 }
 
 }  // namespace tf::core

@@ -13,7 +13,7 @@ namespace tf::core {
 using PluginList = std::vector<std::shared_ptr<const Plugin>>;
 
 // The last plugin that serves `capability` for the checkpoint, or the one named `engine` if that is not empty. Throws
-// InputError when there is none.
+// InputError with each plugin's reason when there is none.
 std::shared_ptr<const Plugin> choose_plugin(const PluginList& plugins, const tf_checkpoint& checkpoint,
                                             const char* capability, const std::string& engine);
 
@@ -37,10 +37,9 @@ class PluginRegistry {
   }
   void set_plugins(PluginList plugins);
 
+  // As choose_plugin, but for a checkpoint that no plugin serves in any way the error says what it is.
   std::shared_ptr<const Plugin> choose(const tf_checkpoint& checkpoint, const char* capability,
-                                       const std::string& engine) const {
-    return choose_plugin(plugins(), checkpoint, capability, engine);
-  }
+                                       const std::string& engine) const;
 
  private:
   const std::vector<std::filesystem::path> folders_;

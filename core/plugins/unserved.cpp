@@ -11,6 +11,7 @@
 #include "abi/latent.h"
 #include "abi/vision.h"
 #include "core/util/ascii.h"
+#include "core/util/error.h"
 #include "core/util/log.h"
 
 namespace tf::core {
@@ -18,8 +19,6 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr std::pair<const char*, const char*> kKinds[] = {
-    {TF_GENERATE, "a language model"}, {TF_LATENT, "a VAE"}, {TF_VISION, "a vision model"}};
 constexpr std::string_view kDrafterWords[] = {"draft", "dflash", "dspark", "eagle3"};
 
 // Quoted, as config.json or a GGUF's metadata gives it; empty if neither does.
@@ -41,37 +40,37 @@ std::string architecture_of(const tf_checkpoint& checkpoint) {
 
 }  // namespace
 
-InputError no_plugin_serves(const PluginList& plugins, const tf_checkpoint& checkpoint,
-                            std::span<const char* const> capabilities) {
-  const auto refusal = [&](const std::string& rest, const char* code = "") {
-    return InputError(fmt::format("no plugin serves {}{}", checkpoint.path, rest), code);
-  };
+void refuse_if_unserved(const PluginList& plugins, const tf_checkpoint& checkpoint) {
+  if (plugins.empty()) return;
   std::vector<std::string> names;
   std::vector<std::string> reasons;
   for (const auto& plugin : plugins) {
     const std::string& name = names.emplace_back(plugin->info().name);
-    for (const auto& [capability, kind] : kKinds) {
+    for (const char* capability : {TF_GENERATE, TF_VISION, TF_LATENT}) {
       if (plugin->capability(capability) == nullptr) continue;
       const std::optional<std::string> reason = plugin->refusal(checkpoint, capability);
-      if (!reason) return refusal(fmt::format(" for this command: it is {}, which plugin {} serves", kind, name));
-      if (std::ranges::count(capabilities, std::string_view(capability)) == 0) continue;
-      log_debug("plugin {}", reasons.emplace_back(fmt::format("{}: {}", name, *reason)));
+      if (!reason) return;
+      reasons.push_back(fmt::format("{}: {}", name, *reason));
     }
   }
+  for (const std::string& reason : reasons) log_debug("plugin {}", reason);
 
+  const auto refusal = [&](const std::string& rest, const char* code = "") {
+    return InputError(fmt::format("no plugin serves {}{}", checkpoint.path, rest), code);
+  };
   if (checkpoint.document(&checkpoint, "adapter_config.json") != nullptr) {
-    return refusal(": it is an adapter, such as a LoRA; merge it into its base model, and serve that");
+    throw refusal(": it is an adapter, such as a LoRA; merge it into its base model, and serve that");
   }
   const std::string architecture = architecture_of(checkpoint);
-  if (architecture.empty()) return refusal(fmt::format(", which names no architecture ({})", fmt::join(reasons, "; ")));
+  if (architecture.empty()) throw refusal(fmt::format(", which names no architecture ({})", fmt::join(reasons, "; ")));
   const std::string lower = lower_ascii(architecture);
   if (std::ranges::any_of(kDrafterWords,
                           [&](std::string_view word) { return lower.find(word) != std::string::npos; })) {
-    return refusal(
+    throw refusal(
         fmt::format(": it is a drafter, {}; give it to --drafter, beside the model that it was made for", architecture),
         kIsDrafter);
   }
-  return refusal(
+  throw refusal(
       fmt::format(": it is a model of architecture {}, and needs a plugin for that, which --plugin loads and "
                   "`tf-host new` starts; the loaded ones are {} (TF_LOG=debug shows why each declines)",
                   architecture, fmt::join(names, ", ")));

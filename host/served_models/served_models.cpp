@@ -87,16 +87,13 @@ std::vector<core::ModelOptions> narrow_engine(const core::PluginRegistry& regist
 
 ModelKind kind_of(const core::PluginRegistry& registry, const core::ModelOptions& options) {
   const core::Checkpoint checkpoint(options.path);
-  std::vector<const char*> capabilities;
   for (const Kind& kind : kKinds) {
-    capabilities.push_back(kind.capability);
     for (const auto& plugin : registry.plugins()) {
       if (!plugin->refusal(checkpoint.abi(), kind.capability)) return static_cast<ModelKind>(&kind - kKinds);
     }
   }
-  // Loading says what is wrong with --engine, or with the plugins.
-  if (registry.plugins().empty() || !options.engine.empty()) return ModelKind::kLanguage;
-  throw core::no_plugin_serves(registry.plugins(), checkpoint.abi(), capabilities);
+  if (options.engine.empty()) core::refuse_if_unserved(registry.plugins(), checkpoint.abi());
+  return ModelKind::kLanguage;  // loading says what is wrong with --engine, or with the plugins
 }
 
 ServedModels::ServedModels(const core::PluginRegistry& registry, const std::vector<core::ModelOptions>& models,

@@ -56,7 +56,7 @@ TEST_F(LoaderTest, ABuildOutlivesItsFileBeingOverwritten) {
   const PluginRegistry first({folder.copy_plugin("p.so", "good")});
   const PluginRegistry second({folder.copy_plugin("p.so", "other")});
   EXPECT_EQ(choose(second, "other"), "p");
-  EXPECT_THAT(choose(first, "other"), HasSubstr("the model is no fake"));
+  EXPECT_THAT(choose(first, "other", "p"), HasSubstr("the model is no fake"));
 }
 
 TEST_F(LoaderTest, BadFilesAreNamedAndSkipped) {

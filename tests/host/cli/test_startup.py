@@ -126,6 +126,14 @@ def test_a_damaged_checkpoint_is_refused_by_cause(tf_host, toy, tmp_path, comman
     assert all(cause in message for cause in causes), message
 
 
+@pytest.mark.parametrize("command", [["--port", 0], ["plan"], ["chat", "Hi"]], ids=["serve", "plan", "chat"])
+def test_what_no_plugin_serves_is_named_in_one_line(tf_host, toy, tmp_path, command):
+    folder = shutil.copytree(toy, tmp_path / "model")
+    (cause, *_) = unknown_model_type(folder)
+    (line,) = tf_host(*command, "--model", folder).stderr.splitlines()
+    assert cause in line
+
+
 def test_a_config_with_pythons_bare_infinity_is_served(tf_host, toy, tmp_path):
     folder = shutil.copytree(toy, tmp_path / "model")
     config = json.loads((folder / "config.json").read_text())
