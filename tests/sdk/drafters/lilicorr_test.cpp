@@ -12,8 +12,12 @@ namespace {
 // It fits awkward_shape(), and is read before any tensor.
 constexpr const char* kConfig = R"({
   "architectures": ["LiLiCorrDraftModel"], "hidden_size": 37, "vocab_size": 101, "block_size": 8, "hidden_act": "silu",
-  "rms_norm_eps": 1e-6, "num_target_layers": 0,
-  "dflash_config": {"mask_token_id": 9, "target_layer_ids": [1, 4], "swa_window_size": 40, "causal": false}})";
+  "rms_norm_eps": 1e-6, "num_target_layers": 0, "num_hidden_layers": 1, "num_attention_heads": 2,
+  "num_key_value_heads": 1, "head_dim": 6, "rope_theta": 100, "intermediate_size": 20,
+  "dflash_config": {"mask_token_id": 9, "target_layer_ids": [1, 4], "swa_window_size": 40, "causal": false,
+    "conv_group_size": 1, "conv_kernel_size": 2, "lilicorr_num_layers": 1, "lilicorr_hidden_size": 12,
+    "lilicorr_num_heads": 2, "lilicorr_factor_dim": 12, "lilicorr_candidate_topk": 4, "lilicorr_logit_scale": 8,
+    "lilicorr_vector_eps": 1e-4, "lilicorr_mlp_ratio": 2}})";
 
 testing::AssertionResult refused_with(std::string_view old_text, std::string_view new_text, tf_status status,
                                       std::string_view words) {
