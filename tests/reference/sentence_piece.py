@@ -84,6 +84,6 @@ def tokenizer(layout: str) -> Tokenizer:
 
 def gguf_metadata() -> dict[str, Any]:
     texts, scores, types = map(list, zip(*pieces(), strict=True))
-    keys = {"model": "llama", "pre": "default", "tokens": texts, "scores": scores, "token_type": types, "merges": None}
-    keys |= {"bos_token_id": 1, "eos_token_id": 2, "add_bos_token": None}
+    keys: dict[str, Any] = {"model": "llama", "pre": "default", "tokens": texts, "scores": scores, "token_type": types}
+    keys |= {"merges": None, "bos_token_id": 1, "eos_token_id": 2, "add_bos_token": None}
     return {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
