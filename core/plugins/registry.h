@@ -37,10 +37,9 @@ class PluginRegistry {
   }
   void set_plugins(PluginList plugins);
 
+  // As choose_plugin, but for a checkpoint that no plugin serves in any way the error says what it is.
   std::shared_ptr<const Plugin> choose(const tf_checkpoint& checkpoint, const char* capability,
-                                       const std::string& engine) const {
-    return choose_plugin(plugins(), checkpoint, capability, engine);
-  }
+                                       const std::string& engine) const;
 
  private:
   const std::vector<std::filesystem::path> folders_;
