@@ -29,6 +29,11 @@ std::optional<Format> plain_format(const tf_tensor& tensor) {
   return std::nullopt;
 }
 
+Format required_plain_format(const tf_tensor& tensor) {
+  if (const std::optional<Format> format = plain_format(tensor)) return *format;
+  throw Error(TF_UNSUPPORTED, fmt::format("tensor {} is {}, but must be F32, F16 or BF16", tensor.name, tensor.dtype));
+}
+
 Format matrix_format(const tf_tensor& weight) {
   if (const std::optional<Format> plain = plain_format(weight)) return *plain;
   const std::string_view dtype = weight.dtype;
@@ -70,6 +75,17 @@ Matrix unbound_matrix(const std::string& module, const tf_tensor& weight, Format
   return {module, format, static_cast<uint32_t>(rows), static_cast<uint32_t>(cols)};
 }
 
+// `count` matrices like `one`, which lie one after another. `scales` may be null.
+std::vector<Matrix> unstack(const Matrix& one, uint64_t count, const std::byte* data, const std::byte* scales) {
+  std::vector<Matrix> matrices(count, one);
+  for (uint64_t i = 0; i < count; ++i) {
+    if (count > 1) matrices[i].name = fmt::format("{}[{}]", one.name, i);
+    matrices[i].data = data + i * one.rows * row_bytes(one.format, one.cols);
+    if (scales != nullptr) matrices[i].tensor_scale = scales + i * sizeof(float);
+  }
+  return matrices;
+}
+
 }  // namespace
 
 Binder::Binder(const tf_checkpoint& checkpoint, const Config& config, const tf_plan_report* report)
@@ -108,21 +124,18 @@ Matrix Binder::matrix(const std::string& module, uint64_t rows, uint64_t cols) {
 
 std::vector<Matrix> Binder::stacked(const std::string& module, uint64_t count, uint64_t rows, uint64_t cols) {
   const tf_tensor& weight = require(module + ".weight");
-  Matrix matrix = unbound_matrix(module, weight, gguf_format(weight), rows, cols);
+  const Matrix matrix = unbound_matrix(module, weight, gguf_format(weight), rows, cols);
   const std::byte* data = take(weight, weight.dtype, without_outer_ones(std::array{count, rows, cols}), matrix.format);
   const tf_tensor* scale = find(module + ".scale");
   const std::byte* scales = scale != nullptr ? take(*scale, "F32", std::array{count}, matrix.format) : nullptr;
   skip(module + ".input_scale");
+  return unstack(matrix, count, data, scales);
+}
 
-  std::vector<Matrix> matrices;
-  matrices.reserve(count);
-  for (uint64_t i = 0; i < count; ++i) {
-    if (count > 1) matrix.name = fmt::format("{}[{}]", module, i);
-    matrix.data = data + i * rows * row_bytes(matrix.format, cols);
-    if (scales != nullptr) matrix.tensor_scale = scales + i * sizeof(float);
-    matrices.push_back(matrix);
-  }
-  return matrices;
+std::vector<Matrix> Binder::stacked_tensor(const std::string& tensor, uint64_t count, uint64_t rows, uint64_t cols) {
+  const tf_tensor& weight = require(tensor);
+  const Matrix matrix = unbound_matrix(tensor, weight, required_plain_format(weight), rows, cols);
+  return unstack(matrix, count, take(weight, weight.dtype, std::array{count, rows, cols}, matrix.format), nullptr);
 }
 
 void Binder::take_nvfp4(const tf_tensor& weight, Matrix& matrix) {
@@ -151,17 +164,14 @@ const std::byte* Binder::take_scalar(const tf_tensor& tensor, Format format) {
 
 Vector Binder::vector(const std::string& tensor, std::initializer_list<uint64_t> shape) {
   const tf_tensor& found = require(tensor);
-  const std::optional<Format> format = plain_format(found);
-  if (!format) {
-    throw Error(TF_UNSUPPORTED, fmt::format("tensor {} is {}, but must be F32, F16 or BF16", tensor, found.dtype));
-  }
-  const std::byte* data = take(found, found.dtype, shape, *format);
-  const uint64_t size = found.bytes / row_bytes(*format, 1);
+  const Format format = required_plain_format(found);
+  const std::byte* data = take(found, found.dtype, shape, format);
+  const uint64_t size = found.bytes / row_bytes(format, 1);
   constexpr uint32_t kMaxValues = 1U << 30;  // a position table has tens of millions
   if (size > kMaxValues) {
     throw Error(TF_UNSUPPORTED, fmt::format("tensor {} has more than {} values", tensor, kMaxValues));
   }
-  return {*format, static_cast<uint32_t>(size), data};
+  return {format, static_cast<uint32_t>(size), data};
 }
 
 void Binder::skip(const std::string& tensor) {

@@ -29,6 +29,8 @@ class Binder {
   Matrix matrix(const std::string& module, uint64_t rows, uint64_t cols);
   // Each matrix of a GGUF's `module`.weight, which is [count, rows, cols].
   std::vector<Matrix> stacked(const std::string& module, uint64_t count, uint64_t rows, uint64_t cols);
+  // Likewise of a safetensors tensor in F32, F16 or BF16, by its whole name.
+  std::vector<Matrix> stacked_tensor(const std::string& tensor, uint64_t count, uint64_t rows, uint64_t cols);
   Vector vector(const std::string& tensor, std::initializer_list<uint64_t> shape);
 
   // These mark tensors as known but not needed, so that the host does not refuse the checkpoint for them.
