@@ -1,6 +1,7 @@
 // The C side of a language plugin. No exception leaves this file.
 #include "sdk/engine/language_plugin.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "abi/handover.h"
@@ -63,7 +64,11 @@ uint32_t write_plan(const tf_checkpoint* checkpoint, DrafterSource drafter, cons
   const Target& chosen = find_target<Target>(checked(target));
   const Model model = describe(checkpoint, drafter, report);
   const Plan needs = make_plan(model, chosen, kernel_sink(*report));
-  for (const Property& property : the_family->properties) report->property(report, property.key, property.value);
+  const auto tell = [&](const Property& property) { report->property(report, property.key, property.value); };
+  std::ranges::for_each(the_family->properties, tell);
+  if (the_family->properties_of != nullptr) {
+    std::ranges::for_each(the_family->properties_of(own_config(*checkpoint), *checkpoint), tell);
+  }
   if (chosen.where == Where::kCuda) report->property(report, TF_PROPERTY_WEIGHTS_COPIED, "true");
   const tf_generate_plan made{.size = TF_GENERATE_PLAN_SIZE,
                               .features = TF_GENERATE_EMBEDDINGS | TF_GENERATE_PASSES | TF_GENERATE_LOGPROBS |

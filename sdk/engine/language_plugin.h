@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "abi/generate.h"
 #include "abi/plugin.h"
@@ -38,6 +39,8 @@ struct LanguageFamily {
   // Reads a drafter that is a checkpoint of its own. Throws TF_NOT_SERVED for one of another kind.
   Drafter (*read_drafter)(const tf_checkpoint& checkpoint, const Model& model,
                           const tf_plan_report* report) = describe_lilicorr;
+  // Optional: those that differ among the family's checkpoints, which win over `properties`. Their strings are static.
+  std::vector<Property> (*properties_of)(const Config& config, const tf_checkpoint& checkpoint) = nullptr;
 };
 
 // The plugin's table, offering tf.generate/1, tf.snapshot/1, tf.handover/1, tf.draft/1 and tf.inspect/1 on every
