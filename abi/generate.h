@@ -23,7 +23,9 @@
 #define TF_PROPERTY_FAMILY "family"
 #define TF_PROPERTY_REASONING_OPEN "reasoning.open"   /* the token that starts reasoning: "<think>" */
 #define TF_PROPERTY_REASONING_CLOSE "reasoning.close" /* and the one that ends it */
-#define TF_PROPERTY_TOOL_DIALECT "tools.dialect"      /* "xml" or "json"; without it, tools are refused */
+#define TF_PROPERTY_TOOL_DIALECT "tools.dialect"      /* "xml" or "json", and no other; without it, tools are refused */
+#define TF_PROPERTY_TOOL_OPEN "tools.open"            /* the token that starts a call; by default "<tool_call>" */
+#define TF_PROPERTY_TOOL_CLOSE "tools.close"          /* and the one that ends it; by default "</tool_call>" */
 
 enum {
   TF_GENERATE_DRAWS = 1,      /* the plugin fills tf_window.drawn; without it the host asks for logits and draws */

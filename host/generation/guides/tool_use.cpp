@@ -11,14 +11,15 @@ std::optional<CallSyntax> steer_calls(const core::LanguageModel& model, Generati
   const auto* chat = std::get_if<Conversation>(&request.prompt);
   if (chat == nullptr || chat->tools.empty()) return std::nullopt;
   const ToolChoice& choice = request.tool_choice;
-  const std::string declared = model.plan().report.property(TF_PROPERTY_TOOL_DIALECT);
-  const CallDialect* dialect = find_call_dialect(declared);
+  const core::PlanReport report = model.plan().report;
+  const auto dialect =
+      find_call_dialect(report.property(TF_PROPERTY_TOOL_DIALECT), report.property(TF_PROPERTY_TOOL_OPEN),
+                        report.property(TF_PROPERTY_TOOL_CLOSE));
   const auto open = dialect != nullptr ? model.tokenizer().find_token(dialect->open) : std::nullopt;
   const auto close = dialect != nullptr ? model.tokenizer().find_token(dialect->close) : std::nullopt;
   if (!open || !close) {
     if (choice.is_none) return std::nullopt;
-    std::string reason = fmt::format("its plugin declares the tool dialect \"{}\", which is unknown", declared);
-    if (declared.empty()) reason = "its plugin declares no tool dialect";
+    std::string reason = "its plugin declares no tool dialect";
     if (dialect != nullptr) reason = fmt::format("it has no tokens {} and {}", dialect->open, dialect->close);
     throw core::InputError(fmt::format("'tools' is not supported by {}: {}", model.name(), reason),
                            "unsupported_parameter");

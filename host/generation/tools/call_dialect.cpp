@@ -5,6 +5,7 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 
+#include "core/text/call_dialects.h"
 #include "core/util/ascii.h"
 #include "host/generation/tools/json_call.h"
 #include "host/generation/tools/xml_call.h"
@@ -14,12 +15,18 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr CallDialect kDialects[] = {
-    {"xml", "<tool_call>", "</tool_call>", true,
-     [](std::string_view tool) { return std::string("\n<function=").append(tool) + ">\n"; }},
-    {"json", "<tool_call>", "</tool_call>", false,
+struct BodySyntax {
+  std::string_view name;
+  bool has_bare_values;
+  std::string (*start)(std::string_view tool);
+};
+
+constexpr BodySyntax kBodies[] = {
+    {"xml", true, [](std::string_view tool) { return std::string("\n<function=").append(tool) + ">\n"; }},
+    {"json", false,
      [](std::string_view tool) { return "\n{\"name\": " + json::serialize(json::string_view(tool)) + ","; }},
 };
+static_assert(std::ranges::equal(kBodies, core::kCallDialects, {}, &BodySyntax::name));
 
 }  // namespace
 
@@ -37,9 +44,13 @@ json::value parse_arguments(const ToolCall& call) {
   return json::parse(call.arguments, {}, options);
 }
 
-const CallDialect* find_call_dialect(std::string_view name) {
-  const CallDialect* found = std::ranges::find(kDialects, name, &CallDialect::name);
-  return found == std::end(kDialects) ? nullptr : found;
+std::shared_ptr<const CallDialect> find_call_dialect(std::string_view name, std::string_view open,
+                                                     std::string_view close) {
+  const BodySyntax* body = std::ranges::find(kBodies, name, &BodySyntax::name);
+  if (body == std::end(kBodies)) return nullptr;
+  return std::make_shared<const CallDialect>(CallDialect{std::string(open.empty() ? "<tool_call>" : open),
+                                                         std::string(close.empty() ? "</tool_call>" : close),
+                                                         body->has_bare_values, body->start});
 }
 
 }  // namespace tf::host

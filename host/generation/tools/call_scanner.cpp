@@ -15,7 +15,7 @@ constexpr std::string_view kJsonLead = R"({"name":")";  // without its white spa
 }  // namespace
 
 CallScanner::CallScanner(const CallSyntax& syntax, bool has_opener)
-    : tools_(syntax.tools.get()), dialect_(syntax.dialect), has_opener_(has_opener) {
+    : tools_(syntax.tools.get()), dialect_(syntax.dialect.get()), has_opener_(has_opener) {
   if (has_opener && syntax.strict) position_.emplace(*syntax.strict);
 }
 

@@ -11,7 +11,7 @@ class StrictTools;
 
 // What it takes to read one reply's tool calls.
 struct CallSyntax {
-  const CallDialect* dialect = nullptr;
+  std::shared_ptr<const CallDialect> dialect;
   int32_t open = 0;
   int32_t close = 0;
   std::shared_ptr<const Signatures> tools;

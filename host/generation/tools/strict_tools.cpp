@@ -67,13 +67,13 @@ std::string join_bare_arguments(const std::vector<Argument>& arguments, std::str
 
 }  // namespace
 
-StrictTools::StrictTools(const CallDialect& dialect, const json::array& tools, const std::set<std::string>& strict)
-    : dialect_(&dialect) {
+StrictTools::StrictTools(CallDialect dialect, const json::array& tools, const std::set<std::string>& strict)
+    : dialect_(std::move(dialect)) {
   size_t spent = 0;
   for (const json::value& definition : tools) {
     const json::object& function = definition.at("function").as_object();
     const std::string name(function.at("name").as_string());
-    tools_.push_back({name, dialect.start(name), std::nullopt});
+    tools_.push_back({name, dialect_.start(name), std::nullopt});
     if (!strict.contains(name)) continue;
     grammar::Budget budget;
     tools_.back().arguments = compile_arguments(function, budget);
@@ -90,11 +90,11 @@ std::optional<ToolCall> StrictTools::parse(CallBody body, const Signatures& tool
   const bool is_strict = tool != tools_.end() && tool->arguments;
   if (const auto arguments = is_strict ? find_arguments(position, body.text) : std::nullopt) {
     if (!position.may_end() || (position.unended() && !body.is_closed)) return std::nullopt;
-    return ToolCall{tool->name, dialect_->has_bare_values ? join_bare_arguments(*arguments, body.text, *tool->arguments)
-                                                          : std::string(arguments->front().value.of(body.text))};
+    return ToolCall{tool->name, dialect_.has_bare_values ? join_bare_arguments(*arguments, body.text, *tool->arguments)
+                                                         : std::string(arguments->front().value.of(body.text))};
   }
   // No masks have held a call that lacks its opener, or one that began as a free tool's.
-  std::optional<ToolCall> call = dialect_->parse(body, tools);
+  std::optional<ToolCall> call = dialect_.parse(body, tools);
   const auto rejects = [&](const Tool& one) {
     return one.arguments && call && one.name == call->name && !is_valid(*one.arguments, call->arguments);
   };

@@ -22,16 +22,16 @@ class StrictTools {
   };
 
   // `tools` are as in a Conversation. Throws InputError for a schema that cannot be enforced.
-  StrictTools(const CallDialect& dialect, const boost::json::array& tools, const std::set<std::string>& strict);
+  StrictTools(CallDialect dialect, const boost::json::array& tools, const std::set<std::string>& strict);
 
-  const CallDialect& dialect() const { return *dialect_; }
+  const CallDialect& dialect() const { return dialect_; }
   const std::vector<Tool>& tools() const { return tools_; }  // by ascending start
 
   // As CallDialect's, but a strict tool's arguments are valid. They are read as the masks have read them, if they have.
   std::optional<ToolCall> parse(CallBody body, const Signatures& tools) const;
 
  private:
-  const CallDialect* dialect_;
+  CallDialect dialect_;
   std::vector<Tool> tools_;
 };
 

@@ -1,6 +1,6 @@
 /* A language plugin that says what a test tells it to. Each reply is the token ids in the file that TF_SCRIPT names,
  * and then the end of the turn; -1 makes the model fail. It takes any checkpoint with the bundled model's tokenizer,
- * and declares the tool dialect in TF_SCRIPT_DIALECT. */
+ * and declares the tool dialect in TF_SCRIPT_DIALECT, with the marks in TF_SCRIPT_OPEN and TF_SCRIPT_CLOSE. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +22,8 @@ static tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, 
   report->property(report, TF_PROPERTY_REASONING_OPEN, "<think>");
   report->property(report, TF_PROPERTY_REASONING_CLOSE, "</think>");
   if (dialect != NULL) report->property(report, TF_PROPERTY_TOOL_DIALECT, dialect);
+  report->property(report, TF_PROPERTY_TOOL_OPEN, getenv("TF_SCRIPT_OPEN"));
+  report->property(report, TF_PROPERTY_TOOL_CLOSE, getenv("TF_SCRIPT_CLOSE"));
   out->vocab_size = kVocab;
   out->max_context = 1 << 18;
   out->max_lanes = kLanes;

@@ -15,9 +15,10 @@ def call(tool, /, **arguments):
 
 
 class ScriptedServer(Server):
-    def __init__(self, build_dir, folder, *flags, dialect="xml"):
+    def __init__(self, build_dir, folder, *flags, dialect="xml", marks=()):
         self._script = folder / "script"
         env = os.environ | {"TF_SCRIPT": str(self._script)} | ({"TF_SCRIPT_DIALECT": dialect} if dialect else {})
+        env |= dict(zip(("TF_SCRIPT_OPEN", "TF_SCRIPT_CLOSE"), marks, strict=False))
         plugin = ("--plugin", build_dir / "tests" / "bin" / "scripted", "--engine", "scripted")
         super().__init__(build_dir, *plugin, "--target", "cpu", "--temperature", 0, *flags, env=env)
 
