@@ -8,6 +8,7 @@
 #include "core/models/plan/report_collector.h"
 #include "core/models/weights_changed.h"
 #include "core/plugins/kernels/records.h"
+#include "core/text/call_dialects.h"
 #include "core/util/abi_error.h"
 #include "core/util/log.h"
 
@@ -21,6 +22,13 @@ std::string unknown_to(const Plugin& plugin, const std::vector<std::string>& nam
                      plugin.info().name,
                      fmt::join(names.begin(), names.begin() + std::min(kShown, std::ssize(names)), ", "),
                      std::ssize(names) > kShown ? ", ..." : "");
+}
+
+void refuse_unknown_dialect(const PlanReport& report) {
+  const std::string dialect = report.property(TF_PROPERTY_TOOL_DIALECT);
+  if (dialect.empty() || std::ranges::count(kCallDialects, dialect) > 0) return;
+  throw PluginError(TF_UNSUPPORTED, fmt::format("it declares the tool dialect \"{}\", but this host reads only {}",
+                                                dialect, fmt::join(kCallDialects, " and ")));
 }
 
 }  // namespace
@@ -55,6 +63,7 @@ void fill_report(PluginPlan& plan, const PlanCall& call) {
     throw PluginError(TF_BAD_CHECKPOINT, "a part of the network would not be computed, since its layers have " +
                                              unknown_to(*plan.plugin, names));
   }
+  refuse_unknown_dialect(plan.report);
   plan.family = plan.report.property(TF_PROPERTY_FAMILY);
   if (plan.family.empty()) plan.family = plan.plugin->info().name;
 }

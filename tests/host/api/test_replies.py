@@ -232,6 +232,19 @@ def test_the_plugin_declares_the_dialect(build_dir, tmp_path):
         assert Chat(server, WEATHER).user("Go").ask(False, **Chat.NONE).calls == []
 
 
+def test_the_plugin_declares_the_marks_of_a_call(build_dir, tmp_path):
+    with ScriptedServer(build_dir, tmp_path, marks=("<tool_response>", "</tool_response>")) as server:
+        server.say("</think>" + call("get_weather", city="Oslo").replace("tool_call", "tool_response"))
+        for choice in ({}, Chat.REQUIRED):
+            assert Chat(server, WEATHER).user("Go").ask(True, **choice).calls == [("get_weather", {"city": "Oslo"})]
+
+
+def test_a_dialect_that_the_host_lacks_is_refused_at_load(build_dir, tmp_path):
+    server = ScriptedServer(build_dir, tmp_path, dialect="pythonic")
+    with pytest.raises(RuntimeError, match='tool dialect "pythonic", but this host reads only xml and json'), server:
+        pass
+
+
 def test_flags_set_the_thinking_of_requests_that_do_not(build_dir):
     with Server(build_dir, "--target", "cpu", "--thinking-budget", 3, "--reasoning-effort", "medium") as server:
         chat = {"messages": [{"role": "user", "content": "What is 17 + 25?"}], "temperature": 0, "max_tokens": 20}
