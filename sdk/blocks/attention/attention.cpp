@@ -9,6 +9,29 @@
 namespace tf::sdk {
 namespace {
 
+bool turns_whole_heads(const Attention& attention) {
+  return 2 * attention.rope_frequencies.size() == attention.head_dim;
+}
+
+// A score takes RoPE's magnitude twice. That goes into its scale, or else into the gains of the queries' turning part.
+float score_scale(const Attention& attention) {
+  const float scale = attention.scale.value_or(1 / std::sqrt(static_cast<float>(attention.head_dim)));
+  return turns_whole_heads(attention) ? scale * attention.rope_magnitude * attention.rope_magnitude : scale;
+}
+
+const float* query_gain(Builder& build, const Attention& attention) {
+  if (attention.rope_magnitude == 1 || turns_whole_heads(attention)) {
+    return build.floats("q_norm", attention.q_norm, attention.head_dim);
+  }
+  require(attention.q_norm.size == attention.head_dim, "a rope_magnitude on a part of each head needs a q_norm");
+  return build.floats(attention.head_dim, [norm = attention.q_norm, turning = 2 * attention.rope_frequencies.size(),
+                                           magnitude = attention.rope_magnitude] {
+    std::vector<float> gain = norm.values();
+    for (size_t i = 0; i < turning; ++i) gain[i] *= magnitude * magnitude;
+    return gain;
+  });
+}
+
 void check(const Attention& attention) {
   const uint32_t dim = attention.head_dim;
   require(
@@ -17,6 +40,7 @@ void check(const Attention& attention) {
   require(2 * attention.rope_frequencies.size() <= dim,
           fmt::format("attention has {} RoPE frequencies for heads of {}", attention.rope_frequencies.size(), dim));
   require(attention.scale.value_or(1) > 0, "attention's scale must be above 0");
+  require(attention.rope_magnitude > 0, "attention's rope_magnitude must be above 0");
   const auto require_rows = [](const Matrix& matrix, uint32_t rows) {
     require(matrix.rows == rows, fmt::format("{} has {} rows, but the heads take {}", matrix.name, matrix.rows, rows));
   };
@@ -41,7 +65,7 @@ AppendKv Attention::lower_projections(Builder& build, const Operand& input, bool
     op.queries = build.project("q_proj", q_proj, input, Overlap::kLeader);
     op.gated = output_gate;
     op.query_bias = build.floats("q_bias", q_bias, q_proj.rows);
-    op.query_gain = build.floats("q_norm", q_norm, head_dim);
+    op.query_gain = query_gain(build, *this);
   }
   op.keys = build.project("k_proj", k_proj, input, with_queries ? Overlap::kFollower : Overlap::kLeader);
   op.values = build.project("v_proj", v_proj, input, Overlap::kFollower);
@@ -61,7 +85,7 @@ void Attention::lower_attending(Builder& build, const AppendKv& appended, const 
                   .cache = appended.cache,
                   .output = build.operand(heads * head_dim),
                   .gated = output_gate,
-                  .scale = scale.value_or(1 / std::sqrt(static_cast<float>(head_dim))),
+                  .scale = score_scale(*this),
                   .window = window,
                   .first_key = first_key};
   build.add("attend", op);

@@ -34,6 +34,8 @@ struct Attention {
   uint32_t window = 0;            // a row sees only so many keys, its own among them. The cache still keeps them all
   // q_proj has twice the rows: for each head its query, then a gate whose sigmoid scales that head's output.
   bool output_gate = false;
+  // A factor on the values of q and k that turn, as YaRN has. Where only a part of a head turns, it needs a q_norm.
+  float rope_magnitude = 1;
 
   void lower(Builder& build, const Operand& input, const Rows& output) const;
 
