@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sdk/blocks/attention/attention.h"
+#include "sdk/blocks/delta_net/delta_net.h"
 #include "sdk/blocks/mamba/mamba.h"
 #include "sdk/blocks/mlp/mlp.h"
 #include "sdk/blocks/moe/moe.h"

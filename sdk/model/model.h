@@ -31,8 +31,8 @@ struct Norm : Part<Operand(Builder& build, const Rows& input)> {
   }
 };
 
-// ADDS its result to `output`. sdk/model/blocks.h has the SDK's: Attention, Mamba, Mlp and Moe. What it puts on the
-// side branch it must join again.
+// ADDS its result to `output`. sdk/model/blocks.h has the SDK's: Attention, DeltaNet, Mamba, Mlp and Moe. What it puts
+// on the side branch it must join again.
 using Mixer = Part<void(Builder& build, const Operand& input, const Rows& output)>;
 
 struct Block {
