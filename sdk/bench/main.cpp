@@ -1,4 +1,4 @@
-// tf-block-bench [--context N] [bandwidth] [mamba] [attention] [moe] [pair] [head] [super-mamba] [super-moe]
+// tf-block-bench [--context N] [bandwidth] [mamba] [delta] [attention] [moe] [pair] [head] [super-mamba] [super-moe]
 //
 // Times single blocks at full width, whole and launch by launch, for several shapes of round and piece.
 #include <algorithm>

@@ -152,9 +152,28 @@ Block super_moe_block() {
   return {vector(kHidden), moe};
 }
 
+// Qwen3.5-9B's.
+Block delta_block() {
+  const DeltaHeads heads{.key_heads = 16, .value_heads = 32, .key_dim = 128, .value_dim = 128};
+  const auto projection = [](uint32_t rows) { return matrix(Format::kBF16, rows, kHidden); };
+  const DeltaNet net{.heads = heads,
+                     .conv_taps = 4,
+                     .qkv_proj = projection(heads.channels()),
+                     .gate_proj = projection(heads.value_width()),
+                     .a_proj = projection(heads.value_heads),
+                     .b_proj = projection(heads.value_heads),
+                     .conv_weight = vector(4 * heads.channels()),
+                     .dt_bias = vector(heads.value_heads),
+                     .a_log = vector(heads.value_heads),
+                     .gate_norm = vector(heads.value_dim),
+                     .out_proj = matrix(Format::kBF16, kHidden, heads.value_width())};
+  return {vector(kHidden), net};
+}
+
 std::vector<Block> blocks_of(const std::string& kind) {
   if (kind == "super-mamba") return {4, mamba_block(Format::kFP8)};
   if (kind == "super-moe") return {4, super_moe_block()};
+  if (kind == "delta") return {6, delta_block()};
   if (kind == "mamba") {
     return {8, mamba_block()};
   }
@@ -172,8 +191,8 @@ std::vector<Block> blocks_of(const std::string& kind) {
     return blocks;
   }
   if (kind == "head") return {};
-  throw Error(TF_BAD_ARGUMENT,
-              "unknown block kind \"" + kind + "\": use mamba, attention, moe, pair, head, super-mamba or super-moe");
+  throw Error(TF_BAD_ARGUMENT, "unknown block kind \"" + kind +
+                                   "\": use mamba, delta, attention, moe, pair, head, super-mamba or super-moe");
 }
 
 // The kernels' steps, cut after every `blocks` blocks.
