@@ -12,6 +12,7 @@ The gains, for unit normal inputs:
     SiLU           E[silu'^2] / E[silu^2] = 1.07, so 2.1 for silu(gate) * up
     gated experts  that 2.1, and 1 for their weights: an error in a router's logit is a relative error in its weight
     Mamba          a product of five factors (gate, x, B, C, step), each with a gain of about 1: 5.3
+    delta net      five factors behind a SiLU (gate, q, v, and k both to store and to correct), and 1 for the rates: 6.4
     attention      an error in a score is a relative error in its probability, and the stand-ins' scores have a
                    variance of 4: that much each for q and for K, and 1 for V
 
@@ -30,7 +31,16 @@ MARGIN = 2.0
 BF16_VARIANCE = 2.0**-16 / 3
 FP32_VARIANCE = 2.0**-48 / 3
 
-GAINS = {"mlp": 4 / 3, "gated_mlp": 2.1, "moe": 4 / 3, "gated_moe": 3.1, "mamba": 5.3, "attention": 9.0, "head": 1.0}
+GAINS = {
+    "mlp": 4 / 3,
+    "gated_mlp": 2.1,
+    "moe": 4 / 3,
+    "gated_moe": 3.1,
+    "mamba": 5.3,
+    "delta_net": 6.4,
+    "attention": 9.0,
+    "head": 1.0,
+}
 
 # bf16 roundings on CUDA, before and after the nonlinearity.
 _CUDA_ROUNDINGS = {
@@ -39,6 +49,7 @@ _CUDA_ROUNDINGS = {
     "moe": (4, 5),  # two Linears on either side, and the router's input
     "gated_moe": (2, 2),
     "mamba": (2, 2),
+    "delta_net": (2, 2),
     "attention": (3, 3),  # a projection and its stored result; the probabilities and o_proj
     "head": (2, 0),
 }

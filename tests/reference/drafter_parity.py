@@ -155,9 +155,12 @@ class LiLiCorrComparison(_Comparison):
 
 
 class MtpComparison(_Comparison):
-    def __init__(self, model: Mtp, proposals: list[Proposal], outputs: Outputs, target: str) -> None:
+    def __init__(
+        self, model: Mtp, proposals: list[Proposal], outputs: Outputs, target: str, moe_kind: str = "moe"
+    ) -> None:
         super().__init__(model, proposals, outputs, target)
         self._model = model
+        self._moe_kind = moe_kind
         last = max(int(name.split(".")[2]) for name in outputs.tensors if name.split(".")[1] == "block")
         self._last_block = f"block.{last}.output"
         for stream in _streams(proposals):
@@ -181,7 +184,7 @@ class MtpComparison(_Comparison):
             inputs = torch.cat([inputs, x])
             self._stage(f"{which} attention", bound("attention"), middle - x, model.attention(inputs))
             self._routing(middle, experts)
-            self._stage("moe", bound("moe"), end - middle, model.moe(middle, experts[0].tolist()))
+            self._stage("moe", bound(self._moe_kind), end - middle, model.moe(middle, experts[0].tolist()))
             row, token = model.own_rows(end), draft
             self._stage("logits", bound("head"), logits, model.logits(row))
             self._draw(proposal, step, logits[0], draft)

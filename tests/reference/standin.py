@@ -1,4 +1,4 @@
-"""Writes a stand-in: seeded random weights in the layout of a published Nemotron checkpoint.
+"""Writes a stand-in: seeded random weights in the layout of a published Nemotron or Qwen checkpoint.
 
 PYTHONPATH=tests python tests/reference/standin.py KIND DIR
 """
@@ -10,30 +10,41 @@ import shutil
 import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from reference import qwen_layout
 from reference.configs import json_files
-from reference.geometry import KINDS, Geometry
+from reference.geometry import KINDS as NEMOTRON_KINDS
+from reference.geometry import Geometry
 from reference.layout import Layout
 from reference.pools import Pools, Stretch
-from reference.tensors import Tensor
+from reference.qwen_layout import QwenGeometry, QwenLayout
+from reference.tensors import Tensor, TensorList
 
 CHAT_TEMPLATE = Path(__file__).resolve().parents[2] / "models/demo/chat_template.jinja"
+KINDS: dict[str, Geometry | QwenGeometry] = {**NEMOTRON_KINDS, **qwen_layout.KINDS}
 
 _ALIGNMENT = {"I64": 8, "F32": 4, "BF16": 2, "F8_E4M3": 1, "U8": 1}
 
 
-def write(kind: str | Geometry, folder: Path, seed: int = 0, hollow: bool = False) -> Path:
+def write(kind: str | Geometry | QwenGeometry, folder: Path, seed: int = 0, hollow: bool = False) -> Path:
     """Writes a geometry, or the one that KINDS has under that name, and returns `folder`.
 
     A hollow one has holes for weights: it takes no room, and is good for planning only.
     """
     geometry = KINDS[kind] if isinstance(kind, str) else kind
     rng = np.random.default_rng(seed)
-    layout = Layout(geometry, rng)
+    layout: TensorList
+    if isinstance(geometry, QwenGeometry):
+        layout = QwenLayout(geometry, rng)
+        files = partial(qwen_layout.json_files, geometry)
+    else:
+        layout = Layout(geometry, rng)
+        files = partial(json_files, geometry, layout.formats, layout.plain)
     pools = None if hollow else pools_for(layout.tensors(), rng)
     shards = split_into_shards(layout, geometry.shards)
 
@@ -42,7 +53,7 @@ def write(kind: str | Geometry, folder: Path, seed: int = 0, hollow: bool = Fals
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         largest_first = sorted(shards, key=lambda name: -sum(tensor.nbytes for tensor in shards[name]))
         jobs = [threads.submit(write_file, folder / name, *_shard(shards[name], pools)) for name in largest_first]
-        for name, content in json_files(geometry, layout.formats, layout.plain).items():
+        for name, content in files().items():
             (folder / name).write_text(json.dumps(content))
         for job in jobs:
             job.result()
@@ -59,7 +70,7 @@ def write_tensors(path: Path, tensors: list[Tensor], rng: np.random.Generator, h
     write_file(path, *_shard(tensors, None if hollow else pools_for(tensors, rng)))
 
 
-def split_into_shards(layout: Layout, count: int) -> dict[str, list[Tensor]]:
+def split_into_shards(layout: TensorList, count: int) -> dict[str, list[Tensor]]:
     """Each shard's tensors, by its file name."""
     runs = np.array_split(np.arange(len(layout.sections)), count)
     return {

@@ -8,7 +8,7 @@ from typing import Any
 from unittest import mock
 
 import torch
-from transformers import AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
 from reference.bounds import Bounds
 from reference.parity import Finding, least_gap
@@ -17,10 +17,14 @@ from reference.probe import Trace
 VOCAB = 1499
 
 
-def save_toy(folder: Path, config: Any, factors: dict[str, float]) -> None:
+def _model_class(config: Any) -> Any:
+    return AutoModelForImageTextToText if hasattr(config, "vision_config") else AutoModelForCausalLM
+
+
+def random_toy(config: Any, factors: dict[str, float]) -> Any:
     """Scaled as the bounds assume, and then by `factors`, whose keys are the ends of tensors' names."""
     torch.manual_seed(0)
-    model = AutoModelForCausalLM.from_config(config).requires_grad_(False)
+    model = _model_class(config).from_config(config).requires_grad_(False)
     for name, weights in model.named_parameters():
         kind = type(model.get_submodule(name.rpartition(".")[0])).__name__
         factor = math.prod(value for end, value in factors.items() if name.endswith(end))
@@ -33,7 +37,17 @@ def save_toy(folder: Path, config: Any, factors: dict[str, float]) -> None:
             weights.normal_(std=factor)
         else:
             weights.normal_(std=factor * weights.shape[0 if kind == "Conv1D" else -1] ** -0.5)
-    model.bfloat16().save_pretrained(folder)
+    return model
+
+
+def save_toy(folder: Path, config: Any, factors: dict[str, float]) -> None:
+    random_toy(config, factors).bfloat16().save_pretrained(folder)
+
+
+def load_toy(folder: Path) -> Any:
+    eager = {"attn_implementation": "eager", "experts_implementation": "eager"}
+    model_class = _model_class(AutoConfig.from_pretrained(folder))
+    return model_class.from_pretrained(folder, dtype=torch.float32, **eager).requires_grad_(False)
 
 
 class ToyOracle:
@@ -41,16 +55,19 @@ class ToyOracle:
     masks, the norms and the way into the residual are all the library's own. Experts are those that `trace` chose."""
 
     def __init__(self, folder: Path, trace: Trace) -> None:
-        eager = {"attn_implementation": "eager", "experts_implementation": "eager"}
-        self._whole = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, **eager).requires_grad_(False)
+        self._whole = load_toy(folder)
         self._trace = trace
-        body = self._whole.base_model
+        body = getattr(self._whole.base_model, "language_model", self._whole.base_model)
         gpt2 = self._whole.config.model_type == "gpt2"
         self._layers, self._norm = (body.h, body.ln_f) if gpt2 else (body.layers, body.norm)
-        self._mixers = [part for layer in self._layers for part in (layer.attn if gpt2 else layer.self_attn, layer.mlp)]
+        self._mixers, self.kinds = [], []
+        for layer in self._layers:
+            name = next(name for name in ("attn", "self_attn", "linear_attn") if hasattr(layer, name))
+            self._mixers += [getattr(layer, name), layer.mlp]
+            self.kinds.append("delta_net" if name == "linear_attn" else "attention")
+            self.kinds.append("mlp" if gpt2 else "gated_moe" if hasattr(layer.mlp, "experts") else "gated_mlp")
         self.device = "cpu"
-        self.kinds = ["attention", "mlp" if gpt2 else "gated_moe" if trace.experts else "gated_mlp"] * len(self._layers)
-        self.model = SimpleNamespace(parameters=self._whole.parameters, get_input_embeddings=lambda: self._embed)
+        self.model = SimpleNamespace(parameters=body.parameters, get_input_embeddings=lambda: self._embed)
 
     def block(self, index: int, residual: torch.Tensor, experts: torch.Tensor | None = None) -> torch.Tensor:
         def silence(_module: Any, _inputs: Any, output: Any) -> Any:
@@ -62,8 +79,11 @@ class ToyOracle:
     def head(self, residual: torch.Tensor) -> torch.Tensor:
         return self._run(self._norm, residual, self._whole)
 
+    def logits(self, tokens: list[int]) -> torch.Tensor:
+        return self._whole(torch.tensor([tokens]), use_cache=False).logits[0]
+
     def compare_routing(self, target: str) -> list[Finding]:
-        bounds = Bounds(target, self._whole.config.hidden_size)
+        bounds = Bounds(target, self._whole.config.get_text_config().hidden_size)
         findings = []
         for index, chosen in self._trace.experts.items():
             layer = self._layers[index // 2]
