@@ -36,17 +36,21 @@ TOY_SIZES = Sizes("cpu", one_stream=32, many_streams=16, drafted=8, k=4)
 class Family:
     name: str
     stand_in: str
-    drafter: str | None  # a LiLiCorr stand-in; otherwise the checkpoint's MTP head
+    drafter: str | None  # a LiLiCorr stand-in; otherwise the checkpoint's MTP head, if it has one
     drafting_lanes: int  # as many as fit an 80 GB card
 
 
 FAMILIES = {
     "bolt": Family("Bolt", "full", "bolt", drafting_lanes=16),
     "super": Family("Super", "full-super", None, drafting_lanes=4),
+    "qwen3": Family("Qwen3-8B", "qwen3-8b", None, drafting_lanes=16),
+    "qwen3.5": Family("Qwen3.5-35B-A3B", "qwen3.5-35b-a3b", None, drafting_lanes=16),
 }
 TOY_FAMILIES = {
     "bolt": replace(FAMILIES["bolt"], stand_in="toy", drafter="toy-sink"),
     "super": replace(FAMILIES["super"], stand_in="toy-super"),
+    "qwen3": replace(FAMILIES["qwen3"], stand_in="toy-qwen3"),
+    "qwen3.5": replace(FAMILIES["qwen3.5"], stand_in="toy-qwen3.5"),
 }
 
 

@@ -14,9 +14,9 @@ import numpy as np
 from benchmark.language import FAMILIES, TOY_FAMILIES, TOY_SIZES, Family, Sizes, parser_for, prepared, serve, timed
 from benchmark.results import Section
 from benchmark.traffic import SHORT_PROMPT, Client, Completion
-from reference.geometry import KINDS
 from reference.server import Client as Endpoint
 from reference.server import Json
+from reference.standin import KINDS
 
 TABLE = "load"
 PLAIN_FLAGS = ("--no-drafts", "--prompt-cache-gib", 0, "--context", 16384)
