@@ -1,6 +1,8 @@
 #include "host/generation/reply/held_calls.h"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 #include <utility>
 
 #include "core/text/utf8.h"
@@ -13,9 +15,32 @@ namespace {
 using Kind = Tag::Kind;
 constexpr size_t kAbsent = std::string_view::npos;
 
+// The text's tags, among them the dialect's marks, which need not look like tags.
+std::vector<Tag> find_tags(std::string_view text, const CallDialect& dialect) {
+  std::string usual;
+  std::map<size_t, size_t> origins = {{0, 0}};  // of the stretches of `usual`, in `text`
+  for (size_t at = 0; at < text.size();) {
+    const bool closes = text.substr(at).starts_with(dialect.close);
+    if (closes || text.substr(at).starts_with(dialect.open)) {
+      usual += closes ? kUsualCallClose : kUsualCallOpen;
+      origins[usual.size()] = at += (closes ? dialect.close : dialect.open).size();
+    } else {
+      usual += text[at++];
+    }
+  }
+  std::vector<Tag> tags = host::find_tags(usual);
+  for (Tag& tag : tags) {
+    for (size_t* place : {&tag.begin, &tag.end}) {
+      const auto [start, origin] = *std::prev(origins.upper_bound(*place));
+      *place += origin - start;
+    }
+  }
+  return tags;
+}
+
 // Whether the text ends a value or a function that it has not begun.
-bool has_loose_xml_end(std::string_view text) {
-  const std::vector<Tag> tags = find_tags(text);
+bool has_loose_xml_end(std::string_view text, const CallDialect& dialect) {
+  const std::vector<Tag> tags = find_tags(text, dialect);
   size_t open_parameters = 0;
   bool has_opened = false;
   bool has_words = false;
@@ -88,7 +113,9 @@ void HeldCalls::add_closer(std::string_view bytes) {
     candidates_.back().closer = text_.size();
     if (!has_words_) tail_ = text_.size() + bytes.size();
   }
+  const std::pair words(has_words_, had_words_);
   add_text(bytes);
+  std::tie(has_words_, had_words_) = words;  // a mark is no word, even if it is no tag
 }
 
 bool HeldCalls::ends_with_sure_call() {
@@ -108,7 +135,13 @@ void HeldCalls::clear() {
 // Past the opener, however often and however well it was written.
 std::string_view HeldCalls::body_of(const Candidate& candidate) const {
   std::string_view body = slice(candidate.begin, candidate.end);
+  const std::string_view opener = syntax_.value().dialect->open;
   while (true) {
+    if (const size_t at = body.find_first_not_of(core::kAsciiSpace);
+        at != kAbsent && body.substr(at).starts_with(opener)) {
+      body.remove_prefix(at + opener.size());
+      continue;
+    }
     const size_t size = body.find_first_of(">\n", body.find_first_not_of(core::kAsciiSpace)) + 1;
     const std::optional<Tag> tag = read_tag(body.substr(0, size));
     if (!tag || tag->kind != Kind::kCall) return body;
@@ -131,14 +164,15 @@ std::optional<ToolCall> HeldCalls::parse(const Candidate& candidate) const {
 // Such an end shows that an argument went on past what was taken for the end of a call.
 bool HeldCalls::has_loose_end(size_t index) const {
   const std::string_view gap = gap_after(index);
-  return has_loose_xml_end(gap) ||
-         (is_json_body(body_of(candidates_[index])) && has_loose_json_end(gap, *syntax_.value().dialect));
+  const CallDialect& dialect = *syntax_.value().dialect;
+  return has_loose_xml_end(gap, dialect) ||
+         (is_json_body(body_of(candidates_[index])) && has_loose_json_end(gap, dialect));
 }
 
 void HeldCalls::extend_only_call() {
   Candidate& call = candidates_[0];
   const size_t base = call.end;
-  const std::vector<Tag> tags = find_tags(gap_after(0));
+  const std::vector<Tag> tags = find_tags(gap_after(0), *syntax_.value().dialect);
   for (size_t i = 1; i < tags.size(); ++i) {
     if (!tags[i].follows_tag || !tags[i].ends(Kind::kCall) || !tags[i - 1].is_end) continue;
     if (tags[i - 1].kind != Kind::kCall) call.closer = call.end = base + tags[i].begin;
@@ -160,7 +194,9 @@ size_t HeldCalls::skip_spare_ends(size_t begin, size_t end) const {
   const std::string_view text = slice(0, end);
   for (size_t at = 0; (at = text.find_first_not_of(core::kAsciiSpace, begin)) != kAbsent;) {
     size_t next = at + 1;
-    if (text[at] != '}') {
+    if (const std::string& closer = syntax_.value().dialect->close; text.substr(at).starts_with(closer)) {
+      next = at + closer.size();
+    } else if (text[at] != '}') {
       next = std::min(text.find_first_of("<>\n", next), text.size());
       if (text.substr(next).starts_with('>')) ++next;
       const std::optional<Tag> tag = read_tag(text.substr(at, next - at));

@@ -48,8 +48,8 @@ std::shared_ptr<const CallDialect> find_call_dialect(std::string_view name, std:
                                                      std::string_view close) {
   const BodySyntax* body = std::ranges::find(kBodies, name, &BodySyntax::name);
   if (body == std::end(kBodies)) return nullptr;
-  return std::make_shared<const CallDialect>(CallDialect{std::string(open.empty() ? "<tool_call>" : open),
-                                                         std::string(close.empty() ? "</tool_call>" : close),
+  return std::make_shared<const CallDialect>(CallDialect{std::string(open.empty() ? kUsualCallOpen : open),
+                                                         std::string(close.empty() ? kUsualCallClose : close),
                                                          body->has_bare_values, body->start});
 }
 

@@ -10,6 +10,9 @@
 
 namespace tf::host {
 
+inline constexpr std::string_view kUsualCallOpen = "<tool_call>";
+inline constexpr std::string_view kUsualCallClose = "</tool_call>";
+
 // What stands between a call's marks.
 struct CallBody {
   std::string_view text;

@@ -31,7 +31,7 @@ void CallScanner::push(char byte) {
   if (!position_) return;
   // The masks alone say where a strict call ends.
   if (state_ != State::kLead) state_ = State::kBody;
-  recent_.erase(0, recent_.size() < dialect_->close.size() ? 0 : 1) += byte;
+  recent_.erase(0, recent_.size() < std::max(dialect_->open.size(), dialect_->close.size()) ? 0 : 1) += byte;
   if (recent_.ends_with(dialect_->open)) ++quoted_openers_;
   if (recent_.ends_with(dialect_->close) && quoted_openers_ > 0) --quoted_openers_;
 }

@@ -15,7 +15,8 @@ inline constexpr int32_t kCallOpen = 258;
 inline constexpr int32_t kCallClose = 260;
 
 // Byte b is token b, and there are no merges.
-inline core::Tokenizer byte_tokenizer() {
+inline core::Tokenizer byte_tokenizer(const std::string& open = "<tool_call>",
+                                      const std::string& close = "</tool_call>") {
   boost::json::object vocab;
   char32_t spare = 256;
   for (char32_t byte = 0; byte < 256; ++byte) {
@@ -27,9 +28,11 @@ inline core::Tokenizer byte_tokenizer() {
   return core::Tokenizer(R"({
     "added_tokens": [{"id": 256, "content": "<think>", "special": false},
                      {"id": 257, "content": "</think>", "special": false},
-                     {"id": 258, "content": "<tool_call>", "special": false},
+                     {"id": 258, "content": ")" +
+                         open + R"(", "special": false},
                      {"id": 259, "content": "<|pad|>", "special": true},
-                     {"id": 260, "content": "</tool_call>", "special": false}],
+                     {"id": 260, "content": ")" +
+                         close + R"(", "special": false}],
     "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false, "use_regex": false},
     "decoder": {"type": "ByteLevel"},
     "model": {"type": "BPE", "merges": [], "vocab": )" +

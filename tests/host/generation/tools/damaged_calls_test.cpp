@@ -83,11 +83,13 @@ bool are_among(const Calls& some, const Calls& all) {
 class DamagedCalls : public testing::TestWithParam<const char*> {
  protected:
   Parts write(const Calls& calls) const {
+    const std::string open = syntax_.dialect->open + "\n";
+    const std::string close = syntax_.dialect->close + "\n";
     Parts parts;
     for (const ToolCall& call : calls) {
-      parts.push_back({"<tool_call>\n", {"", "<tool_call>\n<tool_call>\n", "<toolcall>\n"}});
+      parts.push_back({open, {"", open + open, "<toolcall>\n"}});
       syntax_.dialect->has_bare_values ? write_xml(call, parts) : write_json(call, parts);
-      parts.push_back({"</tool_call>\n", {"", "</tool_call>\n</tool_call>\n", "</toolcall>\n", "</tool_call\n"}});
+      parts.push_back({close, {"", close + close, "</toolcall>\n", "</tool_call\n"}});
     }
     return parts;
   }
@@ -134,12 +136,15 @@ class DamagedCalls : public testing::TestWithParam<const char*> {
   }
 
   std::mt19937 random_{15};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the cases are to be the same on every run
-  core::Tokenizer tokenizer_ = byte_tokenizer();
-  CallSyntax syntax_{find_call_dialect(GetParam()), kCallOpen, kCallClose,
-                     std::make_shared<Signatures>(json::parse(kTools).as_array())};
+  const std::string name_ = GetParam();  // a dialect's, which may be followed by "-marked" for marks that are no tags
+  const bool marked_ = name_.ends_with("-marked");
+  CallSyntax syntax_{
+      find_call_dialect(name_.substr(0, name_.find('-')), marked_ ? "[CALL BEGINS]" : "", marked_ ? "[END]" : ""),
+      kCallOpen, kCallClose, std::make_shared<Signatures>(json::parse(kTools).as_array())};
+  core::Tokenizer tokenizer_ = byte_tokenizer(syntax_.dialect->open, syntax_.dialect->close);
 };
 
-INSTANTIATE_TEST_SUITE_P(Dialect, DamagedCalls, testing::Values("xml", "json"));
+INSTANTIATE_TEST_SUITE_P(Dialect, DamagedCalls, testing::Values("xml", "json", "xml-marked", "json-marked"));
 
 TEST_P(DamagedCalls, SoundOnesAreReadWhateverTheyQuote) {
   for (int trial = 0; trial < 200; ++trial) {
