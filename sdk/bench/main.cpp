@@ -1,5 +1,5 @@
-// tf-block-bench [--context N] [--shapes 1x1,...] [bandwidth] [mamba] [attention] [moe] [pair] [head] [super-mamba]
-// [super-moe] [super-pair]
+// tf-block-bench [--context N] [--shapes 1x1,...] [bandwidth] [mamba] [delta] [attention] [moe] [pair] [head]
+// [super-mamba] [super-moe] [super-pair]
 //
 // Times single blocks at full width, whole and launch by launch, for several shapes of round and piece.
 #include <algorithm>

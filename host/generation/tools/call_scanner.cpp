@@ -15,7 +15,7 @@ constexpr std::string_view kJsonLead = R"({"name":")";  // without its white spa
 }  // namespace
 
 CallScanner::CallScanner(const CallSyntax& syntax, bool has_opener)
-    : tools_(syntax.tools.get()), dialect_(syntax.dialect), has_opener_(has_opener) {
+    : tools_(syntax.tools.get()), dialect_(syntax.dialect.get()), has_opener_(has_opener) {
   if (has_opener && syntax.strict) position_.emplace(*syntax.strict);
 }
 
@@ -31,7 +31,7 @@ void CallScanner::push(char byte) {
   if (!position_) return;
   // The masks alone say where a strict call ends.
   if (state_ != State::kLead) state_ = State::kBody;
-  recent_.erase(0, recent_.size() < dialect_->close.size() ? 0 : 1) += byte;
+  recent_.erase(0, recent_.size() < std::max(dialect_->open.size(), dialect_->close.size()) ? 0 : 1) += byte;
   if (recent_.ends_with(dialect_->open)) ++quoted_openers_;
   if (recent_.ends_with(dialect_->close) && quoted_openers_ > 0) --quoted_openers_;
 }
