@@ -11,6 +11,7 @@
 #include "core/device/sampler.h"
 #include "core/util/abi_error.h"
 #include "core/util/bytes.h"
+#include "core/util/call_board.h"
 #include "core/util/log.h"
 #include "core/util/mapped_file.h"
 
@@ -176,6 +177,7 @@ tf_status DeviceLease::account(const tf_device* self, int64_t bytes, tf_error* e
 // A line for each tenth, unless they come too fast to read.
 void DeviceLease::progress(const tf_device* self, uint64_t bytes_done, uint64_t bytes_total) {
   DeviceLease& lease = of(self);
+  note_call_progress();
   if (bytes_total == 0) return;
   bytes_done = std::min(bytes_done, bytes_total);
   const auto percent = static_cast<int>(static_cast<double>(bytes_done) / static_cast<double>(bytes_total) * 100);

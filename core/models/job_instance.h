@@ -3,25 +3,18 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "core/checkpoint/checkpoint.h"
 #include "core/device/lease.h"
 #include "core/media/cancel.h"
+#include "core/models/callee.h"
 #include "core/models/weights_changed.h"
 #include "core/plugins/calls.h"
 #include "core/util/abi_error.h"
 
 namespace tf::core {
-
-// Throws InputError if the plugin refuses the arguments, and PluginError if it fails.
-template <typename Function, typename... Args>
-void call_plugin(Function function, Args... args) {
-  AbiError error;
-  const tf_status status = function(args..., error.get());
-  if (status == TF_BAD_ARGUMENT) throw InputError(error.text());
-  if (status != TF_OK) throw PluginError(status, error.text());
-}
 
 // A plugin's instance of a capability that runs one job at a time: a vision tower or a VAE.
 template <typename Plan, typename Table>
@@ -40,9 +33,9 @@ class JobInstance {
         table_(*static_cast<const Table*>(plan_.plugin->capability(capability))),
         lease_(Device::open(plan_.target, budget_bytes), plan_.target, plan_.checkpoint->id()) {
     if constexpr (requires { plan_.config; }) {
-      call_plugin(table_.create, &plan_.checkpoint->abi(), &lease_.abi(), &plan_.config, &instance_);
+      call("create", table_.create, &plan_.checkpoint->abi(), &lease_.abi(), &plan_.config, &instance_);
     } else {
-      call_plugin(table_.create, &plan_.checkpoint->abi(), &lease_.abi(), &instance_);
+      call("create", table_.create, &plan_.checkpoint->abi(), &lease_.abi(), &instance_);
     }
     try {
       finish_loading(*plan_.checkpoint);
@@ -54,18 +47,29 @@ class JobInstance {
 
   ~JobInstance() { destroy(); }
 
+  // Throws InputError if the plugin refuses the arguments, and PluginError if it fails.
+  template <typename Function, typename... Args>
+  void call(std::string_view name, Function function, Args... args) const {
+    const WatchedCall watch(callee_, name);
+    AbiError error;
+    const tf_status status = function(args..., error.get());
+    if (status == TF_DEVICE_FAULT) end_worker(error.text(), true);
+    if (status == TF_BAD_ARGUMENT) throw InputError(error.text());
+    if (status != TF_OK) throw PluginError(status, error.text());
+  }
+
   // Calls `begin`, then `step` until the job is done. Each step locks the device anew, so other models run in between.
   // Returns the steps and their time, without the waiting.
   template <typename Job, typename Output>
   CallTotals run(const Job& job, const Output& output, const IsCancelled& is_cancelled) {
     throw_if_cancelled(is_cancelled);
-    call_plugin(table_.begin, instance_, &job, &output);
+    call("begin", table_.begin, instance_, &job, &output);
     CallTotals steps;
     for (uint32_t done = 0; done == 0; ++steps.calls) {
       throw_if_cancelled(is_cancelled);
       const std::lock_guard turn(lease_.turns());
       const double started_at = steady_seconds();
-      call_plugin(table_.step, instance_, &done);
+      call("step", table_.step, instance_, &done);
       steps.seconds += steady_seconds() - started_at;
       if (plan_.reads_in_place()) require_unchanged(*plan_.checkpoint);
     }
@@ -73,6 +77,7 @@ class JobInstance {
   }
 
   const Plan plan_;
+  const Callee callee_ = callee_of(plan_, Callee::Pace::kProcessorJob);
   const Table& table_;
   DeviceLease lease_;
   tf_instance* instance_ = nullptr;
@@ -81,6 +86,7 @@ class JobInstance {
   // Destroying a cuBLAS handle may synchronise the device, which would break a graph that another model is recording.
   void destroy() {
     const std::lock_guard turn(lease_.turns());
+    const WatchedCall watch(callee_, "destroy");
     table_.destroy(instance_);
   }
 };

@@ -12,6 +12,7 @@
 #include "core/models/swappable.h"
 #include "core/models/weights_changed.h"
 #include "core/plugins/calls.h"
+#include "core/util/call_board.h"
 #include "core/util/task_thread.h"
 
 namespace tf::core {
@@ -20,13 +21,13 @@ namespace tf::core {
 // build meanwhile. Each build has a thread of its own. Any thread may call the methods.
 //
 // An Instance is made of a Plan and a memory budget, and throws PluginError if it cannot be. It has `lease()`, and
-// `warm_up()`, which runs a small job.
+// `probe()`, which runs a small job and returns its result's bytes.
 template <typename Instance, typename Plan>
 class JobRunner {
  public:
   // Returns when the weights are loaded.
   JobRunner(const Plan& plan, std::optional<uint64_t> budget_bytes) : plan_(plan) {
-    open(std::make_unique<Worker>(plan, budget_bytes));
+    open(std::make_unique<Seat>(plan, budget_bytes));
   }
 
   // Never waits.
@@ -35,8 +36,7 @@ class JobRunner {
     return plan_;
   }
 
-  // Empty unless the device or the weights are lost, or no build could be loaded. Every job then fails, without
-  // reaching the plugin.
+  // Empty unless the device or the weights are lost. Every job then fails, without reaching the plugin.
   std::string fault() const {
     const std::lock_guard lock(mutex_);
     return fault_;
@@ -51,11 +51,11 @@ class JobRunner {
   // Calls `job` with the instance, on its thread, and waits.
   template <typename Job>
   auto run(const Job& job) const {
-    const std::shared_ptr<Worker> worker = borrow();
-    return worker->thread.call([&] {
+    const std::shared_ptr<Seat> seat = borrow();
+    return seat->thread.call([&] {
       if (const std::string lost = fault(); !lost.empty()) throw PluginError(TF_DEVICE_FAULT, lost);
       try {
-        return job(*worker->instance);
+        return job(*seat->instance);
       } catch (const WeightsChanged& error) {
         const std::lock_guard lock(mutex_);
         fault_ = error.what();
@@ -71,18 +71,22 @@ class JobRunner {
   // As Swappable::swap_to. Jobs that were asked for already end on the old build.
   SwapOutcome replace(const Plan& plan) {
     SwapOutcome outcome;
-    std::unique_ptr<Worker> next;
+    const std::optional<Probe> old_probe = probe_old();
+    std::unique_ptr<Seat> next;
     try {
       next = warmed(plan);
     } catch (const PluginError& error) {
-      if (error.status() != TF_OUT_OF_MEMORY || !worker_) throw;
+      if (error.status() != TF_OUT_OF_MEMORY || !seat_) throw;
     }
+    set_rehearsing(false);
     const double paused_at = steady_seconds();
     outcome.unloaded_first = !next;
     if (!next) next = load_in_place_of_old(plan);
+    outcome.probe = {old_probe && old_probe->bytes == next->probe.bytes, std::nullopt,
+                     old_probe ? std::optional(old_probe->seconds) : std::nullopt, next->probe.seconds};
     outcome.reused_bytes = next->instance->lease().reused_bytes();
     std::future<void> old_is_unused = std::move(unused_);
-    const std::unique_ptr<Worker> old = open(std::move(next));
+    const std::unique_ptr<Seat> old = open(std::move(next));
     outcome.pause_seconds = steady_seconds() - paused_at;
     if (old) old_is_unused.wait();
     const std::lock_guard lock(mutex_);
@@ -91,50 +95,72 @@ class JobRunner {
   }
 
  private:
-  struct Worker {
-    Worker(const Plan& plan, std::optional<uint64_t> budget_bytes) {
+  struct Probe {
+    std::string bytes;
+    double seconds = 0;
+  };
+
+  struct Seat {
+    Seat(const Plan& plan, std::optional<uint64_t> budget_bytes) {
       thread.call([&] { instance = std::make_unique<Instance>(plan, budget_bytes); });
     }
-    ~Worker() {
+    ~Seat() {
       thread.call([this] { instance.reset(); });
     }
 
     TaskThread thread;
     std::unique_ptr<Instance> instance;
+    Probe probe;
   };
 
-  static std::unique_ptr<Worker> warmed(const Plan& plan) {
-    auto worker = std::make_unique<Worker>(plan, std::nullopt);
-    worker->thread.call([&] { worker->instance->warm_up(); });
-    return worker;
+  static Probe probe(Instance& instance) {
+    const FairMutex::Lapsing lapsing;
+    if (instance.plan().target.is_cuda()) instance.probe();  // a GPU loads each kernel at its first launch
+    const double started_at = steady_seconds();
+    std::string bytes = instance.probe();
+    return {std::move(bytes), steady_seconds() - started_at};
   }
 
-  std::shared_ptr<Worker> borrow() const {
+  std::optional<Probe> probe_old() const {
+    try {
+      return run(probe);
+    } catch (const PluginError&) {
+      return std::nullopt;
+    }
+  }
+
+  static std::unique_ptr<Seat> warmed(const Plan& plan) {
+    auto seat = std::make_unique<Seat>(plan, std::nullopt);
+    seat->thread.call([&] { seat->probe = probe(*seat->instance); });
+    return seat;
+  }
+
+  std::shared_ptr<Seat> borrow() const {
     std::unique_lock lock(mutex_);
     opened_.wait(lock, [this] { return loan_ || !fault_.empty(); });
     return fault_.empty() ? loan_ : throw PluginError(TF_DEVICE_FAULT, fault_);
   }
 
   // Returns the one that served until now.
-  std::unique_ptr<Worker> open(std::unique_ptr<Worker> worker) {
+  std::unique_ptr<Seat> open(std::unique_ptr<Seat> seat) {
     const auto unused = std::make_shared<std::promise<void>>();
     unused_ = unused->get_future();
-    lend({worker.get(), [unused](Worker*) { unused->set_value(); }}, {});
-    return std::exchange(worker_, std::move(worker));
+    lend({seat.get(), [unused](Seat*) { unused->set_value(); }}, {});
+    return std::exchange(seat_, std::move(seat));
   }
 
-  void lend(std::shared_ptr<Worker> loan, const std::string& fault) {
+  void lend(std::shared_ptr<Seat> loan, const std::string& fault) {
     const std::lock_guard lock(mutex_);
     loan_ = std::move(loan);
     fault_ = fault;
     opened_.notify_all();
   }
 
-  std::unique_ptr<Worker> load_in_place_of_old(const Plan& plan) {
+  std::unique_ptr<Seat> load_in_place_of_old(const Plan& plan) {
     lend(nullptr, {});
     unused_.wait();
-    SharedBuffers weights = worker_->instance->lease().share_weights();
-    worker_.reset();
+    SharedBuffers weights = seat_->instance->lease().share_weights();
+    seat_.reset();
     try {
       return load_with_or_without(weights, [&] { return warmed(plan); });
     } catch (const std::exception&) {
@@ -145,20 +171,22 @@ class JobRunner {
 
   void reload_old() {
     try {
-      open(std::make_unique<Worker>(plan(), std::nullopt));
+      open(std::make_unique<Seat>(plan(), std::nullopt));
     } catch (const std::exception& error) {
-      lend(nullptr, std::string("the old build could not be loaded again: ") + error.what());
+      const std::string fault = std::string("the old build could not be loaded again: ") + error.what();
+      end_worker(fault, false);
+      lend(nullptr, fault);
     }
   }
 
   // The swapping thread's own.
-  std::unique_ptr<Worker> worker_;
+  std::unique_ptr<Seat> seat_;
   std::future<void> unused_;  // ready once `loan_` and all its copies are gone
 
   mutable std::mutex mutex_;
   mutable std::condition_variable opened_;
   Plan plan_;
-  std::shared_ptr<Worker> loan_;  // of `worker_`; null while no build is loaded
+  std::shared_ptr<Seat> loan_;  // of `seat_`; null while no build is loaded
   mutable std::string fault_;
 };
 

@@ -56,6 +56,7 @@ struct ModelOptions {
   std::string name;                      // --name; by default from the path
   std::string target = "auto";           // --target: auto, cpu or cuda
   std::string engine;                    // --engine
+  std::string capability;                // what it must be loaded as; by default, as whatever it is
   CapacityOptions capacity;              // --context, --parallel
   std::optional<uint64_t> memory_bytes;  // --memory-gib: the budget, in place of what this machine has
   std::filesystem::path chat_template;   // --chat-template
@@ -67,8 +68,9 @@ struct ModelOptions {
 };
 
 struct ReloadOptions {
-  bool watch = false;         // --watch
-  double trial_seconds = 20;  // --trial-seconds
+  bool watch = false;            // --watch
+  double trial_seconds = 20;     // --trial-seconds
+  double watchdog_seconds = 30;  // --watchdog-seconds; 0 is off
 };
 
 }  // namespace tf::core

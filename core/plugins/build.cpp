@@ -45,6 +45,16 @@ Build::Build(const fs::path& file) : image_(read_file(file)) {
   }
 }
 
+Build::Build(const BuildFiles& files) : info_(files.info), image_(files.image) {
+  for (const auto& [name, image] : files.companions) companions_.push_back({name, LibraryImage(image)});
+}
+
+KeptBuild Build::keep() const {
+  BuildFiles files{info_, image_.bytes(), {}};
+  for (const Companion& companion : companions_) files.companions.emplace_back(companion.name, companion.image.bytes());
+  return std::make_shared<const BuildFiles>(std::move(files));
+}
+
 // `folders` are those of the libraries that led here.
 void Build::add_companions(const LibraryImage& of, const fs::path& file, std::vector<fs::path> folders) {
   std::error_code ignored;

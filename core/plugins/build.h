@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/plugins/library_image.h"
@@ -11,12 +12,23 @@
 
 namespace tf::core {
 
+// A Build as plain data, which outlasts its files and can go to another process.
+struct BuildFiles {
+  PluginInfo info;
+  std::string image;
+  std::vector<std::pair<std::string, std::string>> companions;  // each one's name and image
+};
+using KeptBuild = std::shared_ptr<const BuildFiles>;
+
 // A plugin's file and its companions, as they were when read. A companion is a library that the plugin, or another
 // companion, links and finds through an $ORIGIN entry of its rpath. None of their code has run.
 class Build {
  public:
   // Throws InputError if any of them is not a whole library.
   explicit Build(const std::filesystem::path& file);
+  explicit Build(const BuildFiles& files);
+
+  KeptBuild keep() const;
 
   // All but the description and the capabilities.
   const PluginInfo& info() const { return info_; }

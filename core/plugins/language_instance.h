@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "abi/draft.h"
@@ -17,6 +18,7 @@
 #include "abi/snapshot.h"
 #include "core/device/lease.h"
 #include "core/plugins/calls.h"
+#include "core/util/call_board.h"
 
 namespace tf::core {
 
@@ -37,6 +39,7 @@ struct InstanceSetup {
   std::function<double()> clock = steady_seconds;
   // Asked after each call but `create`. One that gives a reason voids the call and loses the instance.
   std::vector<std::function<std::string()>> weight_checks = {};
+  Callee callee = {};
 };
 
 // One instance of tf.generate/1, living on the model thread. Calls throw PluginError. The plugin and the checkpoint
@@ -103,7 +106,7 @@ class LanguageInstance {
 
  private:
   template <typename Function, typename... Args>
-  void call(Function function, Args... args);
+  void call(std::string_view name, Function function, Args... args);
 
   double count(CallTotals& totals, double started_at) const;
 

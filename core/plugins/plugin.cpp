@@ -57,6 +57,7 @@ Plugin::Plugin(const Build& build) : Plugin(build.info(), build.copy()->path()) 
 
 Plugin::Plugin(PluginInfo info, const std::filesystem::path& copy)
     : info_(std::move(info)), copy_folder_(copy.parent_path()), library_(std::make_unique<Library>()) {
+  const WatchedCall watch(callee(), "loading");
   boost::dll::fs::error_code error;
   library_->load(copy, error, boost::dll::load_mode::rtld_now | boost::dll::load_mode::rtld_local);
   if (error) throw InputError(load_failure(copy));
@@ -71,11 +72,19 @@ Plugin::Plugin(PluginInfo info, const std::filesystem::path& copy)
 }
 
 Plugin::~Plugin() {
+  const WatchedCall watch(callee(), "unloading");
   if (TF_HAS(table_, tf_plugin, deinit) && table_->deinit != nullptr) table_->deinit();
+  library_.reset();
+}
+
+const void* Plugin::capability(const char* id) const {
+  const WatchedCall watch(callee(), "planning");
+  return table_->capability(id);
 }
 
 std::optional<std::string> Plugin::refusal(const tf_checkpoint& checkpoint, const char* id) const {
   if (capability(id) == nullptr) return fmt::format("it does not offer {}", id);
+  const WatchedCall watch(callee(), "planning");
   AbiError error;
   if (table_->serves(&checkpoint, id, error.get()) == TF_OK) return std::nullopt;
   return error.text();

@@ -10,15 +10,17 @@
 namespace tf::core {
 namespace {
 
-void add(const FoundFile& found, PluginList& plugins) {
-  const std::filesystem::path& file = found.path;
+void log_skip(const std::filesystem::path& file, const std::string& reason) {
+  log_warning("skipping {}: {}", file.string(), reason);
+}
+
+void add(const BuildFiles& files, PluginList& plugins) {
+  const std::filesystem::path& file = files.info.path;
   std::shared_ptr<const Plugin> plugin;
   try {
-    if (!found.build) throw InputError(found.error);
-    plugin = std::make_shared<const Plugin>(*found.build);
+    plugin = std::make_shared<const Plugin>(Build(files));
   } catch (const InputError& error) {
-    log_warning("skipping {}: {}", file.string(), error.what());
-    return;
+    return log_skip(file, error.what());
   }
   std::erase_if(plugins, [&](const std::shared_ptr<const Plugin>& earlier) {
     if (earlier->info().name != plugin->info().name) return false;
@@ -31,25 +33,26 @@ void add(const FoundFile& found, PluginList& plugins) {
 
 }  // namespace
 
-PluginRegistry::PluginRegistry(const std::vector<std::filesystem::path>& folders) : folders_(folders) {
+std::vector<KeptBuild> find_builds(const std::vector<std::filesystem::path>& folders) {
   for (const std::filesystem::path& folder : folders) {
     if (!has_entry(folder)) throw InputError(fmt::format("the plugin folder {} does not exist", folder.string()));
   }
-  for (const FoundFile& file : scan_plugin_folders(folders)) add(file, plugins_);
+  std::vector<KeptBuild> builds;
+  for (const FoundFile& file : scan_plugin_folders(folders)) {
+    file.build ? builds.push_back(file.build->keep()) : log_skip(file.path, file.error);
+  }
+  return builds;
+}
+
+void PluginRegistry::load(const std::vector<KeptBuild>& builds) {
+  for (const KeptBuild& build : builds) add(*build, plugins_);
 }
 
 std::vector<PluginInfo> PluginRegistry::infos() const {
-  const std::lock_guard lock(mutex_);
   std::vector<PluginInfo> infos;
   infos.reserve(plugins_.size());
   for (const auto& plugin : plugins_) infos.push_back(plugin->info());
   return infos;
-}
-
-// A plugin that leaves is unloaded after the lock is released.
-void PluginRegistry::set_plugins(PluginList plugins) {
-  const std::lock_guard lock(mutex_);
-  plugins_.swap(plugins);
 }
 
 std::shared_ptr<const Plugin> choose_plugin(const PluginList& plugins, const tf_checkpoint& checkpoint,

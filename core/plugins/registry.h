@@ -2,11 +2,11 @@
 
 #include <filesystem>
 #include <memory>
-#include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "core/plugins/plugin.h"
+#include "core/plugins/build.h"
 
 namespace tf::core {
 
@@ -17,25 +17,23 @@ using PluginList = std::vector<std::shared_ptr<const Plugin>>;
 std::shared_ptr<const Plugin> choose_plugin(const PluginList& plugins, const tf_checkpoint& checkpoint,
                                             const char* capability, const std::string& engine);
 
-// The plugins of some folders. Once it serves, it is the reloader's, and other threads may call only `infos` and
-// `for_each`.
+// Each folder's *.so files (a file may stand for a folder), read but not loaded. One that is no whole library is named
+// in the log and skipped. Throws InputError for a folder that does not exist.
+std::vector<KeptBuild> find_builds(const std::vector<std::filesystem::path>& folders);
+
+// The loaded plugins.
 class PluginRegistry {
  public:
-  // Loads each folder's *.so files (a file may stand for a folder). One that cannot be loaded is named in the log and
-  // skipped. A later folder wins a name. Throws InputError for a folder that does not exist.
-  explicit PluginRegistry(const std::vector<std::filesystem::path>& folders);
+  PluginRegistry() = default;
+  explicit PluginRegistry(const std::vector<std::filesystem::path>& folders) { load(find_builds(folders)); }
 
-  const std::vector<std::filesystem::path>& folders() const { return folders_; }
+  // One that cannot be loaded is named in the log and skipped. A later one wins a name.
+  void load(const std::vector<KeptBuild>& builds);
+
   // In the order of their folders, then by name.
   const PluginList& plugins() const { return plugins_; }
   std::vector<PluginInfo> infos() const;
-  // No plugin is unloaded meanwhile, so `visit` must be quick.
-  template <typename Visit>
-  void for_each(Visit visit) const {
-    const std::lock_guard lock(mutex_);
-    for (const auto& plugin : plugins_) visit(*plugin);
-  }
-  void set_plugins(PluginList plugins);
+  void set_plugins(PluginList plugins) { plugins_ = std::move(plugins); }
 
   std::shared_ptr<const Plugin> choose(const tf_checkpoint& checkpoint, const char* capability,
                                        const std::string& engine) const {
@@ -43,8 +41,6 @@ class PluginRegistry {
   }
 
  private:
-  const std::vector<std::filesystem::path> folders_;
-  mutable std::mutex mutex_;
   PluginList plugins_;
 };
 

@@ -72,6 +72,11 @@ using NextPrompt = std::function<std::vector<int32_t>(std::span<const int32_t>)>
 struct LaneRequest {
   std::vector<int32_t> prompt;
   RowRuns rows;  // within the prompt
+  // For a reply that an earlier worker began: its tokens, which are replayed and did not end it, and how many of the
+  // prompt's logprobs were given. The callbacks go on from there.
+  std::vector<int32_t> begun_reply;
+  uint32_t begun_scores = 0;
+  uint64_t id = 0;  // the submitter's name for it
   Sampling sampling;
   Penalties penalties;
   // Both optional, and shared by a group's requests. Each token has at most one bias.

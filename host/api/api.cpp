@@ -9,6 +9,7 @@
 #include "core/util/log.h"
 #include "core/util/percent.h"
 #include "core/util/sha256.h"
+#include "core/worker/supervisor.h"
 #include "host/api/body.h"
 #include "host/api/embeddings.h"
 #include "host/api/errors.h"
@@ -63,8 +64,8 @@ void guarded(http::Exchange& exchange, const Route& route) {
 
 }  // namespace
 
-Api::Api(const core::PluginRegistry& registry, core::Reloader& reloader, const ServedModels& models)
-    : registry_(registry), reloader_(reloader), models_(models), started_(std::time(nullptr)) {}
+Api::Api(core::Reloader& reloader, const ServedModels& models)
+    : reloader_(reloader), models_(models), started_(std::time(nullptr)) {}
 
 // Large requests wait for each other, and leave the worker pool to the small.
 void Api::handle(const Exchange& exchange) {
@@ -110,6 +111,7 @@ void Api::route(const Exchange& exchange) {
       {"GET", kModelRoute, &Api::model},
       {"GET", "/v1/plugins", &Api::plugins},
       {"POST", "/v1/plugins/reload", &Api::reload},
+      {"POST", "/v1/plugins/rollback", &Api::rollback},
       {"GET", "/health", &Api::health},
   };
 
@@ -233,13 +235,19 @@ void Api::model(const Exchange& exchange) {
   send_json(*exchange, std::move(*found));
 }
 
-void Api::plugins(const Exchange& exchange) { send_json(*exchange, describe_plugins(registry_)); }
+void Api::plugins(const Exchange& exchange) {
+  send_json(*exchange, describe_plugins(models_.supervisor().roster()->plugins));
+}
 
 void Api::health(const Exchange& exchange) {
   json::array models;
   models_.for_each([&](const auto& model) { models.emplace_back(describe_health(model)); });
   const bool ok = std::ranges::none_of(models, [](const auto& model) { return model.as_object().contains("error"); });
-  send_json(*exchange, {{"status", ok ? "ok" : "error"}, {"models", std::move(models)}}, ok ? 200 : 503);
+  send_json(*exchange,
+            {{"status", ok ? "ok" : "error"},
+             {"models", std::move(models)},
+             {"worker", describe_worker(models_.supervisor())}},
+            ok ? 200 : 503);
 }
 
 }  // namespace tf::host

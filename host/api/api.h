@@ -6,7 +6,6 @@
 #include <string>
 
 #include "core/media/cancel.h"
-#include "core/plugins/registry.h"
 #include "host/api/anthropic.h"
 #include "host/api/fields.h"
 #include "host/api/openai_request.h"
@@ -21,7 +20,7 @@ namespace tf::host {
 // The REST routes.
 class Api {
  public:
-  Api(const core::PluginRegistry& registry, core::Reloader& reloader, const ServedModels& models);
+  Api(core::Reloader& reloader, const ServedModels& models);
 
   // As http::Handler's.
   void handle(const std::shared_ptr<http::Exchange>& exchange);
@@ -60,10 +59,10 @@ class Api {
   void models(const Exchange& exchange);
   void model(const Exchange& exchange);
   void plugins(const Exchange& exchange);
-  void reload(const Exchange& exchange) { answer_reload(reloader_, exchange); }
+  void reload(const Exchange& exchange) { answer_reload(reloader_, models_.supervisor(), false, exchange); }
+  void rollback(const Exchange& exchange) { answer_reload(reloader_, models_.supervisor(), true, exchange); }
   void health(const Exchange& exchange);
 
-  const core::PluginRegistry& registry_;
   core::Reloader& reloader_;
   const ServedModels& models_;
   int64_t started_;

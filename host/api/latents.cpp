@@ -9,8 +9,8 @@
 
 #include "core/media/data_url.h"
 #include "core/media/source.h"
-#include "core/models/latent/model.h"
 #include "core/models/vision/media.h"
+#include "core/worker/remote_jobs.h"
 
 namespace tf::host {
 namespace {
@@ -75,7 +75,7 @@ json::object answer_encode(core::LatentModel& model, const Field& body, const co
           {"width", size.width},
           {"height", size.height},
           {"recipe", recipe.empty() ? json::value() : json::value(recipe)},
-          {"precision", model.plan().precision()},
+          {"precision", model.plan().precision},
           {"leading_rows", encoded.leading_rows},
           {"rows", json::object{{"shape", json::array(rows.shape.begin(), rows.shape.end())},
                                 {"data", core::encode_base64(core::bytes_of(rows.values))}}}};

@@ -149,16 +149,13 @@ void relay(Generator& generator, ApiCall call, const std::shared_ptr<http::Excha
   exchange->note(fmt::format("model={} seed={}", generator.name(), choices.front().lane.sampling.seed));
   for (const PreparedRequest& prepared : choices) writer->expect(prepared.lane);
   std::vector<core::RequestHandle> handles;
-  handles.reserve(choices.size());
   ReplyWriter& opener = *writer;
   const auto delivery = std::make_shared<Delivery>(std::move(writer), shape, choices.size());
 
   // From here on a stream may be open, so a failure is the delivery's to tell.
   const bool has_started = core::unless_out_of_memory([&] {
     if (call.stream) opener.open();
-    for (size_t choice = 0; choice < choices.size(); ++choice) {
-      handles.push_back(generator.start(std::move(choices[choice]), hand_over(delivery, exchange, choice)));
-    }
+    handles = generator.start(std::move(choices), [&](size_t choice) { return hand_over(delivery, exchange, choice); });
     exchange->post([delivery, handles] { delivery->watch(handles); });
     exchange->on_disconnect([handles] { cancel(handles); });
   });

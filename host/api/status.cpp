@@ -2,9 +2,10 @@
 
 #include <utility>
 
-#include "core/models/latent/model.h"
 #include "core/models/vision/image_embedder.h"
 #include "core/models/vision/media_encoder.h"
+#include "core/worker/remote_jobs.h"
+#include "core/worker/supervisor.h"
 #include "host/generation/generator.h"
 
 namespace tf::host {
@@ -14,22 +15,17 @@ namespace json = boost::json;
 namespace {
 
 // What a model of any kind has in /v1/models.
-json::object model_entry(const std::string& name, int64_t created, const core::Plugin& plugin,
+json::object model_entry(const std::string& name, int64_t created, const std::string& plugin,
                          json::array capabilities) {
-  return {{"id", name},
-          {"object", "model"},
-          {"created", created},
-          {"owned_by", "tf-host"},
-          {"plugin", plugin.info().name},
-          {"capabilities", std::move(capabilities)}};
+  return {{"id", name},         {"object", "model"},
+          {"created", created}, {"owned_by", "tf-host"},
+          {"plugin", plugin},   {"capabilities", std::move(capabilities)}};
 }
 
-void add_tower_health(const core::Tower& tower, json::object& health) {
+void add_tower_health(const core::TowerJobs& tower, json::object& health) {
   health.emplace("counters", json::object()).first->value().as_object()["tower_runs"] = tower.runs();
   if (const std::string fault = tower.fault(); !fault.empty()) health["error"] = fault;
 }
-
-}  // namespace
 
 json::object describe_plugin(const core::PluginInfo& info) {
   json::array companions;
@@ -42,16 +38,31 @@ json::object describe_plugin(const core::PluginInfo& info) {
           {"capabilities", json::array(info.capabilities.begin(), info.capabilities.end())}};
 }
 
-json::object describe_plugins(const core::PluginRegistry& registry) {
-  json::array plugins;
-  for (const core::PluginInfo& info : registry.infos()) plugins.emplace_back(describe_plugin(info));
-  return {{"object", "list"}, {"data", std::move(plugins)}};
+}  // namespace
+
+json::object describe_plugins(const std::vector<core::PluginInfo>& plugins) {
+  json::array entries;
+  for (const core::PluginInfo& info : plugins) entries.emplace_back(describe_plugin(info));
+  return {{"object", "list"}, {"data", std::move(entries)}};
 }
 
-json::value describe_drafter(const core::ModelPlan& plan) {
-  if (!plan.drafter) return nullptr;
-  return json::object{
-      {"kind", plan.drafter->kind}, {"name", plan.drafter->name}, {"max_depth", plan.drafter->max_depth}};
+json::object describe_worker(const core::Supervisor& supervisor) {
+  const core::WorkerHealth health = supervisor.health();
+  uint64_t restarts = 0;
+  for (const auto& [kind, count] : health.restarts) restarts += count;
+  json::array last;
+  for (const auto& [time, kind, cause] : health.last_restarts) {
+    last.emplace_back(json::object{{"time", time}, {"kind", kind}, {"cause", cause}});
+  }
+  return {{"pid", health.id != 0 ? json::value(health.id) : json::value()},
+          {"state", health.is_up ? "serving" : "restarting"},
+          {"restarts", restarts},
+          {"last_restarts", std::move(last)}};
+}
+
+json::value describe_drafter(const std::optional<core::DrafterSummary>& drafter) {
+  if (!drafter) return nullptr;
+  return json::object{{"kind", drafter->kind}, {"name", drafter->name}, {"max_depth", drafter->max_depth}};
 }
 
 json::object describe_model(const Generator& generator, int64_t created) {
@@ -63,7 +74,7 @@ json::object describe_model(const Generator& generator, int64_t created) {
     capabilities.emplace_back("vision");
     if (!media_encoder->video_marker.empty()) capabilities.emplace_back("video");
   }
-  json::object entry = model_entry(model.name(), created, *model.plan().plugin, std::move(capabilities));
+  json::object entry = model_entry(model.name(), created, model.plan().plugin, std::move(capabilities));
   entry["context_length"] = model.context();
   entry["max_model_len"] = model.context();
   entry["family"] = model.plan().family;
@@ -71,34 +82,34 @@ json::object describe_model(const Generator& generator, int64_t created) {
 }
 
 json::object describe_model(const core::ImageEmbedder& model, int64_t created) {
-  const core::TowerPlan plan = model.tower().plan();
-  json::object entry = model_entry(model.name(), created, *plan.plugin, json::array(1, "embedding"));
+  const core::TowerSummary plan = model.tower().plan();
+  json::object entry = model_entry(model.name(), created, plan.plugin, json::array(1, "embedding"));
   entry["dimensions"] = plan.needs.summary_width;
   return entry;
 }
 
 json::object describe_health(const core::ImageEmbedder& model) {
-  const core::TowerPlan plan = model.tower().plan();
-  json::object health{{"id", model.name()}, {"target", plan.target.name}, {"device_bytes", plan.device_bytes()}};
+  const core::TowerSummary plan = model.tower().plan();
+  json::object health{{"id", model.name()}, {"target", plan.target.name}, {"device_bytes", plan.device_bytes}};
   add_tower_health(model.tower(), health);
   return health;
 }
 
 json::object describe_model(const core::LatentModel& model, int64_t created) {
-  const core::LatentPlan plan = model.plan();
-  json::object entry = model_entry(model.name(), created, *plan.plugin, json::array(1, "latent"));
+  const core::LatentSummary plan = model.plan();
+  json::object entry = model_entry(model.name(), created, plan.plugin, json::array(1, "latent"));
   entry["family"] = plan.family;
-  entry["precision"] = plan.precision();
+  entry["precision"] = plan.precision;
   entry["row_width"] = plan.needs.row_width;
   entry["max_pixels"] = plan.config.max_pixels;
   return entry;
 }
 
 json::object describe_health(const core::LatentModel& model) {
-  const core::LatentPlan plan = model.plan();
+  const core::LatentSummary plan = model.plan();
   json::object health{{"id", model.name()},
                       {"target", plan.target.name},
-                      {"device_bytes", plan.device_bytes()},
+                      {"device_bytes", plan.device_bytes},
                       {"counters", json::object{{"encodes", model.encodes()},
                                                 {"decodes", model.decodes()},
                                                 {"step_seconds", model.steps().seconds}}}};
@@ -108,12 +119,13 @@ json::object describe_health(const core::LatentModel& model) {
 
 json::object describe_health(const Generator& generator) {
   const core::LanguageModel& model = generator.model();
-  const core::EngineStatus status = model.status();
+  const core::EngineStatus status = generator.status();
+  const core::LanguageSummary plan = model.plan();
   json::object health{{"id", model.name()},
-                      {"target", model.plan().target.name},
-                      {"drafter", describe_drafter(model.plan())},
-                      {"device_bytes", model.plan().fit.used_bytes() + model.plan().tower_bytes()},
-                      {"lanes", model.plan().fit.lanes},
+                      {"target", plan.target.name},
+                      {"drafter", describe_drafter(plan.drafter)},
+                      {"device_bytes", plan.device_bytes},
+                      {"lanes", plan.fit.lanes},
                       {"lanes_busy", status.active},
                       {"queued", status.queued},
                       {"prompt_tokens", status.prompt_tokens},

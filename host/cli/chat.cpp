@@ -80,9 +80,10 @@ Conversation take_turn(Generator& generator, Conversation conversation, const At
   Printer printer;
   const auto done = std::make_shared<std::promise<Reply>>();
   std::future<Reply> pending = done->get_future();
-  generator.start(generator.prepare(std::move(request)),
-                  {.on_delta = [&printer](const Delta& delta) { printer.print(delta); },
-                   .on_done = [done](Reply reply) { done->set_value(std::move(reply)); }});
+  generator.start({generator.prepare(std::move(request))}, [&](size_t /*place*/) {
+    return ReplyCallbacks{.on_delta = [&printer](const Delta& delta) { printer.print(delta); },
+                          .on_done = [done](Reply reply) { done->set_value(std::move(reply)); }};
+  });
   const Reply reply = pending.get();
   printer.end_reply();
   if (reply.finish.reason == core::FinishReason::kFailed) throw std::runtime_error(reply.finish.error);
@@ -127,10 +128,10 @@ void converse(Generator& generator, Attachments attachments) {
 
 }  // namespace
 
-void chat(const core::PluginRegistry& registry, const Options& options) {
+void chat(const Options& options) {
   Attachments attachments = read_attachments(options);
   const std::string piped = options.prompt ? read_piped_input() : "";
-  const ServedModels models(registry, options.models, options.defaults);
+  const ServedModels models(options.plugin_folders, options.models, options.defaults, options.reload);
   auto& generator = models.choose<Generator>(std::nullopt);
   generator.model().chat_template();  // without one, fail before the user has typed
   if (options.prompt) {

@@ -6,11 +6,11 @@
 namespace tf::host {
 
 // Each throws with a message fit for the user.
-void serve(core::PluginRegistry& registry, const Options& options);
-void chat(const core::PluginRegistry& registry, const Options& options);
+void serve(const Options& options);
+void chat(const Options& options);
 void pull(const core::PluginRegistry& registry, const Options& options);
-void encode(const core::PluginRegistry& registry, const Options& options);
-void decode(const core::PluginRegistry& registry, const Options& options);
+void encode(const Options& options);
+void decode(const Options& options);
 // False if the report shows a fault.
 bool verify_latent(const core::PluginRegistry& registry, const Options& options);
 void print_plugins(const core::PluginRegistry& registry, const Options& options);

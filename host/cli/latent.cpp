@@ -3,12 +3,13 @@
 #include <filesystem>
 
 #include "core/checkpoint/location.h"
-#include "core/models/latent/model.h"
 #include "core/models/latent/rows_file.h"
 #include "core/util/ascii.h"
 #include "core/util/files.h"
 #include "core/util/log.h"
 #include "core/util/pending_file.h"
+#include "core/worker/remote_jobs.h"
+#include "core/worker/supervisor.h"
 #include "host/cli/commands.h"
 #include "host/verify/latent_gate.h"
 
@@ -78,7 +79,7 @@ auto repeated(const core::LatentModel& model, uint32_t times, const Job& job) {
 
 }  // namespace
 
-void encode(const core::PluginRegistry& registry, const Options& options) {
+void encode(const Options& options) {
   const LatentFlags& flags = options.latent;
   const core::PendingFile output = output_file(flags.output, options);
   std::optional<core::PendingFile> prepared;
@@ -89,12 +90,14 @@ void encode(const core::PluginRegistry& registry, const Options& options) {
   const core::EncodeJob job = read_job(flags);
 
   core::ModelOptions wish = options.models.front();
+  wish.capability = TF_LATENT;
   wish.latent.decodes = false;
   if (job.recipe.empty()) {  // which never enlarges a picture
     wish.latent.max_pixels = std::min(wish.latent.max_pixels.value_or(core::kUsualLatentPixels),
                                       std::max(pixels_of(job.picture.size), core::kLeastLatentPixels));
   }
-  core::LatentModel model(registry, wish);
+  core::Supervisor supervisor(options.plugin_folders, {wish}, options.reload);
+  core::LatentModel model(supervisor, 0);
   const core::Encoded encoded = repeated(model, flags.repeat, [&] { return model.encode(job); });
   if (prepared) prepared->write(core::encode_png(encoded.prepared));
   output.write(core::rows_file(encoded, model.plan()));
@@ -103,7 +106,7 @@ void encode(const core::PluginRegistry& registry, const Options& options) {
                  size.height);
 }
 
-void decode(const core::PluginRegistry& registry, const Options& options) {
+void decode(const Options& options) {
   const LatentFlags& flags = options.latent;
   const core::PendingFile output = output_png(flags.output, options);
   core::Latent latent = core::read_rows_file(flags.input);
@@ -114,9 +117,11 @@ void decode(const core::PluginRegistry& registry, const Options& options) {
   }
 
   core::ModelOptions wish = options.models.front();
+  wish.capability = TF_LATENT;
   wish.latent.encodes = false;
   if (!wish.latent.max_pixels) wish.latent.max_pixels = std::max(pixels_of(latent.size), core::kLeastLatentPixels);
-  core::LatentModel model(registry, wish);
+  core::Supervisor supervisor(options.plugin_folders, {wish}, options.reload);
+  core::LatentModel model(supervisor, 0);
   output.write(core::encode_png(repeated(model, flags.repeat, [&] { return model.decode(latent); })));
   core::log_info("wrote {}: a PNG of {}x{}", flags.output, latent.size.width, latent.size.height);
 }

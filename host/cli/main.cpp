@@ -1,12 +1,13 @@
 #include <exception>
 #include <stdexcept>
 
-#include "core/models/reload/trial.h"
 #include "core/util/log.h"
+#include "core/worker/protocol.h"
 #include "host/cli/commands.h"
 #include "host/cli/new_plugin.h"
-#include "host/served_models/served_models.h"
+#include "host/served_models/model_kind.h"
 #include "host/verify/verify.h"
+#include "host/worker/worker.h"
 
 namespace tf::host {
 namespace {
@@ -22,38 +23,54 @@ bool verify_any(const core::PluginRegistry& registry, const Options& options) {
   return verify(registry, model, stdout);
 }
 
-void run(Options options) {
-  core::PluginRegistry registry(options.plugin_folders);
+// These only look at plugins, or at what goes on inside one, so they load them here.
+void inspect(Options options) {
+  const core::PluginRegistry registry(options.plugin_folders);
   resolve_hub_ids(registry, options);
+  if (options.command == Command::kPlugins) print_plugins(registry, options);
+  if (options.command == Command::kPull) pull(registry, options);
+  if (options.command == Command::kPlan) print_plan(registry, options);
+  if (options.command == Command::kVerify && !verify_any(registry, options)) {
+    throw std::runtime_error("the report shows faults");
+  }
+}
+
+void run(Options options) {
   switch (options.command) {
     case Command::kServe:
-      return serve(registry, options);
+      return serve(options);
+    case Command::kChat:
+      return chat(options);
+    case Command::kEncode:
+    case Command::kDecode:
+      resolve_hub_ids(core::PluginRegistry(), options);  // a VAE has no drafter for a plugin to name
+      return options.command == Command::kEncode ? encode(options) : decode(options);
     case Command::kNew:
       return new_plugin(options.home, options.new_folder, options.new_from);
     case Command::kPlugins:
-      return print_plugins(registry, options);
     case Command::kPull:
-      return pull(registry, options);
     case Command::kPlan:
-      return print_plan(registry, options);
-    case Command::kChat:
-      return chat(registry, options);
-    case Command::kEncode:
-      return encode(registry, options);
-    case Command::kDecode:
-      return decode(registry, options);
     case Command::kVerify:
-      if (!verify_any(registry, options)) throw std::runtime_error("the report shows faults");
-      return;
+      return inspect(std::move(options));
   }
+}
+
+void resolve_models(const core::PluginRegistry& registry, std::vector<core::ModelOptions>& models) {
+  Options options;
+  options.models = std::move(models);
+  resolve_hub_ids(registry, options);
+  models = std::move(options.models);
 }
 
 }  // namespace
 }  // namespace tf::host
 
 int main(int argc, char** argv) {
-  if (argc > 1 && argv[1] == tf::core::kTrialFlag) return tf::core::run_trial({argv + 2, argv + argc});
   try {
+    if (argc == 2 && argv[1] == tf::core::kWorkerFlag) {
+      tf::host::run_worker(tf::host::resolve_models);
+      return 0;
+    }
     const auto parsed = tf::host::parse_options(argc, argv);
     if (const int* status = std::get_if<int>(&parsed)) return *status;
     tf::host::run(std::get<tf::host::Options>(parsed));

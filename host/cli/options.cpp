@@ -227,8 +227,10 @@ void add_serve_flags(CLI::App& app, Flags& flags, Options& options) {
   add_access_flags(app, options.gate);
   add_limit_flags(app, options);
   app.add_flag("--watch", options.reload.watch, "Swap in a plugin's new build as soon as its files change");
-  add(app, "--trial-seconds", "S", options.reload.trial_seconds, "How long a new build may take to load (default: 20)")
+  add(app, "--trial-seconds", "S", options.reload.trial_seconds, "When a new build's call has hung (default: 20)")
       ->check(between(0.01, 86400));
+  add(app, "--watchdog-seconds", "S", options.reload.watchdog_seconds, "The same for any other; 0 is off (default: 30)")
+      ->check(between(0, 86400));
   add_reply_flags(app, flags, options.defaults);
   add_vision_flags(app, flags);
   add_url_flags(app, flags);

@@ -57,7 +57,7 @@ json::object plan_as_json(const core::ModelPlan& plan) {
                  {"family", plan.family},
                  {"plugin", plan.plugin->info().name},
                  {"target", plan.target.name},
-                 {"drafter", describe_drafter(plan)},
+                 {"drafter", describe_drafter(summarize(plan.drafter))},
                  {"tower", plan.tower ? json::value(fixed_plan_as_json(*plan.tower)) : json::value()},
                  {"files", plan.file_count},
                  {"tensors", plan.tensor_count},
@@ -80,7 +80,7 @@ json::object plan_as_json(const core::ModelPlan& plan) {
 }
 
 json::object plugins_as_json(const core::PluginRegistry& registry) {
-  json::object list = describe_plugins(registry);
+  json::object list = describe_plugins(registry.infos());
   for (size_t i = 0; i < registry.plugins().size(); ++i) {
     list.at("data").at(i).as_object()["kernels"] = core::records_as_json(core::read_records(*registry.plugins()[i]));
   }

@@ -13,7 +13,7 @@
 
 namespace tf::host {
 
-void serve(core::PluginRegistry& registry, const Options& options) {
+void serve(const Options& options) {
   std::signal(SIGHUP, SIG_IGN);  // until there is something to reload
   // Settings that can be wrong come before the long load.
   core::thermal_limits_from_environment();
@@ -29,10 +29,10 @@ void serve(core::PluginRegistry& registry, const Options& options) {
   }
 
   const std::jthread trimmer = core::return_freed_memory();
-  const ServedModels models(registry, options.models, options.defaults);
-  core::Reloader reloader(registry, models.capabilities(), options.reload);
-  Api api(registry, reloader, models);
-  Gate gate(api, models, registry, std::move(access), options.gate.max_queue);
+  const ServedModels models(options.plugin_folders, options.models, options.defaults, options.reload);
+  core::Reloader reloader(models.supervisor(), options.plugin_folders, options.reload);
+  Api api(reloader, models);
+  Gate gate(api, models, std::move(access), options.gate.max_queue);
   http::serve(std::move(listeners), options.limits, gate, [&reloader] { reloader.request(); });
   core::log_info("stopping");
 }

@@ -124,8 +124,10 @@ std::optional<http::Response> Access::screen(const http::Request& head) const {
     response.extra_headers = "WWW-Authenticate: Bearer\r\n";
     return response;
   }
-  if (head.path == "/v1/plugins/reload" && !has_keys() && !is_local_caller(head)) {
-    return error_response(head.path, 403, "without --api-key, only a caller on the server's machine may reload");
+  if ((head.path == "/v1/plugins/reload" || head.path == "/v1/plugins/rollback") && !has_keys() &&
+      !is_local_caller(head)) {
+    return error_response(head.path, 403,
+                          "without --api-key, only a caller on the server's machine may reload or roll back");
   }
   return std::nullopt;
 }

@@ -8,6 +8,7 @@
 
 #include "core/plugins/kernels/records_json.h"
 #include "core/util/ascii.h"
+#include "core/worker/supervisor.h"
 #include "host/api/api.h"
 #include "host/api/errors.h"
 #include "host/api/json_text.h"
@@ -36,26 +37,24 @@ size_t lane_count(const ServedModels& models) {
 bool wants_a_model(const http::Request& request) {
   const std::string& path = request.path;
   return request.method == "POST" && !path.ends_with("tokenize") && !path.ends_with("_tokens") &&
-         path != "/v1/plugins/reload";
+         !path.starts_with("/v1/plugins/");
 }
 
-json::object describe_kernels(const core::PluginRegistry& registry) {
+json::object describe_kernels(const core::Roster& roster) {
   json::array plugins;
-  registry.for_each([&](const core::Plugin& plugin) {
-    plugins.emplace_back(json::object{{"name", plugin.info().name},
-                                      {"build_id", plugin.info().build_id},
-                                      {"kernels", core::records_as_json(core::read_records(plugin))}});
-  });
+  for (size_t i = 0; i < roster.plugins.size(); ++i) {
+    plugins.emplace_back(json::object{{"name", roster.plugins[i].name},
+                                      {"build_id", roster.plugins[i].build_id},
+                                      {"kernels", core::records_as_json(roster.kernels[i])}});
+  }
   return {{"object", "list"}, {"data", std::move(plugins)}};
 }
 
 }  // namespace
 
-Gate::Gate(Api& api, const ServedModels& models, const core::PluginRegistry& registry, Access access,
-           uint32_t max_queue)
+Gate::Gate(Api& api, const ServedModels& models, Access access, uint32_t max_queue)
     : api_(api),
       models_(models),
-      registry_(registry),
       access_(std::move(access)),
       most_open_(lane_count(models) + max_queue),
       share_(std::max<size_t>(1, most_open_ / std::max<size_t>(1, access_.key_count()))) {}
@@ -106,9 +105,10 @@ std::string Gate::fault() {
 std::optional<http::Response> Gate::own_route(const http::Request& request) const {
   if (request.method != "GET" && request.method != "HEAD") return std::nullopt;
   if (request.path == "/") return web_page();
-  if (request.path == "/v1/plugins/kernels") return http::Response{.body = to_json_text(describe_kernels(registry_))};
+  if (request.path == "/v1/plugins/kernels")
+    return http::Response{.body = to_json_text(describe_kernels(*models_.supervisor().roster()))};
   if (request.path != "/metrics") return std::nullopt;
-  return http::Response{.body = write_metrics(models_, registry_, *log_),
+  return http::Response{.body = write_metrics(models_, *log_),
                         .content_type = "text/plain; version=0.0.4; charset=utf-8"};
 }
 

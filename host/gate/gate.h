@@ -6,7 +6,6 @@
 #include <mutex>
 #include <vector>
 
-#include "core/plugins/registry.h"
 #include "host/gate/access.h"
 #include "host/gate/request_log.h"
 #include "host/http/handler.h"
@@ -19,7 +18,7 @@ class Api;
 // What stands before the API: access, the queue's limit, the log, and the operator's own routes.
 class Gate final : public http::Handler {
  public:
-  Gate(Api& api, const ServedModels& models, const core::PluginRegistry& registry, Access access, uint32_t max_queue);
+  Gate(Api& api, const ServedModels& models, Access access, uint32_t max_queue);
 
   std::optional<http::Response> screen(const http::Request& head) const override;
   http::Response refusal(const http::Request& head, const http::StatusError& error) const override;
@@ -33,7 +32,6 @@ class Gate final : public http::Handler {
 
   Api& api_;
   const ServedModels& models_;
-  const core::PluginRegistry& registry_;
   const Access access_;
   const std::shared_ptr<RequestLog> log_ = std::make_shared<RequestLog>();  // exchanges may outlive the gate
   const size_t most_open_;

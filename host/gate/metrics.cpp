@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/text/utf8.h"
+#include "core/worker/supervisor.h"
 #include "host/api/status.h"
 #include "host/generation/generator.h"
 
@@ -88,7 +89,7 @@ void add_replies(const ReplyTotals& totals, const std::string& model, Exposition
 }
 
 void add_lanes(const Generator& generator, const std::string& model, Exposition& out) {
-  const core::EngineStatus status = generator.model().status();
+  const core::EngineStatus status = generator.status();
   const core::MemoryFit fit = generator.model().plan().fit;
   out.gauge("tf_host_lanes", "Requests that can run at once.", model, fit.lanes);
   out.gauge("vllm:num_requests_running", "Requests in lanes.", model, status.active);
@@ -104,7 +105,7 @@ void add_lanes(const Generator& generator, const std::string& model, Exposition&
 }
 
 void add_health(const boost::json::object& health, const std::string& model, Exposition& out) {
-  out.gauge("tf_host_model_up", "0 once the model has lost its device.", model, health.contains("error") ? 0 : 1);
+  out.gauge("tf_host_model_up", "0 once the model can serve no more.", model, health.contains("error") ? 0 : 1);
   out.gauge("tf_host_device_bytes", "Memory planned for the model.", model,
             health.at("device_bytes").to_number<double>());
   const boost::json::value* counters = health.if_contains("counters");
@@ -117,7 +118,7 @@ void add_health(const boost::json::object& health, const std::string& model, Exp
 
 }  // namespace
 
-std::string write_metrics(const ServedModels& models, const core::PluginRegistry& registry, const RequestLog& log) {
+std::string write_metrics(const ServedModels& models, const RequestLog& log) {
   Exposition out;
   models.for_each([&]<typename Model>(const Model& model) {
     const boost::json::object health = describe_health(model);
@@ -125,7 +126,13 @@ std::string write_metrics(const ServedModels& models, const core::PluginRegistry
     add_health(health, labels, out);
     if constexpr (std::is_same_v<Model, Generator>) add_lanes(model, labels, out);
   });
-  for (const core::PluginInfo& plugin : registry.infos()) {
+  const core::WorkerHealth worker = models.supervisor().health();
+  out.gauge("tf_host_worker_up", "0 while a new worker is starting.", "", worker.is_up ? 1 : 0);
+  for (const auto& [kind, count] : worker.restarts) {
+    out.counter("tf_host_worker_restarts_total", "Workers that were lost, by cause.", label("kind", kind), count);
+  }
+  const std::shared_ptr<const core::Roster> roster = models.supervisor().roster();
+  for (const core::PluginInfo& plugin : roster->plugins) {
     out.gauge("tf_host_plugin_info", "The loaded builds.",
               label("name", plugin.name) + "," + label("build_id", plugin.build_id), 1);
   }

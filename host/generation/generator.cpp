@@ -7,10 +7,11 @@
 #include <random>
 #include <utility>
 
-#include "host/generation/guides/tool_use.h"
+#include "core/worker/supervisor.h"
 #include "host/generation/prompt/chat_prefixes.h"
 #include "host/generation/prompt/media_prompt.h"
 #include "host/generation/prompt/prompt.h"
+#include "host/generation/reply_terms.h"
 #include "host/generation/request/overflow.h"
 
 namespace tf::host {
@@ -41,14 +42,6 @@ void apply(const SamplingOverrides& wish, core::Sampling& sampling) {
   sampling.min_p = wish.min_p.value_or(sampling.min_p);
 }
 
-std::optional<ReasoningMarks> find_marks(const core::LanguageModel& model) {
-  const core::PlanReport report = model.plan().report;
-  const auto open = model.tokenizer().find_token(report.property(TF_PROPERTY_REASONING_OPEN));
-  const auto close = model.tokenizer().find_token(report.property(TF_PROPERTY_REASONING_CLOSE));
-  if (!open || !close) return std::nullopt;
-  return ReasoningMarks{*open, *close};
-}
-
 // Nemotron's clients send this among the template's arguments, though it is meant for the reply's parser.
 bool asks_for_content(const Prompt& prompt) {
   const auto* chat = std::get_if<Conversation>(&prompt);
@@ -67,7 +60,7 @@ void refuse_bare_places(const core::LanguageModel& model, std::span<const int32_
       "the prompt holds the places of an image or a video, but not its content; send that in a chat");
 }
 
-// A reply in the making, on the model thread.
+// A reply in the making, on the supervisor's thread.
 class Progress {
  public:
   Progress(ReplyParser parser, ReplyCallbacks callbacks)
@@ -115,8 +108,14 @@ class Progress {
 
 }  // namespace
 
-Generator::Generator(const core::PluginRegistry& registry, const core::ModelOptions& options, const Defaults& defaults)
-    : model_(registry, options), defaults_(defaults) {}
+Generator::Generator(core::Supervisor& supervisor, uint32_t index, core::TowerJobs* tower, const Defaults& defaults)
+    : supervisor_(supervisor),
+      index_(index),
+      model_([&supervisor, index] { return std::get<core::LanguageSummary>(supervisor.roster()->models[index]); },
+             *supervisor.models()[index].text, tower, supervisor.models()[index].options.vision),
+      defaults_(defaults) {}
+
+core::EngineStatus Generator::status() const { return supervisor_.status(index_); }
 
 std::vector<int32_t> Generator::tokenize(Prompt prompt, const std::string& cache_scope,
                                          const core::IsCancelled& is_cancelled) const {
@@ -173,7 +172,6 @@ core::LaneRequest Generator::lane_request(const GenerationRequest& request, std:
 
 PreparedRequest Generator::prepare(GenerationRequest request, const core::IsCancelled& is_cancelled) const {
   apply_defaults(model_, defaults_, request.prompt);
-  std::optional<CallSyntax> calls = steer_calls(model_, request);
   const bool forces_content = asks_for_content(request.prompt);
   if (const auto* chat = std::get_if<Conversation>(&request.prompt)) {
     if (!request.steering.thinking_budget) request.steering.thinking_budget = defaults_.thinking_budget;
@@ -181,7 +179,7 @@ PreparedRequest Generator::prepare(GenerationRequest request, const core::IsCanc
       throw core::InputError("an answer with a schema cannot go on from an assistant's last message");
     }
   }
-  std::shared_ptr<const core::Guide> format = guides_.for_format(request.steering);
+  const ReplyTerms terms(model_, guides_, request);
   EncodedPrompt prompt;
   if (has_media(request.prompt)) {
     MediaPrompt measured(model_, std::get<Conversation>(std::move(request.prompt)), request.cache_scope, is_cancelled,
@@ -197,14 +195,10 @@ PreparedRequest Generator::prepare(GenerationRequest request, const core::IsCanc
   if (!lane.rows.empty()) model_.check(lane);
   if (prompt.chat) lane.shared = prompt.chat->shared();
 
-  const std::optional<ReasoningMarks> marks = prompt.chat ? find_marks(model_) : std::nullopt;
-  lane.guide = guides_.for_reply(request.steering, std::move(format), marks, lane.prompt);
-  if (calls && calls->strict) lane.guide = guides_.with_strict_calls(*calls, marks, lane.prompt, std::move(lane.guide));
-  const std::vector<std::string>& own_stops = model_.defaults().stop_strings;
-  if (!request.ignore_eos) request.stop.insert(request.stop.end(), own_stops.begin(), own_stops.end());
-  ReplyParser parser(model_.tokenizer(), marks, lane.prompt, request.stop, std::move(calls));
+  auto [guide, parser, may_stop] = terms.bind(lane.prompt);
   if (forces_content) parser.force_content();
-  return {std::move(lane), std::move(parser), std::move(prompt.chat)};
+  return {std::move(lane), guide || may_stop ? std::make_shared<const std::string>(terms.encode()) : nullptr,
+          std::move(parser), std::move(prompt.chat)};
 }
 
 PreparedRequest Generator::prepare_alike(const PreparedRequest& first, const GenerationRequest& request, Prompt prompt,
@@ -212,11 +206,20 @@ PreparedRequest Generator::prepare_alike(const PreparedRequest& first, const Gen
   core::LaneRequest lane =
       lane_request(request, encode_prompt(model_, std::move(prompt), watch_prompt(is_cancelled)).tokens);
   refuse_bare_places(model_, lane.prompt);
-  lane.guide = first.lane.guide;
-  return {std::move(lane), first.parser, nullptr};
+  return {std::move(lane), first.terms, first.parser, nullptr};
 }
 
-core::RequestHandle Generator::start(PreparedRequest prepared, ReplyCallbacks callbacks) {
+std::vector<core::RequestHandle> Generator::start(std::vector<PreparedRequest> requests,
+                                                  const std::function<ReplyCallbacks(size_t)>& callbacks_for) {
+  std::vector<core::ReplyOrder> orders;
+  for (PreparedRequest& prepared : requests) {
+    connect(prepared, callbacks_for(orders.size()));
+    orders.push_back({index_, std::move(prepared.lane), std::move(prepared.terms)});
+  }
+  return supervisor_.submit(std::move(orders));
+}
+
+void Generator::connect(PreparedRequest& prepared, ReplyCallbacks callbacks) {
   const auto progress = std::make_shared<Progress>(std::move(prepared.parser), std::move(callbacks));
   prepared.lane.on_token = [progress](int32_t token, bool is_eos) { return progress->add(token, is_eos); };
   if (prepared.lane.on_logprobs)
@@ -231,7 +234,6 @@ core::RequestHandle Generator::start(PreparedRequest prepared, ReplyCallbacks ca
   prepared.lane.next_prompt = [progress, chat = prepared.chat](std::span<const int32_t> tokens) {
     return progress->next_prompt(tokens, chat.get());
   };
-  return model_.submit(std::move(prepared.lane));
 }
 
 }  // namespace tf::host

@@ -1,2 +1,2 @@
-add_library(tf_served_models STATIC served_models.cpp)
+add_library(tf_served_models STATIC model_kind.cpp served_models.cpp)
 target_link_libraries(tf_served_models PUBLIC tf_generation)

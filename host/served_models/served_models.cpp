@@ -2,129 +2,50 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <iterator>
-
-#include "core/checkpoint/checkpoint.h"
-#include "core/models/latent/model.h"
 #include "core/models/vision/image_embedder.h"
-#include "core/models/vision/media_encoder.h"
+#include "core/worker/remote_jobs.h"
+#include "core/worker/supervisor.h"
 #include "host/generation/generator.h"
 
 namespace tf::host {
 namespace {
 
-struct Kind {
-  const char* capability;
-  const char* noun;
-  const char* route;
-};
-
-// By ModelKind.
-constexpr Kind kKinds[] = {
-    {TF_GENERATE, "a language model", "/v1/chat/completions"},
-    {TF_VISION, "an image-embedding model", "/v1/embeddings"},
-    {TF_LATENT, "a VAE", "/v1/images/encode"},
-};
-static_assert(std::size(kKinds) == std::variant_size_v<ServedModel>);
-
-ServedModel load(const core::PluginRegistry& registry, const core::ModelOptions& options, const Defaults& defaults) {
-  switch (kind_of(registry, options)) {
-    case ModelKind::kImageEmbedder:
-      return std::make_shared<core::ImageEmbedder>(registry, options);
-    case ModelKind::kLatent:
-      return std::make_shared<core::LatentModel>(registry, options);
-    case ModelKind::kLanguage:
-      break;
-  }
-  return std::make_shared<Generator>(registry, options, defaults);
-}
-
-void add_capabilities(Generator& generator, const std::string& engine,
-                      std::vector<core::ServedCapability>& capabilities) {
-  capabilities.push_back({generator.name(), engine, &generator.model()});
-  // --engine names the language model's plugin.
-  if (core::MediaEncoder* media_encoder = generator.model().media_encoder())
-    capabilities.push_back({generator.name(), "", &media_encoder->tower});
-}
-
-void add_capabilities(core::ImageEmbedder& embedder, const std::string& engine,
-                      std::vector<core::ServedCapability>& capabilities) {
-  capabilities.push_back({embedder.name(), engine, &embedder.tower()});
-}
-
-void add_capabilities(core::LatentModel& vae, const std::string& engine,
-                      std::vector<core::ServedCapability>& capabilities) {
-  capabilities.push_back({vae.name(), engine, &vae});
-}
-
 std::string name_of(const ServedModel& model) {
   return std::visit([](const auto& held) { return std::string(held->name()); }, model);
 }
 
-bool engine_serves(const core::PluginRegistry& registry, const core::ModelOptions& model) {
-  const core::Checkpoint checkpoint(model.path);
-  const char* capability = kKinds[static_cast<size_t>(kind_of(registry, model))].capability;
-  return std::ranges::any_of(registry.plugins(), [&](const auto& plugin) {
-    return plugin->info().name == model.engine && !plugin->refusal(checkpoint.abi(), capability);
-  });
-}
-
-// --engine is for the models that its plugin can serve. If there is none it stays, and loading says why.
-std::vector<core::ModelOptions> narrow_engine(const core::PluginRegistry& registry,
-                                              const std::vector<core::ModelOptions>& models) {
-  std::vector<core::ModelOptions> narrowed = models;
-  bool is_used = false;
-  for (core::ModelOptions& model : narrowed) {
-    if (!model.engine.empty() && !engine_serves(registry, model)) model.engine.clear();
-    is_used |= !model.engine.empty();
-  }
-  return is_used ? narrowed : models;
-}
-
 }  // namespace
 
-ModelKind kind_of(const core::PluginRegistry& registry, const core::ModelOptions& options) {
-  const core::Checkpoint checkpoint(options.path);
-  std::string reasons;
-  for (const Kind& kind : kKinds) {
-    for (const auto& plugin : registry.plugins()) {
-      if (plugin->capability(kind.capability) == nullptr) continue;
-      const std::optional<std::string> refusal = plugin->refusal(checkpoint.abi(), kind.capability);
-      if (!refusal) return static_cast<ModelKind>(&kind - kKinds);
-      reasons += fmt::format("\n  {}: {}", plugin->info().name, *refusal);
+ServedModels::ServedModels(const std::vector<std::filesystem::path>& plugin_folders,
+                           const std::vector<core::ModelOptions>& models, const Defaults& defaults,
+                           const core::ReloadOptions& options)
+    : supervisor_(std::make_unique<core::Supervisor>(plugin_folders, models, options)) {
+  const std::shared_ptr<const core::Roster> roster = supervisor_->roster();
+  for (uint32_t i = 0; i < models.size(); ++i) {
+    const auto add_tower = [&] {
+      return towers_.emplace_back(std::make_unique<core::RemoteTower>(*supervisor_, i)).get();
+    };
+    if (const auto* language = std::get_if<core::LanguageSummary>(&roster->models[i])) {
+      models_.emplace_back(
+          std::make_shared<Generator>(*supervisor_, i, language->tower ? add_tower() : nullptr, defaults));
+    } else if (std::holds_alternative<core::TowerSummary>(roster->models[i])) {
+      models_.emplace_back(std::make_shared<core::ImageEmbedder>(*add_tower(), models[i].vision));
+    } else {
+      models_.emplace_back(std::make_shared<core::LatentModel>(*supervisor_, i));
     }
   }
-  // Loading says what is wrong with --engine, or with the plugins.
-  if (reasons.empty() || !options.engine.empty()) return ModelKind::kLanguage;
-  throw core::InputError(fmt::format("no plugin serves {}:{}", checkpoint.path().string(), reasons));
 }
 
-ServedModels::ServedModels(const core::PluginRegistry& registry, const std::vector<core::ModelOptions>& models,
-                           const Defaults& defaults) {
-  const std::vector<core::ModelOptions> options = narrow_engine(registry, models);
-  models_.resize(models.size());
-  for (const bool languages : {false, true}) {
-    for (size_t i = 0; i < models.size(); ++i) {
-      const bool is_language = kind_of(registry, options[i]) == ModelKind::kLanguage;
-      if (is_language == languages) models_[i] = load(registry, options[i], defaults);
-    }
-  }
-  for (size_t i = 0; i < models.size(); ++i) {
-    const std::string name = name_of(models_[i]);
-    if (std::ranges::count(models_, name, name_of) > 1) {
-      throw core::InputError(fmt::format("two models are named \"{}\"; give each its own --name", name));
-    }
-    std::visit([&](const auto& held) { add_capabilities(*held, options[i].engine, capabilities_); }, models_[i]);
-  }
-}
+// Ending a request calls into its model.
+ServedModels::~ServedModels() { supervisor_->stop(); }
 
 const ServedModel& ServedModels::choose(size_t kind, const std::optional<std::string>& name) const {
   const auto wrong_kind = [&](const ServedModel& model) {
-    const Kind& actual = kKinds[model.index()];
-    return core::InputError(fmt::format("this needs {}, and \"{}\" is {}, for {}", kKinds[kind].noun, name_of(model),
-                                        actual.noun, actual.route),
-                            "wrong_model_kind");
+    const KindTraits& actual = traits_of(static_cast<ModelKind>(model.index()));
+    return core::InputError(
+        fmt::format("this needs {}, and \"{}\" is {}, for {}", traits_of(static_cast<ModelKind>(kind)).noun,
+                    name_of(model), actual.noun, actual.route),
+        "wrong_model_kind");
   };
   std::vector<std::string> names;
   const ServedModel* candidate = nullptr;

@@ -1,20 +1,21 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include "core/models/plan/model_plan.h"
-#include "core/models/reload/reload.h"
 #include "host/generation/request/defaults.h"
+#include "host/served_models/model_kind.h"
 
 namespace tf::core {
 class ImageEmbedder;
 class LatentModel;
+class RemoteTower;
+class Supervisor;
 }  // namespace tf::core
 
 namespace tf::host {
@@ -24,20 +25,17 @@ class Generator;
 // The code of an InputError for a model that this server does not have.
 constexpr char kModelNotFound[] = "model_not_found";
 
-// Both in one order, which is also that in which a checkpoint is tried for each kind.
-enum class ModelKind : uint8_t { kLanguage, kImageEmbedder, kLatent };
+// By ModelKind.
 using ServedModel =
     std::variant<std::shared_ptr<Generator>, std::shared_ptr<core::ImageEmbedder>, std::shared_ptr<core::LatentModel>>;
 
-// By the capability that a plugin serves for the checkpoint. With none, an InputError has each plugin's reason.
-ModelKind kind_of(const core::PluginRegistry& registry, const core::ModelOptions& options);
-
-// Every loaded model. The list never changes, so any thread may use it.
+// Every model that the worker has loaded. The list never changes, so any thread may use it.
 class ServedModels {
  public:
-  // Language models load last, since they take what memory is left. Throws InputError.
-  ServedModels(const core::PluginRegistry& registry, const std::vector<core::ModelOptions>& models,
-               const Defaults& defaults);
+  // Starts the worker. Throws InputError.
+  ServedModels(const std::vector<std::filesystem::path>& plugin_folders, const std::vector<core::ModelOptions>& models,
+               const Defaults& defaults, const core::ReloadOptions& options);
+  ~ServedModels();
 
   // Calls `visitor` with a reference to each model, in the order given.
   template <typename Visitor>
@@ -52,14 +50,14 @@ class ServedModels {
     return *std::get<std::shared_ptr<Model>>(choose(ServedModel(std::shared_ptr<Model>()).index(), name));
   }
 
-  // All that a reload may swap.
-  const std::vector<core::ServedCapability>& capabilities() const { return capabilities_; }
+  core::Supervisor& supervisor() const { return *supervisor_; }
 
  private:
   const ServedModel& choose(size_t kind, const std::optional<std::string>& name) const;
 
+  std::unique_ptr<core::Supervisor> supervisor_;
+  std::vector<std::unique_ptr<core::RemoteTower>> towers_;
   std::vector<ServedModel> models_;
-  std::vector<core::ServedCapability> capabilities_;
 };
 
 }  // namespace tf::host

@@ -7,7 +7,7 @@
 #include <random>
 #include <span>
 
-#include "core/models/latent/model.h"
+#include "core/models/latent/engine.h"
 #include "host/verify/sections.h"
 #include "host/verify/stored_weights.h"
 
@@ -85,7 +85,7 @@ Yardsticks measure_yardsticks(const core::PluginRegistry& registry, core::ModelO
   options.target = "cpu";
   options.latent.precision = TF_PRECISION_FLOAT64;
   Yardsticks yardsticks;
-  std::optional<core::LatentModel> model;
+  std::optional<core::LatentEngine> model;
   yardsticks.ruler = model.emplace(registry, options).encode(job);
   yardsticks.decoded = model->decode(yardsticks.ruler.latent);
   options.latent.precision = TF_PRECISION_BF16;
@@ -94,7 +94,7 @@ Yardsticks measure_yardsticks(const core::PluginRegistry& registry, core::ModelO
   return yardsticks;
 }
 
-void check_encoder(Report& report, core::LatentModel& model, core::EncodeJob job, const Yardsticks& yardsticks) {
+void check_encoder(Report& report, core::LatentEngine& model, core::EncodeJob job, const Yardsticks& yardsticks) {
   const core::Encoded& ruler = yardsticks.ruler;
   const core::Encoded encoded = model.encode(job);
   for (size_t i = 0; i < std::min(encoded.stages.size(), ruler.stages.size()); ++i) {
@@ -116,16 +116,18 @@ void check_encoder(Report& report, core::LatentModel& model, core::EncodeJob job
   }
 
   job.keeps_stages = false;
-  const double seconds_before = model.steps().seconds;
+  double seconds = 0;
   int equal = 0;
   for (int run = 0; run < kRepeats; ++run) {
-    equal += core::bytes_of(model.encode(job).latent.rows.values) == core::bytes_of(rows.values) ? 1 : 0;
+    core::CallTotals steps;
+    equal += core::bytes_of(model.encode(job, {}, &steps).latent.rows.values) == core::bytes_of(rows.values) ? 1 : 0;
+    seconds += steps.seconds;
   }
   report.check("repeats", equal == kRepeats, fmt::format("{} of {} have the same bytes", equal, kRepeats));
-  report.note("encode", fmt::format("{:.1f} ms", 1e3 * (model.steps().seconds - seconds_before) / kRepeats));
+  report.note("encode", fmt::format("{:.1f} ms", 1e3 * seconds / kRepeats));
 }
 
-void check_decoder(Report& report, core::LatentModel& model, const Yardsticks& yardsticks) {
+void check_decoder(Report& report, core::LatentEngine& model, const Yardsticks& yardsticks) {
   const std::vector<uint8_t> pixels = model.decode(yardsticks.ruler.latent).pixels;
   int worst = 0;
   for (size_t i = 0; i < pixels.size(); ++i)
@@ -148,7 +150,7 @@ void run_gate(Report& report, const core::PluginRegistry& registry, core::ModelO
     if (!yardsticks) break;
     report.section(fmt::format("Precision {} against float64", core::precision_name(precision)), [&] {
       options.latent.precision = precision;
-      core::LatentModel model(registry, options);
+      core::LatentEngine model(registry, options);
       if (model.plan().needs.precision != precision) {
         return report.untested("gate", fmt::format("this target uses {} in its place", model.plan().precision()));
       }

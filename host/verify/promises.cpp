@@ -28,7 +28,7 @@ struct Reply {
 
 std::vector<int32_t> copied(std::span<const int32_t> tokens) { return {tokens.begin(), tokens.end()}; }
 
-Reply run_hashed(core::LanguageModel& model, core::LaneRequest request,
+Reply run_hashed(core::LanguageEngine& model, core::LaneRequest request,
                  std::vector<core::LaneRequest> neighbours = {}) {
   Reply reply;
   request.on_logits = [&reply](std::span<const float> logits) {
@@ -47,7 +47,7 @@ size_t common_length(const std::vector<Value>& one, const std::vector<Value>& ot
 
 class Promises {
  public:
-  Promises(Report& report, core::LanguageModel& model, core::LaneRequest request, std::string manner)
+  Promises(Report& report, core::LanguageEngine& model, core::LaneRequest request, std::string manner)
       : report_(report),
         model_(model),
         request_(std::move(request)),
@@ -103,7 +103,7 @@ class Promises {
   }
 
   Report& report_;
-  core::LanguageModel& model_;
+  core::LanguageEngine& model_;
   core::LaneRequest request_;
   std::string manner_;
   Reply plain_;
@@ -111,7 +111,7 @@ class Promises {
 
 }  // namespace
 
-void check_promises(Report& report, core::LanguageModel& model, std::span<const int32_t> passage) {
+void check_promises(Report& report, core::LanguageEngine& model, std::span<const int32_t> passage) {
   // The prompt ends by starting over, so that even a model with no drafter has something to copy.
   core::LaneRequest request = plain_request(copied(passage.first(kPromptTokens)), kReplyTokens);
   request.prompt.insert(request.prompt.end(), passage.begin(), passage.begin() + kRepeatedTokens);

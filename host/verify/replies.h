@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/models/language/language_model.h"
+#include "core/models/language/language_engine.h"
 
 namespace tf::host::verification {
 
@@ -15,8 +15,8 @@ core::LaneRequest plain_request(std::vector<int32_t> prompt, uint32_t max_tokens
 std::vector<int32_t> encode_question(const core::LanguageModel& model, const std::string& question);
 
 // Submits the requests together and waits for all. Throws if one fails.
-std::vector<core::Finish> run_together(core::LanguageModel& model, std::vector<core::LaneRequest> requests);
-inline core::Finish run_alone(core::LanguageModel& model, const core::LaneRequest& request) {
+std::vector<core::Finish> run_together(core::LanguageEngine& model, std::vector<core::LaneRequest> requests);
+inline core::Finish run_alone(core::LanguageEngine& model, const core::LaneRequest& request) {
   return run_together(model, {request}).front();
 }
 

@@ -31,12 +31,12 @@ std::string describe_drafts(const core::Finish& finish) {
 
 }  // namespace
 
-void measure_speed(Report& report, core::LanguageModel& model, std::span<const int32_t> passage) {
+void measure_speed(Report& report, core::LanguageEngine& model, std::span<const int32_t> passage) {
   const core::Finish reading = run_alone(model, plain_request({passage.begin(), passage.end()}, 1));
   report.note("prompt", fmt::format("{:.0f} tokens/s over {} tokens", reading.prompt_tokens / reading.prefill_seconds,
                                     reading.prompt_tokens));
   for (const auto& [name, task] : kTasks) {
-    core::LaneRequest request = plain_request(encode_question(model, task), kReplyTokens);
+    core::LaneRequest request = plain_request(encode_question(model.model(), task), kReplyTokens);
     request.ignore_eos = true;
     report.note(fmt::format("{}, plain", name),
                 fmt::format("{:.1f} tokens/s", tokens_per_second(run_alone(model, request))));

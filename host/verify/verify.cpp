@@ -24,12 +24,12 @@ constexpr size_t kMostPassageTokens = 1024;
 // Through the scheduler, as users are served. Returns the passage's tokens, or none if the model did not load.
 std::vector<int32_t> check_serving(Report& report, const core::PluginRegistry& registry,
                                    const core::ModelOptions& options) {
-  std::optional<core::LanguageModel> model;
+  std::optional<core::LanguageEngine> model;
   std::vector<int32_t> passage;
   report.section("Loading", [&] {
     describe_loaded(report, model.emplace(registry, options).plan());
-    passage = model->tokenizer().encode(kPassage, core::Framing::kPostProcessor);
-    passage.resize(std::min({passage.size(), kMostPassageTokens, size_t{model->context()} - 1}));
+    passage = model->model().tokenizer().encode(kPassage, core::Framing::kPostProcessor);
+    passage.resize(std::min({passage.size(), kMostPassageTokens, size_t{model->model().context()} - 1}));
   });
   if (passage.empty()) return passage;
   report.section("Known answers", [&] { check_answers(report, *model); });

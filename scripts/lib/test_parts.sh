@@ -118,7 +118,7 @@ part_aarch64() {
   ensure_sysroot
   configure build-aarch64 --toolchain "$ROOT/cmake/aarch64-linux-gnu.cmake" "-DCMAKE_SYSROOT=$SYSROOT" -DTF_TESTS=OFF
   build_product build-aarch64
-  expect_greeting qemu-aarch64 -L "$SYSROOT" build-aarch64/bin/tf-host
+  TF_WORKER_WRAPPER="qemu-aarch64 -L $SYSROOT" expect_greeting qemu-aarch64 -L "$SYSROOT" build-aarch64/bin/tf-host
 }
 
 # It clones the last commit, and builds in a temporary folder.

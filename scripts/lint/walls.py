@@ -19,12 +19,12 @@ MAY_INCLUDE = {
 # Lowest first. A folder may include only itself and the layers below its own; "." stands for the loose files. Every
 # subfolder of a key must be listed, and folders deeper down count as part of it unless it is a key too.
 LAYERS = {
-    "core": "util < device media text < checkpoint < hub plugins < serving < models",
+    "core": "util < device media text < checkpoint < hub plugins < serving < models < worker",
     "core/text": ". < grammar jinja < chat",
     "core/plugins": ". < kernels",
     "core/serving": ". < cache < lanes < drafting",
     "core/models": ". < plan < latent vision < language < reload",
-    "host": "generation http < page served_models verify < api < gate < bench check cli",
+    "host": "generation http < page served_models verify < api worker < gate < bench check cli",
     "host/generation": "request tools < reply < guides prompt < .",
     "sdk": ". < base < records < cpu cuda < formats < checkpoint < program < contract < ops < lowering < blocks targets"
     " < model < drafters < engine < families < bench examples template",

@@ -98,10 +98,13 @@ class Server(Client):
         self._status = status  # that it must end with
         self._settled = threading.Event()
 
-    def mib(self, field: str = "RssAnon") -> float:
-        """One of the sizes in /proc/PID/status."""
-        with open(f"/proc/{self.process.pid}/status") as lines:
+    def mib(self, field: str = "RssAnon", pid: int | None = None) -> float:
+        """One of the sizes in /proc/PID/status, by default the server's own."""
+        with open(f"/proc/{pid or self.process.pid}/status") as lines:
             return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) / 1024
+
+    def worker_pid(self) -> int:
+        return int(self.request("GET", "/health")[1]["worker"]["pid"])
 
     def __enter__(self) -> Server:
         self.process = subprocess.Popen(

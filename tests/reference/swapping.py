@@ -114,12 +114,13 @@ def longest_gap(times: Sequence[float], start: float, end: float) -> float:
 
 
 def usage(server: Server) -> dict[str, int]:
-    process = Path(f"/proc/{server.process.pid}")
-    resident = re.search(r"VmRSS:\s+(\d+) kB", (process / "status").read_text())
-    assert resident is not None
+    """Of the server and its worker together."""
+    pids = server.process.pid, server.worker_pid()
+    processes = [Path(f"/proc/{pid}") for pid in pids]
+    maps = "".join((process / "maps").read_text() for process in processes)
     return {
-        "resident_kib": int(resident[1]),
-        "threads": len(list((process / "task").iterdir())),
-        "descriptors": len(list((process / "fd").iterdir())),
-        "builds_mapped": len(set(re.findall(r"/tf-host-\w{6}/\S+", (process / "maps").read_text()))),
+        "resident_kib": sum(round(server.mib("VmRSS", pid) * 1024) for pid in pids),
+        "threads": sum(len(list((process / "task").iterdir())) for process in processes),
+        "descriptors": sum(len(list((process / "fd").iterdir())) for process in processes),
+        "builds_mapped": len(set(re.findall(r"/tf-host-\w{6}/\S+", maps))),
     }

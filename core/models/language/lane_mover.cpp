@@ -39,6 +39,7 @@ bool LaneTraits::reads_snapshots_of(const LaneTraits& other) const {
 }
 
 void LaneMover::save(Batcher& batcher, LanguageInstance& from, const LaneTraits& traits) {
+  saved_.clear();
   if (!traits.format_id) return;
   if (traits.saves_windows) batcher.step_plainly();
   uint64_t room = host_budget(available_host_bytes());
@@ -48,7 +49,7 @@ void LaneMover::save(Batcher& batcher, LanguageInstance& from, const LaneTraits&
     try {
       const uint64_t bytes = from.measure(stream->fed);
       if (bytes == 0 || bytes > room) continue;
-      Saved state{std::make_unique_for_overwrite<std::byte[]>(bytes), bytes};
+      Saved state{std::make_unique_for_overwrite<std::byte[]>(bytes), bytes, stream->fed};
       from.save(stream->lane, one_block(state.data.get(), bytes));
       saved_[stream->lane] = std::move(state);
       room -= bytes;
@@ -62,26 +63,32 @@ SwapWay LaneMover::reopen(Batcher& batcher, LanguageInstance& to) const {
   SwapWay way = SwapWay::kSnapshot;
   for (const auto& stream : batcher.running()) {
     to.open_lane(stream->lane);
-    if (stream->fed == 0 || restore(*stream, to)) continue;
+    if (stream->fed == 0 || (saved_.contains(stream->lane) && saved_.at(stream->lane)(to, stream->lane) > 0)) continue;
     stream->rewind();
     way = SwapWay::kReplay;
   }
   return way;
 }
 
-bool LaneMover::restore(const Stream& stream, LanguageInstance& to) const {
-  const auto saved = saved_.find(stream.lane);
-  if (saved == saved_.end()) return false;
+std::vector<std::unique_ptr<Stream>> LaneMover::take_begun(Batcher& batcher) {
+  for (const auto& stream : batcher.running()) {
+    if (stream->has_begun() && saved_.contains(stream->lane)) stream->restore = saved_.at(stream->lane);
+  }
+  saved_.clear();
+  return batcher.take_begun();
+}
+
+uint32_t LaneMover::Saved::operator()(LanguageInstance& to, uint32_t lane) const {
   try {
-    to.restore(stream.lane, stream.fed, one_block(saved->second.data.get(), saved->second.bytes));
-    return true;
+    to.restore(lane, position, one_block(data.get(), bytes));
+    return position;
   } catch (const PluginError& error) {
     if (error.status() == TF_DEVICE_FAULT) throw;
     log_warning("a lane could not be restored, and will be replayed: {}", error.what());
   }
-  to.close_lane(stream.lane);
-  to.open_lane(stream.lane);
-  return false;
+  to.close_lane(lane);
+  to.open_lane(lane);
+  return 0;
 }
 
 }  // namespace tf::core

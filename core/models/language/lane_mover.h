@@ -41,14 +41,18 @@ class LaneMover {
   // On the new instance's thread, which has no open lane. Throws PluginError if that instance is of no use.
   SwapWay reopen(Batcher& batcher, LanguageInstance& to) const;
 
+  // On the old instance's thread, after `save`: Batcher::take_begun, with the states that were saved.
+  std::vector<std::unique_ptr<Stream>> take_begun(Batcher& batcher);
+
  private:
   struct Saved {
-    std::unique_ptr<std::byte[]> data;
+    std::shared_ptr<std::byte[]> data;
     uint64_t bytes = 0;
-  };
+    uint32_t position = 0;
 
-  // False if the lane is still at its start.
-  bool restore(const Stream& stream, LanguageInstance& to) const;
+    // Returns the lane's position: 0 if it is still at its start.
+    uint32_t operator()(LanguageInstance& to, uint32_t lane) const;
+  };
 
   std::map<uint32_t, Saved> saved_;  // by lane
 };

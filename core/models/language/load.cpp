@@ -1,6 +1,9 @@
 #include "core/models/language/load.h"
 
+#include <algorithm>
+
 #include "core/checkpoint/checkpoint.h"
+#include "core/models/callee.h"
 #include "core/models/language/load_cache.h"
 #include "core/models/plan/drafter_plan.h"
 #include "core/models/weights_changed.h"
@@ -52,6 +55,7 @@ std::unique_ptr<LanguageInstance> create_instance(const ModelPlan& plan, uint64_
   if (!plan.plugin->refusal(plan.checkpoint->abi(), TF_SNAPSHOT)) {
     setup.snapshot = static_cast<const tf_snapshot*>(plan.plugin->capability(TF_SNAPSHOT));
   }
+  setup.callee = callee_of(plan, Callee::Pace::kProcessor);
   setup.handover = static_cast<const tf_handover*>(plan.plugin->capability(TF_HANDOVER));
   if (plan.drafter) {
     setup.draft = static_cast<const tf_draft*>(plan.plugin->capability(TF_DRAFT));
@@ -78,6 +82,14 @@ std::unique_ptr<LanguageInstance> load_instance(ModelPlan& plan, const ModelOpti
   auto instance = or_refuse(plan, [&] { return create_with_drafter_or_without(plan, options.capacity, device); });
   log_info("loaded {} in {:.1f} s", plan.name, steady_seconds() - start);
   return instance;
+}
+
+void shrink(ModelPlan& plan, uint32_t lanes, uint64_t pool_tokens) {
+  const uint64_t page_tokens = std::max(plan.needs.page_tokens, 1U);
+  const auto whole_pages = [&](uint64_t tokens) { return (tokens + page_tokens - 1) / page_tokens * page_tokens; };
+  plan.fit.lanes = lanes;
+  plan.fit.pass_rows = plan.needs.max_piece_rows;
+  plan.fit.pool_tokens = std::min(whole_pages(pool_tokens), lanes * whole_pages(plan.fit.context));
 }
 
 Engine load_engine(ModelPlan& plan, const ModelOptions& options) {

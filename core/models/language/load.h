@@ -15,6 +15,9 @@ std::unique_ptr<LanguageInstance> load_instance(ModelPlan& plan, const ModelOpti
 // PluginError.
 std::unique_ptr<LanguageInstance> create_instance(const ModelPlan& plan, uint64_t lineage = 0);
 
+// Refits the plan, for an instance that is to run beside the model's own. `pool_tokens` is a context or more.
+void shrink(ModelPlan& plan, uint32_t lanes, uint64_t pool_tokens);
+
 // As load_instance, with drafting and the prompt cache as the options have them.
 Engine load_engine(ModelPlan& plan, const ModelOptions& options);
 

@@ -95,19 +95,21 @@ Picture LatentInstance::decode(const Latent& latent, const IsCancelled& is_cance
   return picture;
 }
 
-void LatentInstance::warm_up() {
+std::string LatentInstance::probe() {
   EncodeJob job;
-  job.picture = blank_picture({64, 64});
+  job.picture = probe_picture();
   try {
-    decode(encode(job, {}).latent, {});
+    const Latent latent = encode(job, {}).latent;
+    return std::string(bytes_of(latent.rows.values)).append(bytes_of(decode(latent, {}).pixels));
   } catch (const InputError&) {  // it was not made for this size, or for both directions
+    return {};
   }
 }
 
 tf_latent_measure LatentInstance::measure(const tf_latent_job& job) const {
   tf_latent_measure sizes{};
   sizes.size = TF_LATENT_MEASURE_SIZE;
-  call_plugin(table_.measure, instance_, &job, &sizes);
+  call("measure", table_.measure, instance_, &job, &sizes);
   return sizes;
 }
 

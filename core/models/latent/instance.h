@@ -20,8 +20,8 @@ class LatentInstance : public JobInstance<LatentPlan, tf_latent> {
   // Each step takes a turn on the device.
   Encoded encode(const EncodeJob& job, const IsCancelled& is_cancelled);
   Picture decode(const Latent& latent, const IsCancelled& is_cancelled);
-  // Takes a small picture there and back.
-  void warm_up();
+  // Takes a small picture there and back, and returns the results' bytes.
+  std::string probe();
 
  private:
   tf_latent_measure measure(const tf_latent_job& job) const;

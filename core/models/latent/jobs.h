@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/media/picture.h"
+#include "core/models/job_probe.h"
 
 namespace tf::core {
 
@@ -19,10 +20,6 @@ struct FloatTensor {
 };
 
 static_assert(std::endian::native == std::endian::little, "floats go into files and replies as they are");
-
-inline std::string_view bytes_of(const std::vector<float>& values) {
-  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)};
-}
 
 inline std::vector<float> floats_of(std::string_view bytes) {
   std::vector<float> values(bytes.size() / sizeof(float));

@@ -31,7 +31,7 @@ FloatTensor read_tensor(const SafetensorsFile& file, const std::filesystem::path
 
 }  // namespace
 
-std::string rows_file(const Encoded& encoded, const LatentPlan& plan) {
+std::string rows_file(const Encoded& encoded, const LatentSummary& plan) {
   const Latent& latent = encoded.latent;
   json::object header;
   header["__metadata__"] = json::object{{kVersionKey, kVersion},
@@ -40,7 +40,7 @@ std::string rows_file(const Encoded& encoded, const LatentPlan& plan) {
                                         {"recipe", latent.recipe},
                                         {"leading_rows", std::to_string(encoded.leading_rows)},
                                         {"family", plan.family},
-                                        {"precision", plan.precision()}};
+                                        {"precision", plan.precision}};
   std::string data;
   const auto add = [&](const std::string& name, const FloatTensor& tensor) {
     const size_t begin = data.size();

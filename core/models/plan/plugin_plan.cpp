@@ -44,6 +44,7 @@ PlanReport call_plan(const PluginPlan& plan, const PlanCall& call, const Checkpo
   require_unchanged(*plan.checkpoint);
   ReportCollector collector(*plan.checkpoint);
   AbiError error;
+  const WatchedCall watch(plan.plugin->callee(), "planning");
   const tf_status status = call(&collector.checkpoint(), &target, &collector.abi(), error.get());
   if (status != TF_OK) throw PluginError(status, error.text());
   return collector.result(drafter);

@@ -6,18 +6,16 @@
 #include "core/models/vision/media.h"
 #include "core/models/vision/row_cache.h"
 #include "core/models/vision/semaphore.h"
-#include "core/models/vision/tower.h"
+#include "core/models/vision/tower_jobs.h"
 
 namespace tf::core {
 
 // A language model's vision tower, with the cache and the limits that all its requests share. Any thread may use it,
 // through a RequestMedia.
 struct MediaEncoder {
-  // Loads the tower, and throws what that does.
-  MediaEncoder(const TowerPlan& plan, const ModelOptions& model);
+  // The tower outlives it.
+  MediaEncoder(TowerJobs& jobs, const VisionOptions& vision) : MediaEncoder(jobs, vision, jobs.plan()) {}
 
-  // Throws InputError if the options would have every picture refused.
-  void check_options() const;
   // Empty for a kind that the tower does not take.
   const std::string& marker(MediaKind kind) const { return kind == MediaKind::kImage ? image_marker : video_marker; }
 
@@ -26,10 +24,13 @@ struct MediaEncoder {
   const std::string video_marker;
   const int32_t row_token;
   const uint32_t row_width;
-  Tower tower;
+  TowerJobs& tower;
   RowCache cache;
   Semaphore picture_permits{4};  // for one decoded picture
   Semaphore clip_permits{2};     // for one request's decoded clips
+
+ private:
+  MediaEncoder(TowerJobs& jobs, VisionOptions vision, const TowerSummary& plan);
 };
 
 }  // namespace tf::core

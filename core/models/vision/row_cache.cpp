@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kMostKept = 4096;
 constexpr std::chrono::milliseconds kCancelPeriod(50);
 
-uint64_t bytes_of(const Encoding& encoding) { return encoding.rows.size() * sizeof(uint16_t); }
+uint64_t size_of(const Encoding& encoding) { return encoding.rows.size() * sizeof(uint16_t); }
 
 }  // namespace
 
@@ -61,17 +61,17 @@ RowCache::Rows RowCache::look_up(const std::string& content, const std::string& 
 void RowCache::keep(Entry& entry, const Rows& rows) {
   release(entry);
   entry.rows = rows;
-  if (bytes_of(*rows) > capacity_bytes_) return;
+  if (size_of(*rows) > capacity_bytes_) return;
   entry.kept = rows;
   entry.used_at = ++uses_;
   kept_by_use_[entry.used_at] = &entry;
-  bytes_ += bytes_of(*rows);
+  bytes_ += size_of(*rows);
   while (bytes_ > capacity_bytes_ || kept_by_use_.size() > kMostKept) release(*kept_by_use_.begin()->second);
 }
 
 void RowCache::release(Entry& entry) {
   if (!entry.kept) return;
-  bytes_ -= bytes_of(*entry.kept);
+  bytes_ -= size_of(*entry.kept);
   kept_by_use_.erase(entry.used_at);
   entry.kept.reset();
 }

@@ -19,18 +19,7 @@ bool can_follow(const TowerPlan& next, const TowerPlan& old) {
 
 // A GPU loads each kernel at its first launch, which the first request should not wait for.
 Tower::Tower(const TowerPlan& plan, std::optional<uint64_t> budget_bytes) : jobs_(plan, budget_bytes) {
-  if (plan.target.is_cuda()) jobs_.run([](TowerInstance& instance) { instance.warm_up(); });
-}
-
-template <typename Job>
-auto Tower::run(const Job& job) {
-  auto result = jobs_.run(job);
-  ++runs_;
-  return result;
-}
-
-std::string Tower::id() const {
-  return jobs_.look([](const TowerInstance& instance) { return instance.id(); });
+  if (plan.target.is_cuda()) jobs_.run([](TowerInstance& instance) { instance.probe(); });
 }
 
 Measure Tower::measure(const tf_media& media) const {
@@ -38,11 +27,11 @@ Measure Tower::measure(const tf_media& media) const {
 }
 
 Encoding Tower::encode(const tf_media& media, const IsCancelled& is_cancelled) {
-  return run([&](TowerInstance& instance) { return instance.encode(media, is_cancelled); });
+  return jobs_.run([&](TowerInstance& instance) { return instance.encode(media, is_cancelled); });
 }
 
 Embedding Tower::embed(const tf_media& media, bool with_features, const IsCancelled& is_cancelled) {
-  return run([&](TowerInstance& instance) { return instance.embed(media, with_features, is_cancelled); });
+  return jobs_.run([&](TowerInstance& instance) { return instance.embed(media, with_features, is_cancelled); });
 }
 
 PluginUse Tower::plugin_use() const {
@@ -50,7 +39,7 @@ PluginUse Tower::plugin_use() const {
   return {TF_VISION, now.checkpoint, now.target};
 }
 
-SwapOutcome Tower::swap_to(std::shared_ptr<const Plugin> plugin) {
+SwapOutcome Tower::swap_to(std::shared_ptr<const Plugin> plugin, bool /*is_immediate*/) {
   const TowerPlan old = plan();
   TowerPlan next = old;
   next.plugin = std::move(plugin);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -19,10 +18,8 @@ class Tower final : public Swappable {
 
   // These do not wait for a job.
   TowerPlan plan() const { return jobs_.plan(); }
-  std::string id() const;
   Measure measure(const tf_media& media) const;
   std::string fault() const { return jobs_.fault(); }
-  uint64_t runs() const { return runs_; }
 
   // These wait for their job. `is_cancelled` is asked on the tower's thread, before each step.
   Encoding encode(const tf_media& media, const IsCancelled& is_cancelled);
@@ -30,14 +27,10 @@ class Tower final : public Swappable {
 
   PluginUse plugin_use() const override;
   std::shared_ptr<const Plugin> plugin() const override { return plan().plugin; }
-  SwapOutcome swap_to(std::shared_ptr<const Plugin> plugin) override;
+  SwapOutcome swap_to(std::shared_ptr<const Plugin> plugin, bool is_immediate) override;
 
  private:
-  template <typename Job>
-  auto run(const Job& job);
-
   JobRunner<TowerInstance, TowerPlan> jobs_;
-  std::atomic<uint64_t> runs_ = 0;
 };
 
 }  // namespace tf::core

@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "core/models/job_probe.h"
+#include "core/models/plan/summary.h"
 #include "core/models/vision/media.h"
 
 namespace tf::core {
@@ -31,16 +33,14 @@ void check_rows(const Layout& layout, uint32_t rows) {
 }  // namespace
 
 TowerInstance::TowerInstance(TowerPlan plan, std::optional<uint64_t> budget_bytes)
-    : JobInstance(std::move(plan), TF_VISION, budget_bytes),
-      id_(fmt::format("{} {} {} {}", plan_.checkpoint->id(), plan_.plugin->info().build_id, plan_.target.name,
-                      plan_.target.compute_capability)) {}
+    : JobInstance(std::move(plan), TF_VISION, budget_bytes), id_(tower_id(plan_)) {}
 
 Measure TowerInstance::measure(const tf_media& media) const {
   Layout layout;
   const tf_vision_layout writer = writer_into(layout);
   tf_vision_measure measure{};
   measure.size = TF_VISION_MEASURE_SIZE;
-  call_plugin(table_.measure, instance_, &media, plan_.has(TF_VISION_ROWS) ? &writer : nullptr, &measure);
+  call("measure", table_.measure, instance_, &media, plan_.has(TF_VISION_ROWS) ? &writer : nullptr, &measure);
   if (plan_.has(TF_VISION_ROWS)) check_rows(layout, measure.rows);
   return {measure.rows, measure.grid_width, measure.grid_height, std::move(layout)};
 }
@@ -65,16 +65,17 @@ Embedding TowerInstance::embed(const tf_media& media, bool with_features, const 
   return embedding;
 }
 
-void TowerInstance::warm_up() {
-  constexpr uint32_t kSide = 64;
-  const std::vector<uint8_t> pixels(size_t{kSide} * kSide * 3);
-  const uint8_t* frame = pixels.data();
-  const tf_media media = image_media({kSide, kSide}, 0, &frame);
+std::string TowerInstance::probe() {
+  const Picture picture = probe_picture();
+  const uint8_t* frame = picture.pixels.data();
+  const tf_media media = image_media(picture.size, 0, &frame);
+  std::string result;
   try {
-    if (plan_.has(TF_VISION_ROWS)) encode(media, {});
-    if (plan_.has(TF_VISION_EMBEDDING)) embed(media, false, {});
+    if (plan_.has(TF_VISION_ROWS)) result += bytes_of(encode(media, {}).rows);
+    if (plan_.has(TF_VISION_EMBEDDING)) result += bytes_of(embed(media, false, {}).summary);
   } catch (const InputError&) {  // it takes no picture of this size
   }
+  return result;
 }
 
 }  // namespace tf::core

@@ -46,15 +46,13 @@ class TowerInstance : public JobInstance<TowerPlan, tf_vision> {
  public:
   TowerInstance(TowerPlan plan, std::optional<uint64_t> budget_bytes);
 
-  // Covers all that a result's bits depend on but its tf_media.
-  const std::string& id() const { return id_; }
   Measure measure(const tf_media& media) const;
 
   // Each step takes a turn on the device.
   Encoding encode(const tf_media& media, const IsCancelled& is_cancelled);
   Embedding embed(const tf_media& media, bool with_features, const IsCancelled& is_cancelled);
-  // Runs a small picture.
-  void warm_up();
+  // Runs a small picture, and returns the result's bytes.
+  std::string probe();
 
  private:
   const std::string id_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <utility>
 
 namespace tf::core {
@@ -22,7 +23,7 @@ Batcher::Batcher(LanguageInstance& instance, std::vector<int32_t> eos_tokens, Dr
 
 void Batcher::add(std::unique_ptr<Stream>&& stream) {
   const std::optional<uint32_t> max_tokens = stream->request.max_tokens;
-  stream->max_length = max_tokens ? stream->length() + *max_tokens : instance_.config().context;
+  stream->max_length = max_tokens ? stream->finish.prompt_tokens + *max_tokens : instance_.config().context;
   stream->end_if_only_scored();
   stream->queued_after = admissions_;
   waiting_.add(std::move(stream));
@@ -80,6 +81,21 @@ void Batcher::evict_all() {
   while (!running_.empty()) evict(*running_.back());
 }
 
+std::vector<std::unique_ptr<Stream>> Batcher::take_begun() {
+  retire_ended();
+  evict_all();
+  std::set<uint64_t> groups;
+  for_each_stream([&](const Stream& stream) {
+    if (stream.has_begun() && stream.request.group != 0) groups.insert(stream.request.group);
+  });
+  std::vector<std::unique_ptr<Stream>> taken;
+  taken.reserve(waiting_.size());
+  for_each_stream([&](Stream& stream) { stream.ended = stream.has_begun() || groups.contains(stream.request.group); });
+  waiting_.move_ended(taken);
+  for (const auto& stream : taken) stream->ended = false;
+  return taken;
+}
+
 void Batcher::stop_caching_begun_streams() {
   for_each_stream([](Stream& stream) {
     stream.forget_cache_plans();
@@ -129,6 +145,7 @@ void Batcher::admit() {
     Stream& stream = *next;
     try {
       instance_.open_lane(free_lanes_.back());
+      if (stream.restore) stream.fed = std::exchange(stream.restore, nullptr)(instance_, free_lanes_.back());
     } catch (const PluginError& error) {
       stream.end(FinishReason::kFailed, error.what());
       return;

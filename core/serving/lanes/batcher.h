@@ -55,6 +55,8 @@ class Batcher {
   // One round without drafts, for the streams that have finished their prefill.
   void step_plainly();
   void evict_all();
+  // Evicts all, and gives up those that have begun, with the rest of their groups, since those may share a guide.
+  std::vector<std::unique_ptr<Stream>> take_begun();
   // Streams that have had rows neither resume a kept state nor leave one from now on.
   void stop_caching_begun_streams();
   // After a swap has changed the instance. If the new one counts KV pages differently, no stream may be running.

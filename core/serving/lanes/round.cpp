@@ -90,7 +90,10 @@ uint32_t RoundRunner::lay_out(Stream& stream, uint32_t share) {
   window.tokens.reserve(instance_.plan().max_window_rows);
   window.tokens.assign(rows.begin(), rows.end());
   window.draft_steerers.clear();
-  if (!window.is_replay && !stream.steerer) stream.steerer.emplace(stream.request, stream.prompt());
+  if (!window.is_replay && !stream.steerer) {
+    stream.steerer.emplace(stream.request, stream.prompt());
+    for (const int32_t token : stream.reply()) stream.steerer->push(token);
+  }
   return static_cast<uint32_t>(rows.size());
 }
 

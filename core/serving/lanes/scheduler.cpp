@@ -32,7 +32,8 @@ Scheduler::Stage::~Stage() {
   });
 }
 
-Scheduler::Scheduler(const Loader& load, const std::vector<int32_t>& eos_tokens) {
+Scheduler::Scheduler(const Loader& load, const std::vector<int32_t>& eos_tokens, std::function<void()> after_step)
+    : after_step_(std::move(after_step)) {
   stage_.thread->call([&] {
     stage_.engine = std::make_unique<Engine>(load());
     const Engine& engine = *stage_.engine;
@@ -49,8 +50,7 @@ Scheduler::~Scheduler() {
   wake_.notify_one();
 }
 
-RequestHandle Scheduler::submit(LaneRequest request) {
-  auto stream = std::make_unique<Stream>(std::move(request));
+RequestHandle Scheduler::submit(std::unique_ptr<Stream> stream) {
   RequestHandle handle(stream->cancelled);
   const std::lock_guard lock(mutex_);
   inbox_.push_back(std::move(stream));
@@ -99,6 +99,7 @@ void Scheduler::serve() {
     if (with_counters) counted_at = now;
     publish(instance, batcher, with_counters);
     for (const auto& stream : batcher.take_finished()) deliver(*stream);
+    if (after_step_) after_step_();
 
     bool stopping = false;
     {
@@ -109,9 +110,9 @@ void Scheduler::serve() {
       } else {
         wake_.wait(lock, has_work);
       }
-      if (interrupted_ || (stopping_ && inbox_.empty() && batcher.idle())) return;
-      stopping = stopping_;
       for (; !inbox_.empty(); inbox_.pop_front()) batcher.add(std::move(inbox_.front()));
+      if (interrupted_ || (stopping_ && batcher.idle())) return;
+      stopping = stopping_;
     }
     if (stopping) {
       batcher.end_all(FinishReason::kCancelled);

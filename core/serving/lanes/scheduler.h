@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "core/serving/lanes/batcher.h"
@@ -31,13 +32,15 @@ class Scheduler {
     std::unique_ptr<Batcher> batcher;
   };
 
-  // Runs `load` on the model thread, waits for it, and throws what it throws.
-  Scheduler(const Loader& load, const std::vector<int32_t>& eos_tokens);
+  // Runs `load` on the model thread, waits for it, and throws what it throws. `after_step` runs on that thread
+  // once a step's callbacks have, and must be quick.
+  Scheduler(const Loader& load, const std::vector<int32_t>& eos_tokens, std::function<void()> after_step = {});
   // Finishes every open request as cancelled.
   ~Scheduler();
 
   // The request has passed check_request.
-  RequestHandle submit(LaneRequest request);
+  RequestHandle submit(LaneRequest request) { return submit(std::make_unique<Stream>(std::move(request))); }
+  RequestHandle submit(std::unique_ptr<Stream> stream);
   EngineStatus status() const;
 
   // Pauses between two rounds, calls `change` on this thread, and resumes with the stage as `change` left it, even if
@@ -52,6 +55,7 @@ class Scheduler {
   void serve();
   void publish(LanguageInstance& instance, const Batcher& batcher, bool with_counters);
 
+  const std::function<void()> after_step_;
   mutable std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<std::unique_ptr<Stream>> inbox_;

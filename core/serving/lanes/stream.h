@@ -4,6 +4,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -16,6 +17,8 @@
 #include "core/serving/request.h"
 
 namespace tf::core {
+
+class LanguageInstance;
 
 // A request on its way through the scheduler. Rows before its prompt's last token go in pieces and all later rows in
 // windows, also when it is replayed after an eviction, since the two arithmetics give different bits. Where
@@ -35,10 +38,16 @@ struct Stream {
     if (!request.rows.empty() || !request.cache_scope.empty()) {
       keyed_prompt = cache_key(tokens, request.rows, request.cache_scope);
     }
+    tokens.insert(tokens.end(), request.begun_reply.begin(), request.begun_reply.end());
+    scored = request.begun_scores;
+    was_evicted = has_begun();
   }
 
   uint32_t length() const { return static_cast<uint32_t>(tokens.size()); }
   std::span<const int32_t> prompt() const { return std::span(tokens).first(finish.prompt_tokens); }
+  std::span<const int32_t> reply() const { return std::span(tokens).subspan(finish.prompt_tokens); }
+  // Whether its client has been given anything.
+  bool has_begun() const { return !reply().empty() || scored > 0; }
   // The prompt cache's key for this prompt.
   std::span<const int32_t> key() const { return keyed_prompt.empty() ? prompt() : keyed_prompt; }
   bool lacks_scores() const { return request.on_prompt_logprobs && scored + 1 < finish.prompt_tokens; }
@@ -90,6 +99,9 @@ struct Stream {
   uint64_t queued_after = 0;       // this many admissions
   uint32_t scored = 0;             // the prompt's tokens whose logprobs have been given
   std::optional<Steerer> steerer;  // for the next token, from the reply's first window on
+
+  // From another instance: brings the lane that it is given to its state there, and returns that position, or 0.
+  std::function<uint32_t(LanguageInstance&, uint32_t lane)> restore;
 
   // While it has a lane.
   uint32_t lane = 0;

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <future>
 
-#include "core/models/language/language_model.h"
+#include "core/models/language/language_engine.h"
 #include "core/util/bytes.h"
 #include "tests/core/support/fake_model.h"
 #include "tests/core/support/fixtures.h"
@@ -30,7 +30,7 @@ class ModelTest : public ::testing::Test {
     options.target = "cpu";
   }
   std::string load_error() const {
-    return testing::input_error([&] { const LanguageModel model(registry, options); });
+    return testing::input_error([&] { const LanguageEngine model(registry, options); });
   }
 
   testing::TempFolder folder;
@@ -47,7 +47,7 @@ class DrafterTest : public ModelTest {
     folder.write(path + "/config.json", R"({"is": ")" + words + R"("})");
   }
   std::string loaded_drafter() const {
-    const LanguageModel model(registry, options);
+    const LanguageEngine model(registry, options);
     return model.plan().drafter.value_or(DrafterPlan()).name;
   }
 };
@@ -104,31 +104,31 @@ TEST_F(ModelTest, AutoEndsOnTheCpuForAPluginWithoutCudaButCudaIsRefused) {
 TEST_F(ModelTest, ServesTheReplyThatThePluginDefines) {
   folder.write("tiny/tokenizer_config.json", R"({"eos_token": "</s>", "chat_template": "{{ messages[0].content }}"})");
   std::promise<Finish> finish;
-  LanguageModel model(registry, options);
+  LanguageEngine model(registry, options);
   EXPECT_THAT(log.text(), HasSubstr("loading weights: 100%"));
-  EXPECT_THAT(model.eos_tokens(), ElementsAre(2, 3));
-  EXPECT_TRUE(model.has_chat_template());
+  EXPECT_THAT(model.model().eos_tokens(), ElementsAre(2, 3));
+  EXPECT_TRUE(model.model().has_chat_template());
 
   LaneRequest request;
   request.prompt = {0, 1, 0};
   request.max_tokens = 9;
   request.ignore_eos = true;
   request.on_finish = [&](const Finish& result) { finish.set_value(result); };
-  model.submit(request);
+  model.submit({request});
   EXPECT_EQ(finish.get_future().get().tokens, testing::fake_reply(request.prompt, request.sampling, 9));
   EXPECT_EQ(model.status().counters.at("rounds"), 9);
 }
 
-TEST_F(ModelTest, BadRequestsAreRefusedBeforeTheyQueue) {
+TEST_F(ModelTest, BadRequestsAreRefused) {
   options.capacity.context = 8;
-  LanguageModel model(registry, options);
+  LanguageEngine model(registry, options);
   const auto refusal = [&](std::vector<int32_t> prompt, std::optional<uint32_t> max_tokens, Sampling sampling = {}) {
     LaneRequest request;
     request.prompt = std::move(prompt);
     request.max_tokens = max_tokens;
     request.sampling = sampling;
     try {
-      model.submit(request);
+      model.model().check(request);
     } catch (const InputError& error) {
       return error.code() + ": " + error.what();
     }
@@ -146,27 +146,26 @@ TEST_F(ModelTest, BadRequestsAreRefusedBeforeTheyQueue) {
       refusal({0, 0}, 7),
       "context_length_exceeded: the prompt's 2 tokens and max_tokens of 7 make 9, more than the context of 8 tokens");
   EXPECT_THAT(refusal({0, 0}, UINT32_MAX), HasSubstr("context_length_exceeded"));
-  EXPECT_EQ(model.status().queued + model.status().rounds, 0U);
   EXPECT_EQ(refusal({0, 0}, 6), "accepted");
 }
 
 TEST_F(ModelTest, ABrokenTemplateLeavesCompletionsUnlessItWasAskedFor) {
   const std::filesystem::path broken = folder.write("tiny/chat_template.jinja", "{% if %}");
   {
-    const LanguageModel model(registry, options);
-    EXPECT_FALSE(model.has_chat_template());
-    EXPECT_THAT(testing::input_error([&] { model.chat_template(); }), HasSubstr("chat_template.jinja"));
+    const LanguageEngine model(registry, options);
+    EXPECT_FALSE(model.model().has_chat_template());
+    EXPECT_THAT(testing::input_error([&] { model.model().chat_template(); }), HasSubstr("chat_template.jinja"));
     EXPECT_THAT(log.text(), HasSubstr("tiny serves completions but not chat"));
   }
   options.chat_template = broken;
   EXPECT_THAT(load_error(), HasSubstr("--chat-template"));
   options.chat_template = folder.write("mine.jinja", "{{ messages }}");
-  EXPECT_TRUE(LanguageModel(registry, options).has_chat_template());
+  EXPECT_TRUE(LanguageEngine(registry, options).model().has_chat_template());
 }
 
 TEST_F(ModelTest, DefaultsAreReducedAndLoggedButWishesRefused) {
   options.memory_bytes = kMiB + kMiB / 5;
-  EXPECT_LT(LanguageModel(registry, options).context(), 8192U);
+  EXPECT_LT(LanguageEngine(registry, options).model().context(), 8192U);
   EXPECT_THAT(log.text(), HasSubstr("reduced --parallel from 16 to 1 and --context from 8192"));
   options.capacity.context = 8192;
   EXPECT_THAT(load_error(), HasSubstr("--context 8192 does not fit"));

@@ -111,27 +111,6 @@ def test_a_drain_has_an_end(serve, thermostat, seconds, signals):
         assert server.process.wait(60) == 0
 
 
-def test_a_lost_device_fails_requests_and_health_and_ends_the_process(serve, thermostat, build_dir, tmp_path):
-    inner = shutil.copy(build_dir / "plugins/nemotron_bolt.so", tmp_path)
-    env = thermostat.env | {"INEXACT_PLUGIN": inner, "INEXACT_WHEN": "lost"}
-    thermostat.set(90)
-    with (
-        serve("--plugin", build_dir / "tests/bin/inexact", "--engine", "inexact", env=env, status=1) as server,
-        closing(server.send("POST", CHAT, question())) as whole,
-        closing(server.send("POST", CHAT, question(stream=True))) as streamed,
-        server.connect() as checker,
-    ):
-        server.wait_until(lambda model: model["lanes_busy"] == 2)
-        thermostat.set(40)
-        failed = whole.getresponse()
-        checker.sendall(b"GET /health HTTP/1.1\r\n\r\n")
-        health, body = read_answer(checker)
-        assert (failed.status, health.status) == (500, 503)
-        assert all(b"device fault" in text for text in (failed.read(), streamed.getresponse().read(), body))
-        assert server.process.wait(60) == 1
-    assert "will exit: device fault" in server.log
-
-
 def test_heat_holds_prompts_between_its_limits_and_changes_no_token(serve, thermostat):
     with serve() as server:
         thermostat.set(85)

@@ -21,9 +21,9 @@ def assert_refused(server, words):
 def swap_with_lanes(server, builds, old, new):
     """Swaps from one set of quirks to another, again if no lane happened to be past its prompt."""
     for _ in range(30):
-        builds.publish(old)
+        builds.publish_with(old)
         swapping.swap(server)
-        builds.publish(new)
+        builds.publish_with(new)
         if (outcome := swapping.swap(server))["lanes"] > 2:
             return outcome
     raise AssertionError("too few lanes were live")
@@ -40,10 +40,12 @@ def served(quirky, toy, target):
     ("quirks", "words"),
     [
         ("version", "it has ABI version 99"),
-        ("crash", "it crashed in its trial (Aborted)"),
-        ("hang", "it hung in its trial"),
-        ("exit", "it ended its trial's process with status 0"),
-        ("dies-planning", "it crashed in its trial"),
+        ("crash", "it crashed (Aborted) in loading"),
+        ("hang", " s in loading"),
+        ("exit", "it exited with status 0 in loading"),
+        ("dies-planning", "it crashed (Aborted) in planning"),
+        ("dies-creating", "it crashed (Aborted) in create"),
+        ("dies-in-round", "it crashed (Aborted) in submit"),
         ("no-plan", "a quirk of the build"),
         ("fails", "a quirk of the build"),
     ],
@@ -51,7 +53,7 @@ def served(quirky, toy, target):
 def test_a_bad_build_is_refused(served, streams, quirks, words):
     server, builds = served
     with streams(server, 2):
-        builds.publish(quirks)
+        builds.publish_with(quirks)
         assert_refused(server, words)
 
 
@@ -97,14 +99,14 @@ def test_the_old_build_takes_its_lanes_back_from_a_new_one_that_fails_midway(ser
     swapping.swap(server)
     with streams(server, max_tokens=300):
         server.wait_until(lambda health: health["lanes_busy"] == 4)
-        builds.publish("torn-books few-lanes")
+        builds.publish_with("torn-books few-lanes")
         assert_refused(server, "a quirk of the build")
 
 
 def test_builds_that_do_not_fit_together(quirky, toy, target, streams):
     flags = ["--model", toy, "--target", target, "--context", 512, "--parallel", 4]
     with quirky("nemotron_bolt", *flags, quirks="hog") as (server, builds), streams(server, max_tokens=300):
-        builds.publish("fails")
+        builds.publish_with("fails")
         assert_refused(server, "a quirk of the build")
         assert "do not fit together" in server.log
         outcome = swap_with_lanes(server, builds, "hog", "hog")

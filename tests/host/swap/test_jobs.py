@@ -67,7 +67,7 @@ def test_a_tower_and_the_language_model_that_it_feeds(build_dir, toy, target, tm
 @pytest.mark.parametrize("old", ["", "hog"])
 def test_embeddings_go_on_through_failure_and_success(quirky, embedder, target, old):
     with quirky("radio", "--model", embedder, "--target", target, quirks=old) as (server, builds), calls(server, embed):
-        builds.publish("fails")
+        builds.publish_with("fails")
         assert "a quirk of the build" in swapping.reload(server)["error"]
         builds.publish()
         assert swapping.swap(server)["unloaded_first"] == (old == "hog")
@@ -76,8 +76,8 @@ def test_embeddings_go_on_through_failure_and_success(quirky, embedder, target, 
 @pytest.mark.parametrize("old", ["", "hog"])
 def test_a_vae_goes_on_through_failure_and_success(quirky, vae, target, old):
     with quirky("idol", "--model", vae, "--target", target, quirks=old) as (server, builds), calls(server, round_trip):
-        for quirks, words in [("dies-planning", "it crashed in its trial"), ("fails", "a quirk of the build")]:
-            builds.publish(quirks)
+        for quirks, words in [("dies-planning", "it crashed (Aborted) in planning"), ("fails", "a quirk of the build")]:
+            builds.publish_with(quirks)
             assert words in swapping.reload(server)["error"]
         builds.publish()
         assert swapping.swap(server)["unloaded_first"] == (old == "hog")

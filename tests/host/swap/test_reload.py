@@ -49,6 +49,25 @@ def test_sighup_and_watch(build_dir, toy, tmp_path, by):
         assert plugins(server)["nemotron_bolt"]["path"] == str(builds.path)
 
 
+def test_watch_waits_for_a_file_that_is_being_written(build_dir, toy, tmp_path):
+    builds = swapping.Builds(build_dir / "plugins/nemotron_bolt.so", tmp_path)
+    builds.publish()
+    image = builds.make()
+    with Server(build_dir, "--model", toy, "--target", "cpu", "--plugin", tmp_path, "--watch") as server:
+        builds.path.write_bytes(image[:4096])
+        time.sleep(0.8)  # several looks
+        with builds.path.open("r+b", buffering=0) as file:
+            # A linker that maps its output has the headers in place long before the code.
+            file.write(image[:4096] + bytes(len(image) - 8192) + image[-4096:])
+            time.sleep(0.8)
+            file.seek(0)
+            file.write(image)
+        wait_for(lambda: plugins(server)["nemotron_bolt"]["build_id"] == hashlib.sha256(image).hexdigest())
+        assert "is not taken" not in server.log
+        builds.path.write_bytes(image[:4096])
+        wait_for(lambda: "the library is truncated" in server.log)
+
+
 def test_a_reload_with_nothing_new_and_one_with_a_path(server):
     assert server.request("POST", "/v1/plugins/reload") == (
         200,
@@ -158,7 +177,7 @@ def test_cached_prompts_survive_only_under_the_same_numerics_id(quirky, toy, tar
     flags = ["--model", toy, "--target", target, "--context", 512, "--prompt-cache-disk", tmp_path]
     with quirky("nemotron_bolt", *flags, quirks=quirks) as (server, builds):
         assert [cached_tokens(), cached_tokens()] == [0, 99]
-        builds.publish(quirks)
+        builds.publish_with(quirks)
         swapping.swap(server)
         assert [cached_tokens(), cached_tokens()] == [99 if quirks else 0, 99]
 
@@ -170,7 +189,7 @@ def test_a_lane_that_crossed_a_change_of_numerics_caches_nothing(quirky, toy, qu
         server,
         builds,
     ):
-        builds.publish(quirks.replace("slow", ""))
+        builds.publish_with(quirks.replace("slow", ""))
         connection = server.send("POST", "/v1/completions", fields)
         server.wait_until(lambda health: health["lanes_busy"] == 1)
         assert swapping.swap(server)["lanes"] == 1

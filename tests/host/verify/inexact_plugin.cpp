@@ -15,7 +15,7 @@
 namespace {
 
 const tf_plugin* inner = nullptr;
-// "drafted", "resumed", "concurrent", "mixed", "always" for a NaN, or "lost" for a device fault.
+// "drafted", "resumed", "concurrent", "mixed", or "always" for a NaN.
 std::string_view when;
 uint32_t vocab = 0;
 std::set<uint32_t> resumed_lanes;
@@ -60,7 +60,7 @@ tf_generate wrap_generate() {
   table.collect = [](tf_instance* instance, tf_error* error) {
     const tf_status status = inner_generate().collect(instance, error);
     for (const tf_window* window : in_flight) spoil(*window);
-    return when == "lost" ? tf_status{TF_DEVICE_FAULT} : status;
+    return status;
   };
   return table;
 }

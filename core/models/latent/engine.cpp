@@ -1,4 +1,4 @@
-#include "core/models/latent/model.h"
+#include "core/models/latent/engine.h"
 
 #include <utility>
 
@@ -7,11 +7,9 @@
 
 namespace tf::core {
 
-LatentModel::LatentModel(const PluginRegistry& registry, const ModelOptions& options)
-    : fetching_(options.vision.fetching) {
+LatentEngine::LatentEngine(const PluginRegistry& registry, const ModelOptions& options) {
   const LatentPlan plan = plan_latent(registry, options);
-  name_ = plan.name;
-  log_info("loading {} ({}) with plugin {}", name_, plan.family, plan.plugin->info().name);
+  log_info("loading {} ({}) with plugin {}", plan.name, plan.family, plan.plugin->info().name);
   log_target(plan);
   if (plan.needs.precision != plan.config.precision) {
     log_info("using precision {}: {} would gain nothing on this target", plan.precision(),
@@ -22,30 +20,28 @@ LatentModel::LatentModel(const PluginRegistry& registry, const ModelOptions& opt
 }
 
 template <typename Job>
-auto LatentModel::run(std::atomic<uint64_t>& count, const Job& job) {
+auto LatentEngine::run(CallTotals* steps, const Job& job) {
   return jobs_->run([&](LatentInstance& instance) {
     auto result = job(instance);
-    ++count;
-    steps_ += instance.last_steps().calls;
-    step_seconds_ += instance.last_steps().seconds;
+    if (steps != nullptr) *steps = instance.last_steps();
     return result;
   });
 }
 
-Encoded LatentModel::encode(const EncodeJob& job, const IsCancelled& is_cancelled) {
-  return run(encodes_, [&](LatentInstance& instance) { return instance.encode(job, is_cancelled); });
+Encoded LatentEngine::encode(const EncodeJob& job, const IsCancelled& is_cancelled, CallTotals* steps) {
+  return run(steps, [&](LatentInstance& instance) { return instance.encode(job, is_cancelled); });
 }
 
-Picture LatentModel::decode(const Latent& latent, const IsCancelled& is_cancelled) {
-  return run(decodes_, [&](LatentInstance& instance) { return instance.decode(latent, is_cancelled); });
+Picture LatentEngine::decode(const Latent& latent, const IsCancelled& is_cancelled, CallTotals* steps) {
+  return run(steps, [&](LatentInstance& instance) { return instance.decode(latent, is_cancelled); });
 }
 
-PluginUse LatentModel::plugin_use() const {
+PluginUse LatentEngine::plugin_use() const {
   const LatentPlan now = plan();
   return {TF_LATENT, now.checkpoint, now.target};
 }
 
-SwapOutcome LatentModel::swap_to(std::shared_ptr<const Plugin> plugin) {
+SwapOutcome LatentEngine::swap_to(std::shared_ptr<const Plugin> plugin, bool /*is_immediate*/) {
   LatentPlan next = plan();
   next.plugin = std::move(plugin);
   ask_plugin(next);
