@@ -87,12 +87,12 @@ Catalog::Former Catalog::former(const std::optional<std::string>& name) const {
                         : "no plugin has an earlier build to go back to");
 }
 
-void Catalog::roll_back(const std::string& name) {
+void Catalog::roll_back(const Former& former) {
   const std::lock_guard lock(mutex_);
-  std::vector<Entry>& history = histories_.at(name);
-  if (history.size() == 1) return;
-  if (const KeptBuild& build = history.back().build) set_aside_[name] = build->info.build_id;
-  history.pop_back();
+  std::vector<Entry>& history = histories_.at(former.name);
+  for (; history.size() > 1 && history.back().build != former.build; history.pop_back()) {
+    if (const KeptBuild& build = history.back().build) set_aside_[former.name] = build->info.build_id;
+  }
 }
 
 void Catalog::set_aside(const PluginInfo& build) {

@@ -34,8 +34,8 @@ class Catalog {
 
   // What served before the plugin's last change; with no name, before the last change of all. Throws InputError.
   Former former(const std::optional<std::string>& name) const;
-  // Undoes that change, and sets its build aside.
-  void roll_back(const std::string& name);
+  // Goes back to it, and sets aside the build that it leaves.
+  void roll_back(const Former& former);
 
   // Only the last one of each plugin is remembered, until a reload takes any.
   void set_aside(const PluginInfo& build);

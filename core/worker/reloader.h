@@ -66,7 +66,7 @@ class Reloader {
   void serve(const Request& request, bool is_asked);
   ReloadReport reload(bool is_immediate, bool is_asked);
   ReloadReport roll_back(const ReloadWish& wish);
-  // `error` is why there is no build, if its file has one.
+  // Unless `error` is empty, it is why the file gave no build, and nothing is tried.
   PluginReport update(Replacement replacement, const std::filesystem::path& file, std::string error, bool is_rollback);
   // Whether the files differ from those of the last reload, and have stood still since the last look.
   bool files_have_settled();

@@ -22,7 +22,7 @@ using Kind = WorkerEnd::Kind;
 constexpr std::array kKindNames = {"crash", "hang", "device", "kill", "start"};
 constexpr uint64_t kLoadMessage = 1;
 constexpr std::chrono::milliseconds kTick(50);
-// A profiler writes its report as the worker exits.
+// For the prompt cache's last files, or a profiler's report.
 constexpr std::chrono::seconds kExitPatience(30);
 constexpr size_t kShownRestarts = 8;
 
@@ -184,7 +184,7 @@ Replaced Supervisor::replace(Replacement replacement, bool is_rollback, const st
 }
 
 void Supervisor::run() {
-  while (fault_.empty()) {
+  while (fault_.empty() && !is_stopping()) {
     const std::optional<WorkerEnd> end = run_worker();
     if (!end) break;
     if (!roster_) return started_.set_value(Failure{Failure::Kind::kInput, describe(*end)});
@@ -227,11 +227,13 @@ std::optional<WorkerEnd> Supervisor::attend(WorkerProcess& worker) {
   Watchdog watchdog(worker, options_);
   Channel& channel = worker.channel();
   has_hung_thread_ = false;
-  for (bool is_told_to_stop = false;;) {
-    if (!wait(channel.descriptor()) && !std::exchange(is_told_to_stop, true)) {
+  for (std::optional<std::chrono::steady_clock::time_point> stop_by;;) {
+    if (!wait(channel.descriptor()) && !stop_by) {
       if (!health_.is_up || has_hung_thread_) return std::nullopt;
       worker.send(Subject::kStop, 0, "");
+      stop_by = std::chrono::steady_clock::now() + kExitPatience;
     }
+    if (stop_by && std::chrono::steady_clock::now() > *stop_by) return std::nullopt;
     std::optional<Message> message;
     retry_while_out_of_memory([&] { message = channel.receive(); });
     std::optional<WorkerEnd> end;
@@ -242,15 +244,15 @@ std::optional<WorkerEnd> Supervisor::attend(WorkerProcess& worker) {
       end = worker.reap(kExitPatience);
     }
     if (!end) end = watch(watchdog);
-    if (end && is_told_to_stop && end->what != "exited with status 0") log_warning("{}", describe(*end));
-    if (end) return is_told_to_stop ? std::nullopt : end;
-    if (!is_told_to_stop) retry_while_out_of_memory([&] { send_due(worker); });
+    if (end && stop_by && end->what != "exited with status 0") log_warning("{}", describe(*end));
+    if (end) return stop_by ? std::nullopt : end;
+    if (!stop_by) retry_while_out_of_memory([&] { send_due(worker); });
   }
 }
 
 std::optional<WorkerEnd> Supervisor::watch(Watchdog& watchdog) {
   Watchdog::Situation situation{!health_.is_up, std::nullopt, swap_ && swap_->is_superseded};
-  const KeptBuild tried = swap_ && swap_->message != 0 ? swap_->replacement.build : nullptr;
+  const KeptBuild tried = tried_build();
   if (tried) situation.trial_build = build_key(tried->info.build_id);
   if (const std::optional<Watchdog::Hang> hang = watchdog.look(situation)) {
     if (!hang->is_abandoned) return hang->end;
@@ -271,6 +273,11 @@ bool Supervisor::wait(int descriptor) {
   if (swap_inbox_) swap_ = std::move(swap_inbox_);
   if (turns_.empty()) turns_.swap(turns_inbox_);
   return !is_stopping_;
+}
+
+bool Supervisor::is_stopping() const {
+  const std::lock_guard lock(mutex_);
+  return is_stopping_;
 }
 
 void Supervisor::wake() const { eventfd_write(wake_.get(), 1); }
@@ -321,6 +328,8 @@ std::optional<WorkerEnd> Supervisor::take_load(const Answer& answer) {
       const auto* language = std::get_if<LanguageSummary>(&loaded.roster.models[i]);
       if (language != nullptr) models_[i].options.capacity.context = language->fit.context;
     }
+  } else if (loaded.roster.plugins.size() != catalog_.builds().size()) {
+    return WorkerEnd{Kind::kStart, "a plugin could not be loaded again"};
   } else if (std::string why = difference(*roster_, loaded.roster); !why.empty()) {
     return WorkerEnd{Kind::kStart, std::move(why)};
   } else {
@@ -340,13 +349,15 @@ void Supervisor::take_swap(const Answer& answer) {
   auto done = wire::decode<ReplaceAnswer>(std::get<std::string>(answer));
   for (const ModelSwap& swap : done.replaced.swaps) ledger_.pin(swap.outcome.kept, catalog_.find(swap.old_plugin));
   const Replacement& replacement = swap_->replacement;
-  swap_->is_rollback ? catalog_.roll_back(replacement.name) : catalog_.take(replacement, ledger_.served());
+  swap_->is_rollback ? catalog_.roll_back({replacement.name, replacement.build}) : catalog_.take(replacement, ledger_.served());
   {
     const std::lock_guard lock(mutex_);
     roster_ = std::make_shared<const Roster>(std::move(done.roster));
   }
   end_swap(std::move(done.replaced));
 }
+
+KeptBuild Supervisor::tried_build() const { return swap_ && swap_->message != 0 ? swap_->replacement.build : nullptr; }
 
 void Supervisor::end_swap(std::variant<Replaced, Failure> outcome) {
   std::exchange(swap_, nullptr)->outcome.set_value(std::move(outcome));
@@ -405,19 +416,19 @@ KeptBuild Supervisor::blame_build(const WorkerEnd& end) {
   // A start that fails may only have come too soon for the device.
   if (is_from_outside(end) || (end.kind == Kind::kStart && failed_starts_ < kMostFailedStarts / 2)) return nullptr;
   std::vector<KeptBuild> builds = catalog_.unproven(ledger_.served());
-  const KeptBuild tried = swap_ && swap_->message != 0 ? swap_->replacement.build : nullptr;
+  const KeptBuild tried = tried_build();
   if (tried) builds.insert(builds.begin(), tried);
   auto blamed = std::ranges::find_if(builds, [&](const KeptBuild& build) { return call_into(build, end) != nullptr; });
   if (may_be_anyones(end) && (tried || blamed == builds.end())) blamed = builds.begin();
   if (blamed == builds.end()) return nullptr;
-  *blamed == tried ? catalog_.set_aside(tried->info) : catalog_.roll_back((*blamed)->info.name);
+  *blamed == tried ? catalog_.set_aside(tried->info) : catalog_.roll_back(catalog_.former((*blamed)->info.name));
   return *blamed;
 }
 
 std::string Supervisor::describe(const WorkerEnd& end) const {
   if (end.kind == Kind::kStart) return end.what;
   std::vector<KeptBuild> builds = roster_ ? catalog_.builds() : found_builds_;
-  if (swap_ && swap_->replacement.build) builds.insert(builds.begin(), swap_->replacement.build);
+  if (const KeptBuild tried = tried_build()) builds.insert(builds.begin(), tried);
   for (const KeptBuild& build : builds) {
     if (const WorkerEnd::Call* call = call_into(build, end)) {
       return fmt::format("the worker {} in {} of plugin {}", end.what, call->name, build->info.name);

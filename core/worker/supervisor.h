@@ -71,10 +71,13 @@ class Supervisor {
   // Waits a little for `descriptor` or for news, and takes the inbox in. False once it is to stop.
   bool wait(int descriptor);
   void wake() const;
+  bool is_stopping() const;
   void send_due(WorkerProcess& worker);
   std::optional<WorkerEnd> take(Message message);
   std::optional<WorkerEnd> take_load(const Answer& answer);
   void take_swap(const Answer& answer);
+  // The one that the worker is trying; null if there is none.
+  KeptBuild tried_build() const;
   void end_swap(std::variant<Replaced, Failure> outcome);
   void publish();
 

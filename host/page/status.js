@@ -56,13 +56,20 @@ function showHealth(health) {
   $("facts").replaceChildren(...facts.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
 }
 
+function showRestarts({ restarts, last_restarts: last }) {
+  const line = ({ time, cause }) => element("p", { className: "muted" }, `${new Date(time * 1000).toLocaleTimeString()} ${cause}`);
+  $("restarts").hidden = restarts === 0;
+  $("restarts").replaceChildren(element("h2", {}, `Worker restarts: ${count(restarts)}`), ...last.map(line).reverse());
+}
+
 // It is read whatever its status, since a fault is a 503 that names its cause.
 async function refreshHealth() {
   let state = "Offline";
   try {
-    const { models } = await (await fetch("health")).json();
+    const { models, worker } = await (await fetch("health")).json();
     showHealth(models.find((model) => model.id === $("model").value) ?? models[0]);
-    state = models.find((model) => model.error)?.error ?? "Serving";
+    state = models.find((model) => model.error)?.error ?? (worker.state === "serving" ? "Serving" : "Restarting");
+    showRestarts(worker);
   } catch {
     live.last = null;
   }

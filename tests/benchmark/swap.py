@@ -1,6 +1,8 @@
-"""Measures the longest gap between two tokens of live streams while the plugin's build is swapped, in each way.
+"""Measures the longest gap between two tokens of live streams when the worker crashes, and while the plugin's build is
+swapped in each way.
 
-Fails if the gap of a swap in place reaches 500 ms, or if a swap on a GPU loads any weight again.
+Fails if the gap of a crash reaches 8 s, if that of a swap in place reaches 100 ms, or if a swap on a GPU loads any
+weight again.
 """
 
 from __future__ import annotations
@@ -8,6 +10,8 @@ from __future__ import annotations
 import argparse
 import contextlib
 import random
+import resource
+import signal
 import sys
 import tempfile
 import threading
@@ -15,10 +19,11 @@ import time
 from pathlib import Path
 
 from benchmark.results import Section
-from reference import lilicorr_standin, standin, swapping
+from reference import faults, lilicorr_standin, standin, swapping
 from reference.server import Json, Server
 
-LIMIT_MS = 500
+LIMIT_MS = 100
+CRASH_LIMIT_SECONDS = 8
 WAYS = {"in_place": "In place", "snapshot": "By snapshot", "replay": "By replay"}
 
 
@@ -41,7 +46,7 @@ def wait_for_tokens(streams: list[list[float]], count: int) -> None:
 
 def disk_bytes_read(server: Server) -> int:
     with contextlib.suppress(OSError):
-        return int(Path(f"/proc/{server.process.pid}/io").read_text().split("read_bytes:")[1].split()[0])
+        return int(Path(f"/proc/{server.worker_pid()}/io").read_text().split("read_bytes:")[1].split()[0])
     return 0
 
 
@@ -59,7 +64,18 @@ def measure_swap(server: Server, streams: list[list[float]]) -> Json:
     }
 
 
-def measure(server: Server, builds: swapping.Builds, options: argparse.Namespace) -> list[Json]:
+def measure_crash(server: Server, streams: list[list[float]]) -> float:
+    start = time.monotonic()
+    with faults.restart(server):
+        faults.signal_worker(server, signal.SIGSEGV)
+    serving = time.monotonic()
+    wait_for_tokens(streams, 20)
+    gap = max(swapping.longest_gap(times, start, time.monotonic()) for times in streams)
+    print(f"longest gap after a crash: {gap:.2f} s; a new worker served after {serving - start:.2f} s", flush=True)
+    return gap
+
+
+def measure(server: Server, builds: swapping.Builds, options: argparse.Namespace) -> tuple[list[float], list[Json]]:
     streams: list[list[float]] = [[] for _ in range(options.streams)]
     stopping = threading.Event()
     for seed, times in enumerate(streams):
@@ -70,6 +86,7 @@ def measure(server: Server, builds: swapping.Builds, options: argparse.Namespace
     wait_for_tokens(streams, 100)
     usual = max(swapping.longest_gap(times[1:], start, time.monotonic()) for times in streams)
     print(f"longest gap with no swap: {usual * 1e3:.1f} ms")
+    crashes = [measure_crash(server, streams) for _ in range(options.crashes)]
     print("way       lanes  longest gap ms  pause ms  reload s  weights reused GiB  read from disk MiB", flush=True)
     rows = []
     # Each build differs from the one before: in neither id, in its layout id, and at last in both.
@@ -84,15 +101,17 @@ def measure(server: Server, builds: swapping.Builds, options: argparse.Namespace
         )
     stopping.set()
     server.wait_until(lambda health: health["lanes_busy"] == 0)
-    return rows
+    return crashes, rows
 
 
-def record(section: Section, rows: list[Json]) -> None:
+def record(section: Section, crashes: list[float], rows: list[Json]) -> None:
     for way, title in WAYS.items():
         if taken := [row for row in rows if row["way"] == way]:
             section.cell("swap", title, "Longest gap", f"{max(row['gap_ms'] for row in taken):.0f} ms")
             section.cell("swap", title, "Pause", f"{max(row['pause_ms'] for row in taken):.1f} ms")
             section.cell("swap", title, "Whole reload", f"{max(row['reload_s'] for row in taken):.1f} s")
+    if crashes:
+        section.cell("swap", "After a crash", "Longest gap", f"{max(crashes):.1f} s")
 
 
 def main() -> int:
@@ -105,7 +124,9 @@ def main() -> int:
     parser.add_argument("--streams", type=int, default=4)
     parser.add_argument("--prompt-tokens", type=int, default=1024)
     parser.add_argument("--swaps", type=int, default=5, help="how many in place")
+    parser.add_argument("--crashes", type=int, default=2)
     options, flags = parser.parse_known_args()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         folder = Path(scratch)
         if options.model is None:
@@ -116,12 +137,13 @@ def main() -> int:
         flags += ["--model", options.model, "--target", options.target, "--context", options.context]
         flags += ["--parallel", options.streams]
         with Server(options.build, "--plugin", builds.path.parent, *flags) as server:
-            rows = measure(server, builds, options)
+            crashes, rows = measure(server, builds, options)
     worst = max(row["gap_ms"] for row in rows if row["way"] == "in_place")
     reloaded = options.target == "cuda" and any(row["loaded_weights"] or row["reused_bytes"] == 0 for row in rows)
     print(f"longest gap in place: {worst:.1f} ms, of {LIMIT_MS} allowed; weights loaded again: {reloaded}", flush=True)
-    record(Section("swap", options.build, options.target), rows)
-    return int(worst >= LIMIT_MS or reloaded or any(row["lanes"] != options.streams for row in rows))
+    record(Section("swap", options.build, options.target), crashes, rows)
+    is_slow = worst >= LIMIT_MS or max(crashes, default=0) >= CRASH_LIMIT_SECONDS
+    return int(is_slow or reloaded or any(row["lanes"] != options.streams for row in rows))
 
 
 if __name__ == "__main__":

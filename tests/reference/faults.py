@@ -37,7 +37,7 @@ class QuirkyBuilds(swapping.Builds):
         draft.replace(self._faults / place)
 
     def dawdle(self) -> None:
-        """Rounds that have a seed take a tenth of a second more, until `hurry`."""
+        """Rounds that have a seed take 50 ms more, until `hurry`."""
         (self._faults / "dawdle").touch()
 
     def hurry(self) -> None:

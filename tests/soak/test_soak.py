@@ -1,4 +1,5 @@
-"""64 clients that ask, dawdle and vanish, and a few that are greedy, while the plugin is swapped under them.
+"""64 clients that ask, dawdle and vanish, and a few that are greedy, while the plugin is swapped under them. In the
+first quarter the worker is also killed or made to crash; it then stays, so that a leak in it would show.
 
 TF_SOAK_SECONDS sets for how long.
 """
@@ -8,6 +9,7 @@ import json
 import os
 import random
 import resource
+import signal
 import socket
 import statistics
 import struct
@@ -19,6 +21,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from reference.faults import restart, signal_worker, worker
 from reference.media_parts import image, picture, user
 from reference.operation import CHAT, eventually, post_bytes, question, read_answer
 
@@ -245,12 +248,15 @@ def test_soak(serve, build_dir, bundled_model, tmp_path):
         ends_at = time.monotonic() + SECONDS
         try:
             while time.monotonic() < ends_at and not ending.wait(CALM_SECONDS):
-                memory.append(server.mib("RssAnon"))
+                memory.append(server.mib("RssAnon") + server.mib("RssAnon", server.worker_pid()))
                 wave = [pool.submit(visit_greedily, server, way, random.Random(dice.random())) for way in GREEDY_WAYS]
                 plugin.write_bytes(build + b"%d" % len(memory))
                 (change,) = server.request("POST", "/v1/plugins/reload", {}, {"x-api-key": CROWD})[1]["changes"]
                 assert change["unmapped"], change
                 moved_lanes.append(change["swaps"][0]["lanes"])
+                if time.monotonic() < ends_at - 0.75 * SECONDS:
+                    with restart(server):
+                        signal_worker(server, (signal.SIGKILL, signal.SIGABRT)[len(memory) % 2])
                 for visit in wave:
                     visit.result()
         finally:
@@ -266,9 +272,11 @@ def test_soak(serve, build_dir, bundled_model, tmp_path):
     print(f"\n{done.total()} visits: {dict(done)}\n{health['generated_tokens']} tokens; {health['counters']}")
     print(f"{len(moved_lanes)} swaps moved {sum(moved_lanes)} lanes; MiB: {' '.join(f'{mib:.0f}' for mib in memory)}")
     print(f"second quarter {early:.1f} MiB, last quarter {late:.1f} MiB, at most {server.mib('VmHWM'):.0f} MiB")
+    print(f"{worker(server)['restarts']} workers were lost")
     print(f"the neighbour's requests, by how many went ahead: {dict(Counter(passed_by))}")
     assert max(passed_by) <= 2  # one turn for each other key
     assert len(done) == len(WAYS)
     assert sum(moved_lanes) > 0
+    assert worker(server)["restarts"] > 0
     assert " error: " not in server.log
     assert late < 1.05 * early

@@ -134,7 +134,7 @@ def test_a_hung_warm_up_holds_up_neither_streams_nor_the_next_reload(serve, stre
             eventually(lambda: min(counts) > before + 1)
             reply = begin(pool, server, builds)  # so that the worker is never idle
             builds.publish_with()
-            assert swapping.swap(server)["way"] == "in_place"
+            assert swapping.reload(server)["swaps"][0]["way"] == "in_place"
             assert "it hung" in hung.result()["error"]
             assert server.worker_pid() == pid
             builds.hurry()

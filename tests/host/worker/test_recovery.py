@@ -30,7 +30,7 @@ KINDS = [
     (COMPLETIONS, {"prompt": "one two three " * 30, "ignore_eos": True, "temperature": 0.5}),
     (COMPLETIONS, {"prompt": "Hello", "ignore_eos": True, "frequency_penalty": 1, "logprobs": 2, "n": 2}),
     (COMPLETIONS, {"prompt": list(range(40, 100)), "echo": True, "logprobs": 1, "ignore_eos": True}),
-    (COMPLETIONS, {"prompt": "What is", "ignore_eos": True, "temperature": 1.5, "stop": ["is the", "ed a", "?"]}),
+    (CHAT, question("What is 17 + 25?", temperature=0, stop=["25 = 4"])),
     (CHAT, question("Count.", response_format={"type": "json_schema", "json_schema": {"name": "d", "schema": DIGITS}})),
     (CHAT, question("Note.", tools=[{"type": "function", "function": TOOL}], tool_choice="required")),
     (CHAT, question(messages=[media_parts.user(media_parts.image(media_parts.picture(1)), "What?")], ignore_eos=True)),
@@ -86,11 +86,11 @@ def test_faults_change_no_reply(quirky, bundled_model, on, lanes, faults):
     flags += ["--watchdog-seconds", 2, "--trial-seconds", 2, "--prompt-cache-gib", 0.02]
     with quirky("nemotron_bolt", *flags) as (server, builds):
         requests = [
-            functools.partial(streamed, server, path, fields | {"seed": seed, "max_tokens": 48})
+            functools.partial(streamed, server, path, fields | {"seed": seed, "max_tokens": 64})
             for seed, (path, fields) in zip(range(lanes), itertools.cycle(KINDS))
         ]
         expected = [request() for request in requests]
-        assert "stop" in {reply[0][-1]["finish_reason"] for reply in expected[4 :: len(KINDS)]}
+        assert "".join(choice["delta"].get("content") or "" for choice in expected[4][0]) == "17 + "
 
         def usage_after(some):
             with swapping.traffic(requests, expected):
@@ -207,7 +207,7 @@ def test_a_job_is_run_again(quirky, tmp_path, plugin, write, call):
 def test_chat_recovers_too(build_dir, quirky_builds, bundled_model):
     builds = quirky_builds("nemotron_bolt")
     command = [build_dir / "bin/tf-host", "chat", "--model", bundled_model, "--target", "cpu", "--temperature", "0"]
-    command += ["--plugin", builds.path.parent, "--prompt", "What is 17 + 25?"]
+    command += ["--plugin", builds.path.parent, "What is 17 + 25?"]
     builds.arm("round", "kill")
     done = subprocess.run(command, env=builds.env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True)
     assert "17 + 25 = 42." in done.stdout
@@ -240,7 +240,7 @@ def test_a_new_worker_goes_by_the_small_files_that_the_server_read(build_dir, bu
         assert streamed(server, path, fields) == expected
 
 
-@pytest.mark.parametrize("words", ["has changed on disk", "device fault"])
+@pytest.mark.parametrize("words", ["device fault", pytest.param("has changed on disk", marks=pytest.mark.slow)])
 def test_a_server_that_cannot_recover_says_so_and_exits(quirky, bundled_model, tmp_path, words):
     model = shutil.copytree(bundled_model, tmp_path / "demo")
     quirks = "loses-device" if words == "device fault" else ""
