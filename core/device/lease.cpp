@@ -43,13 +43,16 @@ tf_status read_weights(const tf_device*, const void* from, uint64_t bytes, void*
   return TF_OK;
 }
 
-void release_weights(const tf_device*, const void* from, uint64_t bytes) {
+void release_mapped(const tf_device*, const void* from, uint64_t bytes) {
   try {
     if (MappedFile* file = MappedFile::holding(from)) file->release({static_cast<const char*>(from), bytes});
   } catch (const std::exception& failure) {
     log_line(LogLevel::kError, failure.what());
   }
 }
+
+// Beside a card with memory of its own the page cache costs nothing, and spares a new worker the disk.
+void keep_mapped(const tf_device*, const void* /*from*/, uint64_t /*bytes*/) {}
 
 }  // namespace
 
@@ -59,8 +62,9 @@ DeviceLease::DeviceLease(std::shared_ptr<Device> device, Target target, std::str
       abi_target_(target_.abi()),
       checkpoint_id_(std::move(checkpoint_id)),
       lineage_(lineage != 0 ? lineage : ++lineages),
-      abi_{TF_DEVICE_SIZE, this,    &abi_target_, stream, acquire,      mark_filled,
-           release,        account, progress,     sample, read_weights, release_weights} {
+      abi_{TF_DEVICE_SIZE, this,        &abi_target_, stream,
+           acquire,        mark_filled, release,      account,
+           progress,       sample,      read_weights, target_.has_own_memory() ? keep_mapped : release_mapped} {
   device_->runtime().attach_thread();
 }
 

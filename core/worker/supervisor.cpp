@@ -349,7 +349,8 @@ void Supervisor::take_swap(const Answer& answer) {
   auto done = wire::decode<ReplaceAnswer>(std::get<std::string>(answer));
   for (const ModelSwap& swap : done.replaced.swaps) ledger_.pin(swap.outcome.kept, catalog_.find(swap.old_plugin));
   const Replacement& replacement = swap_->replacement;
-  swap_->is_rollback ? catalog_.roll_back({replacement.name, replacement.build}) : catalog_.take(replacement, ledger_.served());
+  swap_->is_rollback ? catalog_.roll_back({replacement.name, replacement.build})
+                     : catalog_.take(replacement, ledger_.served());
   {
     const std::lock_guard lock(mutex_);
     roster_ = std::make_shared<const Roster>(std::move(done.roster));

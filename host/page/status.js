@@ -59,7 +59,7 @@ function showHealth(health) {
 function showRestarts({ restarts, last_restarts: last }) {
   const line = ({ time, cause }) => element("p", { className: "muted" }, `${new Date(time * 1000).toLocaleTimeString()} ${cause}`);
   $("restarts").hidden = restarts === 0;
-  $("restarts").replaceChildren(element("h2", {}, `Worker restarts: ${count(restarts)}`), ...last.map(line).reverse());
+  $("restarts").replaceChildren(element("h3", {}, `Worker restarts: ${count(restarts)}`), ...last.map(line).reverse());
 }
 
 // It is read whatever its status, since a fault is a 503 that names its cause.

@@ -25,7 +25,9 @@ struct Whole {
   bool operator==(const Whole&) const = default;
 };
 
-Whole sample() { return {std::string("a\0b", 3), "/x/y", {{1, 0.1}, {-2, 1e300}}, {{"", "w"}}, {{"k", {3, 4}}}, "other"}; }
+Whole sample() {
+  return {std::string("a\0b", 3), "/x/y", {{1, 0.1}, {-2, 1e300}}, {{"", "w"}}, {{"k", {3, 4}}}, "other"};
+}
 
 TEST(Wire, PlainDataComesBackAsItWent) {
   EXPECT_EQ(decode<Whole>(encode(sample())), sample());

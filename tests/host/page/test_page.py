@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 from PIL import Image, ImageDraw
 
+from reference.faults import signal_worker
 from reference.mock_server import mock_server
 from reference.operation import CHAT, Thermostat, eventually
 from reference.server import Server
@@ -143,6 +144,8 @@ def test_a_key_is_asked_for_and_plugins_show_their_builds(page, build_dir, tmp_p
         page.one(".plugin summary").click()
         assert page.texts("td")[:6] == [MARKUP, "sm_90a", "168", "384", "97.0 KiB", "2"]
         page.shoot("plugins")
+        signal_worker(server)
+        page.wait(lambda: "the worker was killed" in page.one("#restarts").text)
     page.wait(lambda: page.texts("#state") == ["Offline"])
 
 

@@ -1,4 +1,4 @@
-"""Weights that go to a GPU leave the page cache, and those that a CPU reads in place stay."""
+"""Weights that go to a GPU which shares the host's memory leave the page cache, and all others stay."""
 
 import ctypes
 import mmap
@@ -32,6 +32,12 @@ def evict(folder):
         pytest.skip("this file system keeps its files in memory")
 
 
+def gpu_is_integrated():
+    integrated, attribute = ctypes.c_int(), 18  # CU_DEVICE_ATTRIBUTE_INTEGRATED
+    assert ctypes.CDLL("libcuda.so.1").cuDeviceGetAttribute(ctypes.byref(integrated), attribute, 0) == 0
+    return integrated.value != 0
+
+
 def write_vae(folder):
     return vae_standin.write(vae_standin.FLUX2, vae_standin.draw(vae_standin.FLUX2), folder)
 
@@ -46,17 +52,17 @@ def write_vae(folder):
     ],
     ids=["language", "tower", "VAE"],
 )
-def test_a_gpu_leaves_little_in_the_page_cache(build_dir, tmp_path, plugin, write):
+def test_only_an_integrated_gpu_empties_the_page_cache(build_dir, tmp_path, plugin, write):
     """What stays is the headers, a language model's vectors, and the rest of their folios."""
     folder = write(tmp_path / "model")
     evict(folder)
     builds = swapping.Builds(build_dir / f"plugins/{plugin}.so", tmp_path / "plugins")
     builds.publish()
     with Server(build_dir, "--model", folder, "--target", "cuda", "--plugin", builds.path.parent) as server:
-        assert cached_share(folder) < 0.1
+        assert cached_share(folder) < 0.1 if gpu_is_integrated() else cached_share(folder) > 0.9
         builds.publish()
         assert swapping.swap(server)["reused_bytes"] > 0
-        assert cached_share(folder) < 0.1
+        assert cached_share(folder) < 0.1 if gpu_is_integrated() else cached_share(folder) > 0.9
 
 
 def test_a_cpu_keeps_its_weights_cached(build_dir, tmp_path):
