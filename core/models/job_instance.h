@@ -85,6 +85,7 @@ class JobInstance {
  private:
   // Destroying a cuBLAS handle may synchronise the device, which would break a graph that another model is recording.
   void destroy() {
+    const FairMutex::Lapsing lapsing;  // it may be a new build's, whose call can be abandoned
     const std::lock_guard turn(lease_.turns());
     const WatchedCall watch(callee_, "destroy");
     table_.destroy(instance_);

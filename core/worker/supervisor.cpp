@@ -253,7 +253,11 @@ std::optional<WorkerEnd> Supervisor::attend(WorkerProcess& worker) {
 std::optional<WorkerEnd> Supervisor::watch(Watchdog& watchdog) {
   Watchdog::Situation situation{!health_.is_up, std::nullopt, swap_ && swap_->is_superseded};
   const KeptBuild tried = tried_build();
-  if (tried) situation.trial_build = build_key(tried->info.build_id);
+  if (tried) {
+    const KeptBuild serving = catalog_.find(tried->info.name);
+    situation.trial_build = build_key(tried->info.build_id);
+    situation.is_also_serving = swap_->is_rollback || (serving && serving->info.build_id == tried->info.build_id);
+  }
   if (const std::optional<Watchdog::Hang> hang = watchdog.look(situation)) {
     if (!hang->is_abandoned) return hang->end;
     catalog_.set_aside(tried->info);
@@ -416,6 +420,7 @@ double Supervisor::recover(const WorkerEnd& end) {
 KeptBuild Supervisor::blame_build(const WorkerEnd& end) {
   // A start that fails may only have come too soon for the device.
   if (is_from_outside(end) || (end.kind == Kind::kStart && failed_starts_ < kMostFailedStarts / 2)) return nullptr;
+  if (end.kind == Kind::kHang && has_hung_thread_) return nullptr;  // that thread's kernel may hold up any call
   std::vector<KeptBuild> builds = catalog_.unproven(ledger_.served());
   const KeptBuild tried = tried_build();
   if (tried) builds.insert(builds.begin(), tried);

@@ -63,7 +63,8 @@ std::optional<Watchdog::Hang> Watchdog::look(const Situation& situation) {
     const double seconds = seen_[i].seconds;
     if (seconds <= limit(callee, situation) || is_excused()) continue;
     const std::string call(slot.call.data(), strnlen(slot.call.data(), slot.call.size()));
-    const bool is_rehearsal = callee.build == situation.trial_build && board.is_rehearsing;
+    const bool is_rehearsal =
+        callee.build == situation.trial_build && board.is_rehearsing && !situation.is_also_serving;
     if (!slot.count.compare_exchange_strong(count, count | CallBoard::Slot::kAbandoned)) continue;
     return Hang{{WorkerEnd::Kind::kHang, fmt::format("hung for {:.1f} s", seconds), {{callee.build, call}}},
                 is_rehearsal};

@@ -17,6 +17,7 @@ class Watchdog {
     bool is_loading = false;
     std::optional<uint64_t> trial_build;  // the one that a reload is trying
     bool is_superseded = false;           // by another that waits to be tried
+    bool is_also_serving = false;         // so that a call into it may be a lane's
   };
   struct Hang {
     WorkerEnd end;

@@ -38,11 +38,12 @@ bool contains_word(const std::string& text, const std::string& word) {
 
 }  // namespace
 
-void check_answers(Report& report, core::LanguageEngine& model) {
-  const core::Tokenizer& tokenizer = model.model().tokenizer();
+void check_answers(Report& report, core::LanguageEngine& engine) {
+  const core::Tokenizer& tokenizer = engine.model().tokenizer();
   size_t right = 0;
   for (const Question& question : kQuestions) {
-    core::Finish finish = run_alone(model, plain_request(encode_question(model.model(), question.text), kAnswerTokens));
+    core::Finish finish =
+        run_alone(engine, plain_request(encode_question(engine.model(), question.text), kAnswerTokens));
     std::erase_if(finish.tokens, [&](int32_t token) { return token >= tokenizer.vocab_size(); });  // a padded head's
     const std::string reply = tokenizer.decode(finish.tokens, core::SpecialTokens::kSkip);
     const bool is_right = contains_word(reply, question.answer);

@@ -28,7 +28,7 @@ struct Reply {
 
 std::vector<int32_t> copied(std::span<const int32_t> tokens) { return {tokens.begin(), tokens.end()}; }
 
-Reply run_hashed(core::LanguageEngine& model, core::LaneRequest request,
+Reply run_hashed(core::LanguageEngine& engine, core::LaneRequest request,
                  std::vector<core::LaneRequest> neighbours = {}) {
   Reply reply;
   request.on_logits = [&reply](std::span<const float> logits) {
@@ -36,7 +36,7 @@ Reply run_hashed(core::LanguageEngine& model, core::LaneRequest request,
     reply.logit_hashes.push_back(std::hash<std::string_view>()(bytes));
   };
   neighbours.insert(neighbours.begin(), std::move(request));
-  reply.finish = run_together(model, std::move(neighbours)).front();
+  reply.finish = run_together(engine, std::move(neighbours)).front();
   return reply;
 }
 
@@ -47,18 +47,18 @@ size_t common_length(const std::vector<Value>& one, const std::vector<Value>& ot
 
 class Promises {
  public:
-  Promises(Report& report, core::LanguageEngine& model, core::LaneRequest request, std::string manner)
+  Promises(Report& report, core::LanguageEngine& engine, core::LaneRequest request, std::string manner)
       : report_(report),
-        model_(model),
+        engine_(engine),
         request_(std::move(request)),
         manner_(std::move(manner)),
-        plain_(run_hashed(model, request_)) {}
+        plain_(run_hashed(engine, request_)) {}
 
   void check_drafted() {
     core::LaneRequest request = request_;
     request.allow_drafts = true;
     request.draft_depth = kDraftDepth;
-    const Reply reply = run_hashed(model_, std::move(request));
+    const Reply reply = run_hashed(engine_, std::move(request));
     judge("drafted = plain", reply, reply.finish.drafted > 0,
           fmt::format("{} drafted, {} accepted", reply.finish.drafted, reply.finish.accepted));
   }
@@ -66,7 +66,7 @@ class Promises {
   void check_resumed() {
     core::LaneRequest request = request_;
     request.use_cache = true;
-    const Reply reply = run_hashed(model_, std::move(request));
+    const Reply reply = run_hashed(engine_, std::move(request));
     judge("resumed = fresh", reply, reply.finish.cached_tokens > 0,
           fmt::format("{} of {} prompt tokens cached", reply.finish.cached_tokens, reply.finish.prompt_tokens));
   }
@@ -78,9 +78,9 @@ class Promises {
       neighbours.push_back(plain_request(copied(prompt), kReplyTokens));
       neighbours.back().ignore_eos = true;
     }
-    const uint64_t rounds_before = model_.status().rounds;
-    const Reply reply = run_hashed(model_, request_, std::move(neighbours));
-    const uint64_t rounds = model_.status().rounds - rounds_before;
+    const uint64_t rounds_before = engine_.status().rounds;
+    const Reply reply = run_hashed(engine_, request_, std::move(neighbours));
+    const uint64_t rounds = engine_.status().rounds - rounds_before;
     judge("concurrent = solo", reply, rounds < (1 + kNeighbours) * kReplyTokens,
           fmt::format("{} replies of {} tokens in {} rounds", 1 + kNeighbours, kReplyTokens, rounds));
   }
@@ -103,7 +103,7 @@ class Promises {
   }
 
   Report& report_;
-  core::LanguageEngine& model_;
+  core::LanguageEngine& engine_;
   core::LaneRequest request_;
   std::string manner_;
   Reply plain_;
@@ -111,7 +111,7 @@ class Promises {
 
 }  // namespace
 
-void check_promises(Report& report, core::LanguageEngine& model, std::span<const int32_t> passage) {
+void check_promises(Report& report, core::LanguageEngine& engine, std::span<const int32_t> passage) {
   // The prompt ends by starting over, so that even a model with no drafter has something to copy.
   core::LaneRequest request = plain_request(copied(passage.first(kPromptTokens)), kReplyTokens);
   request.prompt.insert(request.prompt.end(), passage.begin(), passage.begin() + kRepeatedTokens);
@@ -120,11 +120,11 @@ void check_promises(Report& report, core::LanguageEngine& model, std::span<const
   // The greedy request resumes from this one, in mid-prompt, and the sampled one from the greedy one.
   core::LaneRequest earlier = plain_request(copied(passage.first(kCachedTokens)), 1);
   earlier.use_cache = true;
-  run_alone(model, earlier);
+  run_alone(engine, earlier);
 
   for (const bool greedy : {true, false}) {
     request.sampling = {.temperature = greedy ? 0.0F : 1.0F, .top_p = 0.95F, .seed = 1};
-    Promises promises(report, model, request, greedy ? "greedy" : "sampled");
+    Promises promises(report, engine, request, greedy ? "greedy" : "sampled");
     promises.check_drafted();
     promises.check_resumed();
     promises.check_concurrent();

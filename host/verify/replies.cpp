@@ -30,16 +30,16 @@ std::vector<int32_t> encode_question(const core::LanguageModel& model, const std
   return encode_prompt(model, std::move(prompt)).tokens;
 }
 
-std::vector<core::Finish> run_together(core::LanguageEngine& model, std::vector<core::LaneRequest> requests) {
+std::vector<core::Finish> run_together(core::LanguageEngine& engine, std::vector<core::LaneRequest> requests) {
   // Nothing may throw while a request is open, since its callbacks point into the caller's frame.
-  for (const core::LaneRequest& request : requests) model.model().check(request);
+  for (const core::LaneRequest& request : requests) engine.model().check(request);
   std::vector<std::future<core::Finish>> pending;
   for (core::LaneRequest& request : requests) {
     const auto done = std::make_shared<std::promise<core::Finish>>();
     pending.push_back(done->get_future());
     request.on_finish = [done](const core::Finish& finish) { done->set_value(finish); };
   }
-  model.submit(std::move(requests));
+  engine.submit(std::move(requests));
   std::vector<core::Finish> finishes;
   finishes.reserve(pending.size());
   for (std::future<core::Finish>& finish : pending) finishes.push_back(finish.get());

@@ -15,9 +15,9 @@ core::LaneRequest plain_request(std::vector<int32_t> prompt, uint32_t max_tokens
 std::vector<int32_t> encode_question(const core::LanguageModel& model, const std::string& question);
 
 // Submits the requests together and waits for all. Throws if one fails.
-std::vector<core::Finish> run_together(core::LanguageEngine& model, std::vector<core::LaneRequest> requests);
-inline core::Finish run_alone(core::LanguageEngine& model, const core::LaneRequest& request) {
-  return run_together(model, {request}).front();
+std::vector<core::Finish> run_together(core::LanguageEngine& engine, std::vector<core::LaneRequest> requests);
+inline core::Finish run_alone(core::LanguageEngine& engine, const core::LaneRequest& request) {
+  return run_together(engine, {request}).front();
 }
 
 }  // namespace tf::host::verification

@@ -14,9 +14,9 @@ void describe_machine(Report& report, const core::Target& target, const core::Pl
 void describe_weights(Report& report, const core::PlanReport& plan);
 void describe_setup(Report& report, const core::ModelPlan& plan);
 void describe_loaded(Report& report, const core::ModelPlan& plan);
-void check_answers(Report& report, core::LanguageEngine& model);
-void check_promises(Report& report, core::LanguageEngine& model, std::span<const int32_t> passage);
-void measure_speed(Report& report, core::LanguageEngine& model, std::span<const int32_t> passage);
+void check_answers(Report& report, core::LanguageEngine& engine);
+void check_promises(Report& report, core::LanguageEngine& engine, std::span<const int32_t> passage);
+void measure_speed(Report& report, core::LanguageEngine& engine, std::span<const int32_t> passage);
 void measure_perplexity(Report& report, core::LanguageInstance& instance, std::span<const int32_t> passage);
 
 }  // namespace tf::host::verification

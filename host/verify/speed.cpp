@@ -31,21 +31,21 @@ std::string describe_drafts(const core::Finish& finish) {
 
 }  // namespace
 
-void measure_speed(Report& report, core::LanguageEngine& model, std::span<const int32_t> passage) {
-  const core::Finish reading = run_alone(model, plain_request({passage.begin(), passage.end()}, 1));
+void measure_speed(Report& report, core::LanguageEngine& engine, std::span<const int32_t> passage) {
+  const core::Finish reading = run_alone(engine, plain_request({passage.begin(), passage.end()}, 1));
   report.note("prompt", fmt::format("{:.0f} tokens/s over {} tokens", reading.prompt_tokens / reading.prefill_seconds,
                                     reading.prompt_tokens));
   for (const auto& [name, task] : kTasks) {
-    core::LaneRequest request = plain_request(encode_question(model.model(), task), kReplyTokens);
+    core::LaneRequest request = plain_request(encode_question(engine.model(), task), kReplyTokens);
     request.ignore_eos = true;
     report.note(fmt::format("{}, plain", name),
-                fmt::format("{:.1f} tokens/s", tokens_per_second(run_alone(model, request))));
+                fmt::format("{:.1f} tokens/s", tokens_per_second(run_alone(engine, request))));
     request.allow_drafts = true;
-    report.note(fmt::format("{}, drafted", name), describe_drafts(run_alone(model, request)));
-    if (!model.plan().drafter) continue;
+    report.note(fmt::format("{}, drafted", name), describe_drafts(run_alone(engine, request)));
+    if (!engine.plan().drafter) continue;
     // Left to itself, drafting backs off where it does not pay, which hides how often the drafter is right.
     request.draft_depth = kFixedDepth;
-    report.note(fmt::format("{}, {} deep", name, kFixedDepth), describe_drafts(run_alone(model, request)));
+    report.note(fmt::format("{}, {} deep", name, kFixedDepth), describe_drafts(run_alone(engine, request)));
   }
 }
 

@@ -24,17 +24,17 @@ constexpr size_t kMostPassageTokens = 1024;
 // Through the scheduler, as users are served. Returns the passage's tokens, or none if the model did not load.
 std::vector<int32_t> check_serving(Report& report, const core::PluginRegistry& registry,
                                    const core::ModelOptions& options) {
-  std::optional<core::LanguageEngine> model;
+  std::optional<core::LanguageEngine> engine;
   std::vector<int32_t> passage;
   report.section("Loading", [&] {
-    describe_loaded(report, model.emplace(registry, options).plan());
-    passage = model->model().tokenizer().encode(kPassage, core::Framing::kPostProcessor);
-    passage.resize(std::min({passage.size(), kMostPassageTokens, size_t{model->model().context()} - 1}));
+    describe_loaded(report, engine.emplace(registry, options).plan());
+    passage = engine->model().tokenizer().encode(kPassage, core::Framing::kPostProcessor);
+    passage.resize(std::min({passage.size(), kMostPassageTokens, size_t{engine->model().context()} - 1}));
   });
   if (passage.empty()) return passage;
-  report.section("Known answers", [&] { check_answers(report, *model); });
-  report.section("Promises, by the bits of every logit", [&] { check_promises(report, *model, passage); });
-  report.section("Speed", [&] { measure_speed(report, *model, passage); });
+  report.section("Known answers", [&] { check_answers(report, *engine); });
+  report.section("Promises, by the bits of every logit", [&] { check_promises(report, *engine, passage); });
+  report.section("Speed", [&] { measure_speed(report, *engine, passage); });
   return passage;
 }
 

@@ -184,7 +184,8 @@ def test_cached_prompts_survive_only_under_the_same_numerics_id(quirky, toy, tar
 
 @pytest.mark.parametrize("quirks", ["pinned slow", "slow"])
 def test_a_lane_that_crossed_a_change_of_numerics_caches_nothing(quirky, toy, quirks):
-    fields = {"prompt": [40 + i % 50 for i in range(500)], "max_tokens": 1}
+    # It fills the context, so that no next turn is read while the model is idle.
+    fields = {"prompt": [40 + i % 50 for i in range(511)], "max_tokens": 1, "ignore_eos": True}
     with quirky("nemotron_bolt", "--model", toy, "--target", "cpu", "--context", 512, quirks=quirks) as (
         server,
         builds,

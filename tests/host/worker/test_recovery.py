@@ -113,7 +113,10 @@ def test_faults_change_no_reply(quirky, bundled_model, on, lanes, faults):
     assert after["threads"] <= before["threads"] + len(requests) // len(KINDS)  # one may start for each picture at once
     assert abs(after["descriptors"] - before["descriptors"]) <= 1  # the socket of the last look at /health
     if len(faults) > 10:  # half of what one leaked copy of the model's tokenizer a fault would come to
-        assert after["resident_kib"] - before["resident_kib"] <= 75 * (bundled_model / "tokenizer.json").stat().st_size >> 11
+        assert (
+            after["resident_kib"] - before["resident_kib"]
+            <= 75 * (bundled_model / "tokenizer.json").stat().st_size >> 11
+        )
 
 
 @pytest.fixture
@@ -190,7 +193,11 @@ def round_trip(server, picture):
     ("plugin", "write", "call"),
     [
         ("radio", lambda folder: radio_standin.write("toy-radio", folder), embed),
-        ("idol", lambda folder: vae_standin.write(vae_standin.SPECK, vae_standin.draw(vae_standin.SPECK), folder), round_trip),
+        (
+            "idol",
+            lambda folder: vae_standin.write(vae_standin.SPECK, vae_standin.draw(vae_standin.SPECK), folder),
+            round_trip,
+        ),
     ],
     ids=["tower", "VAE"],
 )
