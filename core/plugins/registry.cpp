@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/plugins/scan.h"
+#include "core/plugins/unserved.h"
 #include "core/util/error.h"
 #include "core/util/files.h"
 #include "core/util/log.h"
@@ -55,6 +56,12 @@ std::vector<PluginInfo> PluginRegistry::infos() const {
   return infos;
 }
 
+std::shared_ptr<const Plugin> PluginRegistry::choose(const tf_checkpoint& checkpoint, const char* capability,
+                                                     const std::string& engine) const {
+  if (engine.empty()) refuse_if_unserved(plugins_, checkpoint);
+  return choose_plugin(plugins_, checkpoint, capability, engine);
+}
+
 std::shared_ptr<const Plugin> choose_plugin(const PluginList& plugins, const tf_checkpoint& checkpoint,
                                             const char* capability, const std::string& engine) {
   if (plugins.empty()) throw InputError("no plugin is loaded; name a folder of plugins with --plugin");
@@ -68,7 +75,7 @@ std::shared_ptr<const Plugin> choose_plugin(const PluginList& plugins, const tf_
     if (!refusal) return *plugin;
     if (!engine.empty())
       throw InputError(fmt::format("plugin {} does not serve {}: {}", name, checkpoint.path, *refusal));
-    reasons += fmt::format("\n  {}: {}", name, *refusal);
+    reasons += fmt::format("{} {}: {}", reasons.empty() ? "" : ";", name, *refusal);
   }
   if (!engine.empty()) throw InputError(fmt::format("--engine {} is not among the loaded plugins: {}", engine, names));
   throw InputError(fmt::format("no plugin serves {}:{}", checkpoint.path, reasons));

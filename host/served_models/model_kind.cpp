@@ -1,11 +1,9 @@
 #include "host/served_models/model_kind.h"
 
-#include <fmt/core.h>
-
 #include "abi/latent.h"
 #include "abi/vision.h"
 #include "core/checkpoint/checkpoint.h"
-#include "core/util/error.h"
+#include "core/plugins/unserved.h"
 
 namespace tf::host {
 namespace {
@@ -26,18 +24,13 @@ ModelKind kind_of(const core::PluginRegistry& registry, const core::ModelOptions
     if (options.capability == kind.capability) return static_cast<ModelKind>(&kind - kKinds);
   }
   const core::Checkpoint checkpoint(options.path);
-  std::string reasons;
   for (const KindTraits& kind : kKinds) {
     for (const auto& plugin : registry.plugins()) {
-      if (plugin->capability(kind.capability) == nullptr) continue;
-      const std::optional<std::string> refusal = plugin->refusal(checkpoint.abi(), kind.capability);
-      if (!refusal) return static_cast<ModelKind>(&kind - kKinds);
-      reasons += fmt::format("\n  {}: {}", plugin->info().name, *refusal);
+      if (!plugin->refusal(checkpoint.abi(), kind.capability)) return static_cast<ModelKind>(&kind - kKinds);
     }
   }
-  // Loading says what is wrong with --engine, or with the plugins.
-  if (reasons.empty() || !options.engine.empty()) return ModelKind::kLanguage;
-  throw core::InputError(fmt::format("no plugin serves {}:{}", checkpoint.path().string(), reasons));
+  if (options.engine.empty()) core::refuse_if_unserved(registry.plugins(), checkpoint.abi());
+  return ModelKind::kLanguage;  // loading says what is wrong with --engine, or with the plugins
 }
 
 }  // namespace tf::host

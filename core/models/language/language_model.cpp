@@ -34,7 +34,7 @@ std::vector<int32_t> all_eos_tokens(const GenerationDefaults& defaults, const To
 
 LanguageModel::LanguageModel(PlanSource plan, const ModelText& text, TowerJobs* tower, const VisionOptions& vision)
     : plan_(std::move(plan)),
-      tokenizer_(naming(text.folder, [&] { return std::make_unique<const Tokenizer>(text.tokenizer); })),
+      tokenizer_(load_tokenizer(text.tokenizer)),
       chat_template_(load_chat_template(text, plan_().report)),
       no_chat_reason_(text.no_chat_reason),
       defaults_(text.defaults),

@@ -1,7 +1,5 @@
 #include "core/models/language/model_text.h"
 
-#include <utility>
-
 #include "core/checkpoint/document.h"
 #include "core/util/log.h"
 
@@ -10,10 +8,7 @@ namespace tf::core {
 ModelText read_model_text(const ModelPlan& plan, const ModelOptions& options) {
   const Checkpoint& checkpoint = *plan.checkpoint;
   ModelText text;
-  text.folder = checkpoint.folder();
-  std::optional<std::string> tokenizer = checkpoint.document("tokenizer.json");
-  if (!tokenizer) throw InputError(fmt::format("{} has no tokenizer.json", text.folder));
-  text.tokenizer = std::move(*tokenizer);
+  text.tokenizer = read_tokenizer_file(checkpoint);
   text.defaults = read_generation_defaults(checkpoint);
 
   const auto read = [&](const std::string& name) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/checkpoint/generation_defaults.h"
+#include "core/checkpoint/load_tokenizer.h"
 #include "core/models/plan/model_plan.h"
 #include "core/text/chat/chat_template.h"
 
@@ -13,8 +14,7 @@ namespace tf::core {
 // A language model's small files, as plain data. They are read once, so that the server and each of its workers go by
 // the same.
 struct ModelText {
-  std::string folder;
-  std::string tokenizer;
+  TokenizerFile tokenizer;
   GenerationDefaults defaults;
   std::map<std::string, std::string> template_files;
   std::optional<std::string> given_template;  // --chat-template's
