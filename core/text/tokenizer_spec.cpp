@@ -243,7 +243,7 @@ void read_post_processor(const json::value& step, TokenizerSpec& spec) {
 
 TokenizerSpec read_tokenizer_spec(std::string_view tokenizer_json) {
   json::monotonic_resource arena;
-  json::error_code error;
+  boost::system::error_code error;
   const json::value root = json::parse(tokenizer_json, error, &arena);
   if (error) refuse("malformed JSON (" + error.message() + ")");
 

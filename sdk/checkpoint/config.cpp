@@ -35,7 +35,7 @@ Config::Config(std::shared_ptr<const json::value> value, std::string path)
     : value_(std::move(value)), path_(std::move(path)) {}
 
 Config Config::parse(std::string_view text, const std::string& file) {
-  json::error_code error;
+  boost::system::error_code error;
   auto root = std::make_shared<const json::value>(
       json::parse(text, error, json::make_shared_resource<json::monotonic_resource>()));
   if (error) throw Error(TF_BAD_CHECKPOINT, fmt::format("{} is not valid JSON: {}", file, error.message()));

@@ -27,7 +27,7 @@ std::vector<std::string> make_tokens() {
 void fuzz(std::string_view input) {
   static const Vocabulary kVocabulary(make_tokens());
   const size_t line_end = std::min(input.find('\n'), input.size());
-  boost::json::error_code error;
+  boost::system::error_code error;
   const boost::json::value schema = boost::json::parse(input.substr(0, line_end), error);
   if (error) return;
   const Grammar grammar = compile_schema(schema);

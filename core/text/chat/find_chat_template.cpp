@@ -24,7 +24,7 @@ struct Sources {
 json::object read_object(const DocumentReader& read, const std::string& file) {
   const std::optional<std::string> text = read(file);
   if (!text) return {};
-  json::error_code error;
+  boost::system::error_code error;
   json::value document = json::parse(*text, error);
   if (error) throw InputError(file + " is not valid JSON: " + error.message());
   if (!document.is_object()) throw InputError(file + " is not a JSON object");

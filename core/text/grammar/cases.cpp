@@ -230,7 +230,7 @@ const json::value& Cases::resolve(const json::value& reference) const {
   const std::string_view address = reference.get_string();
   if (address != "#" && !address.starts_with("#/"))
     refuse(reference, "must point into the schema itself, as \"#/$defs/Name\" does");
-  json::error_code error;
+  boost::system::error_code error;
   const json::value* target = root_.find_pointer(unescape(address.substr(1)), error);
   if (target == nullptr) refuse(reference, fmt::format("points to {}, which does not exist", address));
   return *target;
