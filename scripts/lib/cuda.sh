@@ -18,8 +18,8 @@ card_architectures() {
   echo "$list"
 }
 
-# The newest CUDA that the driver runs, such as 13.0. Empty with no driver.
-driver_cuda_version() { nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\([0-9][0-9.]*\).*/\1/p' || true; }
+# The newest CUDA that the driver runs, such as 13.0. Empty with no driver. Those from 610 say "CUDA UMD Version".
+driver_cuda_version() { nvidia-smi 2>/dev/null | sed -En 's/.*CUDA (UMD )?Version *: *([0-9][0-9.]*).*/\2/p' || true; }
 
 # oldest_toolkit_for ARCHITECTURES
 oldest_toolkit_for() {

@@ -23,7 +23,7 @@ class Machine:
         shutil.copytree(ROOT / "scripts", self.checkout / "scripts")
         for name in REAL_COMMANDS:
             (self.bin / name).symlink_to(shutil.which(name))
-        for name in ("apt-get", "cmake", "g++", "pkg-config", "sudo"):
+        for name in ("apt-get", "cmake", "g++", "pdftotext", "pkg-config", "sudo"):
             self.fake(name)
         self.fake("id", "echo 1000")
         self.fake("ninja", f'if [[ $3 == -t ]]; then echo "{NINJA_TARGETS}"; fi')
@@ -43,9 +43,9 @@ class Machine:
     def lack_headers(self, *headers):
         self.fake("g++", f"! grep -qE '{'|'.join(headers)}'")
 
-    def gpus(self, *capabilities, driver="13.0"):
+    def gpus(self, *capabilities, driver="13.0", label="CUDA Version"):
         listing = f"printf '%s\\n' {' '.join(capabilities)}"
-        self.fake("nvidia-smi", f"if (($#)); then {listing}; else echo '| CUDA Version: {driver} |'; fi")
+        self.fake("nvidia-smi", f"if (($#)); then {listing}; else echo '| {label}: {driver} |'; fi")
 
     def toolkit(self, version, place=None):
         codes = "printf 'sm_%s\\n' 80 86 89 90 120" + (" 121" if version >= "12.9" else "")
@@ -119,8 +119,9 @@ def test_it_builds_for_the_cards_it_sees(machine, capabilities, architectures):
     assert f"-DCMAKE_CUDA_COMPILER={nvcc} -DTF_CUDA_ARCHITECTURES={architectures} " in machine.calls("cmake")[0]
 
 
-def test_it_passes_over_toolkits_too_old_for_the_card_or_too_new_for_the_driver(machine):
-    machine.gpus("12.1", driver="12.9")
+@pytest.mark.parametrize("label", ["CUDA Version", "KMD Version: 610.1  CUDA UMD Version"])
+def test_it_passes_over_toolkits_too_old_for_the_card_or_too_new_for_the_driver(machine, label):
+    machine.gpus("12.1", driver="12.9", label=label)
     machine.toolkit("13.0", "nvcc")
     machine.env["CUDA_HOME"] = str(machine.toolkit("12.8").parents[1])
     fitting = machine.toolkit("12.9")
