@@ -2,6 +2,7 @@
 set(home lib/tf-host)
 
 install(TARGETS tf-host tf-check RUNTIME DESTINATION ${home}/bin)
+install(TARGETS tf-heif RUNTIME DESTINATION ${home}/tools)
 # scripts/run does not build it.
 install(TARGETS tf-bench OPTIONAL RUNTIME DESTINATION ${home}/bin)
 install(CODE [[
@@ -57,7 +58,7 @@ endif()
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, ffmpeg")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, ffmpeg, poppler-utils")
 # What building a plugin takes.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
   "cmake (>= 3.25), g++, make, pkg-config, libboost-dev (>= 1.81) | libboost1.81-dev, libfmt-dev, libhwy-dev")

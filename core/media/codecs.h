@@ -21,9 +21,17 @@ PictureHeader read_picture_header(std::string_view file);
 PictureHeader read_jpeg_header(std::string_view file);
 PictureHeader read_png_header(std::string_view file);
 PictureHeader read_webp_header(std::string_view file);
+PictureHeader read_gif_header(std::string_view file);
+PictureHeader read_bmp_header(std::string_view file);
+PictureHeader read_tiff_header(std::string_view file);
+PictureHeader read_heif_header(std::string_view file);
 Picture decode_jpeg(std::string_view file);
 Picture decode_png(std::string_view file);
 Picture decode_webp(std::string_view file);
+Picture decode_gif(std::string_view file);
+Picture decode_bmp(std::string_view file);
+Picture decode_tiff(std::string_view file);
+Picture decode_heif(std::string_view file);
 
 [[noreturn]] inline void refuse_cut_off(std::string_view format) {
   throw InputError(fmt::format("the {} file is cut off", format));

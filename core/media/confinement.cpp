@@ -22,7 +22,11 @@ constexpr uint64_t kEveryRight = 2 * LANDLOCK_ACCESS_FS_MAKE_SYM - 1;
 // A path that does not exist is passed over.
 void allow_reading(const Descriptor& rules, const std::filesystem::path& path) {
   const Descriptor place(open(path.c_str(), O_PATH | O_CLOEXEC));
-  const landlock_path_beneath_attr rule{LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE, place.get()};
+  landlock_path_beneath_attr rule{LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE, place.get()};
+  // libheif finds its decoders, and poppler its character maps, by listing a folder.
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) {
+    rule.allowed_access |= LANDLOCK_ACCESS_FS_READ_DIR;
+  }
   if (place.is_open()) syscall(SYS_landlock_add_rule, rules.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
 }
 
@@ -32,8 +36,8 @@ void confine_this_thread(const std::filesystem::path& program) {
   const Descriptor rules(static_cast<int>(syscall(SYS_landlock_create_ruleset, &forbidden, sizeof(forbidden), 0)));
   if (!rules.is_open()) return;
 
-  for (const char* path :
-       {"/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"}) {
+  for (const char* path : {"/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/local/lib",
+                           "/usr/share/poppler", "/etc/ld.so.cache"}) {
     allow_reading(rules, path);
   }
   allow_reading(rules, program);

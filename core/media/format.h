@@ -5,13 +5,14 @@
 
 namespace tf::core {
 
-enum class FileKind : uint8_t { kPng, kJpeg, kWebp, kGif, kMp4, kMatroska, kOther };
+// Pictures come first. kHeif is HEIC and AVIF.
+enum class FileKind : uint8_t { kPng, kJpeg, kWebp, kBmp, kTiff, kHeif, kGif, kMp4, kMatroska, kPdf, kOther };
 
 struct FileFormat {
   FileKind kind = FileKind::kOther;
   std::string_view name;  // to follow "the file is": "a GIF", "empty"
 
-  bool is_picture() const { return kind == FileKind::kPng || kind == FileKind::kJpeg || kind == FileKind::kWebp; }
+  bool is_picture() const { return kind <= FileKind::kGif; }
 };
 
 // By content. It also knows formats that nothing here reads, so that a refusal can name them.

@@ -23,8 +23,17 @@ Codec codec_for(std::string_view file) {
       return {read_png_header, decode_png};
     case FileKind::kWebp:
       return {read_webp_header, decode_webp};
+    case FileKind::kGif:
+      return {read_gif_header, decode_gif};
+    case FileKind::kBmp:
+      return {read_bmp_header, decode_bmp};
+    case FileKind::kTiff:
+      return {read_tiff_header, decode_tiff};
+    case FileKind::kHeif:
+      return {read_heif_header, decode_heif};
     default:
-      throw InputError(fmt::format("a picture must be a PNG, JPEG or WebP file, and this one is {}", format.name));
+      throw InputError(fmt::format(
+          "a picture must be a PNG, JPEG, WebP, GIF, BMP, TIFF, AVIF or HEIC file, and this one is {}", format.name));
   }
 }
 

@@ -35,8 +35,8 @@ struct PictureOptions {
   uint64_t max_pixels = uint64_t{64} << 20;
 };
 
-// PNG, JPEG and WebP, recognised by content. Both throw InputError naming the cause, and refuse a picture past
-// max_pixels from its header.
+// PNG, JPEG, WebP, GIF, BMP, TIFF, AVIF and HEIC, recognised by content. Both throw InputError naming the cause, and
+// refuse a picture past max_pixels from its header.
 PictureSize read_picture_size(std::string_view file, const PictureOptions& options = {});
 Picture decode_picture(std::string_view file, const PictureOptions& options = {});
 

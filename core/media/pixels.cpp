@@ -54,6 +54,14 @@ Picture make_upright(Picture stored, Orientation orientation) {
   return upright;
 }
 
+void undo_premultiplying(Picture& picture) {
+  for (size_t at = 0; picture.channels == 4 && at < picture.pixels.size(); at += 4) {
+    uint8_t* pixel = &picture.pixels[at];
+    for (size_t c = 0; c < 3 && pixel[3] != 0; ++c)
+      pixel[c] = std::min((pixel[c] * 255 + pixel[3] / 2) / pixel[3], 255);
+  }
+}
+
 Picture over_white(Picture picture) {
   if (picture.channels == 3) return picture;
   uint8_t* pixels = picture.pixels.data();

@@ -8,6 +8,9 @@ namespace tf::core {
 PictureSize upright_size(PictureSize stored, Orientation orientation);
 Picture make_upright(Picture stored, Orientation orientation);
 
+// Makes straight alpha of premultiplied, if there is any.
+void undo_premultiplying(Picture& picture);
+
 // Always RGB.
 Picture over_white(Picture picture);
 

@@ -31,7 +31,7 @@ std::vector<std::string> read_files(std::string_view url, const std::optional<Fe
 std::string read_picture_file(std::string_view url, const std::optional<FetchOptions>& fetching,
                               const IsCancelled& is_cancelled) {
   std::vector<std::string> files = read_files(url, fetching, is_cancelled);
-  if (files.size() > 1) throw InputError("the data URL holds a list of frames, not one picture");
+  if (files.size() > 1) throw InputError("the data URL holds a list of frames, not one file");
   return std::move(files.front());
 }
 
@@ -44,7 +44,7 @@ Clip decode_clip_files(std::span<const std::string> files, const ClipOptions& op
                        const IsCancelled& is_cancelled) {
   if (files.size() == 1) {
     const FileFormat format = recognise_format(files.front());
-    if (!format.is_picture()) return decode_clip(files.front(), options, is_cancelled);
+    if (!format.is_picture() || format.kind == FileKind::kGif) return decode_clip(files.front(), options, is_cancelled);
     // Its first frame alone would pass for a clip in which nothing moves.
     if (read_picture_header(files.front()).is_animated) {
       throw InputError(

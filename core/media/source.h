@@ -10,8 +10,8 @@
 
 namespace tf::core {
 
-// What an `image_url` or a `video_url` holds. Without `fetching`, only a data URL is taken. All of these block, and
-// throw InputError naming the cause.
+// What an `image_url`, a `video_url` or a file's URL holds. Without `fetching`, only a data URL is taken. All of these
+// block, and throw InputError naming the cause.
 
 std::string read_picture_file(std::string_view url, const std::optional<FetchOptions>& fetching,
                               const IsCancelled& is_cancelled = {});

@@ -17,25 +17,33 @@ library_needs() {
     libcli11-dev=header:CLI/CLI.hpp \
     libcurl4-openssl-dev=header:curl/curl.h \
     libfmt-dev=header:fmt/core.h \
+    libgif-dev=header:gif_lib.h \
+    libheif-dev=header:libheif/heif.h \
     libhwy-dev=header:hwy/highway.h \
     libjpeg-dev=header:jpeglib.h \
     libpcre2-dev=header:pcre2.h \
     libpng-dev=header:png.h \
     libspdlog-dev=header:spdlog/spdlog.h \
     libssl-dev=header:openssl/evp.h \
+    libstb-dev=header:stb/stb_image.h \
+    libtiff-dev=header:tiffio.h \
     libutf8proc-dev=header:utf8proc.h \
     libuv1-dev=header:uv.h \
     libwebp-dev=header:webp/demux.h \
-    libxxhash-dev=header:xxhash.h
+    libxxhash-dev=header:xxhash.h \
+    libzstd-dev=header:zstd.h \
+    zlib1g-dev=header:zlib.h
 }
 
 build_needs() {
-  echo g++=command:g++ cmake=command:cmake ninja-build=command:ninja pkg-config=command:pkg-config "$(library_needs)"
+  echo g++=command:g++ cmake=command:cmake ninja-build=command:ninja pkg-config=command:pkg-config \
+    poppler-utils=command:pdftotext "$(library_needs)"
 }
 
 test_needs() {
   echo ccache=command:ccache curl=command:curl ffmpeg=command:ffmpeg make=command:make \
     git=command:git haproxy=daemon:haproxy python3-venv=python:ensurepip \
+    libheif-examples=command:heif-enc zstd=command:zstd \
     libgtest-dev=header:gtest/gtest.h libgmock-dev=header:gmock/gmock.h
 }
 

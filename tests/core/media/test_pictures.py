@@ -3,6 +3,7 @@
 import io
 import random
 import struct
+import subprocess
 import zlib
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from PIL import Image, ImageOps
 
 FORMATS = ["PNG", "JPEG", "WEBP"]
+MORE_FORMATS = ["GIF", "BMP", "TIFF", "AVIF"]
 ADAM7 = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)]
 
 
@@ -73,6 +75,14 @@ def png_of(samples, interlaced=False, before=b"", after=b""):
         ("JPEG", "RGB", {"restart_marker_blocks": 2}),
         *[("WEBP", mode, {"lossless": on}) for mode in ["RGB", "RGBA"] for on in [False, True]],
         *[(kind, "RGB", {"save_all": True, "append_images": [noise().rotate(180)]}) for kind in ["PNG", "WEBP", "MPO"]],
+        *[("GIF", mode, {"interlace": on}) for mode in ["1", "L", "P"] for on in [False, True]],
+        ("GIF", "P", {"transparency": noise("P").getpixel((0, 0)), "comment": "a" * 300}),
+        *[(kind, "P", {"save_all": True, "append_images": [noise("P").rotate(180)]}) for kind in ["GIF", "TIFF"]],
+        *[("BMP", mode, {}) for mode in ["1", "L", "P", "RGB"]],
+        *[("TIFF", mode, {}) for mode in ["1", "L", "LA", "P", "RGB", "RGBA"]],
+        *[("TIFF", "RGBA", {"compression": kind}) for kind in ["tiff_lzw", "tiff_adobe_deflate", "packbits"]],
+        ("TIFF", "1", {"compression": "group4"}),
+        ("TIFF", "RGB", {"big_tiff": True}),
         ("WEBP", "RGBA", {"save_all": True, "append_images": [noise("RGBA").rotate(180)]}),
     ],
 )
@@ -84,6 +94,48 @@ def test_forms(media, kind, mode, options):
 @pytest.mark.parametrize("size", [(1, 1), (2000, 1), (1, 2000)])
 def test_slivers(media, kind, size):
     assert_like_pillow(media, saved(noise(size=size), kind, exif=exif(6)))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_tiff_and_avif_are_made_upright(media, orientation):
+    upright = by_pillow(saved(noise("L"), "PNG", exif=exif(orientation)))
+    np.testing.assert_array_equal(media.picture(saved(noise("L"), "TIFF", tiffinfo={0x112: orientation})), upright)
+    # Grey needs no change of colour space, so at this quality nothing is lost.
+    file = saved(noise("L").convert("RGB"), "AVIF", quality=100, subsampling="4:4:4", exif=exif(orientation), speed=10)
+    np.testing.assert_array_equal(media.picture(file), upright)
+    assert tuple(map(int, media.run("size", file).split())) == upright.shape[:2]
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+@pytest.mark.parametrize("ending", ["heic", "avif"])
+def test_lossless_heic_and_avif(media, tmp_path, mode, ending):
+    source, file = tmp_path / "source.png", tmp_path / f"picture.{ending}"
+    noise(mode, (72, 66)).save(source)
+    exact = ["--lossless", "-p", "chroma=444", *(["--avif"] if ending == "avif" else [])]
+    subprocess.run(["heif-enc", *exact, source, "-o", file], check=True, capture_output=True)
+    # Rounding to YCbCr moves a colour by at most (1 + 1.772) / 2, which is 1 once that is rounded.
+    np.testing.assert_allclose(media.picture(file.read_bytes()), by_pillow(source.read_bytes()), atol=1, rtol=0)
+
+
+def test_an_avif_whose_header_understates_its_size(media):
+    file = bytearray(saved(noise(), "AVIF"))
+    struct.pack_into(">II", file, file.index(b"ispe") + 8, 8, 8)
+    assert "AVIF file cannot be decoded" in media.refusal("picture", bytes(file), max_pixels=64)
+
+
+def test_a_gifs_screen_is_clear_around_its_frame(media):
+    file = bytearray(saved(noise("P"), "GIF"))
+    struct.pack_into("<HH", file, 6, 80, 40)
+    expected = np.full((40, 80, 3), 255, np.uint8)
+    expected[:37, :71] = noise("P").convert("RGB")
+    np.testing.assert_array_equal(media.picture(bytes(file)), expected)
+
+
+@pytest.mark.parametrize("kind", MORE_FORMATS)
+def test_more_formats_cut_off(media, kind):
+    file = saved(noise(), kind)
+    for length in [20, len(file) // 2, len(file) - 20]:
+        assert kind in media.refusal("picture", file[:length]), length
 
 
 def test_ycck(media):
@@ -146,7 +198,7 @@ def test_only_the_end_marker_missing_or_bytes_after_it(media):
             np.testing.assert_array_equal(media.picture(variant), by_pillow(file))
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", FORMATS + MORE_FORMATS)
 def test_damage_gives_a_picture_or_a_refusal(media, kind):
     draw = random.Random(kind)
     for _ in range(25):
@@ -158,8 +210,8 @@ def test_damage_gives_a_picture_or_a_refusal(media, kind):
 @pytest.mark.parametrize(
     ("file", "name"),
     [
-        *[(saved(noise(), kind), kind) for kind in ["GIF", "BMP", "TIFF", "AVIF"]],
-        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC"),
+        (saved(noise(), "JPEG2000"), "JPEG 2000"),
+        (b"%PDF-1.4", "PDF"),
         (b"\0\0\0\x18ftypisom", "MP4"),
         (b'<?xml version="1.0"?>\n<svg/>', "SVG"),
         (b"<!DOCTYPE html><svg/>", "HTML"),
@@ -172,7 +224,7 @@ def test_other_formats_are_named(media, file, name):
     assert name in media.refusal("picture", file)
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", FORMATS + MORE_FORMATS)
 def test_pixel_limit(media, kind):
     file = saved(noise(), kind)
     assert media.picture(file, max_pixels=71 * 37).shape == (37, 71, 3)
