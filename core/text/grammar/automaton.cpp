@@ -11,18 +11,25 @@ namespace {
 constexpr char32_t kFirstSurrogate = 0xD800;
 constexpr char32_t kPastSurrogates = 0xE000;
 
-Terms::Id term_of(const TextRule& rule, Terms& terms) {
-  std::u32string barred;
-  for (const std::string_view pattern : rule.barred_patterns) barred += parse_pattern(pattern, terms);
-  for (const std::string_view text : rule.barred_texts) {
+Terms::Id any_of(const std::vector<std::string_view>& texts, Terms& terms) {
+  std::u32string ways;
+  for (const std::string_view text : texts) {
     const std::u32string characters = characters_of(text);
     Terms::Id rest = Terms::kEmpty;
     for (auto at = characters.rbegin(); at != characters.rend(); ++at) {
       rest = terms.sequence(terms.one_of({{*at, *at}}), rest);
     }
-    barred += rest;
+    ways += rest;
   }
+  return terms.either(ways);
+}
+
+Terms::Id term_of(const TextRule& rule, Terms& terms) {
+  std::u32string barred{any_of(rule.barred_texts, terms)};
+  for (const std::string_view pattern : rule.barred_patterns) barred += parse_pattern(pattern, terms);
   std::u32string wanted{terms.other_than(terms.either(barred))};
+  if (!rule.texts.empty()) wanted += any_of(rule.texts, terms);
+  for (const std::string_view pattern : rule.whole_patterns) wanted += parse_whole_pattern(pattern, terms);
   for (const std::string_view pattern : rule.patterns) wanted += parse_pattern(pattern, terms);
   wanted += terms.sequence(terms.repeat(terms.any_character(), rule.least_length, rule.least_length), Terms::kAnything);
   return terms.all(wanted);

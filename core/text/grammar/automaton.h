@@ -22,8 +22,10 @@ struct TextRule {
   std::vector<std::string_view> barred_patterns;
   std::vector<std::string_view> barred_texts;
   uint32_t least_length = 0;
+  std::vector<std::string_view> whole_patterns = {};  // which match from end to end
+  std::vector<std::string_view> texts = {};           // unless empty, it is one of these
 
-  bool is_only_a_length() const { return patterns.empty() && barred_patterns.empty() && barred_texts.empty(); }
+  bool is_only_a_length() const { return *this == TextRule{{}, {}, {}, least_length}; }
   auto operator<=>(const TextRule&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14's mistake
 };
 

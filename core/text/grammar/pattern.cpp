@@ -237,6 +237,12 @@ class Parser {
   Terms& terms_;
 };
 
+Piece parse(std::string_view pattern, Terms& terms) {
+  if (pattern.size() > kLongestPattern) lacks(fmt::format("a length over {} bytes", kLongestPattern));
+  const std::u32string characters = characters_of(pattern);
+  return Parser(characters, terms).parse();
+}
+
 }  // namespace
 
 std::u32string characters_of(std::string_view text) {
@@ -251,12 +257,14 @@ std::u32string characters_of(std::string_view text) {
 }
 
 Terms::Id parse_pattern(std::string_view pattern, Terms& terms) {
-  if (pattern.size() > kLongestPattern) lacks(fmt::format("a length over {} bytes", kLongestPattern));
-  const std::u32string characters = characters_of(pattern);
-  const Piece whole = Parser(characters, terms).parse();
+  const Piece whole = parse(pattern, terms);
   const Terms::Id later = terms.sequence(Terms::kAnything, lower(whole, Terms::kAnything, Place::kLater, terms));
   return terms.either(std::u32string{lower(whole, Terms::kAnything, Place::kStart, terms),
                                      terms.sequence(terms.any_character(), later)});
+}
+
+Terms::Id parse_whole_pattern(std::string_view pattern, Terms& terms) {
+  return lower(parse(pattern, terms), Terms::kEmpty, Place::kStart, terms);
 }
 
 }  // namespace tf::core::grammar
