@@ -94,7 +94,9 @@ std::shared_ptr<const jinja::Template> parse(std::string_view source) {
 }  // namespace
 
 ChatTemplate::ChatTemplate(std::string_view source, SpecialTokens special_tokens)
-    : default_(parse(source)), special_tokens_(std::move(special_tokens)) {}
+    : source_(std::make_shared<const std::string>(source)),
+      default_(parse(source)),
+      special_tokens_(std::move(special_tokens)) {}
 
 void ChatTemplate::set_tool_use_source(std::string_view source) { tool_use_ = parse(source); }
 

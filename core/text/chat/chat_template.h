@@ -34,6 +34,9 @@ class ChatTemplate {
   MarkedText render(const boost::json::array& messages, const boost::json::array& tools,
                     const boost::json::object& kwargs, bool add_generation_prompt) const;
 
+  const std::string& source() const { return *source_; }
+  const SpecialTokens& special_tokens() const { return special_tokens_; }
+
   // A checkpoint's second template, for conversations with tools.
   void set_tool_use_source(std::string_view source);
   // The marks around the model's reasoning. The template cannot find them in an assistant's text, where they are only
@@ -41,6 +44,7 @@ class ChatTemplate {
   void set_reasoning_marks(std::vector<std::string> marks) { reasoning_marks_ = std::move(marks); }
 
  private:
+  std::shared_ptr<const std::string> source_;
   std::shared_ptr<const jinja::Template> default_;
   std::shared_ptr<const jinja::Template> tool_use_;  // may be null
   SpecialTokens special_tokens_;
