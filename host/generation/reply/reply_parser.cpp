@@ -19,9 +19,17 @@ ReplyParser::ReplyParser(const core::Tokenizer& tokenizer, std::optional<Reasoni
       held_(std::move(calls)),
       stops_(stops) {}
 
+void ReplyParser::set_ends(std::vector<int32_t> tokens, uint32_t min_tokens) {
+  stop_tokens_ = std::make_shared<const std::vector<int32_t>>(std::move(tokens));
+  min_tokens_ = min_tokens;
+}
+
 Delta ReplyParser::push(int32_t token) {
   Delta delta{.reasoning = {}, .content = {}, .tokens = {token}};
-  if (stopped()) return delta;
+  has_stop_token_ |= stop_tokens_ && std::ranges::binary_search(*stop_tokens_, token);
+  if (has_ended()) return delta;
+  stops_.set_armed(tokens_ >= min_tokens_);
+  if (watch_) watch_->set_armed(tokens_ >= min_tokens_);
   const bool was_reasoning = is_reasoning_;
   is_in_strict_call_ = scanner_.call() != nullptr && scanner_.call()->position() != nullptr;
   for (const ReplyScanner::Step& step : scanner_.push(token)) {
@@ -34,7 +42,7 @@ Delta ReplyParser::push(int32_t token) {
 
 std::vector<Delta> ReplyParser::flush(bool is_cut) {
   std::vector<Delta> deltas(1);
-  is_cut &= !stopped();
+  is_cut &= !has_ended();
   if (!stopped()) {
     for (const ReplyScanner::Step& step : scanner_.finish()) take(step, deltas.back());
   }

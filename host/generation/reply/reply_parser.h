@@ -29,11 +29,16 @@ class ReplyParser {
   // Makes the reasoning the content of a reply that has no other, and no call. It is held back until that is known.
   void force_content() { forces_content_ = true; }
 
+  // Each of `tokens`, which are sorted, ends the reply and is no part of its text. No stop string ends it before it has
+  // `min_tokens`.
+  void set_ends(std::vector<int32_t> tokens, uint32_t min_tokens);
+
   Delta push(int32_t token);
   // What is still held back when the reply ends, in order; at least one delta. `is_cut`: the model did not end it.
   std::vector<Delta> flush(bool is_cut);
 
   bool stopped() const { return !stop_string().empty() || has_its_call_; }
+  bool has_ended() const { return stopped() || has_stop_token_; }
   // Empty unless one has ended the reply.
   const std::string& stop_string() const { return watch_ && !stops_.stopped() ? watch_->match() : stops_.match(); }
   uint32_t reasoning_tokens() const { return reasoning_tokens_; }
@@ -90,6 +95,9 @@ class ReplyParser {
   std::string unfinished_;  // the start of a character
   bool after_mark_ = false;
   StopStrings stops_;
+  std::shared_ptr<const std::vector<int32_t>> stop_tokens_;  // may be null; a request's choices share it
+  bool has_stop_token_ = false;
+  uint32_t min_tokens_ = 0;
   bool after_call_ = false;
   std::string held_space_;  // dropped if it touches a call and no text follows
   bool forces_content_ = false;

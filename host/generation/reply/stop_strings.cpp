@@ -25,6 +25,7 @@ std::string StopStrings::push(std::string_view text) {
     for (size_t i = 0; i < matched_.size(); ++i) {
       const Pattern& pattern = (*patterns_)[i];
       matched_[i] = pattern.advance(matched_[i], byte);
+      if (matched_[i] == pattern.text.size() && !is_armed_) matched_[i] = pattern.border.back();
       if (matched_[i] == pattern.text.size()) complete = std::max(complete, matched_[i]);
     }
     if (complete > 0) {

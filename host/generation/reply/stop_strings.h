@@ -21,6 +21,8 @@ class StopStrings {
   std::string push(std::string_view text);
   // At the end of a text: what was held back for nothing. Another text may follow.
   std::string flush();
+  // While it is not armed, a stop string that becomes complete is text like any other.
+  void set_armed(bool is_armed) { is_armed_ = is_armed; }
   bool stopped() const { return !match_.empty(); }
   const std::string& match() const { return match_; }
 
@@ -38,6 +40,7 @@ class StopStrings {
   std::vector<size_t> matched_;  // of each
   std::string held_;
   std::string match_;
+  bool is_armed_ = true;
 };
 
 }  // namespace tf::host
