@@ -20,17 +20,22 @@ std::string text_of(const Field& block) { return (block.is_string() ? block : bl
 // What a hosted tool left in a history that began on another server.
 bool is_hosted(const std::string& type) { return type.ends_with("_tool_use") || type.ends_with("_tool_result"); }
 
-std::string image_url(const Field& source) {
-  if (source["type"].one_of({"base64", "url"}) == "url") return source["url"].string();
-  return "data:;base64," + source["data"].string();
+// An image, or a document that is a file.
+void read_attachment(const Field& block, Turn& turn) {
+  const Field source = block["source"];
+  const std::string kind = source["type"].string();
+  if (kind != "base64" && kind != "url") return turn.add_unread(block, "whose source must be base64 or a URL");
+  std::string url = kind == "url" ? source["url"].string() : "data:;base64," + source["data"].string();
+  if (type_of(block) == "image") return turn.add_media(core::MediaKind::kImage, std::move(url), block);
+  turn.add_file({}, std::move(url), block);
 }
 
 void read_plain_block(const Field& block, Turn& turn) {
   const std::string type = type_of(block);
   if (type == "text") return turn.role == "system" ? turn.add_paragraph(text_of(block)) : turn.add_text(text_of(block));
-  if (type == "image") return turn.add_media(core::MediaKind::kImage, image_url(block["source"]), block);
+  if (type == "image") return read_attachment(block, turn);
   if (type == "tool_reference") return turn.add_paragraph("Now available: " + block["tool_name"].string());
-  block.refuse("has type \"" + type + "\", which is not supported there", kUnsupportedCode);
+  turn.add_unread(block, "which is not supported there");
 }
 
 void read_document(const Field& block, Turn& turn) {
@@ -38,9 +43,7 @@ void read_document(const Field& block, Turn& turn) {
   turn.add_paragraph(block["title"].string_or(""));
   turn.add_paragraph(source.is_string() ? source.string() : block["context"].string_or(""));
   const std::string kind = source.is_string() ? "search" : source["type"].string();
-  if (kind != "text" && kind != "content" && kind != "search") {
-    block.refuse("is a PDF or a file; only a document of text is supported", kUnsupportedCode);
-  }
+  if (kind != "text" && kind != "content" && kind != "search") return read_attachment(block, turn);
   const Field content = kind == "search" ? block["content"] : source[kind == "text" ? "data" : "content"];
   for (const Field& part : content.parts()) {
     type_of(part) == "text" ? turn.add_paragraph(text_of(part)) : read_plain_block(part, turn);
@@ -137,7 +140,7 @@ ApiCall read_anthropic_message(const Field& body) {
   ApiCall call{read_common(body)};
   GenerationRequest& request = call.request;
   read_max_tokens(body, {"max_tokens"}, request);
-  request.max_tokens_must_fit = false;
+  request.least_room = 0;  // its clients compact when a reply says that it reached the context's end
   read_stop(body["stop_sequences"], request);
   read_format(body["output_config"]["format"], request);
   read_format(body["output_format"], request);

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "core/models/vision/media_encoder.h"
 #include "core/util/error.h"
 #include "core/util/log.h"
 #include "core/util/percent.h"
@@ -16,6 +17,9 @@
 #include "host/api/latents.h"
 #include "host/api/relay.h"
 #include "host/api/status.h"
+#include "host/api/stored_turns.h"
+#include "host/api/tokenizer_info.h"
+#include "host/generation/prompt/attachments.h"
 
 namespace tf::host {
 namespace {
@@ -25,6 +29,9 @@ namespace json = boost::json;
 constexpr std::string_view kModelRoute = "/v1/models/";  // and an id, which may hold slashes
 
 constexpr size_t kMaxDetokenizedBytes = size_t{64} << 20;
+constexpr size_t kStoredResponseBytes = size_t{256} << 20;
+// A body that unpacks to more is a large one.
+constexpr size_t kQuicklyUnpackedBytes = size_t{1} << 20;
 
 // Only requests with the same key and the same salt share what is cached. Empty with neither.
 std::string cache_scope(const http::Exchange& exchange, const Field& body) {
@@ -34,6 +41,14 @@ std::string cache_scope(const http::Exchange& exchange, const Field& body) {
 
 core::IsCancelled when_abandoned(const std::shared_ptr<http::Exchange>& exchange) {
   return [exchange] { return exchange->is_abandoned(); };
+}
+
+core::VisionOptions vision_of(const Generator& generator) {
+  const auto* encoder = generator.model().media_encoder();
+  core::VisionOptions vision = encoder != nullptr ? encoder->options : core::VisionOptions();
+  if (encoder == nullptr || encoder->image_marker.empty()) vision.max_images = 0;
+  if (encoder == nullptr || encoder->video_marker.empty()) vision.max_videos = 0;
+  return vision;
 }
 
 void send_json(http::Exchange& exchange, json::object body, int status = 200) {
@@ -64,13 +79,22 @@ void guarded(http::Exchange& exchange, const Route& route) {
 }  // namespace
 
 Api::Api(const core::PluginRegistry& registry, core::Reloader& reloader, const ServedModels& models)
-    : registry_(registry), reloader_(reloader), models_(models), started_(std::time(nullptr)) {}
+    : registry_(registry),
+      reloader_(reloader),
+      models_(models),
+      started_(std::time(nullptr)),
+      responses_(std::make_shared<ResponseStore>(kStoredResponseBytes)) {}
 
 // Large requests wait for each other, and leave the worker pool to the small.
 void Api::handle(const Exchange& exchange) {
   guarded(*exchange, [&] {
-    if (exchange->request().method != "POST" || !looks_large(exchange->request())) return route(exchange);
-    in_background(large_work_, exchange, [this, exchange](const auto& /*is_cancelled*/) { route(exchange); });
+    if (exchange->request().method != "POST") return route(exchange);
+    const bool is_unpacked = exchange->unpack_body(kQuicklyUnpackedBytes);
+    if (is_unpacked && !looks_large(exchange->request())) return route(exchange);
+    in_background(large_work_, exchange, [this, exchange, is_unpacked](const auto& /*is_cancelled*/) {
+      if (!is_unpacked && !exchange->unpack_body(http::kMaxBodyBytes)) throw http::body_too_large();
+      route(exchange);
+    });
   });
 }
 
@@ -80,8 +104,8 @@ void Api::in_background(SlowWork& threads, const Exchange& exchange, SlowAnswer 
   });
 }
 
-SlowWork* Api::threads_for(const Exchange& exchange, const Prompt& prompt) {
-  const bool has_much_text = is_large(exchange->request(), prompt);
+SlowWork* Api::threads_for(const Exchange& exchange, const Prompt& prompt, size_t recalled_bytes) {
+  const bool has_much_text = is_large(exchange->request().body.size() + recalled_bytes, prompt);
   if (has_media(prompt)) return has_much_text ? &large_media_work_ : &media_work_;
   return has_much_text && !looks_large(exchange->request()) ? &large_work_ : nullptr;
 }
@@ -103,9 +127,8 @@ void Api::route(const Exchange& exchange) {
       {"POST", "/v1/images/encode", &Api::latents<answer_encode>},
       {"POST", "/v1/images/decode", &Api::latents<answer_decode>},
       {"POST", "/tokenize", &Api::tokenize},
-      {"POST", "/v1/tokenize", &Api::tokenize},
       {"POST", "/detokenize", &Api::detokenize},
-      {"POST", "/v1/detokenize", &Api::detokenize},
+      {"GET", "/tokenizer_info", &Api::tokenizer_info},
       {"GET", "/v1/models", &Api::models},
       {"GET", kModelRoute, &Api::model},
       {"GET", "/v1/plugins", &Api::plugins},
@@ -132,14 +155,32 @@ void Api::answer(const Exchange& exchange, ApiCall (*read)(const Field& body)) {
   if (exchange->is_abandoned()) return;
   json::value body = parse_body(*exchange);
   ApiCall call = read(Field(body));
+  answer(exchange, std::move(body), std::move(call), 0);
+}
+
+void Api::response(const Exchange& exchange) {
+  if (exchange->is_abandoned()) return;
+  json::value body = parse_body(*exchange);
+  StoredTurns turns = recall_turns(responses_, *exchange, body);
+  ApiCall call = read_response(Field(body), std::move(turns.keep));
+  answer(exchange, std::move(body), std::move(call), turns.recalled_bytes);
+}
+
+void Api::answer(const Exchange& exchange, json::value body, ApiCall call, size_t recalled_bytes) {
   call.request.arrival = exchange->arrival();
   call.request.cache_scope = cache_scope(*exchange, Field(body));
   Generator& generator = model_for<Generator>(Field(body));
   body = nullptr;  // rendering needs the room
-  SlowWork* threads = threads_for(exchange, call.request.prompt);
+  SlowWork* threads = threads_for(exchange, call.request.prompt, recalled_bytes);
   SlowAnswer work = [&generator, exchange, call = std::move(call)](const auto& is_cancelled) mutable {
     core::throw_if_cancelled(is_cancelled);
-    relay(generator, std::move(call), exchange, is_cancelled);
+    if (!has_media(call.request.prompt)) return relay(generator, std::move(call), exchange, is_cancelled);
+    with_readable_attachments(std::exchange(call.request.prompt, {}), vision_of(generator), is_cancelled,
+                              [&](Prompt prompt) {
+                                ApiCall attempt = call;
+                                attempt.request.prompt = std::move(prompt);
+                                relay(generator, std::move(attempt), exchange, is_cancelled);
+                              });
   };
   threads != nullptr ? in_background(*threads, exchange, std::move(work)) : work(when_abandoned(exchange));
 }
@@ -163,13 +204,16 @@ void Api::latents(const Exchange& exchange) {
 }
 
 void Api::with_tokens(const Exchange& exchange, const Field& body, Prompt prompt,
-                      json::object (*reply)(const std::vector<int32_t>& tokens, uint32_t context)) {
+                      json::object (*reply)(const std::vector<int32_t>& tokens, uint32_t context),
+                      size_t recalled_bytes) {
   const Generator& generator = model_for<Generator>(body);
-  SlowWork* threads = threads_for(exchange, prompt);
+  SlowWork* threads = threads_for(exchange, prompt, recalled_bytes);
   SlowAnswer work = [&generator, exchange, reply, scope = cache_scope(*exchange, body),
                      prompt = std::move(prompt)](const auto& is_cancelled) mutable {
-    send_json(*exchange,
-              reply(generator.tokenize(std::move(prompt), scope, is_cancelled), generator.model().context()));
+    with_readable_attachments(std::move(prompt), vision_of(generator), is_cancelled, [&](Prompt readable) {
+      send_json(*exchange,
+                reply(generator.tokenize(std::move(readable), scope, is_cancelled), generator.model().context()));
+    });
   };
   if (threads != nullptr) return in_background(*threads, exchange, std::move(work));
   // A client that has only ended its output still gets an answer that is quick.
@@ -187,11 +231,14 @@ void Api::tokenize(const Exchange& exchange) {
 }
 
 void Api::response_tokens(const Exchange& exchange) {
-  const json::value body = parse_body(*exchange);
-  with_tokens(exchange, Field(body), read_response(Field(body)).request.prompt,
-              [](const std::vector<int32_t>& tokens, uint32_t /*context*/) {
-                return json::object{{"object", "response.input_tokens"}, {"input_tokens", tokens.size()}};
-              });
+  json::value body = parse_body(*exchange);
+  const size_t recalled_bytes = recall_turns(responses_, *exchange, body).recalled_bytes;
+  with_tokens(
+      exchange, Field(body), read_response(Field(body), nullptr).request.prompt,
+      [](const std::vector<int32_t>& tokens, uint32_t /*context*/) {
+        return json::object{{"object", "response.input_tokens"}, {"input_tokens", tokens.size()}};
+      },
+      recalled_bytes);
 }
 
 void Api::message_tokens(const Exchange& exchange) {
@@ -214,6 +261,10 @@ void Api::detokenize(const Exchange& exchange) {
   json::object reply;
   reply["prompt"] = tokenizer.decode(tokens);
   send_json(*exchange, std::move(reply));
+}
+
+void Api::tokenizer_info(const Exchange& exchange) {
+  send_json(*exchange, describe_tokenizer(models_.choose<Generator>(std::nullopt)));
 }
 
 void Api::models(const Exchange& exchange) {

@@ -11,6 +11,7 @@
 #include "host/api/fields.h"
 #include "host/api/openai_request.h"
 #include "host/api/reload.h"
+#include "host/api/response_store.h"
 #include "host/api/responses.h"
 #include "host/api/slow_work.h"
 #include "host/http/exchange.h"
@@ -35,20 +36,23 @@ class Api {
   // Runs `work` off the worker pool. What it throws is sent as from any route, and a disconnect cancels it.
   static void in_background(SlowWork& threads, const Exchange& exchange, SlowAnswer work);
   // Where to prepare this prompt; null for this thread. Throws StatusError if it has too much text.
-  SlowWork* threads_for(const Exchange& exchange, const Prompt& prompt);
+  SlowWork* threads_for(const Exchange& exchange, const Prompt& prompt, size_t recalled_bytes);
   template <typename Model>
   Model& model_for(const Field& body) const {
     const Field name = body["model"];
     return models_.choose<Model>(name.is_string() ? std::optional(name.string()) : std::nullopt);
   }
   void answer(const Exchange& exchange, ApiCall (*read)(const Field& body));
+  // `recalled_bytes` are those that the body has gained from the store of responses.
+  void answer(const Exchange& exchange, boost::json::value body, ApiCall call, size_t recalled_bytes);
   // Sends `reply` of the prompt's tokens.
   void with_tokens(const Exchange& exchange, const Field& body, Prompt prompt,
-                   boost::json::object (*reply)(const std::vector<int32_t>& tokens, uint32_t context));
+                   boost::json::object (*reply)(const std::vector<int32_t>& tokens, uint32_t context),
+                   size_t recalled_bytes = 0);
 
   void chat_completion(const Exchange& exchange) { answer(exchange, read_chat_completion); }
   void completion(const Exchange& exchange) { answer(exchange, read_completion); }
-  void response(const Exchange& exchange) { answer(exchange, read_response); }
+  void response(const Exchange& exchange);
   void message(const Exchange& exchange) { answer(exchange, read_anthropic_message); }
   void response_tokens(const Exchange& exchange);
   void message_tokens(const Exchange& exchange);
@@ -57,6 +61,7 @@ class Api {
   void latents(const Exchange& exchange);
   void tokenize(const Exchange& exchange);
   void detokenize(const Exchange& exchange);
+  void tokenizer_info(const Exchange& exchange);
   void models(const Exchange& exchange);
   void model(const Exchange& exchange);
   void plugins(const Exchange& exchange);
@@ -67,6 +72,7 @@ class Api {
   core::Reloader& reloader_;
   const ServedModels& models_;
   int64_t started_;
+  const std::shared_ptr<ResponseStore> responses_;  // replies may outlive the API
   // Each may post to those above it, so they end in the opposite order.
   SlowWork media_work_{64};       // waits for downloads, decoders and towers
   SlowWork large_media_work_{2};  // the same, with much text to render too

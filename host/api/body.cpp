@@ -54,10 +54,11 @@ size_t bytes_of(const json::value& value) {
 
 bool looks_large(const http::Request& request) { return seems_to_pass(request.body, kLargeTextBytes); }
 
-bool is_large(const http::Request& request, const Prompt& prompt) {
-  size_t text_bytes = request.body.size();
+bool is_large(size_t bytes, const Prompt& prompt) {
+  size_t text_bytes = bytes;
   if (const auto* chat = std::get_if<Conversation>(&prompt)) {
     for (const core::Media& media : chat->media) text_bytes -= std::min(text_bytes, media.url.size());
+    for (const File& file : chat->files) text_bytes -= std::min(text_bytes, file.url.size());
   }
   if (text_bytes > kMaxTextBytes) refuse_text();
   return text_bytes > kLargeTextBytes;

@@ -11,8 +11,8 @@ namespace tf::host {
 
 // Whether it has much text, as far as can be told without parsing it.
 bool looks_large(const http::Request& request);
-// The same for certain, once its prompt is read. Throws StatusError if the text is past its limit.
-bool is_large(const http::Request& request, const Prompt& prompt);
+// The same for certain, once the prompt is read from `bytes` of JSON. Throws StatusError if the text is past its limit.
+bool is_large(size_t bytes, const Prompt& prompt);
 
 // Counts the result among what the exchange holds. Throws InputError, or StatusError past a limit.
 boost::json::value parse_body(http::Exchange& exchange);

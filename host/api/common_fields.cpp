@@ -1,5 +1,6 @@
 #include "host/api/common_fields.h"
 
+#include <algorithm>
 #include <charconv>
 #include <limits>
 #include <string>
@@ -14,6 +15,7 @@ constexpr int64_t kMaxCount = std::numeric_limits<int32_t>::max();
 // Stop strings are matched on the model thread.
 constexpr size_t kMaxStops = 64;
 constexpr size_t kMaxStopBytes = 4096;
+constexpr size_t kMaxStopTokens = 1024;
 
 // vLLM's and llama.cpp's.
 constexpr Unsupported kUnsupportedExtensions[] = {
@@ -22,14 +24,10 @@ constexpr Unsupported kUnsupportedExtensions[] = {
     {"chat_template"},
     {"documents", "[]"},
     {"grammar", R"("")"},
-    {"guided_choice"},
     {"guided_grammar"},
-    {"guided_regex"},
     {"include_stop_str_in_output", "false"},
-    {"min_tokens", "0"},
     {"prompt_logprobs"},
     {"skip_special_tokens", "true"},
-    {"stop_token_ids", "[]"},
     {"truncate_prompt_tokens"},
     {"typical_p", "1"},
     {"use_beam_search", "false"},
@@ -54,7 +52,7 @@ constexpr Unsupported kLimits[] = {
     {"max_tokens", "-1"},
     {"n_predict", "-1"},
 };
-constexpr Unsupported kUnsupportedStructures[] = {{"choice"}, {"grammar"}, {"regex"}, {"structural_tag"}};
+constexpr Unsupported kUnsupportedStructures[] = {{"grammar"}, {"structural_tag"}};
 
 // Any 64 bits, signed or not, but -1, by which clients ask for a fresh one.
 std::optional<uint64_t> read_seed(const Field& seed) {
@@ -78,8 +76,35 @@ std::vector<core::LogitBias> read_bias(const Field& field) {
   return biases;
 }
 
+void refuse_second_format(const Field& source, const Steering& steering) {
+  if (steering.has_format()) source.refuse("gives the answer a second format");
+}
+
+void read_regex(const Field& regex, Steering& steering) {
+  if (!regex) return;
+  refuse_second_format(regex, steering);
+  steering.regex = regex.string();
+}
+
+void read_choices(const Field& choices, Steering& steering) {
+  if (!choices) return;
+  refuse_second_format(choices, steering);
+  if (choices.array().empty()) choices.refuse("must not be empty");
+  for (const Field& choice : choices.elements()) steering.choices.push_back(choice.string());
+}
+
+void read_ends(const Field& body, Steering& steering) {
+  steering.min_tokens = body["min_tokens"].integer(0, kMaxCount).value_or(0);
+  const Field stops = body["stop_token_ids"];
+  if (!stops) return;
+  if (stops.array().size() > kMaxStopTokens)
+    stops.refuse("may hold at most " + std::to_string(kMaxStopTokens) + " ids");
+  steering.stop_tokens = stops.token_ids();
+  std::ranges::sort(steering.stop_tokens);
+}
+
 void set_schema(const Field& source, boost::json::value schema, GenerationRequest& request) {
-  if (request.steering.json_schema) source.refuse("gives the answer a second format");
+  refuse_second_format(source, request.steering);
   request.steering.json_schema = std::move(schema);
 }
 
@@ -124,6 +149,9 @@ void read_steering(const Field& body, GenerationRequest& request) {
   for (const Field& schema : {structure["json"], body["guided_json"], body["json_schema"]}) {
     read_bare_schema(schema, request);
   }
+  for (const Field& regex : {structure["regex"], body["guided_regex"]}) read_regex(regex, steering);
+  for (const Field& choices : {structure["choice"], body["guided_choice"]}) read_choices(choices, steering);
+  read_ends(body, steering);
 }
 
 }  // namespace
@@ -160,7 +188,12 @@ void read_max_tokens(const Field& body, std::initializer_list<std::string_view> 
                      int64_t least) {
   for (const std::string_view key : keys) {
     const Field field = body[key];
-    if (field && to_json_text(field.value()) != "-1") request.max_tokens = field.integer(least, kMaxCount);
+    if (!field || to_json_text(field.value()) == "-1") continue;
+    const bool is_huge = field.value().is_number() && field.value().to_number<double>() > kMaxCount;
+    request.max_tokens = is_huge ? kMaxCount : field.integer(least, kMaxCount);
+  }
+  if (request.max_tokens && request.steering.min_tokens > *request.max_tokens) {
+    body["min_tokens"].refuse("is more than the limit on tokens");
   }
   if (!request.max_tokens) refuse_unsupported(body, kLimits);
 }

@@ -2,11 +2,13 @@
 
 #include <boost/json/value.hpp>
 #include <deque>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "host/api/fields.h"
+#include "host/generation/request/parts.h"
 #include "host/generation/request/request.h"
 
 namespace tf::host {
@@ -17,6 +19,10 @@ struct Turn {
   void add_text(std::string_view more);
   void add_paragraph(std::string_view more);
   void add_media(core::MediaKind kind, std::string url, const Field& part);
+  // A PDF or a text, or a picture. `title` may be empty.
+  void add_file(const std::string& title, std::string url, const Field& part);
+  // A note in the place of a part that is not supported. History refuses the part instead if the user has just sent it.
+  void add_unread(const Field& part, const std::string& complaint);
   void add_call(const Field& id, const std::string& tool, boost::json::object arguments);
   bool has_content() const { return !text.empty() || !parts.empty(); }
 
@@ -28,6 +34,13 @@ struct Turn {
   boost::json::array parts = {};  // through the last of the media
   std::string text = {};          // after that
   std::vector<core::Media> media = {};
+  std::vector<File> files = {};
+  std::optional<core::InputError> unread = {};  // the first such part's refusal
+  bool is_relayed = false;                      // a user's message that comes from another agent
+
+ private:
+  bool takes_attachment(const Field& part);
+  void add_attachment_part(std::string_view type);
 };
 
 // Brings any dialect's messages into the shape that chat templates take.
@@ -45,21 +58,23 @@ class History {
  private:
   void join_leading_systems();
   void order_results();
+  std::optional<size_t> find_fresh() const;
 
   std::deque<Turn> turns_;
 };
 
-// Appends a part of a text as Turn::add_text does.
-void append_part(std::string& text, std::string_view more);
+// OpenAI's, in either dialect: `file_data` or `file_url`, and `filename`, which are members of `file`.
+void read_file_part(const Field& part, const Field& file, Turn& turn);
 
-// One of OpenAI's roles, with `developer` as `system`.
+// One of OpenAI's roles, with `developer` as `system` and `function` as `tool`.
 std::string read_role(const Field& field);
-// A call's arguments, as an object or as the text of one.
+// A call's arguments, as an object or as the text of one. Anything else, such as a text that was cut off, becomes the
+// one argument `malformed_arguments`.
 boost::json::object read_arguments(const Field& arguments);
 
 // Reasoning as the opaque string that some clients carry for a server. It is encoded, not encrypted.
 std::string seal_reasoning(std::string_view reasoning);
-// Empty if the field is absent or from another server.
+// Empty if the field is absent or from another server, or damaged.
 std::string unseal_reasoning(const Field& sealed);
 
 }  // namespace tf::host

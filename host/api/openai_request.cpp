@@ -18,7 +18,6 @@ constexpr Unsupported kUnsupported[] = {
     {"suffix", R"("")"}, {"web_search_options"},
 };
 constexpr Unsupported kUnsupportedInChat[] = {{"echo", "false"}};
-constexpr Unsupported kUnsupportedInMessage[] = {{"audio"}, {"function_call"}};
 constexpr Unsupported kOtherStops[] = {{"stop_sequences", "[]"}};
 
 // As {"url": ...}, or the URL alone.
@@ -31,20 +30,24 @@ void read_part(const Field& part, Turn& turn) {
   if (type == "refusal") return turn.add_text(part["refusal"].string());
   if (type == "image_url") return turn.add_media(core::MediaKind::kImage, read_url(part[type]), part);
   if (type == "video_url") return turn.add_media(core::MediaKind::kVideo, read_url(part[type]), part);
+  if (type == "file") return read_file_part(part, part["file"], turn);
   if (turn.role != "assistant" || (type != "thinking" && type != "reasoning")) {
-    part.refuse("has type \"" + type + "\"; only text, image_url and video_url are supported", kUnsupportedCode);
+    return turn.add_unread(part, "and only text, image_url, video_url and file are supported");
   }
   append_part(turn.reasoning, (part[type] ? part[type] : part["text"]).string());
 }
 
 void read_message(const Field& message, History& history) {
-  refuse_unsupported(message, kUnsupportedInMessage);
   Turn& turn = history.add(read_role(message["role"]));
   for (const Field& part : message["content"].parts()) read_part(part, turn);
+  if (message["audio"]) turn.add_text(unread_note("audio", "the model takes no sound"));
   turn.name = message["name"].string_or("");
   turn.call_id = message["tool_call_id"].string_or("");
   for (const char* key : {"reasoning", "reasoning_content"}) {
     if (std::string text = message[key].string_or(""); !text.empty()) turn.reasoning = std::move(text);
+  }
+  if (const Field call = message["function_call"]) {
+    turn.add_call(call["id"], call["name"].string(), read_arguments(call["arguments"]));
   }
   for (const Field& call : message["tool_calls"].elements()) {
     if (const Field custom = call["custom"]) {

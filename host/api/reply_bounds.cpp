@@ -40,7 +40,9 @@ void apply(const Bound& bound, std::span<PreparedRequest> prompts, const ReplySh
 
   const uint64_t per_step = shape.choices * bound.per_reply_token * prompts.size();
   const uint64_t left = of_prompts < bound.most ? (bound.most - of_prompts) / per_step : 0;
-  if (shape.has_own_limit || left == 0) {
+  // A limit that was cut to the context's end has become none.
+  const auto is_limited = [](const PreparedRequest& prompt) { return prompt.lane.max_tokens.has_value(); };
+  if ((shape.has_own_limit && std::ranges::any_of(prompts, is_limited)) || left == 0) {
     throw core::InputError(fmt::format("the request could hold {} {} over all its choices, and may hold {}: {}",
                                        of_prompts + of_replies, bound.what, bound.most, bound.remedy),
                            "reply_too_large");

@@ -62,6 +62,11 @@ std::string fresh_id(std::string_view prefix) {
   return fmt::format("{}{:08x}{:08x}", prefix, process, count++);
 }
 
+std::string secret_id(std::string_view prefix) {
+  thread_local std::random_device entropy;
+  return fmt::format("{}{:08x}{:08x}{:08x}{:08x}", prefix, entropy(), entropy(), entropy(), entropy());
+}
+
 double widen(float value) { return std::strtod(fmt::format("{}", value).c_str(), nullptr); }
 
 void add_receipts(const core::Finish& finish, const core::Sampling& sampling, json::object& body) {

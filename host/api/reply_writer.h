@@ -64,6 +64,8 @@ struct ApiCall {
 };
 
 std::string fresh_id(std::string_view prefix);
+// For what is stored, and so must not be guessed.
+std::string secret_id(std::string_view prefix);
 // The double that is written as the float is: 0.95, not 0.949999988079071.
 double widen(float value);
 // Adds `tensorfold` and `speculative`.

@@ -1,6 +1,7 @@
-// OpenAI's Responses API, with nothing stored between requests.
+// OpenAI's Responses API.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "host/api/fields.h"
@@ -9,13 +10,19 @@
 
 namespace tf::host {
 
-// Throws InputError naming the field.
-ApiCall read_response(const Field& body);
+// Is given a response once it is whole, before the client is.
+using KeepResponse = std::function<void(const boost::json::object& response)>;
+
+// Reads a body that recall_turns has seen. Throws InputError naming the field.
+ApiCall read_response(const Field& body, KeepResponse keep);
+
+bool is_item_reference(const boost::json::object& item);
 
 struct ResponsesStyle {
   boost::json::object settings;  // the request's, which a response repeats
   bool seals_reasoning = false;
   Toolbox tools;
+  KeepResponse keep;  // may be empty
 };
 
 std::shared_ptr<ReplyWriter> make_responses_writer(Outlet outlet, ResponsesStyle style);

@@ -34,10 +34,17 @@ json::object usage(const Reply& reply) {
 class ResponsesWriter final : public ReplyWriter {
  public:
   ResponsesWriter(Outlet to, ResponsesStyle style) : ReplyWriter(std::move(to)), style_(std::move(style)) {
-    response_ = {{"id", fresh_id("resp_")}, {"object", "response"},    {"created_at", std::time(nullptr)},
-                 {"status", "in_progress"}, {"model", outlet().model}, {"output", json::array()},
-                 {"error", nullptr},        {"usage", nullptr},        {"incomplete_details", nullptr},
-                 {"store", false},          {"background", false},     {"previous_response_id", nullptr},
+    response_ = {{"id", secret_id("resp_")},
+                 {"object", "response"},
+                 {"created_at", std::time(nullptr)},
+                 {"status", "in_progress"},
+                 {"model", outlet().model},
+                 {"output", json::array()},
+                 {"error", nullptr},
+                 {"usage", nullptr},
+                 {"incomplete_details", nullptr},
+                 {"store", style_.keep != nullptr},
+                 {"background", false},
                  {"truncation", "disabled"}};
     response_.insert(style_.settings.begin(), style_.settings.end());
   }
@@ -78,6 +85,7 @@ class ResponsesWriter final : public ReplyWriter {
 
   void close() override {
     response_["output"] = std::move(items_);
+    if (style_.keep) style_.keep(response_);
     if (!outlet().stream) return send_whole(std::move(response_));
     send(std::string("response.") + status_, {{"response", std::move(response_)}});
   }
@@ -143,7 +151,7 @@ class ResponsesWriter final : public ReplyWriter {
     if (kind_ != &kind) {
       end_text("completed");
       kind_ = &kind;
-      json::object item{{"id", fresh_id(kind.id_prefix)}, {"type", kind.item}, {"content", json::array()}};
+      json::object item{{"id", secret_id(kind.id_prefix)}, {"type", kind.item}, {"content", json::array()}};
       if (kind_ == &kMessage) item["role"] = "assistant";
       if (kind_ == &kReasoning) item["summary"].emplace_array();
       start_item(std::move(item));
@@ -170,7 +178,7 @@ class ResponsesWriter final : public ReplyWriter {
     end_text("completed");
     const std::string type = call.is_custom ? "custom_tool_call" : "function_call";
     const std::string key = call.is_custom ? "input" : "arguments";
-    json::object item{{"id", fresh_id(call.is_custom ? "ctc_" : "fc_")},
+    json::object item{{"id", secret_id(call.is_custom ? "ctc_" : "fc_")},
                       {"type", type},
                       {"call_id", fresh_id("call_")},
                       {"name", call.name},

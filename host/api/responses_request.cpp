@@ -12,10 +12,10 @@ namespace json = boost::json;
 
 constexpr Unsupported kUnsupported[] = {{"background", "false"},
                                         {"context_management", "[]"},
+                                        {"conversation"},
                                         {"prompt"},
                                         {"response_format", R"({"type":"text"})"},
                                         {"stop_sequences", "[]"}};
-constexpr const char* kStateless = "needs a stored response, and none is kept; send the whole history as 'input'";
 
 void read_parts(const Field& content, Turn& turn) {
   for (const Field& part : content.parts()) {
@@ -23,34 +23,49 @@ void read_parts(const Field& content, Turn& turn) {
     if (type == "input_text" || type == "output_text" || type == "text" || type == "refusal") {
       const std::string text = (part.is_string() ? part : part[type == "refusal" ? "refusal" : "text"]).string();
       turn.role == "system" ? turn.add_paragraph(text) : turn.add_text(text);
+    } else if (type == "input_image" && part["file_id"]) {
+      turn.add_unread(part, "with a 'file_id', and no files are stored here");
     } else if (type == "input_image") {
-      if (part["file_id"]) part["file_id"].refuse("is not supported; send 'image_url'", kUnsupportedCode);
       turn.add_media(core::MediaKind::kImage, part["image_url"].string(), part);
     } else if (type == "input_video") {
       turn.add_media(core::MediaKind::kVideo, part["video_url"].string(), part);
+    } else if (type == "input_file") {
+      read_file_part(part, part, turn);
     } else {
-      part.refuse("has type \"" + type + "\"; only text, input_image and input_video are supported", kUnsupportedCode);
+      turn.add_unread(part, "and only text, input_image, input_video and input_file are supported");
     }
   }
 }
 
+// Those that an item of the input may change.
+struct Settings {
+  Field effort;
+  Field format;
+};
+
 // One reply comes back as several items: its reasoning, its text and each of its calls.
 class InputReader {
  public:
-  InputReader(History& history, Toolbox& tools) : history_(history), tools_(tools) {}
+  InputReader(History& history, Toolbox& tools, Settings& settings)
+      : history_(history), tools_(tools), settings_(settings) {}
 
-  void read(const Field& item) {
-    const std::string type = item["type"].string_or(item["role"] || !item["id"] ? "message" : "item_reference");
+  // The last item of a request is what it asks about, so a note will not do for it.
+  void read(const Field& item, bool is_last) {
+    const std::string type = is_item_reference(item.object()) ? "item_reference" : item["type"].string_or("message");
     if (type == "message") return read_message(item);
+    if (type == "agent_message") return read_agent_message(item);
+    if (type == "configuration_update") return read_update(item);
     if (type == "reasoning") return read_reasoning(item);
     if (type == "function_call") return read_call(item, read_arguments(item["arguments"]));
     if (type == "custom_tool_call") return read_call(item, Toolbox::custom_arguments(item["input"].string()));
     if (type == "function_call_output" || type == "custom_tool_call_output") return read_output(item);
-    if (type == "item_reference") item.refuse(kStateless, kUnsupportedCode);
     if (type == "additional_tools" || type == "tool_search_output") {
       for (const Field& tool : item["tools"].elements()) tools_.add_openai(tool);
     } else if (!type.ends_with("_call") && !type.ends_with("_call_output")) {  // those are a hosted tool's
-      item.refuse("has type \"" + type + "\", which is not supported", kUnsupportedCode);
+      const std::string cause = type == "item_reference" ? "refers to an item that is not stored"
+                                                         : "has type \"" + type + "\", which is not supported";
+      if (is_last) item.refuse(cause, kUnsupportedCode);
+      history_.add("system").add_text(unread_note("item", "it " + cause));
     }
   }
 
@@ -64,6 +79,19 @@ class InputReader {
   void read_message(const Field& item) {
     const std::string role = read_role(item["role"]);
     read_parts(item["content"], role == "assistant" ? open_reply() : history_.add(role));
+  }
+
+  void read_agent_message(const Field& item) {
+    Turn& turn = history_.add("user");
+    turn.is_relayed = true;
+    turn.add_text("Message from " + item["author"].string_or("another agent") + ":");
+    read_parts(item["content"], turn);
+  }
+
+  void read_update(const Field& item) {
+    if (const Field effort = item["reasoning"]["effort"]) settings_.effort = effort;
+    if (const Field format = item["text"]["format"]) settings_.format = format;
+    tools_.update_openai(item["tools"]);
   }
 
   void read_reasoning(const Field& item) {
@@ -90,22 +118,26 @@ class InputReader {
 
   History& history_;
   Toolbox& tools_;
+  Settings& settings_;
 };
 
-Conversation read_conversation(const Field& body, Toolbox& tools) {
+Conversation read_conversation(const Field& body, Toolbox& tools, Settings& settings) {
   Conversation chat = read_template_fields(body);
   chat.returns_reasoning = true;
-  read_effort(body["reasoning"]["effort"], chat);
   for (const Field& tool : body["tools"].elements()) tools.add_openai(tool);
   History history;
   if (const std::string text = body["instructions"].string_or(""); !text.empty()) history.add("system").add_text(text);
+  InputReader reader(history, tools, settings);
+  const std::vector<Field> earlier = body["previous_items"].elements();
+  for (const Field& item : earlier) reader.read(item, false);
   if (const Field input = body["input"]; input.is_string()) {
     history.add("user").add_text(input.string());
   } else {
-    if (input.array().empty()) input.refuse("must not be empty");
-    InputReader reader(history, tools);
-    for (const Field& item : input.elements()) reader.read(item);
+    if (earlier.empty() && input.array().empty()) input.refuse("must not be empty");
+    const std::vector<Field> items = input.elements();
+    for (const Field& item : items) reader.read(item, &item == &items.back());
   }
+  read_effort(settings.effort, chat);
   std::move(history).move_into(chat);
   chat.tools = tools.take_definitions();
   return chat;
@@ -115,6 +147,7 @@ json::object repeated_settings(const Field& body) {
   json::object settings{{"instructions", nullptr},     {"max_output_tokens", nullptr}, {"metadata", json::object()},
                         {"parallel_tool_calls", true}, {"reasoning", nullptr},         {"text", nullptr},
                         {"tool_choice", "auto"},       {"tools", json::array()},       {"top_logprobs", 0}};
+  settings["previous_response_id"] = nullptr;
   settings["text"].emplace_object()["format"].emplace_object()["type"] = "text";
   for (auto& setting : settings) {
     if (const Field given = body[setting.key()]) setting.value() = given.value();
@@ -124,18 +157,24 @@ json::object repeated_settings(const Field& body) {
 
 }  // namespace
 
-ApiCall read_response(const Field& body) {
+bool is_item_reference(const json::object& item) {
+  const json::value* id = item.if_contains("id");
+  const json::value* type = item.if_contains("type");
+  if (id == nullptr || !id->is_string()) return false;
+  return type != nullptr && !type->is_null() ? *type == "item_reference" : !item.contains("role");
+}
+
+ApiCall read_response(const Field& body, KeepResponse keep) {
   refuse_unsupported(body, kUnsupported);
-  for (const char* key : {"previous_response_id", "conversation"}) {
-    if (body[key]) body[key].refuse(kStateless, kUnsupportedCode);
-  }
   ApiCall call{read_common(body)};
   GenerationRequest& request = call.request;
   read_max_tokens(body, {"max_output_tokens"}, request);
   read_stop(body["stop"], request);
-  read_format(body["text"]["format"], request);
   ResponsesStyle style;
-  request.prompt = read_conversation(body, style.tools);
+  style.keep = std::move(keep);
+  Settings settings{body["reasoning"]["effort"], body["text"]["format"]};
+  request.prompt = read_conversation(body, style.tools, settings);
+  read_format(settings.format, request);
   request.tool_choice = style.tools.read_openai_choice(body);
   const int64_t top = body["top_logprobs"].integer(0, core::kMaxTopLogprobs).value_or(0);
   if (top > 0) request.steering.logprobs = top;

@@ -108,18 +108,59 @@ void Toolbox::add_anthropic(const Field& tool) {
   add(tool["name"], {}, function_of(tool["description"].string_or(""), tool["input_schema"]), tool["strict"]);
 }
 
-// Of two with one name, the first stands.
+void Toolbox::update_openai(const Field& update) {
+  if (update["replace"]) {
+    for (const auto& entry : origins_) withdrawn_.insert(entry.first);
+  }
+  for (const Field& reference : update["remove"].elements()) set_offered(reference, false);
+  is_updating_ = true;
+  for (const Field& entry : update[update["replace"] ? "replace" : "add"].elements()) {
+    entry["definition"] ? add_openai(entry["definition"]) : set_offered(entry["reference"], true);
+  }
+  is_updating_ = false;
+}
+
+void Toolbox::set_offered(const Field& reference, bool is_offered) {
+  const std::string name = reference["name"].string_or("");
+  const auto set = [&](const std::string& flat) {
+    is_offered ? void(withdrawn_.erase(flat)) : void(withdrawn_.insert(flat));
+  };
+  if (reference["type"].string_or("") != "namespace") return set(flat_name(reference["namespace"].string_or(""), name));
+  const std::string prefix = flat_name(name, {});
+  for (auto tool = origins_.lower_bound(prefix); tool != origins_.end() && tool->first.starts_with(prefix); ++tool) {
+    if (tool->second.space == name) set(tool->first);
+  }
+}
+
+json::array Toolbox::take_definitions() {
+  json::array definitions;
+  for (auto& entry : std::exchange(definitions_, {})) {
+    const std::string flat(entry.key());
+    if (withdrawn_.contains(flat)) {
+      origins_.erase(flat);
+      strict_.erase(flat);
+    } else {
+      definitions.push_back(std::move(entry.value()));
+    }
+  }
+  return definitions;
+}
+
+// Of two with one name, the first stands, unless the second comes in an update.
 void Toolbox::add(const Field& name, ClientCall origin, json::object function, const Field& strict) {
   origin.name = name.string();
   if (origin.name.empty()) name.refuse("must not be empty");
   const std::string flat = flat_name(origin.space, origin.name);
   if (const auto [known, is_new] = origins_.emplace(flat, origin); !is_new) {
     if (known->second.space != origin.space) name.refuse("makes a second tool named \"" + flat + "\"");
-    return;
+    if (!is_updating_) return;
+    known->second = origin;
+    strict_.erase(flat);
   }
+  withdrawn_.erase(flat);
   function["name"] = flat;
   if (strict.boolean().value_or(false)) strict_.insert(flat);
-  definitions_.emplace_back(json::object{{"type", "function"}, {"function", std::move(function)}});
+  definitions_[flat] = json::object{{"type", "function"}, {"function", std::move(function)}};
 }
 
 ToolChoice Toolbox::read_openai_choice(const Field& body) const {

@@ -36,6 +36,20 @@ std::vector<std::string> read_keys(const std::string& file) {
   return keys;
 }
 
+// A star stands for a whole host, for the names under a domain, or for a port. Anywhere else it would match strangers.
+bool has_sound_star(std::string_view site) {
+  const size_t star = site.find('*');
+  if (star == std::string_view::npos) return true;
+  return star == site.rfind('*') && (site == "*" || site.starts_with("*.") || site.ends_with(":*"));
+}
+
+bool matches(std::string_view pattern, std::string_view origin) {
+  const size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return pattern == origin;
+  return origin.size() >= pattern.size() && origin.starts_with(pattern.substr(0, star)) &&
+         origin.ends_with(pattern.substr(star + 1));
+}
+
 // As a browser writes it.
 std::string normal_origin(std::string_view given) {
   if (given.ends_with('/')) given.remove_suffix(1);
@@ -43,6 +57,11 @@ std::string normal_origin(std::string_view given) {
   if (given != "*" && (scheme_end == std::string::npos || given.find('/', scheme_end + 3) != std::string::npos)) {
     throw core::InputError(
         fmt::format("--cors takes an origin, such as https://chat.example:3000, or *, not {}", given));
+  }
+  if (given != "*" && (given.find('*') < scheme_end || !has_sound_star(given.substr(scheme_end + 3)))) {
+    throw core::InputError(fmt::format(
+        "--cors takes a * only as in chrome-extension://*, https://*.example.com or http://localhost:*, not {}",
+        given));
   }
   return core::lower_ascii(given);
 }
@@ -153,7 +172,10 @@ bool Access::is_own_host(std::string_view host) const {
          name.ends_with(".internal") || lists(hosts_, name);
 }
 
-bool Access::is_listed(std::string_view origin) const { return lists(origins_, core::lower_ascii(origin)); }
+bool Access::is_listed(std::string_view origin) const {
+  const std::string lower = core::lower_ascii(origin);
+  return std::ranges::any_of(origins_, [&](const std::string& pattern) { return matches(pattern, lower); });
+}
 
 bool Access::needs_key(std::string_view path) const {
   return has_keys() && path != "/" && path != "/health" && !(metrics_open_ && path == "/metrics");

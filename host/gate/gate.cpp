@@ -7,13 +7,13 @@
 #include <utility>
 
 #include "core/plugins/kernels/records_json.h"
-#include "core/util/ascii.h"
 #include "host/api/api.h"
 #include "host/api/errors.h"
 #include "host/api/json_text.h"
 #include "host/api/status.h"
 #include "host/gate/metrics.h"
 #include "host/generation/generator.h"
+#include "host/http/content_coding.h"
 #include "host/page/page.h"
 
 namespace tf::host {
@@ -63,9 +63,10 @@ Gate::Gate(Api& api, const ServedModels& models, const core::PluginRegistry& reg
 std::optional<http::Response> Gate::screen(const http::Request& head) const {
   if (auto answer = access_.screen(head)) return answer;
   if (!fault_.empty() && head.method == "POST") return error_response(head.path, 503, fault_);
-  if (const std::string coding = core::lower_ascii(head.header("content-encoding"));
-      coding == "gzip" || coding == "deflate" || coding == "br" || coding == "zstd") {
-    return error_response(head.path, 415, fmt::format("the request's body must not be compressed, as with {}", coding));
+  if (const std::string_view coding = head.header("content-encoding");
+      http::coding_named(coding) == http::Coding::kUnsupported) {
+    return error_response(head.path, 415,
+                          fmt::format("the request's body may be compressed with gzip or zstd, not {}", coding));
   }
   return std::nullopt;
 }

@@ -1,5 +1,6 @@
 add_library(tf_generation STATIC
   generator.cpp guides/guides.cpp guides/reply_guide.cpp guides/strict_guide.cpp guides/tool_use.cpp
+  guides/length_guide.cpp prompt/attachments.cpp
   prompt/chat_prefixes.cpp prompt/markers.cpp prompt/media_prompt.cpp prompt/prompt.cpp prompt/system_messages.cpp
   reply/held_calls.cpp reply/prose.cpp reply/reply_parser.cpp reply/reply_scanner.cpp reply/reply_stats.cpp
   reply/stop_strings.cpp tools/call_dialect.cpp tools/call_position.cpp tools/call_scanner.cpp tools/json_call.cpp

@@ -1,2 +1,3 @@
-add_library(tf_http STATIC connection.cpp exchange.cpp listener.cpp mailbox.cpp request_reader.cpp server.cpp)
-target_link_libraries(tf_http PUBLIC tf_abi Threads::Threads PRIVATE tf_util PkgConfig::uv Boost::headers)
+add_library(tf_http STATIC
+  connection.cpp content_coding.cpp exchange.cpp listener.cpp mailbox.cpp paths.cpp request_reader.cpp server.cpp)
+target_link_libraries(tf_http PUBLIC tf_abi Threads::Threads PRIVATE tf_util PkgConfig::unpackers PkgConfig::uv Boost::headers)

@@ -5,6 +5,7 @@
 
 #include "core/util/memory.h"
 #include "host/http/connection.h"
+#include "host/http/content_coding.h"
 #include "host/http/mailbox.h"
 #include "host/http/request_reader.h"
 
@@ -23,6 +24,21 @@ Exchange::~Exchange() {
     if (end_hook_) end_hook_(request_, {status_, answered_, taken.count(), std::move(notes_)});
   });
   core::unless_out_of_memory([&] { write({}, Then::kClose); });
+}
+
+bool Exchange::unpack_body(size_t most_bytes) {
+  const Coding coding = coding_named(request_.header("content-encoding"));
+  if (coding == Coding::kNone || request_.body.empty()) return true;
+  std::string body;
+  const bool is_whole = unpack(coding, request_.body, [&](std::string_view piece) {
+    if (body.size() + piece.size() > most_bytes) return false;
+    held_.set(request_.body.size() + body.append(piece).size());
+    held_.check_room();
+    return true;
+  });
+  if (is_whole) request_.body = std::move(body);
+  held_.set(request_.body.size());
+  return is_whole;
 }
 
 void Exchange::send(const Response& response) {

@@ -52,6 +52,10 @@ class Exchange {
   // Its share of the memory that all requests hold, which starts as its body. For one thread at a time.
   HeldBytes& held() { return held_; }
 
+  // Replaces a compressed body by what it unpacks to. Returns false, and changes nothing, if that is more than
+  // `most_bytes`. For the handler's thread, before it reads the body. Throws StatusError.
+  bool unpack_body(size_t most_bytes);
+
   void send(const Response& response);
 
   // `keep_alive` is sent whenever the stream has been silent for some seconds.
@@ -85,7 +89,7 @@ class Exchange {
   void write(std::string bytes, Then then);
   Then ending() const { return request_.keep_alive ? Then::kNextRequest : Then::kClose; }
 
-  const Request request_;
+  Request request_;
   HeldBytes held_;
   const std::chrono::steady_clock::time_point arrival_ = std::chrono::steady_clock::now();
   const std::weak_ptr<Connection> connection_;

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "host/http/limits.h"
+
 namespace tf::http {
 
 struct Peer {
@@ -17,7 +19,7 @@ struct Peer {
 
 struct Request {
   std::string method;
-  std::string path;                                         // without its query
+  std::string path;                                         // as usual_path gives it
   std::map<std::string, std::string, std::less<>> headers;  // names in lower case
   std::string body;
   bool keep_alive = false;
@@ -40,6 +42,10 @@ class StatusError : public std::runtime_error {
  private:
   int status_;
 };
+
+inline StatusError body_too_large() {
+  return {413, "the request's body is larger than " + std::to_string(kMaxBodyBytes >> 20) + " MiB"};
+}
 
 inline StatusError out_of_memory() { return {503, "the server has run out of memory for this request"}; }
 

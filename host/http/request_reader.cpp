@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "core/util/ascii.h"
+#include "host/http/paths.h"
 
 namespace tf::http {
 namespace {
@@ -26,9 +27,7 @@ struct Body : beast::http::string_body {
 };
 
 StatusError refusal(const beast::error_code& error) {
-  if (error == beast::http::error::body_limit) {
-    return {413, "the request's body is larger than " + std::to_string(kMaxBodyBytes >> 20) + " MiB"};
-  }
+  if (error == beast::http::error::body_limit) return body_too_large();
   if (error == beast::http::error::header_limit) {
     return {431, "the request's headers are larger than " + std::to_string(kMaxHeaderBytes >> 10) + " KiB"};
   }
@@ -85,7 +84,7 @@ Request RequestReader::head() const {
   Request request;
   if (message.target().empty()) return request;
   request.method = std::string(message.method_string());
-  request.path = std::string(message.target().substr(0, message.target().find('?')));
+  request.path = usual_path(message.target());
   for (const auto& field : message) {
     request.headers[core::lower_ascii(field.name_string())] = std::string(field.value());
   }

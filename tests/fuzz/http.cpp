@@ -1,4 +1,4 @@
-// build: host/http/request_reader.cpp
+// build: host/http/request_reader.cpp host/http/paths.cpp
 #include <vector>
 
 #include "host/http/request_reader.h"

@@ -2,6 +2,7 @@ tf_add_test(host_test
   SOURCES
     api/history_test.cpp
     api/openai_request_test.cpp
+    api/response_store_test.cpp
     generation/reply/reply_parser_test.cpp
     generation/reply/stop_strings_test.cpp
     generation/tools/damaged_calls_test.cpp

@@ -1,12 +1,16 @@
 #include "host/generation/guides/guides.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "core/text/grammar/json_guide.h"
 #include "core/text/grammar/schema.h"
+#include "core/text/grammar/text_guide.h"
 #include "core/util/ascii.h"
 #include "core/util/error.h"
+#include "host/generation/guides/length_guide.h"
 #include "host/generation/guides/reply_guide.h"
 #include "host/generation/guides/strict_guide.h"
 
@@ -32,12 +36,34 @@ std::vector<std::string> text_tokens(const core::LanguageModel& model, uint32_t 
 }  // namespace
 
 std::shared_ptr<const core::Guide> Guides::for_format(const Steering& steering) const {
-  if (!steering.json_schema) return nullptr;
-  core::grammar::Grammar grammar = core::grammar::compile_schema(*steering.json_schema);
-  const uint32_t vocab_size = model_.plan().needs.vocab_size;
-  std::vector<int32_t> eos_tokens = drawable(model_.eos_tokens(), vocab_size);
+  namespace grammar = core::grammar;
+  if (!steering.has_format()) return nullptr;
+  std::vector<int32_t> eos_tokens = drawable(model_.eos_tokens(), model_.plan().needs.vocab_size);
   if (eos_tokens.empty()) throw core::InputError("structured output needs a model with an end-of-sequence token");
-  return core::grammar::json_guide(std::move(grammar), vocabulary(), std::move(eos_tokens));
+  if (steering.json_schema) {
+    grammar::Grammar schema = grammar::compile_schema(*steering.json_schema);
+    return grammar::json_guide(std::move(schema), vocabulary(), std::move(eos_tokens));
+  }
+  grammar::Text text = core::naming(
+      steering.regex ? "the answer's regex cannot be enforced" : "the answer's choices cannot be enforced", [&] {
+        return steering.regex ? grammar::compile_regex(*steering.regex) : grammar::compile_choices(steering.choices);
+      });
+  return grammar::text_guide(std::move(text), vocabulary(), std::move(eos_tokens));
+}
+
+std::shared_ptr<const core::Guide> Guides::with_min_tokens(const Steering& steering,
+                                                           std::shared_ptr<const core::Guide> guide) const {
+  if (steering.min_tokens == 0 && steering.stop_tokens.empty()) return guide;
+  const uint32_t vocab_size = model_.plan().needs.vocab_size;
+  std::vector<int32_t> end_tokens = drawable(model_.eos_tokens(), vocab_size);
+  for (const int32_t token : steering.stop_tokens) {
+    if (static_cast<uint32_t>(token) >= vocab_size) {
+      throw core::InputError(
+          fmt::format("token id {} in stop_token_ids is out of range: ids run from 0 to {}", token, vocab_size - 1));
+    }
+    end_tokens.push_back(token);
+  }
+  return steering.min_tokens == 0 ? guide : length_guide(steering.min_tokens, end_tokens, vocab_size, std::move(guide));
 }
 
 std::shared_ptr<const core::Guide> Guides::with_strict_calls(const CallSyntax& calls,

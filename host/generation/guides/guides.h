@@ -21,7 +21,7 @@ class Guides {
  public:
   explicit Guides(const core::LanguageModel& model) : model_(model) {}
 
-  // For the schema alone; null without one. Throws InputError.
+  // For the answer's format alone; null without one. Throws InputError.
   std::shared_ptr<const core::Guide> for_format(const Steering& steering) const;
   // Null if any token may come.
   std::shared_ptr<const core::Guide> for_reply(const Steering& steering, std::shared_ptr<const core::Guide> format,
@@ -31,6 +31,10 @@ class Guides {
   std::shared_ptr<const core::Guide> with_strict_calls(const CallSyntax& calls, std::optional<ReasoningMarks> marks,
                                                        std::span<const int32_t> prompt,
                                                        std::shared_ptr<const core::Guide> guide) const;
+
+  // `guide`, which may be null, kept from ending before `min_tokens`. Throws InputError for a stop token out of range.
+  std::shared_ptr<const core::Guide> with_min_tokens(const Steering& steering,
+                                                     std::shared_ptr<const core::Guide> guide) const;
 
  private:
   const std::shared_ptr<const core::grammar::Vocabulary>& vocabulary() const;

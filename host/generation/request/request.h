@@ -16,13 +16,22 @@
 
 namespace tf::host {
 
+// A PDF or a file of text, as a request gives it.
+struct File {
+  std::string url;   // a data URL, or one to fetch
+  std::string name;  // for errors, as core::Media's
+};
+
 // In the shape that chat templates take: every message has a standard `role`, and a tool call's `arguments` are an
 // object. `content` is a string, except in a user's or a tool's message that has media: there it is an array of
 // {"type": "text", "text": ...}, {"type": "image"} and {"type": "video"}.
 struct Conversation {
   boost::json::array messages;
   std::vector<core::Media> media;  // one for each such part, in their order
-  boost::json::array tools;        // each {"type": "function", "function": {"name": ..., ...}}
+  // One for each {"type": "file"}, which with_readable_attachments turns into text before a template sees it.
+  std::vector<File> files;
+  std::optional<size_t> fresh_message;  // the one that the user has just sent
+  boost::json::array tools;             // each {"type": "function", "function": {"name": ..., ...}}
   boost::json::object template_kwargs;
   bool add_generation_prompt = true;
   std::string prefill;             // the start of the answer, which the reply goes on from
@@ -41,7 +50,7 @@ using Prompt = std::variant<Conversation, RawText, std::vector<int32_t>>;
 // Such a prompt may take long to prepare.
 inline bool has_media(const Prompt& prompt) {
   const auto* chat = std::get_if<Conversation>(&prompt);
-  return chat != nullptr && !chat->media.empty();
+  return chat != nullptr && (!chat->media.empty() || !chat->files.empty());
 }
 
 struct ToolChoice {
@@ -72,6 +81,12 @@ struct Steering {
   std::optional<boost::json::value> json_schema;  // for the answer; {"type": "object"} is JSON mode
   std::optional<uint32_t> thinking_budget;        // after this many tokens the reasoning is closed
   CallSteering calls;
+  std::optional<std::string> regex;  // in place of a schema: the answer matches it
+  std::vector<std::string> choices;  // likewise, unless empty: the answer is one of these
+  std::vector<int32_t> stop_tokens;  // sorted; each ends the reply, as an end-of-sequence token does
+  uint32_t min_tokens = 0;           // the reply does not end before it has this many
+
+  bool has_format() const { return json_schema || regex || !choices.empty(); }
 };
 
 // What every dialect's request becomes.
@@ -82,8 +97,9 @@ struct GenerationRequest {
   ToolChoice tool_choice;
   std::optional<uint64_t> seed;
   std::optional<uint32_t> max_tokens;
-  bool max_tokens_must_fit = true;  // false: the end of the context may come first
-  std::vector<std::string> stop;    // none empty
+  // A limit past the context's end is cut to it, but is an overflow if that leaves less than this.
+  uint32_t least_room = 1024;
+  std::vector<std::string> stop;  // none empty
   bool ignore_eos = false;
   bool draft = true;
   std::string cache_scope;  // as core::LaneRequest's, and for the rows of its media too

@@ -16,6 +16,8 @@ Conversation read(ApiCall (*reader)(const Field&), const std::string& body) {
   return std::get<Conversation>(reader(Field(parse_json(body, "it"))).request.prompt);
 }
 
+ApiCall read_response(const Field& body) { return host::read_response(body, nullptr); }
+
 std::string text_of(const Conversation& chat) {
   std::string text = to_json_text(chat.messages);
   for (const core::Media& media : chat.media) text += " " + media.url;

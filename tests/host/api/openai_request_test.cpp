@@ -81,8 +81,6 @@ TEST(OpenAiRequest, ARefusalNamesTheField) {
       {R"("messages":[{"role":"user","content":7}])", "'messages[0].content' must be a string or an array of parts"},
       {R"("messages":[{"role":"user","content":[{"type":"image_url"}]}])",
        "'messages[0].content[0].image_url.url' is required"},
-      {R"("messages":[{"role":"assistant","tool_calls":[{"function":{"name":"f","arguments":"[]"}}]}])",
-       "'messages[0].tool_calls[0].function.arguments' must hold a JSON object"},
       {R"("tools":[{"type":"function"}])", "'tools[0].function.name' is required"},
       {R"("tool_choice":"required")", "'tool_choice' asks for a call, and 'tools' holds no function"},
       {R"("tools":[{"function":{"name":"f"}}],"tool_choice":{"type":"function","function":{"name":"g"}})",
@@ -97,7 +95,7 @@ TEST(OpenAiRequest, ARefusalNamesTheField) {
       {R"("stop":["a",""])", "'stop[1]' must be 1 to 4096 bytes long"},
       {R"("stream":1)", "'stream' must be true or false, not 1"},
       {R"("best_of":2)", "'best_of' is not supported, except as 'n'"},
-      {R"("guided_regex":"a+")", "'guided_regex' is not supported"},
+      {R"("guided_grammar":"a")", "'guided_grammar' is not supported"},
   };
   for (const auto& [fields, message] : chats) EXPECT_EQ(refusal(chat, fields), message);
   EXPECT_EQ(refusal(completion, R"("prompt":[1,4294967297])"),

@@ -193,14 +193,13 @@ def test_messages_run_on_to_the_end_of_the_context(build_dir, tmp_path):
         (Chat.PATH, {"media_io_kwargs": {"video": {"num_frames": 2}}}, "'media_io_kwargs'"),
         (Chat.PATH, {"repeat_last_n": 4, "repeat_penalty": 1.5}, "'repeat_last_n'"),
         (Chat.PATH, {"repeat_last_n": 4, "repeat_penalty": 1, "presence_penalty": 1}, "'repeat_last_n'"),
-        (Chat.PATH, {"messages": [{"role": "assistant", "function_call": {}}]}, "'messages[0].function_call'"),
         (Messages.PATH, {"mcp_servers": [{"name": "a"}]}, "'mcp_servers'"),
         (Messages.PATH, {"thinking": {"type": "deep"}}, "'thinking.type'"),
         (Messages.PATH, {"tools": [{"input_schema": CITY}]}, "'tools[0].name'"),
         (
             Messages.PATH,
-            {"messages": [{"role": "user", "content": [{"type": "document", "source": {"type": "base64"}}]}]},
-            "PDF",
+            {"messages": [{"role": "user", "content": [{"type": "document", "source": {"type": "file"}}]}]},
+            "base64 or a URL",
         ),
     ],
 )

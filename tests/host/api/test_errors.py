@@ -29,7 +29,7 @@ CASES = {
     "detokenize": ("/detokenize", {"tokens": [TOY.vocab]}, str(TOY.vocab), None),
     "long prompt": (COMPLETIONS, {"prompt": [5] * (TOY.context + 1), "stream": True}, str(TOY.context + 1), TOO_LONG),
     "long chat": (CHAT, {"messages": [{"role": "user", "content": "7" * 20_000}]}, str(TOY.context), TOO_LONG),
-    "long reply": (COMPLETIONS, {"prompt": [5], "max_tokens": TOY.context}, str(TOY.context), TOO_LONG),
+    "long reply": (COMPLETIONS, {"prompt": [5] * (TOY.context - 9), "max_tokens": 10}, str(TOY.context), TOO_LONG),
     "suffix": (COMPLETIONS, {"prompt": "a", "suffix": "z"}, "'suffix'", UNSUPPORTED),
     "picture": (CHAT, {"messages": [PICTURE]}, "the data URL is empty", None),
 }

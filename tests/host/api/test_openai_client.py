@@ -73,7 +73,7 @@ def test_a_completion_keeps_the_reasoning_mark_as_text(client):
 
 def test_errors_become_the_clients_exceptions(client):
     with pytest.raises(openai.BadRequestError) as refusal:
-        ask(client, SUM, max_tokens=10**7, stream=True)
+        ask(client, [{"role": "user", "content": "7" * 7500}], max_tokens=10**7, stream=True)
     assert refusal.value.code == "context_length_exceeded"
     with pytest.raises(openai.AuthenticationError):
         ask(client.with_options(api_key="wrong"), SUM)

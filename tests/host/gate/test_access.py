@@ -46,6 +46,28 @@ def test_a_foreign_page_is_refused(server, origin, method, path):
     assert (response.status, response.headers["Access-Control-Allow-Origin"]) == (403, None)
 
 
+def test_a_star_stands_for_a_host_a_subdomain_or_a_port(build_dir):
+    patterns = "chrome-extension://*,https://*.chat.example,http://localhost:*"
+    allowed = ["chrome-extension://abc", "https://a.chat.example", "http://localhost:5173"]
+    refused = [
+        "moz-extension://abc",
+        "https://evilchat.example",
+        "https://a.chat.example.evil",
+        "http://localhost.evil",
+    ]
+    with Server(build_dir, "--target", "cpu", "--context", 512, "--cors", patterns) as server:
+        for origin in allowed + refused:
+            response = fetch(server, "GET", "/v1/models", {"Origin": origin})
+            expected = (200, origin) if origin in allowed else (403, None)
+            assert (response.status, response.headers["Access-Control-Allow-Origin"]) == expected
+
+
+@pytest.mark.parametrize("pattern", ["http://localhost*", "https://*chat.example", "*://a", "https://*.a:*"])
+def test_any_other_star_is_refused_at_start(tf_host, pattern):
+    result = tf_host("--port", 0, "--cors", pattern)
+    assert (result.returncode, "takes a * only as in" in result.stderr) == (1, True)
+
+
 def test_its_own_page_is_served(server):
     assert server.request("POST", CHAT, question(), {"Host": "localhost:80", "Origin": "http://localhost:80"})[0] == 200
 

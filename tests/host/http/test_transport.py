@@ -83,12 +83,12 @@ def test_http_1_0_gets_a_stream_without_chunks(server):
         (b"not http\r\n\r\n", 400, "malformed HTTP"),
         (POST + b"X: " + b"x" * 70_000 + b"\r\n\r\n", 431, "headers are larger"),
         (POST + b"Content-Length: 600000000\r\n\r\n" + b" " * 4_000_000, 413, "body is larger"),
-        (POST + b"Content-Encoding: gzip\r\nContent-Length: 1\r\n\r\nx", 415, "must not be compressed"),
+        (POST + b"Content-Encoding: br\r\nContent-Length: 1\r\n\r\nx", 415, "gzip or zstd, not br"),
         (POST + b"Content-Length: 200\r\n\r\n" + b"[" * 200, 400, "too deep"),
         (b"GET /nowhere HTTP/1.1\r\n\r\n", 404, "/nowhere"),
         (b"GET /v1/completions HTTP/1.1\r\n\r\n", 405, "takes POST"),
     ],
-    ids=["junk", "headers", "body", "gzip", "depth", "route", "method"],
+    ids=["junk", "headers", "body", "brotli", "depth", "route", "method"],
 )
 def test_a_refusal_has_openais_shape(server, sent, status, cause):
     with server.connect() as sock:

@@ -130,7 +130,7 @@ def test_tiny_and_thin_pictures_get_a_reply(host, size):
         pytest.param(image(b"plain text, and no picture"), "PNG, JPEG", id="no picture"),
         pytest.param(video(data_url(b"plain text, and no clip")), "MP4", id="no clip"),
         pytest.param({"type": "image_url", "image_url": {}}, "is required", id="no URL"),
-        pytest.param({"type": "input_audio"}, "only text, image_url and video_url", id="audio"),
+        pytest.param({"type": "input_audio"}, "only text, image_url, video_url and file", id="audio"),
     ],
 )
 def test_a_bad_part_is_named_with_its_cause(host, part, cause):
@@ -147,7 +147,7 @@ def test_what_will_not_fit_is_refused_before_the_tower_runs(host):
     runs = host.tower_runs()
     large = image(picture(4, 1792, 1280, "JPEG"))
     assert "context of 4096" in refusal(host, user(large, large))
-    assert "context of 4096" in refusal(host, user(large), max_tokens=3000)
+    assert "context of 4096" in refusal(host, user(large, "7" * 1000), max_tokens=3000)
     assert "top_p" in refusal(host, user(large), top_p=2)
     assert host.tower_runs() == runs
 
