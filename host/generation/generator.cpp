@@ -75,7 +75,7 @@ class Progress {
 
   bool add(int32_t token, bool is_eos) {
     emit(is_eos ? Delta{.reasoning = {}, .content = {}, .tokens = {token}} : parser_.push(token));
-    return !parser_.stopped();
+    return !parser_.has_ended();
   }
 
   void hear(core::Logprobs logprobs) { logprobs_.push_back(std::move(logprobs)); }
@@ -154,7 +154,7 @@ core::LaneRequest Generator::lane_request(const GenerationRequest& request, std:
   apply(request.sampling, lane.sampling);
   lane.sampling.seed = request.seed ? *request.seed : fresh_seed();
   lane.max_tokens = request.max_tokens ? request.max_tokens : default_max_tokens(lane.prompt.size());
-  const bool must_fit = request.max_tokens && request.max_tokens_must_fit;
+  const bool must_fit = request.max_tokens && lane.prompt.size() + request.least_room > model_.context();
   if (!must_fit && lane.prompt.size() + lane.max_tokens.value_or(0) > model_.context()) lane.max_tokens.reset();
   apply(request.steering, model_.defaults(), lane);
   lane.ignore_eos = request.ignore_eos;
@@ -177,8 +177,8 @@ PreparedRequest Generator::prepare(GenerationRequest request, const core::IsCanc
   const bool forces_content = asks_for_content(request.prompt);
   if (const auto* chat = std::get_if<Conversation>(&request.prompt)) {
     if (!request.steering.thinking_budget) request.steering.thinking_budget = defaults_.thinking_budget;
-    if (request.steering.json_schema && !chat->prefill.empty()) {
-      throw core::InputError("an answer with a schema cannot go on from an assistant's last message");
+    if (request.steering.has_format() && !chat->prefill.empty()) {
+      throw core::InputError("an answer with a format cannot go on from an assistant's last message");
     }
   }
   std::shared_ptr<const core::Guide> format = guides_.for_format(request.steering);
@@ -200,10 +200,12 @@ PreparedRequest Generator::prepare(GenerationRequest request, const core::IsCanc
   const std::optional<ReasoningMarks> marks = prompt.chat ? find_marks(model_) : std::nullopt;
   lane.guide = guides_.for_reply(request.steering, std::move(format), marks, lane.prompt);
   if (calls && calls->strict) lane.guide = guides_.with_strict_calls(*calls, marks, lane.prompt, std::move(lane.guide));
+  lane.guide = guides_.with_min_tokens(request.steering, std::move(lane.guide));
   const std::vector<std::string>& own_stops = model_.defaults().stop_strings;
   if (!request.ignore_eos) request.stop.insert(request.stop.end(), own_stops.begin(), own_stops.end());
   ReplyParser parser(model_.tokenizer(), marks, lane.prompt, request.stop, std::move(calls));
   if (forces_content) parser.force_content();
+  parser.set_ends(request.steering.stop_tokens, request.steering.min_tokens);
   return {std::move(lane), std::move(parser), std::move(prompt.chat)};
 }
 
