@@ -1,4 +1,5 @@
-add_executable(tf-host chat.cpp hub.cpp latent.cpp main.cpp new_plugin.cpp options.cpp piped_input.cpp report.cpp serve.cpp)
+add_executable(tf-host foreign_words.cpp
+  chat.cpp hub.cpp latent.cpp main.cpp new_plugin.cpp options.cpp piped_input.cpp report.cpp serve.cpp)
 target_link_libraries(tf-host PRIVATE tf_gate tf_hub tf_kernels tf_media tf_verify CLI11::CLI11)
 target_compile_definitions(tf-host PRIVATE TF_VERSION="${PROJECT_VERSION}")
 # CLI11 is slow to optimise, and runs once.

@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <limits>
 
 #include "abi/latent.h"
 #include "core/util/bytes.h"
+#include "host/cli/foreign_words.h"
 #include "host/generation/request/thinking.h"
 
 namespace tf::host {
@@ -78,15 +80,17 @@ void add_url_flags(CLI::App& app, Flags& flags) {
 
 void add_checkpoint_flags(CLI::App& app, Flags& flags) {
   add_plugin_flag(app, flags);
-  add(app, "--model", "PATH|HUB_ID", flags.models, "A checkpoint (default: the bundled model)")->check(not_empty());
+  add(app, "-m,--model", "PATH|HUB_ID", flags.models, "A checkpoint (default: the bundled model)")->check(not_empty());
   add(app, "--engine", "PLUGIN", flags.model.engine, "The plugin to use, when several could serve");
   add(app, "--target", "auto|cpu|cuda", flags.model.target, "Where to run (default: auto)")
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
+  add(app, "-t,--threads", "N", flags.model.threads, "For work on the CPU (default: as many as this process may use)")
+      ->check(between(1, 4096));
 }
 
 void add_model_flags(CLI::App& app, Flags& flags) {
   add_checkpoint_flags(app, flags);
-  add(app, "--context", "N", flags.model.capacity.context, "Tokens of prompt and reply (default: the most that fit)")
+  add(app, "-c,--context", "N", flags.model.capacity.context, "Tokens of prompt and reply (default: the most that fit)")
       ->check(between(1, kMaxCount));
   core::DraftOptions& drafts = flags.model.drafts;
   CLI::Option* drafter =
@@ -177,7 +181,7 @@ void add_job_flags(CLI::App& app, Flags& flags, LatentFlags& latent) {
 void add_latent_commands(CLI::App& app, Flags& flags, Options& options) {
   LatentFlags& latent = options.latent;
   CLI::App& encode = *app.add_subcommand("encode", "Turn a picture into a VAE's latent rows, as safetensors");
-  encode.add_option("PICTURE", latent.input, "PNG, JPEG or WebP")->required();
+  encode.add_option("PICTURE", latent.input, "PNG, JPEG, WebP, GIF, BMP, TIFF, AVIF or HEIC")->required();
   add_job_flags(encode, flags, latent);
   add_sampling_flags(encode, latent);
   add(encode, "--save-prepared", "FILE", latent.prepared, "Also write the picture that the VAE saw, as a PNG")
@@ -283,6 +287,16 @@ void resolve(Flags flags, Options& options) {
   }
 }
 
+// `serve` is the program with no subcommand, and `help` is --help.
+std::vector<std::string> without_command_aliases(std::vector<std::string> words) {
+  if (!words.empty() && words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  if (!words.empty() && words.front() == "serve") words.erase(words.begin());
+  return words;
+}
+
 }  // namespace
 
 std::variant<Options, int> parse_options(int argc, char** argv) {
@@ -291,6 +305,7 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   CLI::App app("Serves language models from plugins, over OpenAI's and Anthropic's APIs.", "tf-host");
   app.set_version_flag("--version", "tf-host " TF_VERSION);
   app.require_subcommand(0, 1);
+  app.footer("With no subcommand, or with `serve`, it serves. `help SUBCOMMAND` lists that one's flags.");
   add_serve_flags(app, flags, options);
 
   CLI::App& plugins = *app.add_subcommand("plugins", "List the plugins");
@@ -314,6 +329,7 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
   add_model_flags(chat, flags);
   add_reply_flags(chat, flags, options.defaults);
   add_vision_flags(chat, flags);
+  add(chat, "--system", "TEXT", options.system, "The system prompt");
   add(chat, "--image", "FILE", options.images, "A picture to show with the first question; repeatable");
   add(chat, "--video", "FILE", options.videos, "A clip, likewise");
   chat.add_option("PROMPT", options.prompt, "Answer this and exit; without it, each line of input is a turn");
@@ -338,7 +354,10 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
       ->check(not_empty());
 
   try {
-    app.parse(argc, argv);
+    std::vector<std::string> words = without_command_aliases({argv + 1, argv + argc});
+    if (const std::string advice = advise_on_foreign_words(words); !advice.empty()) throw CLI::ValidationError(advice);
+    std::ranges::reverse(words);  // as CLI11 takes them
+    app.parse(words);
     if (plugins.parsed()) options.command = Command::kPlugins;
     if (pull.parsed()) options.command = Command::kPull;
     if (plan.parsed()) options.command = Command::kPlan;

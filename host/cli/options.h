@@ -50,6 +50,7 @@ struct Options {
   std::string new_from;
   bool json = false;
   std::optional<std::string> prompt;
+  std::string system;               // a chat's system prompt
   std::vector<std::string> images;  // files for a chat's first turn
   std::vector<std::string> videos;
   LatentFlags latent;
