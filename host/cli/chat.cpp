@@ -101,10 +101,16 @@ std::string joined(std::string input, const std::string& prompt) {
   return prompt.empty() ? input : input + "\n\n" + prompt;
 }
 
-void converse(Generator& generator, Attachments attachments) {
+Conversation opening(const std::string& system) {
+  Conversation conversation;
+  if (!system.empty()) conversation.messages.emplace_back(boost::json::object{{"role", "system"}, {"content", system}});
+  return conversation;
+}
+
+void converse(Generator& generator, const std::string& system, Attachments attachments) {
   const bool interactive = isatty(STDIN_FILENO) != 0;
   if (interactive) std::cerr << "Talking to " << generator.model().name() << ". /clear starts afresh; Ctrl-D ends.\n";
-  Conversation conversation;
+  Conversation conversation = opening(system);
   for (std::string line;;) {
     if (interactive) std::cerr << "> ";
     if (!std::getline(std::cin, line)) break;
@@ -112,7 +118,7 @@ void converse(Generator& generator, Attachments attachments) {
     const std::string_view words = core::trim_ascii(line);
     try {
       if (words == "/clear") {
-        conversation = {};
+        conversation = opening(system);
       } else if (!words.empty()) {
         conversation = take_turn(generator, conversation, attachments, line);
         attachments.clear();
@@ -134,9 +140,9 @@ void chat(const core::PluginRegistry& registry, const Options& options) {
   auto& generator = models.choose<Generator>(std::nullopt);
   generator.model().chat_template();  // without one, fail before the user has typed
   if (options.prompt) {
-    take_turn(generator, {}, attachments, joined(piped, *options.prompt));
+    take_turn(generator, opening(options.system), attachments, joined(piped, *options.prompt));
   } else {
-    converse(generator, std::move(attachments));
+    converse(generator, options.system, std::move(attachments));
   }
 }
 
