@@ -1,5 +1,5 @@
 # The page's files become one document inside the program.
-set(scripts dom.js server.js chat.js status.js plugins.js main.js)
+set(scripts dom.js markdown.js server.js saved.js attachments.js chat.js status.js plugins.js main.js)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html page.css ${scripts})
 file(READ page.css STYLE)
 set(SCRIPT "")

@@ -16,15 +16,3 @@ function bytes(number) {
   return `${(number / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB"][power]}`;
 }
 
-// Of Markdown: code blocks, code and bold. A block that is still open runs to the end.
-function formatted(text) {
-  return text.split(/\n?^```[^\n`]*$\n?/m).flatMap((part, index) =>
-    index % 2
-      ? element("pre", {}, part)
-      : part.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*)/).map((piece, place) => {
-          if (place % 2 === 0) return piece;
-          return piece[0] === "`" ? element("code", {}, piece.slice(1, -1)) : element("b", {}, piece.slice(2, -2));
-        }),
-  );
-}
-

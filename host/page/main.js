@@ -30,9 +30,7 @@ $("composer").onsubmit = (event) => {
   else send();
 };
 $("prompt").onkeydown = (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  event.preventDefault();
-  send();
+  if (isSendKey(event)) send();
 };
 $("prompt").oninput = fitPrompt;
 $("prompt").onpaste = (event) => {
@@ -46,7 +44,9 @@ $("files").onchange = () => {
   attach($("files").files);
   $("files").value = "";
 };
-$("clear").onclick = clearChat;
+$("clear").onclick = () => openChat();
+$("chats").onchange = () => openChat($("chats").value);
+$("forget").onclick = forgetChat;
 $("model").onchange = showModel;
 
 document.ondragover = (event) => {
@@ -65,4 +65,5 @@ document.ondrop = (event) => {
 window.onhashchange = showTab;
 
 showTab();
+openChat(sessionStorage.getItem("chat"));
 keepRefreshing();

@@ -2,12 +2,12 @@ const CHART_POINTS = 60;
 const live = { models: [], last: null, rates: Array(CHART_POINTS).fill(0) };
 
 const chosenModel = () => live.models.find((model) => model.id === $("model").value);
-const canSee = () => chosenModel()?.capabilities.includes("vision");
+const can = (capability) => chosenModel()?.capabilities.includes(capability);
 
 function showModel() {
   const model = chosenModel();
-  const hint = canSee() ? " Drop or paste an image to ask about it." : "";
-  $("attach").hidden = !canSee();
+  const hint = can("vision") ? ` Drop or paste an image${can("video") ? " or a video" : ""} to ask about it.` : "";
+  $("attach").hidden = !can("vision");
   $("welcome-note").textContent = model?.capabilities.includes("chat")
     ? `You are talking to ${model.id}.${hint}`
     : "This model does not chat.";

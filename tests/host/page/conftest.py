@@ -14,6 +14,7 @@ class Page:
 
     def open(self, url, width=1280, height=800, scheme="light"):
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_script("try { sessionStorage.clear() } catch {}")  # so as to start a new chat
         self.driver.get("about:blank")
         self.driver.get_log("browser")
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)

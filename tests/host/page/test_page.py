@@ -3,6 +3,7 @@
 import base64
 import io
 import shutil
+import subprocess
 from urllib.parse import urlsplit
 
 import pytest
@@ -114,11 +115,86 @@ def test_text_stays_text(chat):
     chat.shoot("markup")
 
 
+def test_markdown(chat):
+    lines = ["## Plan", "Two *ways*, and 2 * 3 * 4:", "3. One", "   - inner", "     ```", "     a", "     ```", ""]
+    lines += [f"4. {MARKUP}", "", "- [a](javascript:1)", "", "| Name | Sum |", "|---|--:|", f"| {MARKUP} | `a\\|b` |"]
+    lines += ["", "> Said", "", "---", "a | b"]
+    chat.driver.execute_script(REPLY_WITH, [{"content": "\n".join(lines)}])
+    chat.ask("Show me")
+    for selector, texts in {
+        "h5": ["Plan"],
+        "i": ["ways"],
+        "ol > li > p": ["One", MARKUP],
+        "ol ul pre": ["a"],
+        "> ul p": ["[a](javascript:1)"],
+        "th": ["Name", "Sum"],
+        "td": [MARKUP, "a|b"],
+        "td.right code": ["a|b"],
+        "blockquote": ["Said"],
+        "hr + p": ["a | b"],
+        ":is(a, img, script)": [],
+    }.items():
+        assert chat.texts(f".answer {selector}") == texts
+    assert chat.one(".answer li").get_property("value") == 3
+    chat.shoot("markdown")
+
+
+def test_chats_outlast_a_reload_until_they_are_deleted(chat):
+    chat.driver.execute_script(DROP, "circle.png", "image/png", red_circle())
+    chat.wait(lambda: chat.texts("#attachments img"))
+    first = chat.ask("What do you see?")
+    chat.one("#clear").click()
+    chat.ask("What is 11 + 11?")
+    chat.driver.refresh()
+    chat.wait(lambda: chat.texts(".answer") == ["11 + 11 = 22."] and len(chat.texts("#chats option")) > 2)
+    assert chat.texts("#chats option")[1:3] == ["What is 11 + 11?", "What do you see?"]
+    chat.one("#forget").click()
+    chat.wait(lambda: chat.texts("#chats option")[1] == "What do you see?" and not chat.texts(".answer"))
+    chat.one("#chats option:nth-child(2)").click()
+    chat.wait(lambda: chat.texts(".answer") == [first] and chat.texts(".user img"))
+    chat.shoot("restored")
+
+
+def test_editing_and_regenerating_replace_a_turn_and_those_after_it(chat, server):
+    chat.ask("What is 17 + 25?")
+    chat.ask("What is 31 + 44?")
+    chat.one(".edit").click()
+    chat.one(".editor textarea").clear()
+    chat.one(".editor textarea").send_keys("What is 12 + 13?")
+    chat.shoot("editing")
+    chat.one(".editor .primary").click()
+    chat.wait_for_reply()
+    assert (chat.texts(".user"), chat.texts(".answer")) == (["What is 12 + 13?"], ["12 + 13 = 25."])
+    chat.one("#thinking").click()
+    chat.one(".regenerate").click()
+    chat.wait_for_reply()
+    assert (chat.texts(".user"), chat.texts(".reasoning .text")) == (["What is 12 + 13?"], [""])
+    kept = chat.texts(".answer")
+    chat.driver.execute_script(REPLY_WITH, [])
+    chat.one(".regenerate").click()
+    chat.wait(lambda: chat.texts("#turns .error"))
+    assert chat.texts(".answer")[:-1] == kept
+
+
+def test_a_video(chat, tmp_path):
+    (tmp_path / "circle.png").write_bytes(base64.b64decode(red_circle()))
+    moving = ["-vf", "scroll=horizontal=-0.07", "-t", "2", "-r", "4", "-pix_fmt", "yuv420p", tmp_path / "clip.webm"]
+    subprocess.run(
+        ["ffmpeg", "-v", "error", "-r", "4", "-loop", "1", "-i", tmp_path / "circle.png", *moving], check=True
+    )
+    chat.one("#files").send_keys(str(tmp_path / "clip.webm"))
+    chat.wait(lambda: chat.texts("#attachments video"))
+    assert "right" in chat.ask("Which way does it move?")
+    chat.wait(lambda: chat.one(".user video").get_property("videoWidth") == 256)
+    assert chat.complaints() == []
+    chat.shoot("video")
+
+
 def test_a_refused_question_is_shown_with_its_cause_and_given_back(chat):
     chat.one("#settings summary").click()
-    chat.one("#max-tokens").send_keys("999999")
+    chat.one("#max-tokens").send_keys("-7")
     chat.ask("Hello!")
-    assert "999999" in chat.one("#turns .error").text
+    assert "not -7" in chat.one("#turns .error").text
     assert chat.one("#prompt").get_property("value") == "Hello!"
 
 
