@@ -127,7 +127,8 @@ bool History::take_prefill(Conversation& chat) {
 
 void History::move_into(Conversation& chat) && {
   for (const Turn& turn : turns_) {
-    if (turn.unread && turn.role == "system") throw core::InputError(*turn.unread);
+    if (turn.role != "system") break;
+    if (turn.unread) throw core::InputError(*turn.unread);
   }
   join_leading_systems();
   order_results();

@@ -21,7 +21,8 @@ struct Turn {
   void add_media(core::MediaKind kind, std::string url, const Field& part);
   // A PDF or a text, or a picture. `title` may be empty.
   void add_file(const std::string& title, std::string url, const Field& part);
-  // A note in the place of a part that is not supported. History refuses the part instead if the user has just sent it.
+  // A note in the place of a part that is not supported. History refuses the part instead if it is in the system
+  // prompt, or the user has just sent it.
   void add_unread(const Field& part, const std::string& complaint);
   void add_call(const Field& id, const std::string& tool, boost::json::object arguments);
   bool has_content() const { return !text.empty() || !parts.empty(); }

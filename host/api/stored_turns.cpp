@@ -20,6 +20,7 @@ std::string joined(std::string first, const std::string& second) {
 
 StoredTurns recall_turns(const std::shared_ptr<ResponseStore>& store, http::Exchange& exchange, json::value& body) {
   const Field fields(body);
+  fields.object();  // refuses any other body
   StoredTurns turns;
   const auto recall = [&](const std::string& id) {
     json::array items;

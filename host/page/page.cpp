@@ -23,7 +23,8 @@ http::Response web_page() {
           .extra_headers = fmt::format(
               "Content-Security-Policy: default-src 'none'; script-src 'nonce-{}'; style-src 'unsafe-inline'; "
               "img-src data:; media-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; "
-              "frame-ancestors 'none'; require-trusted-types-for 'script'\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
+              "frame-ancestors 'none'; require-trusted-types-for 'script'\r\nCache-Control: "
+              "no-store\r\nX-Content-Type-Options: nosniff\r\n",
               nonce)};
 }
 

@@ -19,6 +19,7 @@ CASES = {
     "invalid UTF-8": (COMPLETIONS, b'{"prompt": "\xff"}', "UTF-8", None),
     "deep JSON": (CHAT, b"[" * 100_000, "too deep", None),
     "no object": (CHAT, [], "must be an object", None),
+    "null": ("/v1/responses", b"null", "is required", None),
     "wrong type": (COMPLETIONS, {"prompt": "a", "top_p": "high"}, "'top_p' must be a number", None),
     "temperature": (COMPLETIONS, {"prompt": "a", "temperature": -1}, "temperature", None),
     "top_p": (COMPLETIONS, {"prompt": "a", "top_p": 1.5}, "top_p", None),

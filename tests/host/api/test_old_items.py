@@ -120,6 +120,8 @@ def test_items_of_other_servers_are_read_or_noted(demo):
     assert count(demo, Responses, [sent]) == count(demo, Responses, "Message from /a:\nGo")
     sealed = sent | {"content": [{"type": "encrypted_content"}]}
     assert count(demo, Responses, [sealed]) > count(demo, Responses, [sent])
+    later = {"role": "system", "content": [{"type": "new_kind"}]}
+    assert "could not be read" in prompt(demo, ASKED, later, ANSWERED, ASKED)
     damaged = {"type": "reasoning", "encrypted_content": "tf-host.1:@"}
     assert count(demo, Responses, [damaged, ASKED]) == count(demo, Responses, [ASKED])
     note = {

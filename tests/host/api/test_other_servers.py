@@ -55,7 +55,8 @@ def test_nothing_ends_a_reply_before_min_tokens(demo):
     plain = chat(demo)["token_ids"]
     assert chat(demo, min_tokens=len(plain) - 1)["token_ids"] == plain
     longer = chat(demo, min_tokens=len(plain), max_tokens=len(plain))["token_ids"]
-    assert longer[:-1] == plain[:-1] and longer[-1] != plain[-1]
+    assert longer[:-1] == plain[:-1]
+    assert longer[-1] != plain[-1]
     assert plain[2] not in chat(demo, min_tokens=9, max_tokens=9, stop_token_ids=[plain[2]])["token_ids"]
     assert chat(demo, min_tokens=30, guided_choice=["yes"])["message"]["content"] == "yes"
 
@@ -81,7 +82,8 @@ def test_an_answer_is_one_of_its_choices(demo):
     choices = ["a.b*", "naïve", '"quoted"', *(f"label {number}" for number in range(500))]
     fields = {"prompt": "Pick:", "structured_outputs": {"choice": choices}, "temperature": 50, "seed": 1, "n": 8}
     texts = {choice["text"] for choice in demo.post(COMPLETIONS, **fields)["choices"]}
-    assert len(texts) > 1 and texts <= set(choices)
+    assert len(texts) > 1
+    assert texts <= set(choices)
 
 
 @pytest.mark.parametrize(
