@@ -51,6 +51,7 @@ struct Options {
   bool json = false;
   bool checks_pull = true;
   std::optional<std::string> prompt;
+  std::string system;               // a chat's system prompt
   std::vector<std::string> images;  // files for a chat's first turn
   std::vector<std::string> videos;
   LatentFlags latent;

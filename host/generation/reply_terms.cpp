@@ -95,8 +95,10 @@ ReplyTerms::Bound ReplyTerms::bind(std::span<const int32_t> prompt) const {
   const std::optional<ReasoningMarks> marks = asked_.tools ? find_marks(model_) : std::nullopt;
   std::shared_ptr<const core::Guide> guide = guides_.for_reply(steering_, format_, marks, prompt);
   if (calls_ && calls_->strict) guide = guides_.with_strict_calls(*calls_, marks, prompt, std::move(guide));
-  return {std::move(guide), ReplyParser(model_.tokenizer(), marks, prompt, asked_.stops, calls_),
-          !asked_.stops.empty() || (calls_ && calls_->only_one)};
+  ReplyParser parser(model_.tokenizer(), marks, prompt, asked_.stops, calls_);
+  parser.set_ends(steering_.stop_tokens, steering_.min_tokens);
+  return {guides_.with_min_tokens(steering_, std::move(guide)), std::move(parser),
+          !asked_.stops.empty() || !steering_.stop_tokens.empty() || (calls_ && calls_->only_one)};
 }
 
 }  // namespace tf::host

@@ -295,7 +295,7 @@ class Worker {
     }
     request.on_token = [this, id, state](int32_t token, bool is_eos) {
       if (state->parser && !is_eos) state->parser->push(token);
-      const bool is_stop = state->parser && state->parser->stopped();
+      const bool is_stop = state->parser && state->parser->has_ended();
       outbox_.add_token({id, token, is_eos, is_stop, false}, std::exchange(state->logprobs, std::nullopt));
       return !is_stop;
     };
