@@ -106,9 +106,9 @@ def test_a_build_that_wrongly_pins_its_numerics_is_given_no_kept_state(serve, tm
 
 
 @pytest.mark.parametrize("quirk", ["dies-later", "hangs-later"])
-def test_a_build_that_fails_after_its_swap_is_set_aside(serve, quirk):
+def test_a_build_that_fails_after_its_swap_is_set_aside(serve, target, quirk):
     fields = LONG | {"max_tokens": 20}
-    with serve("--watch", "--watchdog-seconds", 2) as (server, builds):
+    with serve("--watch", "--watchdog-seconds", 5 if target == "cuda" else 2) as (server, builds):
         good, expected = build_id(server), tokens(server, fields)
         builds.publish_with(quirk)
         eventually(lambda: build_id(server) != good)
