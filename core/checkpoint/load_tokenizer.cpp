@@ -8,13 +8,17 @@
 
 namespace tf::core {
 
-std::unique_ptr<const Tokenizer> load_tokenizer(const Checkpoint& checkpoint) {
-  const std::optional<std::string> text = checkpoint.document("tokenizer.json");
+TokenizerFile read_tokenizer_file(const Checkpoint& checkpoint) {
+  std::optional<std::string> text = checkpoint.document("tokenizer.json");
   if (!text) throw InputError(fmt::format("{} has no tokenizer.json", checkpoint.folder().string()));
+  return {checkpoint.path(), std::move(*text)};
+}
+
+std::unique_ptr<const Tokenizer> load_tokenizer(const TokenizerFile& file) {
   try {
-    return std::make_unique<const Tokenizer>(*text);
+    return std::make_unique<const Tokenizer>(file.text);
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", checkpoint.path().string(), error.what()));
+    throw InputError(fmt::format("{}: {}", file.checkpoint_path, error.what()));
   }
 }
 

@@ -1,13 +1,20 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 namespace tf::core {
 
 class Checkpoint;
 class Tokenizer;
 
-// Throws InputError, naming the checkpoint, if it has none that can be used.
-std::unique_ptr<const Tokenizer> load_tokenizer(const Checkpoint& checkpoint);
+struct TokenizerFile {
+  std::string checkpoint_path;
+  std::string text;
+};
+
+// Both throw InputError naming the checkpoint.
+TokenizerFile read_tokenizer_file(const Checkpoint& checkpoint);
+std::unique_ptr<const Tokenizer> load_tokenizer(const TokenizerFile& file);
 
 }  // namespace tf::core

@@ -11,6 +11,7 @@
 #include "core/device/sampler.h"
 #include "core/util/abi_error.h"
 #include "core/util/bytes.h"
+#include "core/util/call_board.h"
 #include "core/util/log.h"
 #include "core/util/mapped_file.h"
 
@@ -42,13 +43,16 @@ tf_status read_weights(const tf_device*, const void* from, uint64_t bytes, void*
   return TF_OK;
 }
 
-void release_weights(const tf_device*, const void* from, uint64_t bytes) {
+void release_mapped(const tf_device*, const void* from, uint64_t bytes) {
   try {
     if (MappedFile* file = MappedFile::holding(from)) file->release({static_cast<const char*>(from), bytes});
   } catch (const std::exception& failure) {
     log_line(LogLevel::kError, failure.what());
   }
 }
+
+// Beside a card with memory of its own the page cache costs nothing, and spares a new worker the disk.
+void keep_mapped(const tf_device*, const void* /*from*/, uint64_t /*bytes*/) {}
 
 }  // namespace
 
@@ -58,8 +62,9 @@ DeviceLease::DeviceLease(std::shared_ptr<Device> device, Target target, std::str
       abi_target_(target_.abi()),
       checkpoint_id_(std::move(checkpoint_id)),
       lineage_(lineage != 0 ? lineage : ++lineages),
-      abi_{TF_DEVICE_SIZE, this,    &abi_target_, stream, acquire,      mark_filled,
-           release,        account, progress,     sample, read_weights, release_weights} {
+      abi_{TF_DEVICE_SIZE, this,        &abi_target_, stream,
+           acquire,        mark_filled, release,      account,
+           progress,       sample,      read_weights, target_.has_own_memory() ? keep_mapped : release_mapped} {
   device_->runtime().attach_thread();
 }
 
@@ -176,6 +181,7 @@ tf_status DeviceLease::account(const tf_device* self, int64_t bytes, tf_error* e
 // A line for each tenth, unless they come too fast to read.
 void DeviceLease::progress(const tf_device* self, uint64_t bytes_done, uint64_t bytes_total) {
   DeviceLease& lease = of(self);
+  note_call_progress();
   if (bytes_total == 0) return;
   bytes_done = std::min(bytes_done, bytes_total);
   const auto percent = static_cast<int>(static_cast<double>(bytes_done) / static_cast<double>(bytes_total) * 100);

@@ -80,9 +80,10 @@ Conversation take_turn(Generator& generator, Conversation conversation, const At
   Printer printer;
   const auto done = std::make_shared<std::promise<Reply>>();
   std::future<Reply> pending = done->get_future();
-  generator.start(generator.prepare(std::move(request)),
-                  {.on_delta = [&printer](const Delta& delta) { printer.print(delta); },
-                   .on_done = [done](Reply reply) { done->set_value(std::move(reply)); }});
+  generator.start({generator.prepare(std::move(request))}, [&](size_t /*place*/) {
+    return ReplyCallbacks{.on_delta = [&printer](const Delta& delta) { printer.print(delta); },
+                          .on_done = [done](Reply reply) { done->set_value(std::move(reply)); }};
+  });
   const Reply reply = pending.get();
   printer.end_reply();
   if (reply.finish.reason == core::FinishReason::kFailed) throw std::runtime_error(reply.finish.error);
@@ -101,10 +102,16 @@ std::string joined(std::string input, const std::string& prompt) {
   return prompt.empty() ? input : input + "\n\n" + prompt;
 }
 
-void converse(Generator& generator, Attachments attachments) {
+Conversation opening(const std::string& system) {
+  Conversation conversation;
+  if (!system.empty()) conversation.messages.emplace_back(boost::json::object{{"role", "system"}, {"content", system}});
+  return conversation;
+}
+
+void converse(Generator& generator, const std::string& system, Attachments attachments) {
   const bool interactive = isatty(STDIN_FILENO) != 0;
   if (interactive) std::cerr << "Talking to " << generator.model().name() << ". /clear starts afresh; Ctrl-D ends.\n";
-  Conversation conversation;
+  Conversation conversation = opening(system);
   for (std::string line;;) {
     if (interactive) std::cerr << "> ";
     if (!std::getline(std::cin, line)) break;
@@ -112,7 +119,7 @@ void converse(Generator& generator, Attachments attachments) {
     const std::string_view words = core::trim_ascii(line);
     try {
       if (words == "/clear") {
-        conversation = {};
+        conversation = opening(system);
       } else if (!words.empty()) {
         conversation = take_turn(generator, conversation, attachments, line);
         attachments.clear();
@@ -127,16 +134,16 @@ void converse(Generator& generator, Attachments attachments) {
 
 }  // namespace
 
-void chat(const core::PluginRegistry& registry, const Options& options) {
+void chat(const Options& options) {
   Attachments attachments = read_attachments(options);
   const std::string piped = options.prompt ? read_piped_input() : "";
-  const ServedModels models(registry, options.models, options.defaults);
+  const ServedModels models(options.plugin_folders, options.models, options.defaults, options.reload);
   auto& generator = models.choose<Generator>(std::nullopt);
   generator.model().chat_template();  // without one, fail before the user has typed
   if (options.prompt) {
-    take_turn(generator, {}, attachments, joined(piped, *options.prompt));
+    take_turn(generator, opening(options.system), attachments, joined(piped, *options.prompt));
   } else {
-    converse(generator, std::move(attachments));
+    converse(generator, options.system, std::move(attachments));
   }
 }
 

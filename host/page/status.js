@@ -2,12 +2,12 @@ const CHART_POINTS = 60;
 const live = { models: [], last: null, rates: Array(CHART_POINTS).fill(0) };
 
 const chosenModel = () => live.models.find((model) => model.id === $("model").value);
-const canSee = () => chosenModel()?.capabilities.includes("vision");
+const can = (capability) => chosenModel()?.capabilities.includes(capability);
 
 function showModel() {
   const model = chosenModel();
-  const hint = canSee() ? " Drop or paste an image to ask about it." : "";
-  $("attach").hidden = !canSee();
+  const hint = can("vision") ? ` Drop or paste an image${can("video") ? " or a video" : ""} to ask about it.` : "";
+  $("attach").hidden = !can("vision");
   $("welcome-note").textContent = model?.capabilities.includes("chat")
     ? `You are talking to ${model.id}.${hint}`
     : "This model does not chat.";
@@ -56,13 +56,20 @@ function showHealth(health) {
   $("facts").replaceChildren(...facts.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
 }
 
+function showRestarts({ restarts, last_restarts: last }) {
+  const line = ({ time, cause }) => element("p", { className: "muted" }, `${new Date(time * 1000).toLocaleTimeString()} ${cause}`);
+  $("restarts").hidden = restarts === 0;
+  $("restarts").replaceChildren(element("h3", {}, `Worker restarts: ${count(restarts)}`), ...last.map(line).reverse());
+}
+
 // It is read whatever its status, since a fault is a 503 that names its cause.
 async function refreshHealth() {
   let state = "Offline";
   try {
-    const { models } = await (await fetch("health")).json();
+    const { models, worker } = await (await fetch("health")).json();
     showHealth(models.find((model) => model.id === $("model").value) ?? models[0]);
-    state = models.find((model) => model.error)?.error ?? "Serving";
+    state = models.find((model) => model.error)?.error ?? (worker.state === "serving" ? "Serving" : "Restarting");
+    showRestarts(worker);
   } catch {
     live.last = null;
   }

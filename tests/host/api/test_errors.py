@@ -19,6 +19,7 @@ CASES = {
     "invalid UTF-8": (COMPLETIONS, b'{"prompt": "\xff"}', "UTF-8", None),
     "deep JSON": (CHAT, b"[" * 100_000, "too deep", None),
     "no object": (CHAT, [], "must be an object", None),
+    "null": ("/v1/responses", b"null", "is required", None),
     "wrong type": (COMPLETIONS, {"prompt": "a", "top_p": "high"}, "'top_p' must be a number", None),
     "temperature": (COMPLETIONS, {"prompt": "a", "temperature": -1}, "temperature", None),
     "top_p": (COMPLETIONS, {"prompt": "a", "top_p": 1.5}, "top_p", None),
@@ -29,7 +30,7 @@ CASES = {
     "detokenize": ("/detokenize", {"tokens": [TOY.vocab]}, str(TOY.vocab), None),
     "long prompt": (COMPLETIONS, {"prompt": [5] * (TOY.context + 1), "stream": True}, str(TOY.context + 1), TOO_LONG),
     "long chat": (CHAT, {"messages": [{"role": "user", "content": "7" * 20_000}]}, str(TOY.context), TOO_LONG),
-    "long reply": (COMPLETIONS, {"prompt": [5], "max_tokens": TOY.context}, str(TOY.context), TOO_LONG),
+    "long reply": (COMPLETIONS, {"prompt": [5] * (TOY.context - 9), "max_tokens": 10}, str(TOY.context), TOO_LONG),
     "suffix": (COMPLETIONS, {"prompt": "a", "suffix": "z"}, "'suffix'", UNSUPPORTED),
     "picture": (CHAT, {"messages": [PICTURE]}, "the data URL is empty", None),
 }
