@@ -1,6 +1,6 @@
 // The first kernel does all that does not depend on the state, for every chunk at once. The second walks each head
 // through its chunks, with the state in the accumulators of the tensor cores.
-#include "sdk/cuda/kernel.cuh"
+#include "sdk/cuda/split.cuh"
 #include "sdk/ops/mamba/chunk_scan.h"
 
 namespace tf::sdk::cuda {
@@ -14,7 +14,7 @@ constexpr uint32_t kScanThreads = 4 * kScanChannels;
 constexpr uint32_t kStages = 4;
 static_assert(kSteps == 16, "a chunk is one step of an mma");
 
-// A fragment is a thread's two words of an mma's 8-column operand: their high parts, then their low parts.
+// Both as split_columns() leaves them.
 struct GroupChunk {
   uint4 c[kState / 16][2][32];  // [16 of the state, 8 steps, lane]
   uint4 b[kState / 8][32];      // [8 of the state, lane]
@@ -36,32 +36,6 @@ struct ScanMemory {
   Stage stages[kStages];
   float4 handed[2][kScanThreads];  // by the chunk's parity: what a thread is given towards its outputs
 };
-
-struct Split {
-  uint32_t high;
-  uint32_t low;
-};
-
-__device__ inline Split split(float first, float second) {
-  const uint32_t high = pack_bf16(first, second);
-  return {high, pack_bf16(first - __uint_as_float(high << 16), second - __uint_as_float(high & 0xFFFF0000U))};
-}
-
-// value(k) is term k of the column that this lane holds.
-template <typename Value>
-__device__ inline uint4 fragment(uint32_t lane, Value value) {
-  const uint32_t k = lane % 4 * 2;
-  const Split first = split(value(k), value(k + 1));
-  const Split second = split(value(k + 8), value(k + 9));
-  return make_uint4(first.high, second.high, first.low, second.low);
-}
-
-// The three products that matter of two split operands, each into its own sums.
-__device__ inline void mma_split(float (&high)[4], float (&low_a)[4], float (&low_b)[4], const Split (&a)[4], uint4 b) {
-  mma(low_a, a[0].low, a[1].low, a[2].low, a[3].low, b.x, b.y);
-  mma(low_b, a[0].high, a[1].high, a[2].high, a[3].high, b.z, b.w);
-  mma(high, a[0].high, a[1].high, a[2].high, a[3].high, b.x, b.y);
-}
 
 __device__ inline uint32_t first_chunk(const Batch& batch, uint32_t run) {
   return batch.runs[run].first_step / kSteps + run;
@@ -119,8 +93,8 @@ __global__ void __launch_bounds__(kPrepareThreads) mamba_prepare_chunks(MambaChu
   GroupChunk& group = group_chunk(op, chunk, blockIdx.y);
   for (uint32_t tile = threadIdx.x / 32; tile < kState / 8; tile += kPrepareThreads / 32) {
     group.c[tile / 2][tile % 2][lane] =
-        fragment(lane, [&](uint32_t k) { return c[tile % 2 * 8 + lane / 4][tile / 2 * 16 + k]; });
-    group.b[tile][lane] = fragment(lane, [&](uint32_t k) { return b[k][tile * 8 + lane / 4]; });
+        split_columns([&](uint32_t k, uint32_t step) { return c[tile % 2 * 8 + step][tile / 2 * 16 + k]; });
+    group.b[tile][lane] = split_columns([&](uint32_t step, uint32_t k) { return b[step][tile * 8 + k]; });
   }
 
   // Two warps take a head.
@@ -143,9 +117,10 @@ __global__ void __launch_bounds__(kPrepareThreads) mamba_prepare_chunks(MambaChu
     __syncthreads();
     if (!has_head) continue;
     HeadChunk& out = head_chunk(op, chunk, head);
-    const uint32_t t = own / 4;
-    out.mixing[own / 32][lane] =
-        fragment(lane, [&](uint32_t j) { return j <= t ? decay(timing[j].x, j + 1, t) * dots[t][j] : 0; });
+    out.mixing[own / 32][lane] = split_columns([&](uint32_t j, uint32_t column) {
+      const uint32_t t = own / 32 * 8 + column;
+      return j <= t ? decay(timing[j].x, j + 1, t) * dots[t][j] : 0;
+    });
     if (own < kSteps) out.decayed[own] = decay(1, 0, own);
     if (own >= 32 && lane < kSteps) out.entering[lane] = decay(timing[lane].x, lane + 1, kSteps - 1);
   }
@@ -204,16 +179,13 @@ __device__ inline void scan_chunk(const Stage& stage, uint32_t half, uint32_t ch
   const uint32_t lane = threadIdx.x % 32;
   const uint32_t pair = lane % 4 * 2;
   // What the state before the chunk gives.
-  float sums[2][3][4] = {};
+  float sums[2][2][4] = {};
 #pragma unroll
   for (uint32_t k = 0; k < kState / 32; ++k) {
-    const float(&left)[4] = state[2 * k];
-    const float(&right)[4] = state[2 * k + 1];
-    const Split a[4] = {split(left[0], left[1]), split(left[2], left[3]), split(right[0], right[1]),
-                        split(right[2], right[3])};
+    const SplitTile a = split_sums(state[2 * k], state[2 * k + 1]);
 #pragma unroll
     for (uint32_t i = 0; i < 2; ++i) {
-      mma_split(sums[i][0], sums[i][1], sums[i][2], a, stage.group.c[half * kState / 32 + k][half ^ i][lane]);
+      mma_split(sums[i][0], sums[i][1], a, stage.group.c[half * kState / 32 + k][half ^ i][lane]);
     }
   }
 
@@ -225,26 +197,27 @@ __device__ inline void scan_chunk(const Stage& stage, uint32_t half, uint32_t ch
     x[i] = *reinterpret_cast<const float2*>(&stage.x[step][channel]);
     entering[i] = stage.head.entering[step];
   }
-  const Split entered[4] = {
-      split(x[0].x * entering[0], x[1].x * entering[1]), split(x[0].y * entering[0], x[1].y * entering[1]),
-      split(x[2].x * entering[2], x[3].x * entering[3]), split(x[2].y * entering[2], x[3].y * entering[3])};
+  const auto split_x = [&](const float(&by)[4]) {
+    return split_sums({x[0].x * by[0], x[1].x * by[1], x[0].y * by[0], x[1].y * by[1]},
+                      {x[2].x * by[2], x[3].x * by[3], x[2].y * by[2], x[3].y * by[3]});
+  };
+  const SplitTile entered = split_x(entering);
   const float kept = stage.head.decayed[kSteps - 1];
 #pragma unroll
   for (uint32_t tile = 0; tile < kState / 16; ++tile) {
 #pragma unroll
     for (float& value : state[tile]) value *= kept;
-    mma_split(state[tile], state[tile], state[tile], entered, stage.group.b[half * kState / 16 + tile][lane]);
+    mma_split(state[tile], state[tile], entered, stage.group.b[half * kState / 16 + tile][lane]);
   }
 
 #pragma unroll
   for (uint32_t i = 0; i < 8; ++i) {
-    const float(&parts)[3][4] = sums[i / 4];
+    const float(&parts)[2][4] = sums[i / 4];
     (i < 4 ? own : other)[i % 4] =
-        (parts[0][i % 4] + (parts[1][i % 4] + parts[2][i % 4])) * stage.head.decayed[8 * (half ^ i / 4) + pair + i % 2];
+        (parts[0][i % 4] + parts[1][i % 4]) * stage.head.decayed[8 * (half ^ i / 4) + pair + i % 2];
   }
   // What the chunk's own steps give.
-  const Split inputs[4] = {split(x[0].x, x[1].x), split(x[0].y, x[1].y), split(x[2].x, x[3].x), split(x[2].y, x[3].y)};
-  mma_split(own, own, own, inputs, stage.head.mixing[half][lane]);
+  mma_split(own, own, split_x({1, 1, 1, 1}), stage.head.mixing[half][lane]);
 #pragma unroll
   for (uint32_t i = 0; i < 2; ++i) {
     const float2 skipped = half == 0 ? x[i] : x[2 + i];

@@ -94,9 +94,11 @@ class ChunkScan {
   uint32_t b_column(uint32_t head) const { return inner_ + head / (heads_ / groups_) * kState; }
   uint32_t c_column(uint32_t head) const { return b_column(head) + groups_ * kState; }
 
-  // Half a read-out's three sums and theirs, its decay, the chunk's own three products, the skip term, the other half.
+  // Half a read-out's large products, its small ones, which are twice as many and at most 2^-8 each, and their sum.
+  // Then its decay, the chunk's own three products, the skip term, and the other half.
   static Precision precision() {
-    return {Type::kF32, tensor_core_depth(kState / 2.0) + 3 + tensor_core_depth(3 * kPrefillChunk) + 2};
+    const double read_out = tensor_core_depth(kState / 2.0) + 0x1p-7 * tensor_core_depth(kState) + 1;
+    return {Type::kF32, read_out + 1 + tensor_core_depth(3 * kPrefillChunk) + 2};
   }
 
   // Nothing decays, the first step makes every state 37, and each C cancels.
