@@ -21,9 +21,11 @@ uint32_t parting_point(const Stream& stream, const Stream& leader, uint32_t reac
   if (leader.ended || !leader.request.use_cache || leader.prompt_rows_left() == 0) return 0;
   const uint32_t leader_end = leader.finish.prompt_tokens - 1;
   const uint32_t limit = std::min(resume_limit(stream), leader_end);
+  // A leader that waits for a state itself will read nothing before that one.
+  const uint32_t leader_start = std::max(leader.fed, leader.lead ? leader.lead->position : 0);
   // A state in the middle of the leader's prompt cuts its piece in two, so it must save more rows.
-  const uint32_t least = std::max(leader.fed + 1, reach + kLeastPosition);
-  const uint32_t least_cut = std::max(leader.fed + 1, reach + kLesserGap);
+  const uint32_t least = std::max(leader_start + 1, reach + kLeastPosition);
+  const uint32_t least_cut = std::max(leader_start + 1, reach + kLesserGap);
   const uint32_t probe = std::min(leader_end, least_cut) - 1;
   if (limit < least || probe >= limit || stream.key()[probe] != leader.key()[probe]) return 0;
 

@@ -234,6 +234,17 @@ TEST_F(Passes, WhoWaitsForACancelledPromptReadsItsOwn) {
   EXPECT_EQ(rig->status().prompt_tokens, 8192U + 10'000);
 }
 
+TEST_F(Passes, NobodyWaitsForAStateThatItsLeaderWillResumePast) {
+  start(kLargeCard, 1 << 22);
+  for (int i = 0; i < 2; ++i) add(make_request(60'000, 1));
+  rig->step();
+  core::LaneRequest request = make_request(1100, 1);
+  ++request.prompt[1000];
+  const size_t brief = add(request);
+  rig->step();
+  EXPECT_TRUE(rig->finishes[brief].has_value());
+}
+
 TEST_F(Passes, LogprobsComeFromThePluginAndAPromptsFromItsOwnPieces) {
   start(kLargeCard);
   core::LaneRequest request = make_request(1000, 3);
