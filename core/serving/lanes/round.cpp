@@ -51,10 +51,14 @@ Windows RoundRunner::prepare(std::span<Stream* const> offered, bool plain) {
   if (offered.empty()) return {};
   submitted_.reserve(offered.size());
   const tf_generate_plan& plan = instance_.plan();
-  const uint32_t share =
-      std::min(plain ? 1 : plan.max_window_rows, plan.max_round_rows / static_cast<uint32_t>(offered.size()));
+  // Each has a row, and the oldest replays take the rest, since their clients hear nothing until they are through.
+  uint32_t spare = plain ? 0 : plan.max_round_rows - static_cast<uint32_t>(offered.size());
   uint32_t rows = 0;
-  for_each_or_fail(streams_, [&](Stream& stream) { rows += lay_out(stream, share); });
+  for_each_or_fail(streams_, [&](Stream& stream) {
+    const uint32_t taken = lay_out(stream, std::min(plan.max_window_rows, 1 + spare));
+    spare -= taken - 1;
+    rows += taken;
+  });
   if (drafter_ != nullptr && !plain) rows = add_drafts(streams_, rows);
   for_each_or_fail(streams_, [&](Stream& stream) { submitted_.push_back(describe(by_lane_[stream.lane])); });
   if (!streams_.empty()) rows_ = rows;
@@ -81,7 +85,7 @@ uint32_t RoundRunner::finish(std::optional<double> seconds) {
   return gained;
 }
 
-// A stream gets one row, or its share of the round's rows if it is replaying.
+// A stream gets one row, or up to `share` if it is replaying.
 uint32_t RoundRunner::lay_out(Stream& stream, uint32_t share) {
   Window& window = by_lane_[stream.lane];
   window.stream = &stream;

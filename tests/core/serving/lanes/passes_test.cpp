@@ -245,6 +245,17 @@ TEST_F(Passes, NobodyWaitsForAStateThatItsLeaderWillResumePast) {
   EXPECT_TRUE(rig->finishes[brief].has_value());
 }
 
+TEST_F(Passes, AReplayTakesTheRowsThatACrowdLeaves) {
+  start(kLargeCard);
+  add_listeners(200, 50);
+  core::LaneRequest request = make_request(20, 321);
+  request.begun_reply = solo_reply(request, 320);
+  const size_t replayed = add(request);
+  // Its piece, ten full windows, and its last token.
+  for (int step = 0; step < 12; ++step) rig->step();
+  EXPECT_TRUE(rig->finishes[replayed].has_value());
+}
+
 TEST_F(Passes, LogprobsComeFromThePluginAndAPromptsFromItsOwnPieces) {
   start(kLargeCard);
   core::LaneRequest request = make_request(1000, 3);
