@@ -20,6 +20,8 @@ class Decoder {
 
   // Stores the recurrent state that rounds have put off storing, ahead of a snapshot or a hand-over.
   void settle();
+  // Whether any of that is this lane's. A prompt's lane has none.
+  bool lags(uint32_t lane) const { return deferred_.lags(lane); }
   // The lane's stream has ended, and nothing of it may be stored later.
   void close(uint32_t lane) noexcept { deferred_.forget(lane); }
 

@@ -44,6 +44,7 @@ class DeferredStores {
     }
   }
 
+  bool lags(uint32_t lane) const { return lanes_[lane].rows > 0; }
   void forget(uint32_t lane) { lanes_[lane] = {}; }
 
   // Runs of no rows, whose replay brings every lane's state up to date.

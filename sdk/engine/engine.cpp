@@ -168,7 +168,7 @@ void Engine::save(uint32_t lane, const tf_snapshot_bytes& to) {
   const Prefix prefix = lanes_.prefix(lane);
   snapshots_.check_room(prefix.position, to);
   execute([&] {
-    decoder_.settle();
+    if (decoder_.lags(lane)) decoder_.settle();
     snapshots_.save(prefix, to);
   });
 }

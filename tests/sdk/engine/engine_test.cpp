@@ -190,6 +190,39 @@ TEST_F(EngineTest, AKernelsFailureLosesTheInstance) {
   EXPECT_TRUE(refuses([&] { engine.open_lane(1); }, TF_DEVICE_FAULT, {"the card is gone"}));
 }
 
+// Counts the lanes whose state is stored outside of a round.
+struct Stores {
+  static constexpr const char* kName = "stores";
+  uint32_t* count;
+  void lower(Builder& build, const Operand& /*input*/, const Rows& /*output*/) const {
+    build.add("stores", *this).replays = true;
+  }
+};
+
+void run(const cpu::Queue& /*queue*/, const Pass& pass, const Stores& op) {
+  if (pass.batch->rows == 0) *op.count += pass.runs;
+}
+
+TEST_F(EngineTest, SavingAPromptLeavesTheOthersStoresPutOff) {
+  uint32_t stores = 0;
+  model_.blocks.back().mixer = Stores{&stores};
+  Target deferring = Target::cpu();
+  deferring.defers_stores = true;
+  Engine engine(model_, deferring, device_.abi(), generate_config(5, 64, 5 * kPageTokens));
+  for (uint32_t lane = 0; lane < 5; ++lane) engine.open_lane(lane);
+  const Tokens prompt = {7};
+  run_round(engine, {{0, {1}}, {1, {2}}, {2, {3}}, {3, {4}}}, {piece_of(4, prompt)});
+  for (uint32_t lane = 0; lane < 4; ++lane) engine.keep(lane, 1);
+
+  std::vector<std::byte> bytes(engine.snapshots().measure(1));
+  void* const block = bytes.data();
+  const tf_snapshot_bytes snapshot{TF_SNAPSHOT_BYTES_SIZE, 0, bytes.size(), bytes.size(), &block};
+  engine.save(4, snapshot);
+  EXPECT_EQ(stores, 0U);
+  engine.save(0, snapshot);
+  EXPECT_EQ(stores, 4U);
+}
+
 TEST(FindTarget, NamesOneThatTheBuildLacks) {
   EXPECT_TRUE(refuses([] { find_target<Target>({TF_TARGET_SIZE, 0, "metal", 1}); }, TF_UNSUPPORTED, {"metal"}));
 #ifndef TF_WITH_CUDA
