@@ -29,7 +29,8 @@ void run(const Queue& queue, const Pass& pass, const Linear& linear) {
   const uint32_t slices = pass.role == Role::kDecode ? decode_slices(linear) : 1;
   if (pass.role == Role::kDecode && sums_integers(linear)) return integer_linear(queue, linear, pass, slices);
   if (!is_wide(pass, linear, slices)) return sliced_linear(queue, linear, pass, slices);
-  const bool hopper = queue.hopper && has_hopper_gemm(linear.weights.format, pass.role);
+  const bool hopper =
+      queue.hopper && linear.items_drawn != nullptr && has_hopper_gemm(linear.weights.format, pass.role);
   (hopper ? hopper_linear : tiled_linear)(queue, linear, pass, slices);
 }
 

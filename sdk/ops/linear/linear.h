@@ -41,7 +41,7 @@ struct Linear {
 
   // plan() takes these where they are of use.
   float* slice_sums = nullptr;      // CUDA: [slices, kMaxRoundRows, padded outputs]; without it a round stays narrow
-  uint32_t* items_drawn = nullptr;  // CUDA: zero between launches
+  uint32_t* items_drawn = nullptr;  // CUDA: zero between launches; without it the kernels are the portable ones
   float* gathered = nullptr;        // CPU: the input by slot
   float* addends = nullptr;         // CPU: y, before kAdd adds it
 

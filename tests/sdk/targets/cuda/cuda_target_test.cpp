@@ -204,6 +204,44 @@ TEST(CudaSteering, ChangesTheDrawsOfItsRowsAndNoLogit) {
   }
 }
 
+// A plugin's own op may hold a Linear whose plan() nobody calls.
+struct HeldLinear {
+  static constexpr const char* kName = "held_linear";
+  Linear linear;
+};
+
+void run(const cuda::Queue& queue, const Pass& pass, const HeldLinear& op) { cuda::run(queue, pass, op.linear); }
+
+struct Product {
+  Matrix matrix;
+  bool is_held;
+
+  void lower(Builder& build, const Operand& input, const Rows& output) const {
+    Linear linear = build.linear(matrix, input);
+    linear.epilogue = Epilogue::kAdd;
+    linear.sums = output;
+    is_held ? build.add("product", HeldLinear{linear}) : build.add("product", linear);
+  }
+};
+
+TEST(CudaLinear, GivesALargePromptTheSameBitsWithoutItsPlan) {
+  const auto card = open_cuda(1);
+  if (!card) GTEST_SKIP() << "no CUDA device";
+  RandomWeights random(7);
+  const ModelShape shape{.blocks = "-*"};
+  Model model = random_model(random, shape);
+  const Matrix matrix = random.matrix(Format::kBF16, shape.hidden, shape.hidden);
+  const Tokens prompt = random.tokens(4000, shape.vocab);
+  const auto logits = [&](bool is_held) {
+    model.blocks[0].mixer = Product{matrix, is_held};
+    Engine engine(model, Target::cuda(), card->abi(), generate_config(1, 4096, 4096, 4096));
+    engine.open_lane(0);
+    read_piece(engine, 0, prompt);
+    return run_round(engine, {{0, {1}}})[0];
+  };
+  EXPECT_EQ(logits(true), logits(false));
+}
+
 testing::AssertionResult plan_is_refused(const ModelShape& shape, std::initializer_list<std::string_view> words) {
   RandomWeights random(1);
   const Model model = random_model(random, shape);
