@@ -11,6 +11,8 @@ namespace {
 
 // The pause that prompts may make in the others' replies. It is a tenth under the 150 ms that the manual promises.
 constexpr double kStallSeconds = 0.135;
+// Saving a pass's states lengthens the pause after it, and must leave the next pass some of that.
+constexpr double kMostSavingSeconds = kStallSeconds / 2;
 // Estimates are trusted for twice the rows that have been tried, and at first for this many.
 constexpr uint32_t kFirstRows = 512;
 constexpr uint32_t kLeastRows = 8;
@@ -28,8 +30,9 @@ uint32_t rows_to_next_stop(Stream& stream, const PromptCache* cache) {
   return std::min(stream.rows_to(*stream.snapshot_points), stream.rows_to(stream.awaited_points));
 }
 
-bool is_at_one_of(const Stream& stream, const std::vector<uint32_t>& points) {
-  return std::ranges::binary_search(points, stream.fed);
+bool saves_at(const Stream& stream, uint32_t position) {
+  return stream.snapshot_points && (std::ranges::binary_search(*stream.snapshot_points, position) ||
+                                    std::ranges::binary_search(stream.awaited_points, position));
 }
 
 }  // namespace
@@ -40,6 +43,7 @@ Pieces Prefiller::choose(Streams running, const FairQueue& queue, uint32_t windo
   chosen_.reserve(line_.size());
   others_wait_ = window_rows > 0;
   Room room = room_beside(window_rows);
+  double saving = 0;
   for (const auto& [rank, admission, stream] : line_) {
     if (!chosen_.empty() && rows_within(room, *stream, 1) == 0) break;
     try {
@@ -51,6 +55,10 @@ Pieces Prefiller::choose(Streams running, const FairQueue& queue, uint32_t windo
         continue;  // a piece that runs alone costs nearly as much when it is small
       }
       if (rows < wanted && rows >= 2 * kCutRows) rows -= (stream->fed + rows) % kCutRows;
+      if (others_wait_ && saves_at(*stream, stream->fed + rows)) {
+        if (saving > 0 && saving + save_seconds_ > kMostSavingSeconds) continue;
+        saving += save_seconds_;
+      }
       chosen_.push_back(describe(*stream, rows));
       room.rows -= rows;
       room.seconds -= seconds_for(*stream, rows) + (instance_.has_passes() ? 0 : costs_.fixed_seconds());
@@ -135,16 +143,23 @@ void Prefiller::finish(Pieces pieces, PromptCache* cache) {
     piece.stream->fed += abi->rows;
     rows_read_ += abi->rows;
   }
-  // The states that others wait for go last, so that the rest cannot push them out.
+  save_states(pieces, cache);
+}
+
+// The states that others wait for go last, so that the rest cannot push them out.
+void Prefiller::save_states(Pieces pieces, PromptCache* cache) {
+  const double began = instance_.now();
+  uint32_t count = 0;
   for (const bool is_awaited : {false, true}) {
     for (const tf_piece* abi : pieces) {
       const Stream& stream = *by_lane_[abi->lane].stream;
-      if (stream.ended || !stream.snapshot_points) continue;
-      if (is_at_one_of(stream, stream.awaited_points) != is_awaited) continue;
-      if (is_awaited || is_at_one_of(stream, *stream.snapshot_points))
-        cache->save(stream.lane, stream.key(), stream.fed);
+      if (stream.ended || !saves_at(stream, stream.fed)) continue;
+      if (std::ranges::binary_search(stream.awaited_points, stream.fed) != is_awaited) continue;
+      cache->save(stream.lane, stream.key(), stream.fed);
+      ++count;
     }
   }
+  if (count > 0) save_seconds_ = (instance_.now() - began) / count;
 }
 
 // After an eviction, the first rows have been reported already.

@@ -50,6 +50,7 @@ class Prefiller {
   double seconds_for(const Stream& stream, uint32_t rows) const;
   const tf_piece* describe(Stream& stream, uint32_t rows);
   void score(const Piece& piece) const;
+  void save_states(Pieces pieces, PromptCache* cache);
 
   LanguageInstance& instance_;
   PassCosts costs_;
@@ -60,6 +61,7 @@ class Prefiller {
   uint32_t rows_tried_ = 0;  // the most of any recent pass that others waited for
   bool others_wait_ = false;
   double last_pass_at_ = 0;
+  double save_seconds_ = 0;  // of one state, when some were last saved
   uint64_t rows_read_ = 0;
 };
 

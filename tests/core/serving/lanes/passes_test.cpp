@@ -165,6 +165,20 @@ TEST_F(Passes, ABurstFillsItsPassesUpToTheBound) {
   EXPECT_FALSE(rig->finishes[last].has_value());
 }
 
+TEST_F(Passes, SavingABurstsStatesToTheHostKeepsTheBound) {
+  start(kLargeCard, 1 << 20);
+  rig->model.interfere = [this, timed = rig->model.interfere](const FakeModel::Call& call) {
+    if (call.name == "save") rig->now += 0.006;
+    return timed(call);
+  };
+  add_listeners(1, 100);
+  size_t last = 0;
+  for (int i = 0; i < 200; ++i) last = add(20 + i % 7, 2);
+  seconds_until_done(last);
+  EXPECT_FALSE(rig->finishes[0].has_value());
+  EXPECT_LE(longest_pause, 0.150);
+}
+
 TEST_F(Passes, AShortPromptPassesALongOneAndItsOneTokenWaitsForNoPiece) {
   start(kLargeCard);
   add(60'000, 1);
