@@ -135,12 +135,14 @@ MemoryFit fit_memory(const tf_generate_plan& needs, const CapacityOptions& wish,
     return largest(least.context, wanted_context,
                    [&](uint32_t tokens) { return bytes(lanes, tokens) + for_passes <= budget_bytes; });
   };
-  // And of what it has past kLongContext, up to half to the usual lanes.
+  // To the usual lanes it gives a hundredth, which is plenty if they have no recurrent state, or if that is more, half
+  // of what it has past kLongContext.
   uint32_t cut_lanes = least.lanes;
-  if (const uint32_t longest = longest_with(least.lanes); longest < wanted_context && longest > kLongContext) {
-    cut_lanes = largest(least.lanes, usual_lanes, [&](uint32_t lanes) {
-      return longest_with(lanes) >= kLongContext + (longest - kLongContext) / 2;
-    });
+  if (const uint32_t longest = longest_with(least.lanes); longest < wanted_context) {
+    const uint32_t given = std::max(longest / 100, (std::max(longest, kLongContext) - kLongContext) / 2);
+    const uint32_t kept = std::max(least.context, longest - given);
+    cut_lanes = largest(least.lanes, usual_lanes,
+                        [&](uint32_t lanes) { return bytes(lanes, kept) + for_passes <= budget_bytes; });
   }
   const uint32_t context = longest_with(cut_lanes);
   // What nobody asked for leaves room for others. Further lanes take up to three quarters of what is left, or half if

@@ -104,9 +104,30 @@ TEST(Fit, AContextThatIsCutAnywayLeavesAnEighthToPasses) {
   needs.max_context = 4 * kFullContext;
   needs.pass_row_bytes = 100'000;
   const uint64_t budget = 28'000'000'000;  // 4 GB for the context, and two workspaces of 2,048 more rows are 0.41
-  const MemoryFit fit = fit_card(needs, {}, budget);
+  const MemoryFit fit = fit_card(needs, {.context = {}, .lanes = 1}, budget);
   EXPECT_EQ(fit.pass_rows, 4096U);
   EXPECT_EQ(fit.context, (budget - 23'980'000'000 - 2 * 2048 * 100'000) / 8192 / kPage * kPage);
+}
+
+TEST(Fit, ALongContextThatIsCutGivesLanesHalfOfItsExcess) {
+  tf_generate_plan needs = large_model();
+  needs.max_context = 4 * kFullContext;
+  const uint64_t budget = 28'000'000'000;  // 4.02 GB for the context, of which 2.95 lie past 131,072 tokens
+  const MemoryFit fit = fit_card(needs, {}, budget);
+  EXPECT_EQ(fit.lanes, 6U);
+  EXPECT_EQ(fit.context, (budget - 23'980'000'000 - 5 * needs.lane_bytes) / 8192 / kPage * kPage);
+}
+
+TEST(Fit, LanesWithoutRecurrentStateSurviveACutContext) {
+  tf_generate_plan needs = large_model();
+  needs.weight_bytes = 16'000'000'000;
+  needs.lane_bytes = 16'384;
+  needs.token_bytes = 131'072;
+  const uint32_t longest = fit_card(needs, {.context = {}, .lanes = 1}, card_of_24_gb()).context;
+  ASSERT_LT(longest, 131'072U);
+  const MemoryFit fit = fit_card(needs, {}, card_of_24_gb());
+  EXPECT_EQ(fit.lanes, 16U);
+  EXPECT_GE(fit.context, longest - kPage);
 }
 
 TEST(Fit, PassesTakeNothingFromAShortContext) {
