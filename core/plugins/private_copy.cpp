@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <link.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -10,23 +11,11 @@
 #include <system_error>
 #include <vector>
 
+#include "core/plugins/copy_folders.h"
 #include "core/util/error.h"
 
 namespace tf::core {
 namespace {
-
-std::vector<std::string> candidate_folders() {
-  std::vector<std::string> folders;
-  const auto add_variable = [&](const char* name) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && value[0] == '/') folders.emplace_back(value);
-  };
-  add_variable("TMPDIR");
-  folders.insert(folders.end(), {"/tmp", "/var/tmp", "/dev/shm"});
-  add_variable("XDG_RUNTIME_DIR");
-  add_variable("HOME");
-  return folders;
-}
 
 bool allows_code(const std::string& folder) {
   struct statvfs status {};
@@ -46,7 +35,7 @@ PrivateCopy::PrivateCopy(const std::string& stem, std::string_view bytes) {
   static std::atomic<uint64_t> copies = 0;
   const std::vector<std::string> candidates = candidate_folders();
   for (const std::string& parent : candidates) {
-    std::string folder = parent + "/tf-host-XXXXXX";
+    std::string folder = fmt::format("{}/{}XXXXXX", parent, copy_prefix(getpid()));
     if (!allows_code(parent) || mkdtemp(folder.data()) == nullptr) continue;
     folder_ = folder;
     path_ = folder_ / fmt::format("{}.{}.so", stem, ++copies);

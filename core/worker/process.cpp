@@ -19,6 +19,7 @@
 #include <system_error>
 #include <thread>
 
+#include "core/plugins/copy_folders.h"
 #include "core/worker/protocol.h"
 
 namespace tf::core {
@@ -111,6 +112,7 @@ WorkerProcess::~WorkerProcess() {
   if (!has_exited()) kill(id_, SIGKILL);
   channel_->shut_down();
   exits_within(std::chrono::minutes(1));  // one that is stuck in a driver may never
+  remove_copies_of(id_);
 }
 
 void WorkerProcess::send(Subject subject, uint64_t id, std::shared_ptr<const std::string> body) {

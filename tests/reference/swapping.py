@@ -122,5 +122,5 @@ def usage(server: Server) -> dict[str, int]:
         "resident_kib": sum(round(server.mib("VmRSS", pid) * 1024) for pid in pids),
         "threads": sum(len(list((process / "task").iterdir())) for process in processes),
         "descriptors": sum(len(list((process / "fd").iterdir())) for process in processes),
-        "builds_mapped": len(set(re.findall(r"/tf-host-\w{6}/\S+", maps))),
+        "builds_mapped": len(set(re.findall(r"/tf-host-copy-\d+-\w{6}/\S+", maps))),
     }

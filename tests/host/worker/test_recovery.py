@@ -230,6 +230,15 @@ def test_a_crash_at_the_start_names_the_plugin_and_the_call(served):
         served(quirks="dies-creating").__enter__()
 
 
+def test_a_crash_as_a_build_is_loaded_leaves_no_copy_of_it(build_dir, quirky_builds, toy, tmp_path):
+    builds = quirky_builds("nemotron_bolt")
+    flags = ["--plugin", builds.path.parent, "--model", toy, "--target", "cpu", "--context", 512]
+    with Server(build_dir, *flags, env=builds.env | {"TMPDIR": str(tmp_path)}) as server:
+        builds.publish_with("crash")
+        assert "in loading" in swapping.reload(server)["error"]
+        assert list(tmp_path.iterdir()) == []
+
+
 def test_a_worker_under_a_wrapper(build_dir, tmp_path):
     wrapper = tmp_path / "wrapper"
     wrapper.write_text('#!/bin/sh\necho "wrapped with $1"\nshift\n"$@"\necho "its status is $?"\n')
