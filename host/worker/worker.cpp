@@ -3,9 +3,11 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <future>
 #include <list>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "core/util/log.h"
@@ -97,7 +99,8 @@ std::string run_tower_job(core::Tower& tower, const core::TowerJob& job, const c
   return wire::encode(tower.embed(media, job.kind == Kind::kEmbedWithFeatures, is_cancelled));
 }
 
-// This thread only reads messages: whatever may take long gets a thread of its own.
+// Once it has loaded the models and resumed their replies, this thread only reads messages: whatever may take long
+// gets a thread of its own.
 class Worker {
  public:
   explicit Worker(const ResolveModels& resolve) : resolve_(resolve) {}
@@ -230,8 +233,27 @@ class Worker {
     (*models_)[turn.model].language->submit(std::move(requests));
   }
 
-  // Those that share their terms, or an older build, are started together.
+  // Those that an earlier worker began come first, so that the queue does not take their lanes, nor a swap their build.
   void take_replies(Orders orders) {
+    const auto fresh = std::ranges::stable_partition(orders, [](const core::ReplyOrder& order) {
+      return order.build || !order.request.begun_reply.empty() || order.request.begun_scores > 0;
+    });
+    std::vector<std::future<void>> resuming;
+    for (Orders& batch : open_batches({orders.begin(), fresh.begin()})) {
+      resuming.push_back(std::async([this, own = std::move(batch)]() mutable { start(std::move(own)); }));
+    }
+    for (std::future<void>& each : resuming) each.get();
+    for (Orders& batch : open_batches(fresh)) {
+      if (batch.front().terms) {
+        in_background([this, own = std::move(batch)]() mutable { start(std::move(own)); });
+      } else {
+        start(std::move(batch));
+      }
+    }
+  }
+
+  // Those that share their terms, or an older build, are started together.
+  std::vector<Orders> open_batches(std::span<core::ReplyOrder> orders) {
     using Key = std::tuple<uint32_t, const void*, const void*>;
     std::map<Key, size_t> places;
     std::vector<Orders> batches;
@@ -242,13 +264,7 @@ class Worker {
       batches.resize(places.size());
       batches[place].push_back(std::move(order));
     }
-    for (Orders& batch : batches) {
-      if (batch.front().terms || batch.front().build) {
-        in_background([this, own = std::move(batch)]() mutable { start(std::move(own)); });
-      } else {
-        start(std::move(batch));
-      }
-    }
+    return batches;
   }
 
   void start(Orders orders) {

@@ -184,6 +184,22 @@ def test_a_waiting_stream_is_kept_alive_and_may_be_cancelled_with_no_worker(buil
         server.wait_until(lambda model: model["lanes_busy"] == model["queued"] == 0)
 
 
+def test_a_begun_reply_gets_its_lane_back_before_the_queue(quirky, bundled_model):
+    flags = ["--model", bundled_model, "--target", "cpu", "--context", 1024, "--parallel", 1, "--no-drafts"]
+    with quirky("nemotron_bolt", *flags) as (server, builds), ThreadPoolExecutor() as pool:
+        builds.dawdle()
+        path, fields = KINDS[5]  # its schema takes a new worker some time
+        begun = pool.submit(server.post, path, **fields | {"max_tokens": 30})
+        server.wait_until(lambda health: health["generated_tokens"] > 0)
+        queued = pool.submit(server.post, COMPLETIONS, prompt="Hello", ignore_eos=True, max_tokens=100, seed=1)
+        server.wait_until(lambda health: health["queued"] == 1)
+        with restart(server):
+            signal_worker(server)
+        begun.result()
+        assert not queued.done()
+        builds.hurry()
+
+
 def embed(server, picture):
     return server.post("/v1/embeddings", input=picture)["data"]
 
