@@ -95,6 +95,18 @@ void Catalog::roll_back(const Former& former) {
   }
 }
 
+void Catalog::fall_back(const std::string& name) {
+  const Former before = former(name);
+  if (!before.build) {
+    const std::lock_guard lock(mutex_);
+    const double added_at = histories_.at(name).back().arrived_at;
+    for (auto& [each, history] : histories_) {
+      if (!history.back().build && history.back().arrived_at > added_at) history.pop_back();
+    }
+  }
+  roll_back(before);
+}
+
 void Catalog::set_aside(const PluginInfo& build) {
   const std::lock_guard lock(mutex_);
   set_aside_[build.name] = build.build_id;

@@ -36,6 +36,8 @@ class Catalog {
   Former former(const std::optional<std::string>& name) const;
   // Goes back to it, and sets aside the build that it leaves.
   void roll_back(const Former& former);
+  // The same after a fault. A new plugin may have the models of those removed since, so they come back.
+  void fall_back(const std::string& name);
 
   // Only the last one of each plugin is remembered, until a reload takes any.
   void set_aside(const PluginInfo& build);

@@ -427,7 +427,7 @@ KeptBuild Supervisor::blame_build(const WorkerEnd& end) {
   auto blamed = std::ranges::find_if(builds, [&](const KeptBuild& build) { return call_into(build, end) != nullptr; });
   if (may_be_anyones(end) && (tried || blamed == builds.end())) blamed = builds.begin();
   if (blamed == builds.end()) return nullptr;
-  *blamed == tried ? catalog_.set_aside(tried->info) : catalog_.roll_back(catalog_.former((*blamed)->info.name));
+  *blamed == tried ? catalog_.set_aside(tried->info) : catalog_.fall_back((*blamed)->info.name);
   return *blamed;
 }
 

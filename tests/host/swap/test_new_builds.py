@@ -1,14 +1,17 @@
 """A new build is measured against the old, and one that goes wrong later is rolled back."""
 
 import functools
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from reference import swapping
 from reference.faults import restart, signal_worker, worker
 from reference.operation import eventually
+from reference.server import Server
 
 ROLLBACK = "/v1/plugins/rollback"
 SHORT = {"prompt": [50, 60, 70], "max_tokens": 20, "temperature": 0}
@@ -121,6 +124,24 @@ def test_a_build_that_fails_after_its_swap_is_set_aside(serve, target, quirk):
         assert build_id(server) == good
         builds.publish_with()
         eventually(lambda: build_id(server) not in (good, bad))
+
+
+def test_a_build_under_a_new_name_falls_back_to_the_one_that_it_replaced(build_dir, quirky_builds, toy, tmp_path):
+    fields = LONG | {"max_tokens": 20}
+    builds = quirky_builds("nemotron_bolt", "dies-later")
+    (tmp_path / "bin").mkdir()  # a program with no plugins beside it
+    shutil.copy(build_dir / "bin/tf-host", tmp_path / "bin")
+    folder = builds.path.parent
+    newer = builds.path.replace(folder / ".newer")
+    older = Path(shutil.copy(build_dir / "plugins/nemotron_bolt.so", folder / "v1.so"))
+    flags = ["--plugin", folder, "--model", toy, "--target", "cpu", "--context", 512]
+    with Server(tmp_path, *flags, env=builds.env) as server:
+        expected = tokens(server, fields)
+        older.unlink()
+        newer.replace(folder / "v2.so")
+        assert [change["status"] for change in server.post("/v1/plugins/reload")["changes"]] == ["removed", "added"]
+        assert tokens(server, fields) == expected
+        assert [plugin["name"] for plugin in server.get("/v1/plugins")["data"]] == ["v1"]
 
 
 def test_a_hung_warm_up_holds_up_neither_streams_nor_the_next_reload(serve, streams):
