@@ -167,6 +167,22 @@ void Ledger::pin(const std::vector<uint64_t>& ids, const KeptBuild& build) {
   }
 }
 
+KeptBuild Ledger::unpin(const std::function<bool(const KeptBuild&)>& was_called) {
+  KeptBuild failing;
+  for (const Task& task : tasks_ | std::views::values) {
+    const auto* reply = std::get_if<Task::Reply>(&task.work);
+    if (reply == nullptr || !reply->order.build || !is_stalled(task) || task.stalls < kFaultWeight) continue;
+    if (was_called(reply->order.build)) failing = reply->order.build;
+  }
+  for (Task& task : tasks_ | std::views::values) {
+    auto* reply = std::get_if<Task::Reply>(&task.work);
+    if (!failing || reply == nullptr || reply->order.build != failing) continue;
+    reply->order.build = nullptr;
+    task.stalls = task.strikes = 0;
+  }
+  return failing;
+}
+
 void Ledger::lose_worker(uint32_t weight, const std::string& cause, const Roster& roster) {
   const bool is_one_sent = std::ranges::count_if(tasks_ | std::views::values, is_sent) == 1;
   const bool is_one_stalled = std::ranges::count_if(tasks_ | std::views::values, is_stalled) == 1;

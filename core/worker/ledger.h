@@ -74,6 +74,8 @@ class Ledger {
   void take(uint64_t message, Answer answer);
   // These replies must be replayed on that build.
   void pin(const std::vector<uint64_t>& ids, const KeptBuild& build);
+  // After a fault. If such a build has now failed twice to replay a reply, frees all its replies and returns it.
+  KeptBuild unpin(const std::function<bool(const KeptBuild&)>& was_called);
 
   // The worker has gone. Unless `weight` is 0, a task may be to blame; see kFaultWeight.
   void lose_worker(uint32_t weight, const std::string& cause, const Roster& roster);

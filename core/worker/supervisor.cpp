@@ -426,7 +426,11 @@ KeptBuild Supervisor::blame_build(const WorkerEnd& end) {
   if (tried) builds.insert(builds.begin(), tried);
   auto blamed = std::ranges::find_if(builds, [&](const KeptBuild& build) { return call_into(build, end) != nullptr; });
   if (may_be_anyones(end) && (tried || blamed == builds.end())) blamed = builds.begin();
-  if (blamed == builds.end()) return nullptr;
+  if (blamed == builds.end()) {
+    return ledger_.unpin([&](const KeptBuild& build) {
+      return build != catalog_.find(build->info.name) && call_into(build, end) != nullptr;
+    });
+  }
   *blamed == tried ? catalog_.set_aside(tried->info) : catalog_.fall_back((*blamed)->info.name);
   return *blamed;
 }

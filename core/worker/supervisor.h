@@ -83,7 +83,7 @@ class Supervisor {
 
   // Returns the seconds to wait before the next worker.
   double recover(const WorkerEnd& end);
-  // Sets aside the new build that is to blame, and returns it; null if there is none.
+  // Sets aside the build that is to blame, a new one or one that replies are ending on, and returns it; or null.
   KeptBuild blame_build(const WorkerEnd& end);
   std::string describe(const WorkerEnd& end) const;
 

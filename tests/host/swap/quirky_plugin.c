@@ -134,7 +134,9 @@ static tf_status check_windows(const tf_window* const* windows, uint32_t count, 
   if (has_seed && has("dies-later.")) abort();
   if (has_seed && has("hangs-later.")) hang();
   char path[4096];
-  if (has_seed && access(fault_file("dawdle", &path), F_OK) == 0) usleep(50000);
+  const int dawdles = has_seed && access(fault_file("dawdle", &path), F_OK) == 0;
+  if (dawdles) usleep(50000);
+  if (has_seed && !dawdles && has("dies-hurried.")) abort();
   return has("loses-device.") || meets_fault("round") ? refuse(error, TF_DEVICE_FAULT) : TF_OK;
 }
 

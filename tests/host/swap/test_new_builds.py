@@ -73,6 +73,20 @@ def test_a_reply_ends_on_the_build_that_began_it_and_new_ones_take_the_new(serve
         eventually(lambda: swapping.usage(server)["builds_mapped"] == mapped)
 
 
+def test_a_reply_leaves_an_old_build_that_keeps_crashing(serve):
+    with serve() as (server, builds), ThreadPoolExecutor() as pool:
+        good = build_id(server)
+        builds.publish_with("other-bits dies-hurried")
+        swapping.swap(server)
+        bad = build_id(server)
+        reply = begin(pool, server, builds)
+        assert server.post(ROLLBACK)["changes"][0]["swaps"][0]["replies_on_old_build"] == 1
+        builds.hurry()
+        assert len(reply.result()) == LONG["max_tokens"]
+        assert f"build {bad[:12]} of nemotron_bolt is set aside" in worker(server)["last_restarts"][-1]["cause"]
+        assert build_id(server) == good
+
+
 def test_with_no_room_for_both_builds_the_swap_waits_for_the_reply(serve):
     with serve(quirks="hog") as (server, builds), ThreadPoolExecutor() as pool:
         old_long, old_short = tokens(server, LONG), tokens(server, SHORT)
