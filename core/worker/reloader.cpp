@@ -107,8 +107,12 @@ ReloadReport Reloader::reload(bool is_immediate, bool is_asked) {
   std::ranges::copy_if(catalog.order(), std::back_inserter(order),
                        [&](const auto& name) { return !files.contains(name); });
 
+  std::vector<std::string> turns = order;
+  const std::set<std::string> cut_short = std::exchange(cut_short_, {});
+  std::ranges::stable_partition(turns, [&](const std::string& name) { return !cut_short.contains(name); });
+
   ReloadReport report;
-  for (const std::string& name : order) {
+  for (const std::string& name : turns) {
     const FoundFile* file = files.contains(name) ? files[name] : nullptr;
     const Build* build = file != nullptr && file->build ? &*file->build : nullptr;
     const KeptBuild old = catalog.find(name);
@@ -124,6 +128,7 @@ ReloadReport Reloader::reload(bool is_immediate, bool is_asked) {
     report[name] =
         update({name, build != nullptr ? build->keep() : nullptr, order, is_immediate},
                file != nullptr ? fs::absolute(file->path) : old->info.path, file != nullptr ? file->error : "", false);
+    if (report[name].change == PluginChange::kFailed && is_superseded()) cut_short_.insert(name);
   }
   return report;
 }

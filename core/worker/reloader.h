@@ -81,7 +81,8 @@ class Reloader {
   std::string loaded_stamp_;
   std::string seen_stamp_;
   double changed_at_ = 0;
-  bool has_put_off_ = false;  // a file that is broken or missing, since it may yet be written
+  bool has_put_off_ = false;         // a file that is broken or missing, since it may yet be written
+  std::set<std::string> cut_short_;  // plugins whose trial gave way to the next reload, which tries them last
 
   std::mutex mutex_;
   std::condition_variable wake_;

@@ -260,7 +260,7 @@ std::optional<WorkerEnd> Supervisor::watch(Watchdog& watchdog) {
   }
   if (const std::optional<Watchdog::Hang> hang = watchdog.look(situation)) {
     if (!hang->is_abandoned) return hang->end;
-    catalog_.set_aside(tried->info);
+    if (!situation.is_superseded) catalog_.set_aside(tried->info);  // cut short, it may only have been slow
     end_swap(trial_failure(tried, hang->end));
     has_hung_thread_ = true;
   }

@@ -177,6 +177,18 @@ def test_a_hung_warm_up_holds_up_neither_streams_nor_the_next_reload(serve, stre
         eventually(lambda: worker(server)["restarts"] == 1)
 
 
+def test_a_trial_that_another_plugin_cuts_short_is_made_again_after_it(serve, build_dir):
+    with serve("--watch", "--trial-seconds", 600) as (server, builds):
+        good = build_id(server)
+        builds.publish_with("hangs-in-round")
+        eventually(lambda: "a quirk hangs" in server.log)
+        swapping.Builds(build_dir / "examples/minimal.so", builds.path.parent, "other").publish()
+        eventually(lambda: server.log.count("a quirk hangs") == 2)
+        assert "plugin other is added" in server.log
+        builds.publish_with()
+        eventually(lambda: build_id(server) != good)
+
+
 def test_a_rollback_on_request(serve):
     with serve() as (server, builds):
         status, reply = server.request("POST", ROLLBACK)
