@@ -34,12 +34,13 @@ json::object tensorfold(const core::Finish& finish, const core::Sampling& sampli
             {"seed", sampling.seed}}}};
 }
 
+// A round gives one token and its accepted drafts. A replayed reply has more, from rounds that are not counted.
 json::object speculative(const core::Finish& finish) {
   return {{"rounds", finish.rounds},
           {"drafted", finish.drafted},
           {"accepted", finish.accepted},
           {"acceptance_rate", ratio(finish.accepted, finish.drafted)},
-          {"tokens_per_round", ratio(static_cast<double>(finish.tokens.size()), finish.rounds)}};
+          {"tokens_per_round", ratio(finish.rounds + finish.accepted, finish.rounds)}};
 }
 
 }  // namespace

@@ -195,7 +195,7 @@ def test_a_begun_reply_gets_its_lane_back_before_the_queue(quirky, bundled_model
         server.wait_until(lambda health: health["queued"] == 1)
         with restart(server):
             signal_worker(server)
-        begun.result()
+        assert begun.result()["speculative"]["tokens_per_round"] == 1
         assert not queued.done()
         builds.hurry()
 
