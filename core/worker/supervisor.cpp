@@ -36,6 +36,7 @@ std::string difference(const Summary& old, const Summary& next) {
   if (old.target.name != next.target.name) return fmt::format("{} is gone: {}", old.target.name, next.target.reason);
   if (old.weights_id != next.weights_id) return "its checkpoint has changed on disk since the server started";
   if constexpr (std::is_same_v<Summary, LanguageSummary>) {
+    if (old.fit.context != next.fit.context) return fmt::format("its context would be {}", next.fit.context);
     if (old.tower) return next.tower ? difference(*old.tower, *next.tower) : next.no_vision_reason;
   }
   return {};
@@ -54,6 +55,37 @@ std::string difference(const Roster& old, const Roster& next) {
     if (!why.empty()) return why;
   }
   return {};
+}
+
+// The budget that the models on a target were fitted to; nothing if none is a language model.
+std::optional<uint64_t> budget_of(const Roster& roster, const std::string& target) {
+  std::optional<uint64_t> most_left;  // language models load last, and each finds what the others have left
+  uint64_t others = 0;
+  const auto add = [&](const auto& other) { others += other.target.name == target ? other.device_bytes : 0; };
+  for (const ModelSummary& model : roster.models) {
+    const auto* language = std::get_if<LanguageSummary>(&model);
+    if (language == nullptr) std::visit(add, model);
+    if (language != nullptr && language->tower) add(*language->tower);
+    if (language != nullptr && language->target.name == target) {
+      most_left = std::max(most_left.value_or(0), language->fit.budget_bytes);
+    }
+  }
+  return most_left ? std::optional(*most_left + others) : std::nullopt;
+}
+
+// Later workers must give the context that open requests were checked against. One that was cut is asked for, and may
+// fill the budget to the last page, so the host's memory, whose free part never stands still, is not measured again.
+// Asking for one that is whole would give the prompt cache's room to the lanes, so it waits until a start has failed.
+void keep_fits(const Roster& roster, bool has_failed, std::vector<ModelSource>& models) {
+  for (size_t i = 0; i < models.size(); ++i) {
+    ModelOptions& options = models[i].options;
+    const Target target = std::visit([](const auto& model) { return model.target; }, roster.models[i]);
+    if (!options.memory_bytes && !target.has_own_memory()) options.memory_bytes = budget_of(roster, target.name);
+    const auto* language = std::get_if<LanguageSummary>(&roster.models[i]);
+    if (language != nullptr && (has_failed || language->fit.context < language->needs.max_context)) {
+      options.capacity.context = language->fit.context;
+    }
+  }
 }
 
 const WorkerEnd::Call* call_into(const KeptBuild& build, const WorkerEnd& end) {
@@ -327,11 +359,7 @@ std::optional<WorkerEnd> Supervisor::take_load(const Answer& answer) {
     });
     catalog_.start(std::exchange(found_builds_, {}));
     models_ = std::move(loaded.models);
-    // Open requests were checked against this context, whatever memory a later worker finds.
-    for (size_t i = 0; i < models_.size(); ++i) {
-      const auto* language = std::get_if<LanguageSummary>(&loaded.roster.models[i]);
-      if (language != nullptr) models_[i].options.capacity.context = language->fit.context;
-    }
+    keep_fits(loaded.roster, false, models_);
   } else if (loaded.roster.plugins.size() != catalog_.builds().size()) {
     return WorkerEnd{Kind::kStart, "a plugin could not be loaded again"};
   } else if (std::string why = difference(*roster_, loaded.roster); !why.empty()) {
@@ -386,6 +414,7 @@ double Supervisor::recover(const WorkerEnd& end) {
   const bool was_of_use =
       failed_starts_ == 0 && (ledger_.has_advanced() || steady_seconds() - up_since_ > kSettledSeconds);
   futile_workers_ = was_of_use ? 0 : futile_workers_ + 1;
+  keep_fits(*roster_, failed_starts_ > 0, models_);
   std::string cause = describe(end);
   const KeptBuild blamed = blame_build(end);
   if (blamed) {

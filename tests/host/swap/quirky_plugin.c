@@ -89,6 +89,7 @@ static tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, 
   if (has("no-plan.")) return refuse(error, TF_BAD_CHECKPOINT);
   const tf_status status = INNER(tf_generate, TF_GENERATE)->plan(checkpoint, target, report, out, error);
   if (has("slow.")) out->max_piece_rows = out->max_pass_rows = 1;
+  if (has("shorter.")) out->max_context /= 2;
   if (has("larger-pages.")) out->page_tokens *= 2;
   return status;
 }

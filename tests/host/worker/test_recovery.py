@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -263,6 +264,28 @@ def test_a_worker_under_a_wrapper(build_dir, tmp_path):
         assert server.post(CHAT, **question())["choices"]
     assert "wrapped with -x" in server.log
     assert "its status is 0" in server.log
+
+
+def test_a_new_worker_keeps_the_budget_that_a_context_may_have_been_cut_to(build_dir):
+    with Server(build_dir, "--target", "cpu", "--parallel", 1) as server:
+        taken = b"x" * (256 << 20)  # so that less is free
+        with restart(server):
+            signal_worker(server)
+        del taken
+        planned = server.health()["device_bytes"] / 2**30
+    first, second = map(float, re.findall(r"KV pool .* of ([\d.]+) GiB", server.log))
+    assert first <= second <= first + planned + 0.01  # a tower may take less than it plans, and the log rounds
+
+
+def test_a_new_worker_keeps_the_context_though_its_build_could_give_more(quirky, toy):
+    flags = ["--model", toy, "--target", "cpu", "--parallel", 1, "--no-drafts"]
+    with quirky("nemotron_bolt", *flags, quirks="shorter") as (server, builds):
+        before = server.get("/v1/models")
+        builds.publish_with()
+        swapping.swap(server)
+        with restart(server) as last:
+            signal_worker(server)
+        assert (last["kind"], server.get("/v1/models")) == ("kill", before)
 
 
 def test_a_new_worker_goes_by_the_small_files_that_the_server_read(build_dir, bundled_model, tmp_path):
