@@ -89,6 +89,7 @@ static tf_status plan(const tf_checkpoint* checkpoint, const tf_target* target, 
   if (has("no-plan.")) return refuse(error, TF_BAD_CHECKPOINT);
   const tf_status status = INNER(tf_generate, TF_GENERATE)->plan(checkpoint, target, report, out, error);
   if (has("slow.")) out->max_piece_rows = out->max_pass_rows = 1;
+  if (has("shorter.")) out->max_context /= 2;
   if (has("larger-pages.")) out->page_tokens *= 2;
   return status;
 }
@@ -134,7 +135,9 @@ static tf_status check_windows(const tf_window* const* windows, uint32_t count, 
   if (has_seed && has("dies-later.")) abort();
   if (has_seed && has("hangs-later.")) hang();
   char path[4096];
-  if (has_seed && access(fault_file("dawdle", &path), F_OK) == 0) usleep(50000);
+  const int dawdles = has_seed && access(fault_file("dawdle", &path), F_OK) == 0;
+  if (dawdles) usleep(50000);
+  if (has_seed && !dawdles && has("dies-hurried.")) abort();
   return has("loses-device.") || meets_fault("round") ? refuse(error, TF_DEVICE_FAULT) : TF_OK;
 }
 

@@ -1,14 +1,17 @@
 """A new build is measured against the old, and one that goes wrong later is rolled back."""
 
 import functools
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from reference import swapping
 from reference.faults import restart, signal_worker, worker
 from reference.operation import eventually
+from reference.server import Server
 
 ROLLBACK = "/v1/plugins/rollback"
 SHORT = {"prompt": [50, 60, 70], "max_tokens": 20, "temperature": 0}
@@ -70,6 +73,20 @@ def test_a_reply_ends_on_the_build_that_began_it_and_new_ones_take_the_new(serve
         eventually(lambda: swapping.usage(server)["builds_mapped"] == mapped)
 
 
+def test_a_reply_leaves_an_old_build_that_keeps_crashing(serve):
+    with serve() as (server, builds), ThreadPoolExecutor() as pool:
+        good = build_id(server)
+        builds.publish_with("other-bits dies-hurried")
+        swapping.swap(server)
+        bad = build_id(server)
+        reply = begin(pool, server, builds)
+        assert server.post(ROLLBACK)["changes"][0]["swaps"][0]["replies_on_old_build"] == 1
+        builds.hurry()
+        assert len(reply.result()) == LONG["max_tokens"]
+        assert f"build {bad[:12]} of nemotron_bolt is set aside" in worker(server)["last_restarts"][-1]["cause"]
+        assert build_id(server) == good
+
+
 def test_with_no_room_for_both_builds_the_swap_waits_for_the_reply(serve):
     with serve(quirks="hog") as (server, builds), ThreadPoolExecutor() as pool:
         old_long, old_short = tokens(server, LONG), tokens(server, SHORT)
@@ -123,6 +140,24 @@ def test_a_build_that_fails_after_its_swap_is_set_aside(serve, target, quirk):
         eventually(lambda: build_id(server) not in (good, bad))
 
 
+def test_a_build_under_a_new_name_falls_back_to_the_one_that_it_replaced(build_dir, quirky_builds, toy, tmp_path):
+    fields = LONG | {"max_tokens": 20}
+    builds = quirky_builds("nemotron_bolt", "dies-later")
+    (tmp_path / "bin").mkdir()  # a program with no plugins beside it
+    shutil.copy(build_dir / "bin/tf-host", tmp_path / "bin")
+    folder = builds.path.parent
+    newer = builds.path.replace(folder / ".newer")
+    older = Path(shutil.copy(build_dir / "plugins/nemotron_bolt.so", folder / "v1.so"))
+    flags = ["--plugin", folder, "--model", toy, "--target", "cpu", "--context", 512]
+    with Server(tmp_path, *flags, env=builds.env) as server:
+        expected = tokens(server, fields)
+        older.unlink()
+        newer.replace(folder / "v2.so")
+        assert [change["status"] for change in server.post("/v1/plugins/reload")["changes"]] == ["removed", "added"]
+        assert tokens(server, fields) == expected
+        assert [plugin["name"] for plugin in server.get("/v1/plugins")["data"]] == ["v1"]
+
+
 def test_a_hung_warm_up_holds_up_neither_streams_nor_the_next_reload(serve, streams):
     with serve("--trial-seconds", 600) as (server, builds), ThreadPoolExecutor() as pool:
         pid = server.worker_pid()
@@ -140,6 +175,18 @@ def test_a_hung_warm_up_holds_up_neither_streams_nor_the_next_reload(serve, stre
             builds.hurry()
             reply.result()
         eventually(lambda: worker(server)["restarts"] == 1)
+
+
+def test_a_trial_that_another_plugin_cuts_short_is_made_again_after_it(serve, build_dir):
+    with serve("--watch", "--trial-seconds", 600) as (server, builds):
+        good = build_id(server)
+        builds.publish_with("hangs-in-round")
+        eventually(lambda: "a quirk hangs" in server.log)
+        swapping.Builds(build_dir / "examples/minimal.so", builds.path.parent, "other").publish()
+        eventually(lambda: server.log.count("a quirk hangs") == 2)
+        assert "plugin other is added" in server.log
+        builds.publish_with()
+        eventually(lambda: build_id(server) != good)
 
 
 def test_a_rollback_on_request(serve):

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -184,6 +185,22 @@ def test_a_waiting_stream_is_kept_alive_and_may_be_cancelled_with_no_worker(buil
         server.wait_until(lambda model: model["lanes_busy"] == model["queued"] == 0)
 
 
+def test_a_begun_reply_gets_its_lane_back_before_the_queue(quirky, bundled_model):
+    flags = ["--model", bundled_model, "--target", "cpu", "--context", 1024, "--parallel", 1, "--no-drafts"]
+    with quirky("nemotron_bolt", *flags) as (server, builds), ThreadPoolExecutor() as pool:
+        builds.dawdle()
+        path, fields = KINDS[5]  # its schema takes a new worker some time
+        begun = pool.submit(server.post, path, **fields | {"max_tokens": 30})
+        server.wait_until(lambda health: health["generated_tokens"] > 0)
+        queued = pool.submit(server.post, COMPLETIONS, prompt="Hello", ignore_eos=True, max_tokens=100, seed=1)
+        server.wait_until(lambda health: health["queued"] == 1)
+        with restart(server):
+            signal_worker(server)
+        assert begun.result()["speculative"]["tokens_per_round"] == 1
+        assert not queued.done()
+        builds.hurry()
+
+
 def embed(server, picture):
     return server.post("/v1/embeddings", input=picture)["data"]
 
@@ -230,6 +247,15 @@ def test_a_crash_at_the_start_names_the_plugin_and_the_call(served):
         served(quirks="dies-creating").__enter__()
 
 
+def test_a_crash_as_a_build_is_loaded_leaves_no_copy_of_it(build_dir, quirky_builds, toy, tmp_path):
+    builds = quirky_builds("nemotron_bolt")
+    flags = ["--plugin", builds.path.parent, "--model", toy, "--target", "cpu", "--context", 512]
+    with Server(build_dir, *flags, env=builds.env | {"TMPDIR": str(tmp_path)}) as server:
+        builds.publish_with("crash")
+        assert "in loading" in swapping.reload(server)["error"]
+        assert list(tmp_path.iterdir()) == []
+
+
 def test_a_worker_under_a_wrapper(build_dir, tmp_path):
     wrapper = tmp_path / "wrapper"
     wrapper.write_text('#!/bin/sh\necho "wrapped with $1"\nshift\n"$@"\necho "its status is $?"\n')
@@ -238,6 +264,28 @@ def test_a_worker_under_a_wrapper(build_dir, tmp_path):
         assert server.post(CHAT, **question())["choices"]
     assert "wrapped with -x" in server.log
     assert "its status is 0" in server.log
+
+
+def test_a_new_worker_keeps_the_budget_that_a_context_may_have_been_cut_to(build_dir):
+    with Server(build_dir, "--target", "cpu", "--parallel", 1) as server:
+        taken = b"x" * (256 << 20)  # so that less is free
+        with restart(server):
+            signal_worker(server)
+        del taken
+        planned = server.health()["device_bytes"] / 2**30
+    first, second = map(float, re.findall(r"KV pool .* of ([\d.]+) GiB", server.log))
+    assert first <= second <= first + planned + 0.01  # a tower may take less than it plans, and the log rounds
+
+
+def test_a_new_worker_keeps_the_context_though_its_build_could_give_more(quirky, toy):
+    flags = ["--model", toy, "--target", "cpu", "--parallel", 1, "--no-drafts"]
+    with quirky("nemotron_bolt", *flags, quirks="shorter") as (server, builds):
+        before = server.get("/v1/models")
+        builds.publish_with()
+        swapping.swap(server)
+        with restart(server) as last:
+            signal_worker(server)
+        assert (last["kind"], server.get("/v1/models")) == ("kill", before)
 
 
 def test_a_new_worker_goes_by_the_small_files_that_the_server_read(build_dir, bundled_model, tmp_path):
