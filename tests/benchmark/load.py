@@ -54,9 +54,19 @@ CASES = {
     "16 users, schema": Case(16, fields={"structured_outputs": {"json": SCHEMA}}),
     "Echo of 1k, with logprobs": Case(1, 1024, 1, fields={"echo": True, "logprobs": 1}),
 }
+# These also go among the peers, and in the chart.
+HEADLINE = ("1 user", "16 users", "128 users", "64 users, 1k in, 128 out", "8k prompt", "200-token prompts, 16 users")
+STRICT_TOOL = {
+    "type": "function",
+    "function": {"name": "store", "strict": True, "parameters": SCHEMA | {"additionalProperties": False}},
+}
+STRICT_CALLS = Case(
+    16, fields={"tools": [STRICT_TOOL], "tool_choice": "required", "chat_template_kwargs": {"enable_thinking": False}}
+)
 CROWD = Case(128, reply=24)
 DRAFTS_OFF = Case(64, reply=64, fields={"draft": False})
 DRAFTS_ON = Case(64, reply=64)
+NEXT_TURNS = Case(32, 1024, 64, fields={"draft": False})
 SHARED_PREFIX = Case(64, reply=64, prefix=2048, fields={"draft": False})
 
 
@@ -71,7 +81,8 @@ def _rate_row(name: str) -> str:
 def figures(name: str, completions: list[Completion], seconds: float) -> dict[str, str]:
     """A case's cells, by row."""
     streams = [each.arrivals for each in completions if each.arrivals]
-    tokens = sum(each.usage["completion_tokens" if streams else "prompt_tokens"] for each in completions)
+    has_replies = any(each.usage["completion_tokens"] > 1 for each in completions)
+    tokens = sum(each.usage["completion_tokens" if has_replies else "prompt_tokens"] for each in completions)
     cells = {_rate_row(name): f"{tokens / seconds:,.0f}"}
     if gaps := [later - earlier for arrivals in streams for earlier, later in pairwise(arrivals)]:
         cells[f"{name}: first token, ms"] = _percentiles([arrivals[0] for arrivals in streams])
@@ -112,7 +123,9 @@ class Column:
         return client.complete(self.scaled(case.users), prompts, self.scaled(case.reply), **case.fields)
 
     def time(self, client: Client, name: str, case: Case) -> list[Completion]:
-        completions, seconds = self.send(client, case)
+        return self.record(name, *self.send(client, case))
+
+    def record(self, name: str, completions: list[Completion], seconds: float) -> list[Completion]:
         for row, text in figures(name, completions, seconds).items():
             self.put(row, text)
         return completions
@@ -143,7 +156,19 @@ class Column:
 
     def shared_prefix(self, client: Client) -> None:
         name = "64 users who share a 2k prefix"
-        completions = self.time(client, name, SHARED_PREFIX)
+        self.record_resumed(name, self.time(client, name, SHARED_PREFIX))
+
+    def next_turns(self, client: Client) -> None:
+        """Each user's own long prompt comes again, with more after it."""
+        name, case = "32 users' second turns, after 1k each", NEXT_TURNS
+        prompts = self.prompts(client, case)
+        client.complete(len(prompts), prompts, 1, **case.fields)
+        longer = [prompt + client.prompt(self.scaled(SHORT_PROMPT)) for prompt in prompts]
+        self.record_resumed(
+            name, self.record(name, *client.complete(len(prompts), longer, self.scaled(case.reply), **case.fields))
+        )
+
+    def record_resumed(self, name: str, completions: list[Completion]) -> None:
         resumed = sum(each.usage["prompt_tokens_details"]["cached_tokens"] for each in completions)
         total = sum(each.usage["prompt_tokens"] for each in completions)
         self.put(f"{name}: prompt tokens resumed", f"{resumed / total:.0%}")
@@ -161,12 +186,14 @@ def time_tf_host(name: str, family: Family, divisor: int, arguments: argparse.Na
         ):
             column.put("Lanes", str(client.server.health()["lanes"]))
             column.common_cases(client)
+            column.attempt("strict tools", column.time, client, "16 users, a strict tool", STRICT_CALLS)
             column.attempt("solo runs", column.exactness, client)
         # With --context, the prompt cache would not be on the card, where the defaults put it.
         with timed("drafter and cache"), serve(arguments.build_dir, vocab, *flags, *drafter_flags) as client:
             column.put("Lanes with a drafter and the prompt cache", str(client.server.health()["lanes"]))
             column.attempt("drafts", column.drafts, client)
             column.attempt("shared prefix", column.shared_prefix, client)
+            column.attempt("second turns", column.next_turns, client)
     return column.passed
 
 
@@ -184,10 +211,13 @@ def time_peer(name: str, family: Family, divisor: int, arguments: argparse.Names
     column = Column(section, f"{family.name} on {arguments.peer_name}", divisor)
     column.common_cases(Client(peer, KINDS[family.stand_in].vocab))
     columns = [section.column(TABLE, title) for title in (family.name, column.title)]
-    for row in map(_rate_row, CASES):
+    for case in CASES:
+        row = _rate_row(case)
         if all(row in cells for cells in columns):
             ours, theirs = (float(cells[row].replace(",", "")) for cells in columns)
             section.cell(TABLE, row, f"{family.name}, ratio to {arguments.peer_name}", f"{ours / theirs:.2f}x")
+            if case in HEADLINE:
+                section.compare(f"{family.name}, {case}", ours, theirs, "tokens/s", arguments.peer_name)
     return column.passed
 
 

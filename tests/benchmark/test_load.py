@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmark.load import CASES, Column, figures
+from benchmark.load import CASES, HEADLINE, Column, figures
 from benchmark.results import Section
 from benchmark.traffic import Client, Completion
 from reference import standin
@@ -79,4 +79,5 @@ def test_a_peer_adds_its_column_and_the_ratios_to_the_last_run(build_dir, tmp_pa
     for name in CASES:
         ours, theirs = (float(cells[f"{name}: tokens/s", column]) for column in ("Bolt", "Bolt on Other"))
         assert cells[f"{name}: tokens/s", "Bolt, ratio to Other"] == f"{ours / theirs:.2f}x"
+    assert [each["label"] for each in saved["comparisons"]] == [f"Bolt, {name}" for name in HEADLINE]
     assert ("128 users: between tokens, ms", "Bolt on Other") in cells

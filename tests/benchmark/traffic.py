@@ -15,6 +15,7 @@ from reference.server import Client as Endpoint
 from reference.vocabulary import FIRST_WORD
 
 SAMPLINGS: dict[str, Json] = {"greedy": {"temperature": 0}, "top-p": {"temperature": 1, "top_k": -1, "top_p": 0.95}}
+TOKENS_A_NUMBER = 6  # about, of a token id written out
 SHORT_PROMPT = 32
 WARM_UP_TOKENS = 3
 # Replies are cut off by disconnecting, so that none ends while the clock runs. This is the room that they need.
@@ -162,6 +163,9 @@ class Client:
         return length / statistics.median(seconds(self.prompt(length)) for _ in range(repeats))
 
     def _complete(self, prompt: list[int], fields: Json) -> Completion:
+        if "tools" in fields:  # only a chat has them, and its calls come whole
+            message = {"role": "user", "content": " ".join(map(str, prompt[::TOKENS_A_NUMBER]))}
+            return Completion(self.server.post("/v1/chat/completions", messages=[message], **fields)["usage"], [], [])
         if fields["max_tokens"] == 1:
             return Completion(self.server.post("/v1/completions", prompt=prompt, **fields)["usage"], [], [])
         usage: Json = {}

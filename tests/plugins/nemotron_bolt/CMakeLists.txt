@@ -1,3 +1,1 @@
-tf_add_test(nemotron_bolt_test
-  SOURCES plan_test.cpp ${PROJECT_SOURCE_DIR}/plugins/nemotron_bolt/plugin.cpp
-  LIBRARIES tf_sdk)
+tf_add_test(nemotron_bolt_test SOURCES plan_test.cpp $<TARGET_OBJECTS:nemotron_bolt> LIBRARIES tf_sdk)

@@ -197,15 +197,37 @@ TEST_F(ModelTest, FusedOpsServeOnlyTheirPasses) {
   EXPECT_EQ(calls, 5);
 }
 
+// Counts the rounds that it is in.
+struct Counted {
+  static constexpr const char* kName = "counted";
+  int* runs;
+};
+
+void run(const cpu::Queue& /*queue*/, const Pass& /*pass*/, const Counted& op) { ++*op.runs; }
+
 TEST_F(ModelTest, AnOwnRoundServesUpToItsRows) {
   const Logits two = logits_of(model_);
   const Logits three = logits_of(model_, {4, 5, 6});
+  int runs = 0;
+  model_.tune = [&](Builder& build) {
+    Steps& steps = build.program.own_rounds[2] = build.program.round();
+    steps.push_back(build.make("count", Counted{&runs}));
+  };
+  EXPECT_EQ(logits_of(model_, {4, 5, 6}), three);
+  EXPECT_EQ(runs, 0);
+  EXPECT_EQ(logits_of(model_), two);
+  EXPECT_EQ(runs, 2);  // once to be compared, and once to serve
+}
+
+TEST_F(ModelTest, AnOwnRoundWithOtherLogitsDoesNotServeAndTheLogSaysSo) {
+  const Logits right = logits_of(model_);
   model_.tune = [](Builder& build) {
     Steps& steps = build.program.own_rounds[2] = build.program.round();
     steps.push_back(build.collect([&] { Doubled().lower(build, build.program.logits); }).front());
   };
-  EXPECT_EQ(logits_of(model_)[0], 2 * two[0]);
-  EXPECT_EQ(logits_of(model_, {4, 5, 6}), three);
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(logits_of(model_), right);
+  EXPECT_NE(testing::internal::GetCapturedStderr().find("up to 2 rows gives other logits"), std::string::npos);
 }
 
 }  // namespace
