@@ -22,6 +22,8 @@ foreach(source IN LISTS sources)
     set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -O1)
   endif()
 endforeach()
+# Its functions that take wide vectors are always inlined, so it does not matter how one would be passed.
+set_source_files_properties(ops/linear/cpu_stretches.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 configure_file(contract/sdk_cases.cpp.in sdk_cases.cpp @ONLY)
 
 add_library(tf_sdk STATIC ${sources} cuda/hopper.cpp ${CMAKE_CURRENT_BINARY_DIR}/sdk_cases.cpp)

@@ -6,6 +6,7 @@
 #include <array>
 #include <optional>
 
+#include "sdk/base/tensors.h"
 #include "sdk/error.h"
 #include "sdk/formats/blocks.h"
 
@@ -52,7 +53,7 @@ Format gguf_format(const tf_tensor& weight) {
   if (dtype == "NVFP4") return Format::kGgufNVFP4;
   std::string known;
   for (const Format format : kAllFormats) {
-    if (format == Format::kFP8 || format == Format::kGgufNVFP4) continue;
+    if (format == Format::kFP8 || format == Format::kBlockFP8 || format == Format::kGgufNVFP4) continue;
     if (dtype == format_name(format)) return format;
     known += fmt::format("{}{}", known.empty() ? "" : ", ", format_name(format));
   }
@@ -104,8 +105,10 @@ uint32_t Binder::extent(const std::string& tensor, uint32_t axis) const {
 Matrix Binder::matrix(const std::string& module, uint64_t rows, uint64_t cols) {
   if (is_gguf(checkpoint_)) return stacked(module, 1, rows, cols).front();
   quantization_.check_algorithm(module);
-  const tf_tensor& weight = require(module + ".weight");
-  const Format format = matrix_format(weight);
+  const tf_tensor* packed = find(module + ".weight_packed");
+  const tf_tensor& weight = packed != nullptr ? *packed : require(module + ".weight");
+  Format format = matrix_format(weight);
+  if (format == Format::kFP8 && !without_outer_ones(shape_of(fp8_scale(module))).empty()) format = Format::kBlockFP8;
   quantization_.check_format(module, format);
   const uint32_t block = block_values(format);
   Matrix matrix = unbound_matrix(module, weight, format, rows, cols);
@@ -116,9 +119,10 @@ Matrix Binder::matrix(const std::string& module, uint64_t rows, uint64_t cols) {
   } else {
     matrix.data = take(weight, weight.dtype, std::array{rows, cols}, format);
   }
-  if (format == Format::kFP8) matrix.tensor_scale = take_fp8_scale(module);
+  if (format == Format::kFP8) take_tensor_scale(fp8_scale(module), matrix);
+  if (format == Format::kBlockFP8) take_block_scales(fp8_scale(module), matrix);
   // Activations and the KV cache are never quantized.
-  for (const char* scale : {".input_scale", ".k_scale", ".v_scale"}) skip(module + scale);
+  for (const char* scale : {".input_scale", ".input_global_scale", ".k_scale", ".v_scale"}) skip(module + scale);
   return matrix;
 }
 
@@ -143,23 +147,40 @@ void Binder::take_nvfp4(const tf_tensor& weight, Matrix& matrix) {
   matrix.data = take(weight, "U8", Extents{matrix.rows, matrix.cols / 2}, matrix.format);
   matrix.block_scales = take(require(matrix.name + ".weight_scale"), "F8_E4M3",
                              Extents{matrix.rows, matrix.cols / kNvfp4BlockValues}, matrix.format);
-  matrix.tensor_scale = take_scalar(require(matrix.name + ".weight_scale_2"), matrix.format);
+  // compressed-tensors keeps the factor that the weights were multiplied by before they were quantized.
+  matrix.scale_divides = std::string_view(weight.name).ends_with("_packed");
+  take_tensor_scale(require(matrix.name + (matrix.scale_divides ? ".weight_global_scale" : ".weight_scale_2")), matrix);
 }
 
-const std::byte* Binder::take_fp8_scale(const std::string& module) {
-  const tf_tensor* blockwise = find(module + ".weight_scale_inv");
-  const tf_tensor& scale = blockwise != nullptr ? *blockwise : require(module + ".weight_scale");
-  if (blockwise != nullptr || std::ranges::any_of(shape_of(scale), [](uint64_t extent) { return extent > 1; })) {
-    throw Error(TF_UNSUPPORTED, fmt::format("tensor {} has shape {}: FP8 with a scale for each row or block is not "
-                                            "supported, only with one for the whole tensor",
-                                            scale.name, shown(shape_of(scale))));
+// Under either name the codes are multiplied by it.
+const tf_tensor& Binder::fp8_scale(const std::string& module) const {
+  const tf_tensor* inverse = find(module + ".weight_scale_inv");
+  return inverse != nullptr ? *inverse : require(module + ".weight_scale");
+}
+
+void Binder::take_block_scales(const tf_tensor& scales, Matrix& matrix) {
+  const auto has_shape = [&](std::initializer_list<uint64_t> shape) {
+    return std::ranges::equal(shape_of(scales), shape);
+  };
+  const uint32_t down = divide_up(matrix.rows, kFp8BlockSize);
+  const uint32_t across = divide_up(matrix.cols, kFp8BlockSize);
+  if (has_shape({matrix.rows}) || has_shape({matrix.rows, 1})) {
+    matrix.scale_blocks = {1, across * kFp8BlockSize};
+  } else if (has_shape({down, across})) {
+    matrix.scale_blocks = {kFp8BlockSize, kFp8BlockSize};
+  } else {
+    throw Error(TF_UNSUPPORTED,
+                fmt::format("tensor {} has shape {}, but FP8 needs one scale, one for each row ([{}, 1]) or one "
+                            "for each block of 128 x 128 ([{}, {}])",
+                            scales.name, shown(shape_of(scales)), matrix.rows, down, across));
   }
-  return take_scalar(scale, Format::kFP8);
+  matrix.scale_format = required_plain_format(scales);
+  matrix.block_scales = take(scales, scales.dtype, shape_of(scales), matrix.format);
 }
 
-const std::byte* Binder::take_scalar(const tf_tensor& tensor, Format format) {
-  const uint64_t one = 1;
-  return take(tensor, "F32", Shape(&one, tensor.rank == 0 ? 0 : 1), format);
+void Binder::take_tensor_scale(const tf_tensor& scale, Matrix& matrix) {
+  matrix.scale_format = required_plain_format(scale);
+  matrix.tensor_scale = take(scale, scale.dtype, std::vector<uint64_t>(scale.rank, 1), matrix.format);
 }
 
 Vector Binder::vector(const std::string& tensor, std::initializer_list<uint64_t> shape) {

@@ -21,7 +21,8 @@ class Binder {
   // `config` is config.json. `report` may be null.
   Binder(const tf_checkpoint& checkpoint, const Config& config, const tf_plan_report* report);
 
-  bool has(const std::string& tensor) const { return find(tensor) != nullptr; }
+  // A `.weight` counts as there under compressed-tensors' name for it too.
+  bool has(const std::string& tensor) const { return find(tensor) != nullptr || find(tensor + "_packed") != nullptr; }
   // From 1 to kMaxSize. Axis 0 is the innermost, and an axis that the tensor lacks has the extent 1.
   uint32_t extent(const std::string& tensor, uint32_t axis) const;
 
@@ -43,8 +44,9 @@ class Binder {
   const std::byte* take(const tf_tensor& tensor, std::string_view dtype, std::span<const uint64_t> shape,
                         Format format);
   void take_nvfp4(const tf_tensor& weight, Matrix& matrix);
-  const std::byte* take_fp8_scale(const std::string& module);
-  const std::byte* take_scalar(const tf_tensor& tensor, Format format);
+  const tf_tensor& fp8_scale(const std::string& module) const;
+  void take_block_scales(const tf_tensor& scales, Matrix& matrix);
+  void take_tensor_scale(const tf_tensor& scale, Matrix& matrix);
   void tell(const tf_tensor& tensor, const char* format);
 
   const tf_checkpoint& checkpoint_;

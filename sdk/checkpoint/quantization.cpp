@@ -1,6 +1,6 @@
 #include "sdk/checkpoint/quantization.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -27,12 +27,47 @@ std::string_view without_wrappers(std::string_view module) {
   return module;
 }
 
+void require_one_of(const Config& settings, std::string_view key, std::initializer_list<std::string_view> supported) {
+  const std::optional<Config> value = settings.find(key);
+  if (!value || std::ranges::count(supported, value->as_text()) > 0) return;
+  value->refuse(TF_UNSUPPORTED, fmt::format("the supported values are {}", fmt::join(supported, ", ")));
+}
+
+// A tensor of scales does not always tell its blocks' size, since the last ones may be cut short.
+void check_block_size(const Config& settings, std::string_view key) {
+  const std::optional<Config> sides = settings.find(key);
+  const auto is_usual = [](const Config& side) { return side.as_number() == kFp8BlockSize; };
+  if (!sides || std::ranges::all_of(sides->items(), is_usual)) return;
+  sides->refuse(TF_UNSUPPORTED, "only blocks of 128 x 128 are supported");
+}
+
+void check_compressed_tensors(const Config& settings) {
+  require_one_of(settings, "format",
+                 {"nvfp4-pack-quantized", "float-quantized", "naive-quantized", "mixed-precision", "dense"});
+  if (const auto sparsity = settings.find("sparsity_config")) require_one_of(*sparsity, "format", {"dense"});
+  if (const auto transforms = settings.find("transform_config"); transforms && !transforms->members().empty()) {
+    transforms->refuse(TF_UNSUPPORTED, "rotated weights are not supported");
+  }
+  if (!settings.has("config_groups")) return;
+  for (const auto& [name, group] : settings.at("config_groups").members()) {
+    const std::optional<Config> weights = group.find("weights");
+    if (!weights) continue;
+    require_one_of(*weights, "type", {"float"});
+    require_one_of(*weights, "strategy", {"tensor", "channel", "block", "tensor_group"});
+    check_block_size(*weights, "block_structure");
+  }
+}
+
 }  // namespace
 
 Quantization::Quantization(const tf_checkpoint& checkpoint, const Config& config) {
   const std::optional<Config> embedded = config.find("quantization_config");
-  if (embedded && !embedded->text("quant_method", "modelopt").starts_with("modelopt")) {
-    embedded->at("quant_method").refuse(TF_UNSUPPORTED, "only ModelOpt checkpoints are supported");
+  if (const std::string method = embedded ? embedded->text("quant_method", "modelopt") : "modelopt";
+      !method.starts_with("modelopt")) {
+    require_one_of(*embedded, "quant_method", {"modelopt", "compressed-tensors", "fp8"});
+    if (method == "compressed-tensors") check_compressed_tensors(*embedded);
+    check_block_size(*embedded, "weight_block_size");
+    return;
   }
   const std::optional<Config> separate = Config::read(checkpoint, "hf_quant_config.json");
   const std::optional<Config>& source = separate ? separate : embedded;

@@ -11,10 +11,11 @@
 
 namespace tf::sdk {
 
-// What ModelOpt's metadata says of a checkpoint's modules. Formats come from the tensors; this only checks them.
+// What a quantizer's metadata says of a checkpoint's modules. Formats come from the tensors; this only checks them.
 class Quantization {
  public:
-  // From hf_quant_config.json or, failing that, the quantization_config in `config`.
+  // From hf_quant_config.json or, failing that, the quantization_config in `config`. Throws TF_UNSUPPORTED for a
+  // method, or a setting, under which the tensors would mean something else.
   Quantization(const tf_checkpoint& checkpoint, const Config& config);
 
   // Throws TF_UNSUPPORTED if the module is declared in an algorithm that has no Format.

@@ -9,13 +9,14 @@
 #include "sdk/contract/rig.h"
 #include "sdk/contract/sums.h"
 #include "sdk/formats/floats.h"
+#include "sdk/formats/loading.h"
 
 namespace tf::sdk::contract {
 namespace {
 
 constexpr uint32_t kRunValues = 256;  // rows are put together from runs of this many, cut from a strip of blocks
 
-bool has_block_scales(Format format) { return format == Format::kNVFP4; }
+bool has_block_scales(Format format) { return format == Format::kNVFP4 || format == Format::kBlockFP8; }
 
 bool has_tensor_scale(Format format) {
   return format == Format::kNVFP4 || format == Format::kGgufNVFP4 || format == Format::kFP8;
@@ -73,14 +74,17 @@ const Weights& Weights::of(Trial& trial, Format format, uint32_t count, uint32_t
 Weights::Weights(Trial& trial, Format format, uint32_t count, uint32_t rows, uint32_t cols)
     : format_(format), rows_(rows), cols_(cols), scales_(count, 1) {
   const uint32_t row_blocks = cols / block_values(format);
-  matrix_bytes_ = (code_bytes() + (has_block_scales(format) ? size_t{rows} * row_blocks : 0) + 15) / 16 * 16;
+  matrix_bytes_ = (rows * taken_row_bytes({"", format, rows, cols}) + 15) / 16 * 16;
   bytes_ = std::make_unique_for_overwrite<std::byte[]>(offset(count) + 1);
   if (has_tensor_scale(format) && !trial.exact_sums()) scales_ = trial.random("scales", 1, count, 0.1F, 0.3F).values;
 
   const uint32_t run_blocks = std::max(kRunValues / block_values(format), 1U);
   const uint32_t starts = trial.rig().small() ? 31 : 509;
-  const Strip strip = random_strip(format, trial.seed("blocks"), starts + run_blocks, trial.exact_sums());
+  const Strip strip = random_strip(format == Format::kBlockFP8 ? Format::kFP8 : format, trial.seed("blocks"),
+                                   starts + run_blocks, trial.exact_sums());
   const uint64_t seed = trial.seed("runs");
+  const uint64_t scale_seed = trial.seed("block scales");
+  const bool exact = trial.exact_sums();
   const size_t bytes = block_bytes(format);
   trial.rig().split(size_t{count} * rows, cols, [&](cpu::Range range) {
     for (size_t row = range.begin; row < range.end; ++row) {
@@ -90,7 +94,13 @@ Weights::Weights(Trial& trial, Format format, uint32_t count, uint32_t rows, uin
         const size_t to = row % rows * row_blocks + block;
         const size_t blocks = std::min(run_blocks, row_blocks - block);
         std::memcpy(matrix + to * bytes, &strip.codes[from * bytes], blocks * bytes);
-        if (has_block_scales(format)) std::memcpy(matrix + code_bytes() + to, &strip.scales[from], blocks);
+        if (format == Format::kNVFP4) std::memcpy(matrix + code_bytes() + to, &strip.scales[from], blocks);
+      }
+      const uint32_t row_scales = format == Format::kBlockFP8 ? divide_up(cols, kFp8BlockSize) : 0;
+      for (size_t i = 0; i < row_scales; ++i) {
+        const auto fraction = static_cast<float>(random_bits(scale_seed, row * row_scales + i) >> 40) * 0x1p-24F;
+        const float scale = exact ? 0.5F : 0.25F + fraction;
+        std::memcpy(matrix + code_bytes() + (row % rows * row_scales + i) * sizeof(scale), &scale, sizeof(scale));
       }
     }
   });

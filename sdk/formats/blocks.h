@@ -19,6 +19,9 @@ inline constexpr uint32_t kIq2GroupBytes = 8;
 inline constexpr uint32_t kNvfp4BlockValues = 16;
 inline constexpr uint32_t kNvfp4BlockBytes = 8;
 
+// The side of the square of FP8 weights that share a scale.
+inline constexpr uint32_t kFp8BlockSize = 128;
+
 // A run's eighth sign is not stored: it makes the number of negative values even.
 constexpr uint32_t iq2_signs(uint32_t stored) { return stored | ((std::popcount(stored) & 1U) << 7); }
 

@@ -1,7 +1,10 @@
 #include "sdk/formats/loading.h"
 
+#include <array>
 #include <cstring>
+#include <vector>
 
+#include "sdk/base/tensors.h"
 #include "sdk/error.h"
 #include "sdk/formats/floats.h"
 
@@ -25,8 +28,22 @@ std::span<const std::byte> codes_of(const Matrix& matrix) {
 }
 
 std::span<const std::byte> block_scales_of(const Matrix& matrix) {
+  if (matrix.format == Format::kBlockFP8) return matrix.scales_of_rows(0, matrix.rows);
   if (matrix.block_scales == nullptr) return {};
   return {matrix.block_scales, size_t{matrix.rows} * (matrix.cols / kNvfp4BlockValues)};
+}
+
+void take_spread_scales(const tf_device& device, Matrix rows, std::byte* to) {
+  std::vector<std::byte> stored(block_scales_of(rows).size());
+  take(device, block_scales_of(rows), stored.data());
+  rows.block_scales = stored.data();
+  rows.scale_blocks.first_row %= rows.scale_blocks.rows;
+  for (uint32_t row = 0; row < rows.rows; ++row) {
+    for (uint32_t col = 0; col < rows.cols; col += kFp8BlockSize, to += sizeof(float)) {
+      const float scale = rows.block_scale(row, col);
+      std::memcpy(to, &scale, sizeof(scale));
+    }
+  }
 }
 
 // Eight codes at a time: adding 1 to a code's low seven bits carries only if they are all set.
@@ -51,7 +68,11 @@ size_t take_rows(const tf_device& device, const Matrix& matrix, uint32_t first, 
   const std::span codes = codes_of(rows);
   const std::span scales = block_scales_of(rows);
   take(device, codes, to);
-  take(device, scales, to + codes.size());
+  if (matrix.format == Format::kBlockFP8) {
+    take_spread_scales(device, rows, to + codes.size());
+  } else {
+    take(device, scales, to + codes.size());
+  }
   rows.name = matrix.name;
   rows.data = to;
   if (!scales.empty()) rows.block_scales = to + codes.size();
@@ -59,14 +80,23 @@ size_t take_rows(const tf_device& device, const Matrix& matrix, uint32_t first, 
   return codes.size() + scales.size();
 }
 
+size_t taken_row_bytes(const Matrix& matrix) {
+  const size_t codes = row_bytes(matrix.format, matrix.cols);
+  if (matrix.format == Format::kBlockFP8) return codes + divide_up(matrix.cols, kFp8BlockSize) * sizeof(float);
+  return matrix.format == Format::kNVFP4 ? codes + matrix.cols / kNvfp4BlockValues : codes;
+}
+
 float take_scale(const tf_device& device, const Matrix& matrix) {
-  float scale = 1;
-  if (matrix.tensor_scale != nullptr) take(device, {matrix.tensor_scale, sizeof(float)}, &scale);
-  return scale;
+  if (matrix.tensor_scale == nullptr) return 1;
+  std::array<std::byte, sizeof(float)> stored{};
+  take(device, {matrix.tensor_scale, block_bytes(matrix.scale_format)}, stored.data());
+  Matrix taken = matrix;
+  taken.tensor_scale = stored.data();
+  return taken.scale();
 }
 
 void refuse_nan_codes(const Matrix& matrix) {
-  const bool is_fp8 = matrix.format == Format::kFP8;
+  const bool is_fp8 = matrix.format == Format::kFP8 || matrix.format == Format::kBlockFP8;
   if (!has_nan(is_fp8 ? codes_of(matrix) : block_scales_of(matrix))) return;
   throw Error(TF_BAD_CHECKPOINT, matrix.name + " has a NaN among its " +
                                      (is_fp8 ? "FP8 weights" : "NVFP4 block scales") + ": the checkpoint is damaged");

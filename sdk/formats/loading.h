@@ -16,9 +16,11 @@ inline void release_stored(const tf_device& device, const Vector& vector) {
   release_stored(device, {vector.data, row_bytes(vector.format, vector.size)});
 }
 
-// Copies rows [first, first + count) to `to`, their block scales after them, and releases them. Throws as
-// refuse_nan_codes does. Returns the bytes written.
+// Copies rows [first, first + count) to `to`, their block scales after them, and releases them. BLOCK_FP8's scales
+// become an F32 for each kFp8BlockSize columns of each row. Throws as refuse_nan_codes does. Returns the bytes read.
 size_t take_rows(const tf_device& device, const Matrix& matrix, uint32_t first, uint32_t count, std::byte* to);
+// What take_rows writes for each row.
+size_t taken_row_bytes(const Matrix& matrix);
 // Matrix::scale(), which it releases.
 float take_scale(const tf_device& device, const Matrix& matrix);
 

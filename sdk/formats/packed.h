@@ -23,7 +23,8 @@ constexpr Format packed_format(Format stored) {
   return stored == Format::kF32 || stored == Format::kF16 ? Format::kBF16 : stored;
 }
 
-TF_HOST_DEVICE constexpr uint32_t chunk_bytes(Format packed) {
+// chunk_bytes() of the formats that the fused kernel takes. It asks at run time, where each further case costs.
+TF_HOST_DEVICE constexpr uint32_t fused_chunk_bytes(Format packed) {
   switch (packed) {
     case Format::kQ8_0:
       return 2176;
@@ -45,6 +46,38 @@ TF_HOST_DEVICE constexpr uint32_t chunk_bytes(Format packed) {
       return 528;
     default:
       return 4096;
+  }
+}
+
+TF_HOST_DEVICE constexpr uint32_t chunk_bytes(Format packed) {
+  switch (packed) {
+    case Format::kBlockFP8:
+      return 2112;
+    case Format::kQ5_1:
+      return 1536;
+    case Format::kQ4_1:
+      return 1280;
+    case Format::kIQ4_XS:
+      return 1120;
+    case Format::kMXFP4:
+      return 1088;
+    case Format::kQ3_K:
+    case Format::kIQ3_S:
+      return 928;
+    case Format::kIQ3_XXS:
+      return 800;
+    case Format::kQ2_K:
+      return 704;
+    case Format::kIQ2_S:
+      return 672;
+    case Format::kIQ2_XS:
+      return 608;
+    case Format::kIQ1_M:
+      return 480;
+    case Format::kIQ1_S:
+      return 416;
+    default:
+      return fused_chunk_bytes(packed);
   }
 }
 
@@ -70,7 +103,7 @@ struct Queue;
 // Rows in the checkpoint's layout, in device memory.
 struct StoredRows {
   const std::byte* data = nullptr;
-  const std::byte* block_scales = nullptr;
+  const std::byte* block_scales = nullptr;  // as take_rows() leaves them
   Format format = Format::kBF16;
   uint32_t rows = 0;
   uint32_t cols = 0;

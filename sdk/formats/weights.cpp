@@ -1,5 +1,6 @@
 #include "sdk/formats/weights.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "sdk/formats/blocks.h"
 #include "sdk/formats/floats.h"
 #include "sdk/formats/ggml_blocks.h"
+#include "sdk/formats/ggml_groups.h"
 #include "sdk/formats/iq2_grid.h"
 
 namespace tf::sdk {
@@ -62,6 +64,41 @@ void decode_fp8(const std::byte* data, size_t count, float* out) {
   for (size_t i = 0; i < count; ++i) out[i] = e4m3_to_float(std::to_integer<uint8_t>(data[i]));
 }
 
+void decode_block_fp8(const Matrix& matrix, uint32_t row, const std::byte* data, float* out) {
+  decode_fp8(data, matrix.cols, out);
+  for (uint32_t first = 0; first < matrix.cols; first += kFp8BlockSize) {
+    const float scale = matrix.block_scale(row, first);
+    for (uint32_t i = first; i < std::min(first + kFp8BlockSize, matrix.cols); ++i) out[i] *= scale;
+  }
+}
+
+template <Format kFormat>
+void decode_grouped(const std::byte* block, size_t count, float* out) {
+  constexpr size_t kValues = block_values(kFormat);
+  std::array<uint8_t, kValues> codes{};
+  std::array<ggml::Line, kValues / 16> lines{};
+  for (const float* end = out + count; out != end; block += block_bytes(kFormat)) {
+    ggml::unpack<kFormat>(block, kValues, codes.data(), lines.data());
+    for (size_t i = 0; i < kValues; ++i) {
+      *out++ = lines[i / 16].step * static_cast<float>(ggml::level_of<kFormat>(codes[i])) + lines[i / 16].offset;
+    }
+  }
+}
+
+float plain_value(Format format, const std::byte* data) {
+  float value = 0;
+  decode_plain(format, data, 1, &value);
+  return value;
+}
+
+// Where Matrix::scales_of_rows() begins and ends.
+std::pair<size_t, size_t> scale_bytes(const Matrix& matrix, uint32_t first, uint32_t count) {
+  const ScaleBlocks& blocks = matrix.scale_blocks;
+  const size_t stride = row_bytes(matrix.scale_format, divide_up(matrix.cols, blocks.cols));
+  const uint32_t row = blocks.first_row + first;
+  return {row / blocks.rows * stride, divide_up(row + count, blocks.rows) * stride};
+}
+
 void decode_unscaled(const Matrix& matrix, uint32_t row, float* out) {
   const size_t count = matrix.cols;
   if (matrix.column_stride > 0) {
@@ -97,17 +134,38 @@ void decode_unscaled(const Matrix& matrix, uint32_t row, float* out) {
       return ggml::decode<ggml::Q6_K>(data, count, out);
     case Format::kIQ4_NL:
       return ggml::decode<ggml::IQ4_NL>(data, count, out);
+    case Format::kBlockFP8:
+      return decode_block_fp8(matrix, row, data, out);
+    default:
+      return ggml::with_grouped(matrix.format, [&]<Format kFormat>() { decode_grouped<kFormat>(data, count, out); });
   }
 }
 
 }  // namespace
 
-float Matrix::scale() const { return tensor_scale != nullptr ? load_unaligned<float>(tensor_scale) : 1.0F; }
+float Matrix::scale() const {
+  if (tensor_scale == nullptr) return 1;
+  const float stored = plain_value(scale_format, tensor_scale);
+  return scale_divides ? 1 / stored : stored;
+}
+
+std::span<const std::byte> Matrix::scales_of_rows(uint32_t first, uint32_t count) const {
+  const auto [begin, end] = scale_bytes(*this, first, count);
+  return {block_scales + begin, end - begin};
+}
+
+float Matrix::block_scale(uint32_t row, uint32_t col) const {
+  return plain_value(scale_format, scales_of_rows(row, 1).data() + row_bytes(scale_format, col / scale_blocks.cols));
+}
 
 size_t Matrix::stored_bytes() const {
   const size_t values = rows * row_bytes(format, cols);
-  if (format == Format::kNVFP4) return values + size_t{rows} * (cols / kNvfp4BlockValues) + sizeof(float);
-  return tensor_scale != nullptr ? values + sizeof(float) : values;
+  if (format == Format::kBlockFP8) {
+    const auto [begin, end] = scale_bytes(*this, 0, rows);
+    return values + end - begin;
+  }
+  if (format == Format::kNVFP4) return values + size_t{rows} * (cols / kNvfp4BlockValues) + block_bytes(scale_format);
+  return tensor_scale != nullptr ? values + block_bytes(scale_format) : values;
 }
 
 void decode_row(const Matrix& matrix, uint32_t row, float* out) {
@@ -123,7 +181,11 @@ Matrix Matrix::slice_rows(uint32_t first, uint32_t count) const {
   if (uint64_t{first} + count > rows) throw Error(TF_BAD_CHECKPOINT, part.name + " reaches past the matrix's rows");
   part.rows = count;
   if (data != nullptr) part.data += first * row_bytes(format, column_stride > 0 ? 1 : cols);
-  if (block_scales != nullptr) part.block_scales += size_t{first} * (cols / kNvfp4BlockValues);
+  if (format == Format::kBlockFP8) {
+    part.scale_blocks.first_row += first;
+  } else if (block_scales != nullptr) {
+    part.block_scales += size_t{first} * (cols / kNvfp4BlockValues);
+  }
   return part;
 }
 

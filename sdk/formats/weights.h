@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,7 @@ enum class Format : uint8_t {
   kBF16,
   kQ8_0,
   kIQ2_XXS,
-  kNVFP4,      // as ModelOpt stores it: codes, block_scales and a tensor_scale
+  kNVFP4,      // as safetensors hold it: codes, block_scales and a tensor_scale
   kFP8,        // E4M3, with a tensor_scale
   kGgufNVFP4,  // the scales inside the blocks; the tensor_scale is optional
   kQ4_0,
@@ -26,11 +27,27 @@ enum class Format : uint8_t {
   kQ5_K,
   kQ6_K,
   kIQ4_NL,
+  kBlockFP8,  // E4M3, with block_scales for each row or each block
+  // From here on they are defined in ggml_groups.h.
+  kQ4_1,
+  kQ5_1,
+  kQ2_K,
+  kQ3_K,
+  kIQ4_XS,
+  kMXFP4,
+  kIQ1_S,
+  kIQ1_M,
+  kIQ2_XS,
+  kIQ2_S,
+  kIQ3_XXS,
+  kIQ3_S,
 };
 
-inline constexpr std::array kAllFormats = {
-    Format::kF32,       Format::kF16,  Format::kBF16, Format::kQ8_0, Format::kIQ2_XXS, Format::kNVFP4, Format::kFP8,
-    Format::kGgufNVFP4, Format::kQ4_0, Format::kQ5_0, Format::kQ4_K, Format::kQ5_K,    Format::kQ6_K,  Format::kIQ4_NL};
+inline constexpr auto kAllFormats = [] {
+  std::array<Format, static_cast<size_t>(Format::kIQ3_S) + 1> formats{};
+  for (size_t i = 0; i < formats.size(); ++i) formats[i] = static_cast<Format>(i);
+  return formats;
+}();
 
 struct FormatLayout {
   const char* name;
@@ -54,6 +71,19 @@ inline constexpr std::array<FormatLayout, kAllFormats.size()> kFormatLayouts = {
     {"Q5_K", 256, 176},
     {"Q6_K", 256, 210},
     {"IQ4_NL", 32, 18},
+    {"BLOCK_FP8", 1, 1},
+    {"Q4_1", 32, 20},
+    {"Q5_1", 32, 24},
+    {"Q2_K", 256, 84},
+    {"Q3_K", 256, 110},
+    {"IQ4_XS", 256, 136},
+    {"MXFP4", 32, 17},
+    {"IQ1_S", 256, 50},
+    {"IQ1_M", 256, 56},
+    {"IQ2_XS", 256, 74},
+    {"IQ2_S", 256, 82},
+    {"IQ3_XXS", 256, 98},
+    {"IQ3_S", 256, 110},
 }};
 
 constexpr const char* format_name(Format format) { return kFormatLayouts[static_cast<size_t>(format)].name; }
@@ -64,6 +94,14 @@ constexpr uint32_t block_bytes(Format format) { return kFormatLayouts[static_cas
 constexpr size_t row_bytes(Format format, size_t cols) { return cols / block_values(format) * block_bytes(format); }
 // F32, F16 or BF16.
 constexpr bool is_plain(Format format) { return format <= Format::kBF16; }
+constexpr bool is_grouped(Format format) { return format >= Format::kQ4_1; }
+
+// Which of a BLOCK_FP8 matrix's weights share a scale. The last blocks may be cut short.
+struct ScaleBlocks {
+  uint32_t rows = 1;
+  uint32_t cols = kFp8BlockSize;  // a multiple of kFp8BlockSize
+  uint32_t first_row = 0;         // set by slice_rows(): the matrix's place among the rows that the scales cover
+};
 
 // [rows, cols], blocks along cols. No pointer is promised to be aligned.
 struct Matrix {
@@ -72,12 +110,18 @@ struct Matrix {
   uint32_t rows = 0;
   uint32_t cols = 0;
   const std::byte* data = nullptr;
-  const std::byte* block_scales = nullptr;  // NVFP4: E4M3 [rows, cols / 16]
-  const std::byte* tensor_scale = nullptr;  // one F32: NVFP4, FP8, and any GGUF tensor that has a .scale
+  const std::byte* block_scales = nullptr;  // NVFP4: E4M3 [rows, cols / 16]. BLOCK_FP8: one for each block
+  const std::byte* tensor_scale = nullptr;  // one value: NVFP4, FP8, and any GGUF tensor that has a .scale
   uint32_t column_stride = 0;               // set by transposed(): `data` is then [cols, column_stride]
+  Format scale_format = Format::kF32;       // of tensor_scale, and of BLOCK_FP8's block_scales
+  bool scale_divides = false;               // tensor_scale is the reciprocal of scale()
+  ScaleBlocks scale_blocks{};
 
   // The factor on the whole matrix; 1 when it has none.
   float scale() const;
+  // BLOCK_FP8: the stored scales of the blocks that rows [first, first + count) touch, and the scale of one weight.
+  std::span<const std::byte> scales_of_rows(uint32_t first, uint32_t count) const;
+  float block_scale(uint32_t row, uint32_t col) const;
   // What the checkpoint spends on it, block scales included.
   size_t stored_bytes() const;
   // Rows [first, first + count), such as the keys' part of a fused projection.

@@ -53,7 +53,7 @@ struct NoTable {
 // What one thread holds of one chunk: 32 columns of two rows.
 template <int kLoads, int kWords>
 struct ChunkShare {
-  uint4 codes[kLoads];
+  uint4 codes[kLoads > 0 ? kLoads : 1];
   uint32_t words[kWords > 0 ? kWords : 1];
 };
 

@@ -28,10 +28,13 @@ struct Bf16Weights : PlainChunks<Format::kBF16, 8, 0> {
 
 // E4M3's bits at 15 and 10 to 4 of a bf16 read as its value times 2^-120. A word has its first pair there. The second
 // fills the gaps: its sign and low four bits lie 4 below their places, and its other three 4 above.
-struct Fp8Weights : PlainChunks<Format::kFP8, 4, 0> {
+template <Format kFormat, int kCommonWords>
+struct E4m3Weights : PlainChunks<kFormat, 4, 0, kCommonWords> {
+  using Chunks = PlainChunks<kFormat, 4, 0, kCommonWords>;
+
   struct Row {
     const uint4* codes;
-    __device__ Row(const Share& share, int row, const Table&) : codes(share.codes + 2 * row) {}
+    __device__ Row(const typename Chunks::Share& share, int row, const NoTable&) : codes(share.codes + 2 * row) {}
 
     __device__ static uint2 pairs(uint32_t bits) {
       constexpr uint32_t kTwoTo120 = 0x7B807B80U;
@@ -55,9 +58,43 @@ struct Fp8Weights : PlainChunks<Format::kFP8, 4, 0> {
     for (uint32_t i = 0; i < 8; ++i) {
       const uint32_t column = at.column + 4 * i;
       const uint32_t second = placed(column + 2) | placed(column + 3);
-      code_word(at, i) =
+      Chunks::code_word(at, i) =
           placed(column) | placed(column + 1) | (second & 0x80F080F0U) >> 4 | (second & 0x07000700U) << 4;
     }
+  }
+};
+
+struct Fp8Weights : E4m3Weights<Format::kFP8, 0> {};
+
+// FP8's codes, then each row's F32 scale for the chunk.
+struct BlockFp8Weights : E4m3Weights<Format::kBlockFP8, 2> {
+  static_assert(kFp8BlockSize == kChunk);
+  static constexpr bool kEveryTile = false;
+
+  struct Row {
+    E4m3Weights::Row unscaled;
+    uint32_t scale_bits;
+
+    __device__ Row(const Share& share, int row, const Table& table)
+        : unscaled(share, row, table), scale_bits(share.words[row]) {}
+
+    __device__ uint4 run(int index) const {
+      const float scale = __uint_as_float(scale_bits);
+      const auto scaled = [&](uint32_t pair) {
+        return pack_bf16(__uint_as_float(pair << 16) * scale, __uint_as_float(pair & 0xFFFF0000U) * scale);
+      };
+      const uint4 pairs = unscaled.run(index);
+      return make_uint4(scaled(pairs.x), scaled(pairs.y), scaled(pairs.z), scaled(pairs.w));
+    }
+  };
+
+  __device__ static void pack_row(const StoredRows& stored, const PackPlace& at) {
+    E4m3Weights::pack_row(stored, at);
+    if (at.lane % 4 != 0) return;
+    uint32_t scale = 0;
+    const size_t index = size_t{at.row} * divide_up(stored.cols, kChunk) + at.chunk;
+    if (at.row < stored.rows) memcpy(&scale, stored.block_scales + index * sizeof(scale), sizeof(scale));
+    whole_word(at, at.row % 2) = scale;
   }
 };
 

@@ -10,6 +10,21 @@ __device__ inline float above_2_to_15(uint32_t bytes, int index) {
   return __uint_as_float(permute_bytes(bytes, 0x47000000U, 0x7404U | index << 4));
 }
 
+// The bytes of a table of 16 that the four low nibbles pick.
+__device__ inline uint32_t look_up(uint32_t nibbles, uint4 table) {
+  return permute_bytes(permute_bytes(table.x, table.y, nibbles & 0x7777),
+                       permute_bytes(table.z, table.w, nibbles & 0x7777), 0x3210 | (nibbles & 0x8888) >> 1);
+}
+
+// step * (byte - zero) + offset as bf16, for the eight bytes of two words.
+__device__ inline uint4 scaled_run(uint32_t low, uint32_t upper, int zero, float step, float offset) {
+  const auto pair = [&](uint32_t bytes, int first) {
+    const auto value = [&](int i) { return fmaf(above_2_to_15(bytes, i) - (32768 + zero), step, offset); };
+    return pack_bf16(value(first), value(first + 1));
+  };
+  return make_uint4(pair(low, 0), pair(low, 2), pair(upper, 0), pair(upper, 2));
+}
+
 // Bytes are kept as q + 128.
 struct Q8Weights : PlainChunks<Format::kQ8_0, 4, 1> {
   struct Row {
@@ -102,10 +117,8 @@ struct NibbleWeights
     // The codes of columns 4i to 4i + 3, a byte each.
     __device__ uint32_t quad(int i) const {
       if constexpr (kFormat == Format::kIQ4_NL) {  // the format's 16 values, plus 128
-        const uint32_t nibbles = word(codes, i / 2) >> (i % 2 * 16);
-        return permute_bytes(permute_bytes(0x3F2D1801U, 0x766A5D4FU, nibbles & 0x7777),
-                             permute_bytes(0xA6998D81U, 0xF1D9C5B5U, nibbles & 0x7777),
-                             0x3210 | (nibbles & 0x8888) >> 1);
+        return look_up(word(codes, i / 2) >> (i % 2 * 16),
+                       make_uint4(0x3F2D1801U, 0x766A5D4FU, 0xA6998D81U, 0xF1D9C5B5U));
       } else {
         uint32_t bytes = word(codes, i / 2) >> (i % 2 * 4) & 0x0F0F0F0FU;
 #pragma unroll
@@ -115,15 +128,7 @@ struct NibbleWeights
     }
 
     __device__ uint4 run(int index) const {
-      const auto pair = [&](uint32_t bytes, int first) {
-        const auto value = [&](int i) {
-          return fmaf(above_2_to_15(bytes, i) - (32768 + nibble_traits(kFormat).zero), scales[index / 2], -minimum);
-        };
-        return pack_bf16(value(first), value(first + 1));
-      };
-      const uint32_t low = quad(2 * index);
-      const uint32_t upper = quad(2 * index + 1);
-      return make_uint4(pair(low, 0), pair(low, 2), pair(upper, 0), pair(upper, 2));
+      return scaled_run(quad(2 * index), quad(2 * index + 1), nibble_traits(kFormat).zero, scales[index / 2], -minimum);
     }
   };
 

@@ -30,7 +30,7 @@ void cut(const MatrixStack& stack, float* scale, std::vector<Slice>& slices) {
   const PackedMatrix& packed = stack.packed;
   auto* to = const_cast<std::byte*>(packed.data);
   for (const Matrix& matrix : stack.stored) {
-    const auto most = static_cast<uint32_t>(kSlotBytes / (matrix.stored_bytes() / matrix.rows * kTileRows));
+    const auto most = static_cast<uint32_t>(kSlotBytes / (taken_row_bytes(matrix) * kTileRows));
     if (most == 0) throw Error(TF_UNSUPPORTED, matrix.name + " has rows too long for the CUDA target to load");
     for (uint32_t first = 0; first < packed.tiles(); first += most) {
       slices.push_back(
@@ -58,7 +58,8 @@ size_t move_slice(const tf_device& device, const Slice& slice, std::byte* pinned
   const size_t bytes = take_rows(device, matrix, first_row, rows, pinned);
 
   const Queue queue{cudaStreamPerThread, false};
-  check(cudaMemcpyAsync(staged, pinned, bytes, cudaMemcpyHostToDevice, queue.stream), "uploading weights");
+  check(cudaMemcpyAsync(staged, pinned, rows * taken_row_bytes(matrix), cudaMemcpyHostToDevice, queue.stream),
+        "uploading weights");
   repack(queue,
          {staged, staged + rows * code_bytes, matrix.format, rows, matrix.cols, static_cast<uint32_t>(code_bytes)},
          slice.tiles, slice.to);
