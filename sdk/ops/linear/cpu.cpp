@@ -4,6 +4,7 @@
 #include <array>
 
 #include "sdk/cpu/simd.h"
+#include "sdk/ops/linear/cpu_stretches.h"
 
 #define TF_KEEP_ROLLED _Pragma("GCC unroll 1")
 
@@ -151,11 +152,13 @@ HWY_NOINLINE void multiply_row(const Matrix& weight, Range outputs, const RowSpa
 }
 
 template <typename Reader>
-HWY_NOINLINE void decode(Cursor from, size_t count, size_t lead, float* HWY_RESTRICT out) {
+HWY_NOINLINE void decode(const Matrix& weight, size_t row, size_t col, size_t count, float* HWY_RESTRICT out) {
+  const Cursor from(weight, row, col);
+  const size_t next_tile = kGroup * row_bytes(Reader::kFormat, weight.cols);
   constexpr size_t kRunValues = std::min(kRun, Reader::kValues);
   const size_t steps = count / Reader::kValues;
   for (size_t step = 0; step < steps; ++step) {
-    from.prefetch<Reader>(step, lead);
+    from.prefetch<Reader>(step, next_tile);
     const auto reader = from.read<Reader>(step);
     TF_KEEP_ROLLED
     for (size_t run = 0; run < Reader::kValues / kRunValues; ++run, out += kRunValues) {
@@ -205,13 +208,12 @@ HWY_NOINLINE void add_tile(const float* tile, float scale, const RowSpan& x, con
   if (row < x.count) add_tile_products<1>(tile, scale, x.slice(row, 1), y.slice(row, 1));
 }
 
-using Decoder = void (*)(Cursor, size_t, size_t, float*);
+using Decoder = decltype(&decode_stretch);
 
 // A tile of weights is decoded once, stays in the L1 cache, and meets every row of a band there.
-void multiply_band(Decoder decode_stretch, const Matrix& weight, Range outputs, const RowSpan& x, const RowSpan& y) {
+void multiply_band(Decoder decoder, const Matrix& weight, Range outputs, const RowSpan& x, const RowSpan& y) {
   alignas(kCacheLine) float tile[kGroup * kTileStride];
   const float scale = weight.scale();
-  const size_t next_tile = kGroup * row_bytes(weight.format, weight.cols);
   // The weights are best read in order, unless that would drive the activations out of the cache.
   const size_t panel = x.count * x.width <= kBandRows * kStretch ? kGroup : outputs.end - outputs.begin;
   for (size_t row = 0; row < y.count; ++row) std::fill_n(&y[row][outputs.begin], outputs.end - outputs.begin, 0.0F);
@@ -221,7 +223,7 @@ void multiply_band(Decoder decode_stretch, const Matrix& weight, Range outputs, 
       for (size_t first = begin; first < begin + panel; first += kGroup) {
         const size_t rows = std::min(kGroup, outputs.end - first);
         for (size_t n = 0; n < kGroup; ++n) {  // a short tile repeats its last row
-          decode_stretch({weight, first + std::min(n, rows - 1), col}, cols, next_tile, tile + n * kTileStride);
+          decoder(weight, first + std::min(n, rows - 1), col, cols, tile + n * kTileStride);
         }
         add_tile(tile, scale, x.columns(col, cols), y.columns(first, rows));
       }
@@ -229,22 +231,27 @@ void multiply_band(Decoder decode_stretch, const Matrix& weight, Range outputs, 
   }
 }
 
+void multiply_bands(Decoder decoder, const Matrix& weight, Range outputs, const RowSpan& x, const RowSpan& y) {
+  for (size_t row = 0; row < x.count; row += kBandRows) {
+    const size_t rows = std::min(kBandRows, x.count - row);
+    multiply_band(decoder, weight, outputs, x.slice(row, rows), y.slice(row, rows));
+  }
+}
+
 template <typename Reader>
 void multiply_as(const Matrix& weight, Range outputs, const RowSpan& x, const RowSpan& y) {
   if (x.count == 1 && weight.cols % Reader::kValues == 0) return multiply_row<Reader>(weight, outputs, x, y.data);
-  for (size_t row = 0; row < x.count; row += kBandRows) {
-    const size_t rows = std::min(kBandRows, x.count - row);
-    multiply_band(decode<Reader>, weight, outputs, x.slice(row, rows), y.slice(row, rows));
-  }
+  multiply_bands(decode<Reader>, weight, outputs, x, y);
 }
 
 template <typename... Readers>
 void multiply_as_one_of(const Matrix& weight, Range outputs, const RowSpan& x, const RowSpan& y) {
-  static_assert(sizeof...(Readers) == kAllFormats.size());
+  static_assert(sizeof...(Readers) + std::ranges::count_if(kAllFormats, is_decoded_in_stretches) == kAllFormats.size());
   ((weight.format == Readers::kFormat ? multiply_as<Readers>(weight, outputs, x, y) : void()), ...);
 }
 
 void multiply(const Matrix& weight, Range outputs, RowSpan x, RowSpan y) {
+  if (is_decoded_in_stretches(weight.format)) return multiply_bands(decode_stretch, weight, outputs, x, y);
   multiply_as_one_of<PlainReader<Format::kF32>, PlainReader<Format::kF16>, PlainReader<Format::kBF16>,
                      PlainReader<Format::kFP8>, Nvfp4Reader, GgufNvfp4Reader, Q8Reader, SmallCodeReader<Format::kQ4_0>,
                      SmallCodeReader<Format::kQ5_0>, Iq4Reader, KReader<Format::kQ4_K>, KReader<Format::kQ5_K>,
