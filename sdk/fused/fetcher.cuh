@@ -25,7 +25,7 @@ __device__ inline Portion portion_of(const Phase& phase, uint32_t first_sm, uint
   const uint32_t most = phase.most_tiles(gridDim.x);
   const uint32_t first = min((blockIdx.x + gridDim.x - first_sm) % gridDim.x * most, phase.all_tiles());
   const uint32_t tiles = min(most, phase.all_tiles() - first);
-  const uint32_t span_bytes = phase.span() * chunk_bytes(phase.format);
+  const uint32_t span_bytes = phase.span() * fused_chunk_bytes(phase.format);
   // A piece that starts inside a span brings one more.
   const uint32_t spare = phase.chunks % (phase.slices * phase.span()) != 0 ? phase.span() - 1 : 0;
   const uint32_t units = max(tiles * phase.slices, 1U);
@@ -140,7 +140,7 @@ class Fetcher {
   // A lane fetches for the warp of its number.
   __device__ void fetch(const Phase& phase) {
     const Portion portion = phase.portion;
-    const uint32_t bytes_each = chunk_bytes(phase.format);
+    const uint32_t bytes_each = fused_chunk_bytes(phase.format);
     const uint32_t in_span = phase.span() - 1;
     const uint32_t units = portion.tiles * phase.slices;
 #pragma unroll 1

@@ -120,6 +120,7 @@ bool launch(const Queue& queue, const Pass& pass, const LoneRow& op) {
 
 template <Format... kFormats>
 Tuning tuning_for() {
+  static_assert(((fused_chunk_bytes(kFormats) == chunk_bytes(kFormats)) && ...), "this format cannot be fused");
   return {.formats = {kFormats...}, .launch = launch<kFormats...>};
 }
 

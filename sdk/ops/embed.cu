@@ -15,7 +15,7 @@ __global__ void __launch_bounds__(kThreads) embed_tokens(Embed op, const Batch* 
   wait_for_inputs();
   const uint32_t row = blockIdx.x;
   const uint32_t token = op.tokens != nullptr ? op.tokens[row] : row < batch->rows ? batch->tokens[row] : 0;
-  const std::byte* tile = op.table.data + token / kTileRows * op.table.tile_bytes();
+  const std::byte* tile = op.table.data + size_t{token / kTileRows} * op.table.chunks() * Weights::kBytes;
   const float scale = op.table.scales[0] * Weights::kUnit;
   const uint32_t quarter = threadIdx.x % 4;
   // Unpacking may take the whole warp.
