@@ -7,20 +7,26 @@ from reference import gguf_blocks, gguf_tiny, gguf_writer
 from reference.probe import Script, Window
 
 
+def embed(build_dir, folder, table, tokens):
+    (file,) = gguf_writer.write(
+        folder / "tiny.gguf", gguf_tiny.metadata(), gguf_tiny.tensors() | {"token_embd.weight": table}
+    )
+    script = Script(lanes=1, context=1280)
+    stream = script.open(0)
+    for first in range(0, len(tokens), 32):
+        script.round(Window(stream, tokens[first : first + 32]))
+    return script.run(build_dir, file, "cpu", trace=True).trace(stream)
+
+
 @pytest.mark.parametrize("ggml_type", [*gguf_blocks.TYPES, "NVFP4 with any scale"])
 def test_embeddings_decode_as_the_package_says(build_dir, tmp_path, ggml_type):
     rng = np.random.default_rng(0)
-    tensors = gguf_tiny.tensors()
-    table = gguf_blocks.like(tensors["token_embd.weight"].values(), ggml_type.split()[0], rng)
+    table = gguf_blocks.like(gguf_tiny.tensors()["token_embd.weight"].values(), ggml_type.split()[0], rng)
     if ggml_type not in gguf_blocks.TYPES:
         table = gguf_blocks.Stored("NVFP4", rng.integers(0, 256, table.data.shape, np.uint8))
-    (file,) = gguf_writer.write(tmp_path / "tiny.gguf", gguf_tiny.metadata(), tensors | {"token_embd.weight": table})
-
-    tokens = [*range(31), gguf_tiny.GEOMETRY.vocab - 1]
-    script = Script(lanes=1, context=64)
-    stream = script.open(0)
-    script.round(Window(stream, tokens))
-    trace = script.run(build_dir, file, "cpu", trace=True).trace(stream)
+    # Enough runs to meet every entry of the largest codebook.
+    tokens = [*range(511), gguf_tiny.GEOMETRY.vocab - 1]
+    trace = embed(build_dir, tmp_path, table, tokens)
     np.testing.assert_array_equal(trace.outputs[0], table.values()[tokens])
 
     # The head is tied. Its product and the norm before it are each a float32 sum over a row.

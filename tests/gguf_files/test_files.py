@@ -97,7 +97,7 @@ def test_a_file_cut_anywhere_is_called_truncated(write, plan):
         assert f"{file} is truncated" in plan(file)
 
 
-@pytest.mark.parametrize("ggml_type", ["Q4_1", "Q2_K", "IQ4_XS", "MXFP4", "I8"])
+@pytest.mark.parametrize("ggml_type", ["TQ1_0", "TQ2_0", "Q8_K", "I8"])
 def test_any_other_type_is_refused_by_name(write, plan, ggml_type):
     values, size = gguf_blocks.block_size(ggml_type)
     stored = gguf_blocks.Stored(ggml_type, np.zeros((32, 512 // values * size), np.uint8))

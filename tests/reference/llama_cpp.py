@@ -56,6 +56,17 @@ class LlamaCpp:
             ids = self._run("llama-tokenize", "-m", model, "-f", file.name, "--ids", "--no-escape", "--log-disable")
         return [int(token) for token in ids.strip("[]\n").split(",")]
 
+    def importance(self, model: Path, text: str, out: Path) -> Path:
+        """The importance matrix that the smallest types cannot be made without. The text needs 256 tokens."""
+        source = out.with_suffix(".txt")  # llama-quantize crashes on a matrix that names no file as its source
+        source.write_text(text)
+        self._run("llama-imatrix", "-m", model, "-f", source, "-o", out, "-c", 128, "--no-ppl")
+        return out
+
+    def quantize(self, model: Path, mix: str, out: Path, *flags: object) -> Path:
+        self._run("llama-quantize", *flags, model, out, mix)
+        return out
+
     def rates(self, model: Path, prompt: int, reply: int, threads: int, repeats: int) -> Rates:
         """The best of llama-bench's runs. It pages the weights in as it loads them, so it needs no warm-up."""
         options = f"-p {prompt} -n {reply} -t {threads} -r {repeats} -fa 1 --no-warmup -o json"

@@ -55,8 +55,6 @@ TEST_F(BinderTest, TakesEachFormatFromItsTensorsAndReportsThem) {
 TEST_F(BinderTest, TakesFp8WithOneScale) {
   files_.set("fp8.weight", "F8_E4M3", {6, 512});
   EXPECT_TRUE(refuses_module("fp8", TF_BAD_CHECKPOINT, {"fp8.weight_scale is missing"}));
-  files_.set("fp8.weight_scale", "F32", {6, 1});
-  EXPECT_TRUE(refuses_module("fp8", TF_UNSUPPORTED, {"fp8.weight_scale", "[6, 1]", "each row"}));
   for (const char* scale : {"fp8.weight_scale", "fp8.input_scale", "fp8.k_scale"}) files_.set(scale, "F32", {});
   for (const char* settings :
        {R"({"quant_algo": "FP8", "kv_cache_quant_algo": "FP8"})",
@@ -69,6 +67,37 @@ TEST_F(BinderTest, TakesFp8WithOneScale) {
   EXPECT_EQ(files_.reported, expected);
   declare(R"({"quant_algo": "NVFP4"})");
   EXPECT_TRUE(refuses_module("fp8", TF_BAD_CHECKPOINT, {"fp8 is stored as FP8", "NVFP4"}));
+}
+
+TEST_F(BinderTest, TakesFp8WithAScaleForEachRowOrBlock) {
+  files_.set("fp8.weight", "F8_E4M3", {6, 512});
+  files_.set("fp8.weight_scale", "BF16", {6, 1});
+  EXPECT_EQ(bind("fp8"), Format::kBlockFP8);
+  EXPECT_EQ(binder().matrix("fp8", 6, 512).stored_bytes(), 6U * 512 + 6 * 2);
+  files_.erase("fp8.weight_scale");
+  files_.set("fp8.weight_scale_inv", "F32", {1, 4});
+  EXPECT_EQ(binder().matrix("fp8", 6, 512).stored_bytes(), 6U * 512 + 4 * 4);
+  files_.set("fp8.weight_scale_inv", "F32", {1, 8});
+  EXPECT_TRUE(refuses_module("fp8", TF_UNSUPPORTED, {"fp8.weight_scale_inv", "[1, 8]", "[6, 1]", "[1, 4]"}));
+  files_.set("fp8.weight_scale_inv", "U8", {1, 4});
+  EXPECT_TRUE(refuses_module("fp8", TF_UNSUPPORTED, {"fp8.weight_scale_inv is U8"}));
+}
+
+TEST_F(BinderTest, RefusesSettingsUnderWhichTheTensorsMeanSomethingElse) {
+  const auto refuses_settings = [&](const std::string& method, const std::string& more, std::string_view key) {
+    config_ = R"({"quantization_config": {"quant_method": ")" + method + "\", " + more + "}}";
+    return refuses_module("plain", TF_UNSUPPORTED, {key});
+  };
+  EXPECT_TRUE(refuses_settings("fp8", R"("weight_block_size": [96, 128])", "weight_block_size"));
+  for (const auto& [more, key] : std::map<std::string, std::string>{
+           {R"("format": "pack-quantized")", "format"},
+           {R"("sparsity_config": {"format": "sparse-24-bitmask"})", "sparsity_config.format"},
+           {R"("transform_config": {"config_groups": {}})", "transform_config"},
+           {R"("config_groups": {"a": {"weights": {"type": "int"}}})", "a.weights.type"},
+           {R"("config_groups": {"a": {"weights": {"strategy": "group"}}})", "a.weights.strategy"},
+           {R"("config_groups": {"a": {"weights": {"block_structure": [128, 64]}}})", "block_structure"}}) {
+    EXPECT_TRUE(refuses_settings("compressed-tensors", more, key));
+  }
 }
 
 TEST_F(BinderTest, NamesAMissingTensor) {

@@ -2,11 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cstring>
 #include <utility>
 #include <vector>
 
 #include "sdk/error.h"
+#include "sdk/formats/floats.h"
 
 namespace tf::sdk {
 namespace {
@@ -42,6 +44,36 @@ TEST(Loading, RowsAreCopiedWithTheirScalesAndReleasedIfTheHostCan) {
     EXPECT_EQ(copy, wanted);
     EXPECT_EQ(released, size == TF_DEVICE_SIZE ? (Parts{{&stored[16], 32}, {&stored[50], 4}}) : Parts{});
   }
+}
+
+TEST(Loading, EachRowOfASliceGetsTheScalesOfItsFp8Blocks) {
+  constexpr uint32_t kCols = 131;
+  std::vector<std::byte> codes(size_t{300} * kCols);
+  std::array<uint16_t, 6> scales{};
+  for (size_t i = 0; i < scales.size(); ++i) scales[i] = float_to_bf16(static_cast<float>(i + 1));
+  Matrix whole{"up", Format::kBlockFP8, 300, kCols, codes.data(), reinterpret_cast<const std::byte*>(scales.data())};
+  whole.scale_format = Format::kBF16;
+  whole.scale_blocks = {128, 128};
+  const Matrix matrix = whole.slice_rows(200, 100);
+  Parts released;
+  const tf_device device = device_noting(released);
+  std::vector<std::byte> copy(2 * taken_row_bytes(matrix));
+  EXPECT_EQ(take_rows(device, matrix, 55, 2, copy.data()), 2 * kCols + 8);
+  EXPECT_EQ((load_unaligned<std::array<float, 4>>(&copy[size_t{2} * kCols])), (std::array<float, 4>{3, 4, 5, 6}));
+  codes.back() = std::byte{0x7F};
+  EXPECT_THROW(take_rows(device, matrix, 99, 1, copy.data()), Error);
+}
+
+TEST(Loading, ATensorsScaleMayBeNarrowOrADivisor) {
+  const uint16_t four = float_to_bf16(4);
+  Matrix matrix;
+  matrix.tensor_scale = reinterpret_cast<const std::byte*>(&four);
+  matrix.scale_format = Format::kBF16;
+  Parts released;
+  EXPECT_EQ(take_scale(device_noting(released), matrix), 4);
+  EXPECT_EQ(released, (Parts{{&four, 2}}));
+  matrix.scale_divides = true;
+  EXPECT_EQ(take_scale(device_noting(released), matrix), 0.25F);
 }
 
 TEST(Loading, OnlyTheNanCodesAreRefusedAtAnyPlace) {

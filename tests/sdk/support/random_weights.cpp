@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "sdk/base/tensors.h"
 #include "sdk/formats/floats.h"
 
 namespace tf::sdk::test {
@@ -23,6 +24,7 @@ float code_rms(Format format) {
     case Format::kIQ2_XXS:
       return 53;
     case Format::kFP8:
+    case Format::kBlockFP8:
       return 100;
     case Format::kQ4_0:
       return 4.6F;
@@ -60,6 +62,17 @@ Matrix RandomWeights::matrix(Format format, uint32_t rows, uint32_t cols) {
   std::byte* data = noise(rows * row_bytes(format, cols));
   matrix.data = data;
   const size_t blocks = count / block_values(format);
+  if (is_grouped(format)) {
+    std::vector<float> values(block_values(format));
+    const auto is_small = [](float value) { return std::fabs(value) < 8; };
+    for (std::byte* block = data; block != data + blocks * block_bytes(format); block += block_bytes(format)) {
+      do {
+        std::generate_n(block, block_bytes(format), [&] { return static_cast<std::byte>(random_()); });
+        decode_row({"", format, 1, block_values(format), block}, 0, values.data());
+      } while (!std::ranges::all_of(values, is_small) || std::ranges::max(values) < rms);
+    }
+    return matrix;
+  }
   const float scale = rms / code_rms(format);
   const auto e4m3_scale = [&] { return static_cast<std::byte>(between(0x30, 0x42)); };  // 0.5 to 2.5
   if (format == Format::kNVFP4) {
@@ -68,9 +81,15 @@ Matrix RandomWeights::matrix(Format format, uint32_t rows, uint32_t cols) {
     matrix.block_scales = scales;
   } else if (format == Format::kGgufNVFP4) {
     for (size_t i = 0; i < blocks; ++i) std::generate_n(data + i * block_bytes(format), 4, e4m3_scale);
-  } else if (format == Format::kFP8) {
+  } else if (format == Format::kFP8 || format == Format::kBlockFP8) {
     const auto is_nan = [](std::byte code) { return std::isnan(e4m3_to_float(std::to_integer<uint8_t>(code))); };
     std::replace_if(data, data + count, is_nan, std::byte{0});
+    if (format == Format::kBlockFP8) {
+      matrix.scale_blocks.rows = 4;
+      matrix.block_scales =
+          plain(Format::kF32, size_t{divide_up(rows, 4)} * divide_up(cols, kFp8BlockSize), 0.5F * scale, 1.5F * scale);
+      return matrix;
+    }
   } else {
     for (size_t i = 0; i < blocks; ++i) {
       set_block_scale(format, data + i * block_bytes(format), scale * uniform(0.5F, 1.5F));
