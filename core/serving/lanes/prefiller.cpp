@@ -18,6 +18,8 @@ constexpr uint32_t kFirstRows = 512;
 constexpr uint32_t kLeastRows = 8;
 // Kernels work in tiles, so a long prompt is cut at a multiple of this.
 constexpr uint32_t kCutRows = 64;
+// A reply is under way once it has more tokens than this.
+constexpr size_t kOpeningTokens = 16;
 
 // To the stream's next snapshot point, or to the end of its pieces.
 uint32_t rows_to_next_stop(Stream& stream, const PromptCache* cache) {
@@ -42,7 +44,8 @@ Pieces Prefiller::choose(Streams running, const FairQueue& queue, uint32_t windo
   chosen_.clear();
   chosen_.reserve(line_.size());
   others_wait_ = window_rows > 0;
-  Room room = room_beside(window_rows);
+  if (!others_wait_) rounds_without_pieces_ = 0;
+  Room room = room_beside(window_rows, crowd_factor(running));
   double saving = 0;
   for (const auto& [rank, admission, stream] : line_) {
     if (!chosen_.empty() && rows_within(room, *stream, 1) == 0) break;
@@ -84,13 +87,24 @@ void Prefiller::line_up(Streams running, const FairQueue& queue) {
   ++turn_;
 }
 
-Prefiller::Room Prefiller::room_beside(uint32_t window_rows) const {
+// How many times the usual pause this pass may last. When a crowd comes to an idle server, the rounds of the few that
+// have begun delay the first tokens of all the rest. It is 1 for a lone prompt, beside a reply that is under way, and
+// beside one that had more than its first token before the crowd came.
+double Prefiller::crowd_factor(Streams running) const {
+  const auto is_under_way = [](const auto& stream) { return stream->reply().size() > kOpeningTokens; };
+  const auto begun = double(std::ranges::count_if(running, &Stream::decodes));
+  if (begun == 0 || line_.empty() || rounds_without_pieces_ > 1 || std::ranges::any_of(running, is_under_way)) return 1;
+  return 1 + double(line_.size() - 1) / begun;
+}
+
+Prefiller::Room Prefiller::room_beside(uint32_t window_rows, double factor) const {
   if (window_rows == 0) return {instance_.pass_rows(), std::numeric_limits<double>::infinity()};
   const double overhead = costs_.fixed_seconds() + costs_.round_seconds(window_rows);
-  const double left = kStallSeconds - (instance_.now() - last_pass_at_) - costs_.overrun_seconds() - overhead;
+  const double left = factor * kStallSeconds - (instance_.now() - last_pass_at_) - costs_.overrun_seconds() - overhead;
   // A device on which the overhead alone nears the bound cannot keep it, and spends most of a pass on the rows instead.
   const double least = std::max(kStallSeconds / 4, 2 * (overhead - kStallSeconds / 3));
-  return {std::min(instance_.pass_rows(), std::max(kFirstRows, 2 * rows_tried_)), std::max(left, least)};
+  return {std::min(instance_.pass_rows(), std::max(uint32_t(factor * kFirstRows), 2 * rows_tried_)),
+          std::max(left, least)};
 }
 
 // Fewer rows cost no more each, so this errs on the short side.
@@ -128,6 +142,7 @@ void Prefiller::pass_took(Pieces pieces, uint32_t window_rows, double seconds) {
   for (const tf_piece* piece : pieces) work.add(by_lane_[piece->lane].stream->fed, piece->rows);
   costs_.record(work, window_rows, seconds);
   if (!pieces.empty()) rows_tried_ = others_wait_ ? std::max(rows_tried_, work.rows) : 0;
+  if (pieces.empty()) ++rounds_without_pieces_;
   last_pass_at_ = instance_.now();
 }
 

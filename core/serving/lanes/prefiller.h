@@ -44,7 +44,8 @@ class Prefiller {
   };
 
   void line_up(Streams running, const FairQueue& queue);
-  Room room_beside(uint32_t window_rows) const;
+  double crowd_factor(Streams running) const;
+  Room room_beside(uint32_t window_rows, double factor) const;
   // Of `wanted` rows from the stream's position.
   uint32_t rows_within(const Room& room, const Stream& stream, uint32_t wanted) const;
   double seconds_for(const Stream& stream, uint32_t rows) const;
@@ -58,7 +59,8 @@ class Prefiller {
   std::vector<std::tuple<uint64_t, uint64_t, Stream*>> line_;  // by rank, then by admission
   std::vector<const tf_piece*> chosen_;
   uint64_t turn_ = 0;
-  uint32_t rows_tried_ = 0;  // the most of any recent pass that others waited for
+  uint32_t rows_tried_ = 0;             // the most of any recent pass that others waited for
+  uint64_t rounds_without_pieces_ = 0;  // since a pass for which nobody waited
   bool others_wait_ = false;
   double last_pass_at_ = 0;
   double save_seconds_ = 0;  // of one state, when some were last saved

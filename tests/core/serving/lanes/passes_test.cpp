@@ -61,7 +61,7 @@ class Passes : public ::testing::Test {
   }
 
   // Streams that note the pauses between their tokens.
-  void add_listeners(size_t count, uint32_t tokens) {
+  void add_listeners(size_t count, uint32_t tokens, int steps = 3) {
     while (count-- > 0) {
       core::LaneRequest request = make_request(20, tokens, requests.size());
       request.on_token = [this, last = 0.0](int32_t, bool) mutable {
@@ -71,7 +71,7 @@ class Passes : public ::testing::Test {
       };
       add(request);
     }
-    for (int step = 0; step < 3; ++step) rig->step();
+    while (steps-- > 0) rig->step();
   }
 
   double seconds_until_done(size_t index) {
@@ -163,6 +163,23 @@ TEST_F(Passes, ABurstFillsItsPassesUpToTheBound) {
   const double rows_a_pass = (0.150 - kLargeCard.prefill - kLargeCard.round - 64 * kLargeCard.window) / kLargeCard.row;
   EXPECT_LT(rig->now - started_at, 1.1 * 0.150 * 64 * 1023 / rows_a_pass);
   EXPECT_FALSE(rig->finishes[last].has_value());
+}
+
+TEST_F(Passes, ACrowdThatFindsTheServerIdleIsReadInFewPasses) {
+  start(kLargeCard);
+  add(1024, 64);
+  rig->step();
+  for (int i = 1; i < 64; ++i) add(1024, 64);
+  while (rig->status().prompt_tokens < 64 * 1023) rig->step();
+  const double passes_within_the_bound = 64 * 1023 * kLargeCard.row / (0.150 - kLargeCard.prefill - kLargeCard.round);
+  EXPECT_LT(double(rig->rows_of("submit_pass").size()), 0.75 * passes_within_the_bound);
+}
+
+TEST_F(Passes, ALongPromptThatComesWithOthersKeepsTheBound) {
+  start(kLargeCard);
+  add_listeners(4, 150, 1);
+  seconds_until_done(add(30000, 1));
+  EXPECT_LE(longest_pause, 0.150);
 }
 
 TEST_F(Passes, SavingABurstsStatesToTheHostKeepsTheBound) {
