@@ -6,3 +6,4 @@
 
 // Puts a small array of vectors in registers.
 #define TF_UNROLL _Pragma("GCC unroll 16")
+#define TF_KEEP_ROLLED _Pragma("GCC unroll 1")

@@ -56,7 +56,7 @@ const Target& Target::cpu() {
       .piece_rows = 128,
       .prefill_rows = 128,
       .least_workspace = 0,
-      .numerics = [](const tf_target&) { return std::string("cpu/") + sdk::cpu::simd_name(); },
+      .numerics = [](const tf_target&) { return std::string("cpu/int16/") + sdk::cpu::simd_name(); },
       .open = [](const tf_device& device, uint32_t) -> std::unique_ptr<Backend> {
         return std::make_unique<CpuBackend>(device);
       }};

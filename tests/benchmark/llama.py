@@ -1,5 +1,6 @@
 """Times tf-host and llama-cpp-python on one GGUF stand-in of Bolt: one stream, 16 streams and an 8k prompt."""
 
+import argparse
 import importlib.util
 import json
 import os
@@ -28,12 +29,17 @@ def our_rates(build_dir: Path, file: Path, vocab: int, sizes: Sizes) -> dict[str
         }
 
 
-def peer_trials(file: Path, sizes: Sizes) -> tuple[list[Json], bool]:
+def require_peer(parser: argparse.ArgumentParser) -> None:
+    if not importlib.util.find_spec("llama_cpp"):
+        parser.exit(1, "llama-cpp-python is not installed; docs/benchmarks.md has the command\n")
+
+
+def peer_trials(file: Path, prompt: int, tokens: int, *flags: str) -> tuple[list[Json], bool]:
     """What it measured, and whether that was all. It has a process of its own, since it aborts on an error."""
-    command = [sys.executable, "-m", "benchmark.llama_cpp_driver", str(file), str(8 * sizes.k), str(sizes.many_streams)]
+    command = [sys.executable, "-m", "benchmark.llama_cpp_driver", str(file), str(prompt), str(tokens), *flags]
     environment = {"GGML_CUDA_GRAPH_OPT": "1", **os.environ}  # lets it run independent branches side by side
     done = subprocess.run(
-        command + ["--cpu"] * (sizes.target == "cpu"),
+        command,
         capture_output=True,
         text=True,
         errors="replace",
@@ -49,11 +55,15 @@ def peer_trials(file: Path, sizes: Sizes) -> tuple[list[Json], bool]:
     return [json.loads(line) for line in done.stdout.splitlines()], done.returncode == 0
 
 
+def compare_with_best(section: Section, label: str, ours: float, trials: list[Json], what: str) -> None:
+    if best := max((each for each in trials if each["what"] == what), key=lambda each: each["rate"], default=None):
+        section.compare(label, ours, best["rate"], "tokens/s", f"llama-cpp-python {best['version']}")
+
+
 def main() -> None:
     parser = parser_for("llama", __doc__)
     arguments = parser.parse_args()
-    if not importlib.util.find_spec("llama_cpp"):
-        parser.exit(1, "llama-cpp-python is not installed; docs/benchmarks.md has the command\n")
+    require_peer(parser)
     geometry, sizes = (TOY, TOY_SIZES) if arguments.toy else (FULL, Sizes())
     with scratch_folder() as scratch:
         folder = arguments.folder or scratch
@@ -61,12 +71,11 @@ def main() -> None:
             section = threads.submit(Section, "llama", arguments.build_dir, sizes.target)
             file = min(folder.glob("*.gguf"), default=None) or gguf_tiled.write(geometry, folder)
         with timed("llama.cpp"):
-            trials, complete = peer_trials(file, sizes)
+            trials, complete = peer_trials(file, 8 * sizes.k, sizes.many_streams, *["--cpu"] * (sizes.target == "cpu"))
         with timed("tf-host"):
             ours = our_rates(arguments.build_dir, file, geometry.vocab, sizes)
     for what, label in LABELS.items():
-        if best := max((each for each in trials if each["what"] == what), key=lambda each: each["rate"], default=None):
-            section.result().compare(label, ours[what], best["rate"], "tokens/s", f"llama-cpp-python {best['version']}")
+        compare_with_best(section.result(), label, ours[what], trials, what)
     sys.exit(0 if complete else 1)
 
 

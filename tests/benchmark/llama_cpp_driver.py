@@ -67,7 +67,8 @@ def context(model: Any, streams: int, length: int, step: int, unified_kv: bool =
     settings.n_seq_max = settings.n_outputs_max = streams
     settings.n_ctx = settings.n_batch = streams * max(length, 512)
     settings.n_ubatch, settings.kv_unified = step, unified_kv
-    settings.n_threads = settings.n_threads_batch = min(8, len(os.sched_getaffinity(0)))
+    cores = len(os.sched_getaffinity(0))
+    settings.n_threads = settings.n_threads_batch = min(8, cores) if llama.llama_supports_gpu_offload() else cores
     settings.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
     handle = llama.llama_init_from_model(model, settings)
     if not handle:
@@ -84,6 +85,7 @@ def main() -> None:
     parser.add_argument("prompt", type=int, help="the long prompt's length")
     parser.add_argument("tokens", type=int, help="rounds to time")
     parser.add_argument("--cpu", action="store_true")
+    parser.add_argument("--alone", action="store_true", help="one stream only, and the prompt in one batch")
     arguments = parser.parse_args()
 
     def report(what: str, setting: str, rate: float) -> None:
@@ -102,10 +104,11 @@ def main() -> None:
     length = SHORT_PROMPT + WARM_UP_ROUNDS + arguments.tokens
     with context(model, 1, length, 512) as one:
         report("one", "", one.decode_rate(1, arguments.tokens))
-    for unified_kv in (False, True):
+    for unified_kv in () if arguments.alone else (False, True):
         with context(model, STREAMS, length, 512, unified_kv) as many:
             report("many", f"kv_unified {unified_kv}", many.decode_rate(STREAMS, arguments.tokens))
-    for step in (arguments.prompt // 4, arguments.prompt // 2, arguments.prompt):
+    for batches in (1,) if arguments.alone else (4, 2, 1):
+        step = arguments.prompt // batches
         with context(model, 1, arguments.prompt, step) as one:
             report("prompt", f"n_ubatch {step}", one.prompt_rate(arguments.prompt))
 

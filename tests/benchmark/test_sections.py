@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -22,10 +21,8 @@ ROWS = {
 
 @pytest.mark.parametrize("section", ROWS)
 def test_a_section_fills_its_rows(build_dir, tmp_path, section):
-    if section == "llama" and not importlib.util.find_spec("llama_cpp"):
+    if section in ("llama", "cpu") and not importlib.util.find_spec("llama_cpp"):
         pytest.skip("llama-cpp-python is not installed")
-    if section == "cpu" and not (shutil.which("micromamba") or "TF_LLAMA_CPP" in os.environ):
-        pytest.skip("llama.cpp is needed: install micromamba, or set TF_LLAMA_CPP to its prefix")
     page = tmp_path / "page.md"
     lines = (ROOT / "docs/benchmarks.md").read_text().splitlines(keepends=True)
     page.write_text("".join(line for line in lines if line.startswith("<!--")))

@@ -1,6 +1,5 @@
-"""conda-forge's CPU build of llama.cpp, as an oracle for GGUF files and a peer for the CPU target."""
+"""conda-forge's CPU build of llama.cpp, as an oracle for GGUF files."""
 
-import json
 import math
 import os
 import shutil
@@ -19,13 +18,6 @@ PACKAGE = "llama.cpp=9222=cpu*"
 
 class UnavailableError(Exception):
     pass
-
-
-@dataclass(frozen=True)
-class Rates:
-    build: str
-    prompt: float  # tokens/s
-    decode: float
 
 
 class LlamaCpp:
@@ -55,15 +47,6 @@ class LlamaCpp:
             Path(file.name).write_bytes(text.encode())
             ids = self._run("llama-tokenize", "-m", model, "-f", file.name, "--ids", "--no-escape", "--log-disable")
         return [int(token) for token in ids.strip("[]\n").split(",")]
-
-    def rates(self, model: Path, prompt: int, reply: int, threads: int, repeats: int) -> Rates:
-        """The best of llama-bench's runs. It pages the weights in as it loads them, so it needs no warm-up."""
-        options = f"-p {prompt} -n {reply} -t {threads} -r {repeats} -fa 1 --no-warmup -o json"
-        reading, decoding = json.loads(self._run("llama-bench", "-m", model, *options.split()))
-        # The programs of this build do not know their version, but their package does.
-        packages = self._programs.parent.glob("conda-meta/llama.cpp-*.json")
-        build = next((json.loads(path.read_text())["version"] for path in packages), reading["build_number"])
-        return Rates(f"llama.cpp b{build}", max(reading["samples_ts"]), max(decoding["samples_ts"]))
 
     def logits(self, model: Path, text: str) -> tuple[list[int], np.ndarray]:
         """The text's tokens, and [tokens, vocab] with a float32 KV cache."""

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "sdk/cpu/simd.h"
-
-#define TF_KEEP_ROLLED _Pragma("GCC unroll 1")
+#include "sdk/ops/linear/cpu_quantized.h"
 
 // Highway compiles this file once for each instruction set, and picks one at run time.
 #undef HWY_TARGET_INCLUDE
@@ -240,15 +240,14 @@ void multiply_as(const Matrix& weight, Range outputs, const RowSpan& x, const Ro
 
 template <typename... Readers>
 void multiply_as_one_of(const Matrix& weight, Range outputs, const RowSpan& x, const RowSpan& y) {
-  static_assert(sizeof...(Readers) == kAllFormats.size());
+  static_assert(sizeof...(Readers) == kAllFormats.size() - std::ranges::count_if(kAllFormats, sums_integers));
   ((weight.format == Readers::kFormat ? multiply_as<Readers>(weight, outputs, x, y) : void()), ...);
 }
 
 void multiply(const Matrix& weight, Range outputs, RowSpan x, RowSpan y) {
   multiply_as_one_of<PlainReader<Format::kF32>, PlainReader<Format::kF16>, PlainReader<Format::kBF16>,
-                     PlainReader<Format::kFP8>, Nvfp4Reader, GgufNvfp4Reader, Q8Reader, SmallCodeReader<Format::kQ4_0>,
-                     SmallCodeReader<Format::kQ5_0>, Iq4Reader, KReader<Format::kQ4_K>, KReader<Format::kQ5_K>,
-                     Q6Reader, Iq2Reader>(weight, outputs, x, y);
+                     PlainReader<Format::kFP8>, Nvfp4Reader, GgufNvfp4Reader, Iq4Reader, Iq2Reader>(weight, outputs, x,
+                                                                                                    y);
 }
 
 const char* target_name() { return hwy::TargetName(HWY_TARGET); }
@@ -263,7 +262,11 @@ HWY_EXPORT(multiply);
 HWY_EXPORT(target_name);
 
 void linear(const Matrix& weight, Range outputs, RowSpan x, RowSpan y) {
-  HWY_DYNAMIC_DISPATCH(multiply)(weight, outputs, x, y);
+  if (!sums_integers(weight.format)) return HWY_DYNAMIC_DISPATCH(multiply)(weight, outputs, x, y);
+  std::vector<QuantizedRun> runs(x.count * weight.cols / QuantizedRun::kValues);
+  const QuantizedRows quantized{runs.data(), x.count, x.count};
+  for (size_t row = 0; row < x.count; ++row) quantize(x[row], quantized, row);
+  linear(weight, outputs, quantized, y);
 }
 
 const char* simd_name() { return HWY_DYNAMIC_DISPATCH(target_name)(); }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstdint>
 
 #include "sdk/formats/blocks.h"
@@ -38,19 +37,6 @@ inline constexpr auto kGgufNvfp4Scales = [] {
   std::array<float, 256> values{};
   for (uint32_t bits = 0; bits < values.size(); ++bits) values[bits] = ggml::NVFP4::scale(static_cast<uint8_t>(bits));
   return values;
-}();
-
-// Adding a small integer to its bits adds as much to its value, and its product with an F16 is exact.
-inline constexpr float kCodeCarrier = 0x1.8p23F;
-inline constexpr auto kCodeCarrierBits = std::bit_cast<uint32_t>(kCodeCarrier);
-
-// What Q5_0's eight values need beside their nibbles, by the byte of their fifth bits.
-alignas(64) inline constexpr auto kCarriedFifthBits = [] {
-  std::array<std::array<uint32_t, 8>, 256> words{};
-  for (uint32_t bits = 0; bits < words.size(); ++bits) {
-    for (uint32_t i = 0; i < 8; ++i) words[bits][i] = kCodeCarrierBits + 16 * ((bits >> i) & 1U) - 16;
-  }
-  return words;
 }();
 
 // The left shift that puts nibble i of a word at its top.

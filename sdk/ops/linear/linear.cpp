@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "sdk/ops/linear/cpu.h"
+#include "sdk/ops/linear/cpu_quantized.h"
 #include "sdk/program/step_builder.h"
 
 namespace tf::sdk {
@@ -24,10 +25,14 @@ uint32_t cuda::fewest_wide_rows(const PackedMatrix& weights) {
 
 void Linear::plan(StepBuilder& build) {
   if (!build.on_cuda()) {
-    build.name_kernel(std::string("linear ") + format_name(weights.stored->format),
-                      std::string("decoded fp32 tiles (") + cpu::simd_name() + ")");
+    const bool integers = cpu::sums_integers(weights.stored->format);
+    build.name_kernel(
+        std::string("linear ") + format_name(weights.stored->format),
+        std::string(integers ? "16-bit integer products (" : "decoded fp32 tiles (") + cpu::simd_name() + ")");
     const size_t slots = size_t{build.max_rows} * std::max(groups.top_k, 1U);
-    if (gather) gathered = build.scratch.take<float>(slots * weights.cols);
+    const size_t floats =
+        integers ? weights.cols / cpu::QuantizedRun::kValues * sizeof(cpu::QuantizedRun) / sizeof(float) : weights.cols;
+    if (gather || integers) gathered = build.scratch.take<float>(slots * floats);
     if (epilogue == Epilogue::kAdd) addends = build.scratch.take<float>(slots * weights.rows);
     return;
   }
@@ -50,18 +55,36 @@ void Linear::plan(StepBuilder& build) {
 namespace cpu {
 namespace {
 
+// Readies the input by slot, once for all threads. Returns no rows for a format that takes fp32.
+QuantizedRows prepare_input(const Queue& queue, const Linear& op, size_t slots) {
+  if (op.gathered == nullptr) return {};
+  const size_t k = op.weights.cols;
+  const auto input = [&](size_t slot) { return op.input[op.gather ? op.groups.row_of_slot[slot] : slot].first(k); };
+  if (!sums_integers(op.weights.stored->format)) {
+    queue.pool.for_each(slots, k, [&](size_t slot) { std::ranges::copy(input(slot), op.gathered + slot * k); });
+    return {};
+  }
+  const QuantizedRows rows{reinterpret_cast<QuantizedRun*>(op.gathered), slots, slots};
+  queue.pool.for_each(slots, 4 * k, [&](size_t slot) { quantize(input(slot), rows, slot); });
+  return rows;
+}
+
 // Some columns of one task's outputs, through the epilogue.
-void run_task(const Linear& op, const ExpertTask& task, Range outputs) {
+void run_task(const Linear& op, QuantizedRows quantized, const ExpertTask& task, Range outputs) {
   const auto own_rows = [&](void* data, size_t width, size_t stride) {
     return RowSpan{static_cast<float*>(data) + task.first * stride, task.count, width, stride};
   };
   const size_t n = op.weights.rows;
   const size_t k = op.weights.cols;
-  const RowSpan x = op.gather ? own_rows(op.gathered, k, k) : own_rows(op.input.data, k, op.input.stride);
   const RowSpan out = gives_operand(op.epilogue) ? own_rows(op.operand.data, n, op.operand.stride)
                                                  : own_rows(op.sums.data, n, op.sums.stride);
   const RowSpan y = op.epilogue == Epilogue::kAdd ? own_rows(op.addends, n, n) : out;
-  linear(op.weights.stored[task.expert], outputs, x, y);
+  const Matrix& weight = op.weights.stored[task.expert];
+  if (quantized.count > 0) {
+    linear(weight, outputs, quantized.slice(task.first, task.count), y);
+  } else {
+    linear(weight, outputs, op.gather ? own_rows(op.gathered, k, k) : own_rows(op.input.data, k, op.input.stride), y);
+  }
 
   for (size_t row = 0; row < task.count; ++row) {
     if (op.epilogue == Epilogue::kAdd) {
@@ -84,11 +107,7 @@ void run(const Queue& queue, const Pass& pass, const Linear& op) {
   }
   const size_t slots = size_t{pass.rows} * std::max(op.groups.top_k, 1U);
   const size_t k = op.weights.cols;
-  if (op.gather) {
-    queue.pool.for_each(slots, k, [&](size_t slot) {
-      std::copy_n(op.input[op.groups.row_of_slot[slot]].begin(), k, op.gathered + slot * k);
-    });
-  }
+  const QuantizedRows quantized = prepare_input(queue, op, slots);
 
   const size_t panels = divide_up(op.weights.rows, kLinearPanelRows);
   queue.pool.split(tasks.size() * panels, kLinearPanelRows * k * (slots / tasks.size() + 1), [&](Range range) {
@@ -97,7 +116,7 @@ void run(const Queue& queue, const Pass& pass, const Linear& op) {
       const size_t first = panel % panels;
       const size_t count = std::min(panels - first, range.end - panel);
       const size_t end = std::min<size_t>((first + count) * kLinearPanelRows, op.weights.rows);
-      run_task(op, tasks[panel / panels], {first * kLinearPanelRows, end});
+      run_task(op, quantized, tasks[panel / panels], {first * kLinearPanelRows, end});
       panel += count;
     }
   });

@@ -7,6 +7,7 @@
 #include "sdk/contract/rig.h"
 #include "sdk/contract/sums.h"
 #include "sdk/contract/weights.h"
+#include "sdk/ops/linear/cpu_quantized.h"
 #include "sdk/ops/linear/linear.h"
 #include "sdk/program/step_builder.h"
 
@@ -34,6 +35,19 @@ bool all_finite(std::span<const float> values) {
   return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
 }
 
+// What a row of Q4_K or Q5_K decodes to when its codes are zero. The other formats have no offsets.
+std::vector<float> offsets_of(const Matrix& matrix, uint32_t row) {
+  if (matrix.format != Format::kQ4_K && matrix.format != Format::kQ5_K) return {};
+  constexpr size_t kScaleBytes = 16;
+  std::vector<std::byte> blocks(row_bytes(matrix.format, matrix.cols));
+  for (size_t i = 0; i < blocks.size(); i += block_bytes(matrix.format)) {
+    std::copy_n(matrix.data + row * blocks.size() + i, kScaleBytes, &blocks[i]);
+  }
+  std::vector<float> offsets(matrix.cols);
+  decode_row({"", matrix.format, 1, matrix.cols, blocks.data()}, 0, offsets.data());
+  return offsets;
+}
+
 // One trial. Each row meets `top_k` matrices, and its inputs and outputs hold them side by side.
 class Multiplication {
  public:
@@ -48,14 +62,15 @@ class Multiplication {
         experts_(routed_ && !trial.exact_sums() ? trial.shape().variant / 1000 : top_k_),
         ending_(trial.exact_sums() ? kStore : Ending(trial.shape().variant % 10)),
         shares_input_(!routed_ || ending_ >= kOperand),
-        rounds_weights_(trial.on_cuda() != flips_rounding && !integers()),
+        rounds_weights_(trial.on_cuda() != flips_rounding && !cuda_integers()),
+        cpu_integers_(!trial.on_cuda() && cpu::sums_integers(format)),
         weights_(Weights::of(trial, format, experts_, n_, k_)) {}
 
   void run() {
     choose_experts();
     make_inputs();
     const Table y = launch();
-    if (integers() && !all_finite(x_.values)) {
+    if ((cuda_integers() || cpu_integers_) && !all_finite(x_.values)) {
       return trial_.judge(y, k_, [&](uint32_t row) {
         return all_finite(y[row]) == all_finite(x_[row]) ? "" : "the row is not finite exactly when its input is";
       });
@@ -63,17 +78,20 @@ class Multiplication {
     // Where neighbouring rows have other weights, decoding them is most of the cost.
     const Output output{.precision = precision_, .cost = (routed_ ? 4.0 : 1.0) * k_, .by_column = true};
     trial_.check(y, output,
-                 [this, held = UINT64_MAX, weights = std::vector<float>(k_)](uint32_t row, uint32_t column) mutable {
+                 [this, held = UINT64_MAX, weights = std::vector<float>(k_), offsets = std::vector<float>()](
+                     uint32_t row, uint32_t column) mutable {
                    const uint32_t expert = chosen_[row * top_k_ + column / n_];
                    const uint64_t wanted = uint64_t{expert} * n_ + column % n_;
-                   if (std::exchange(held, wanted) != wanted)
+                   if (std::exchange(held, wanted) != wanted) {
                      weights_.unscaled_row(expert, column % n_, rounds_weights_, weights);
-                   return expected(row, column, weights, weights_.matrix(expert).scale());
+                     if (cpu_integers_) offsets = offsets_of(weights_.matrix(expert), column % n_);
+                   }
+                   return expected(row, column, weights, offsets, weights_.matrix(expert).scale());
                  });
   }
 
  private:
-  bool integers() const { return launch_.kernel == Gemm::kInteger; }
+  bool cuda_integers() const { return launch_.kernel == Gemm::kInteger; }
 
   // Low numbers are favoured, so that some experts have several tasks and some none.
   void choose_experts() {
@@ -155,13 +173,17 @@ class Multiplication {
       linear.sums = as_rows(y);
     }
 
-    if (integers()) {
+    if (cuda_integers()) {
       // The chain has a term for each block, and then the scale.
       precision_ = {y.type(), 1.0 + linear.weights.chunks() / 2.0 + 1, epilogue_rounds()};
     } else if (trial_.on_cuda()) {
       // A slice's chain, then the slices in order. The scale, and what is added, take one fused rounding.
       const uint32_t chain = std::min(k_, divide_up(linear.weights.chunks(), slices(linear)) * kChunk);
       precision_ = {y.type(), tensor_core_depth(chain) + slices(linear), epilogue_rounds()};
+    } else if (cpu_integers_) {
+      // The chain has at most two terms a run. Before it: the sum's conversion, its product with the step, the offset's
+      // product, and the reference's own rounding of a weight. After it: the scale and what is added.
+      precision_.depth = 2.0 * k_ / cpu::QuantizedRun::kValues + 6;
     } else {
       // At worst one chain through a tile of 1,024 columns, its product with the scale, and a chain of the tiles.
       precision_.depth = std::min(k_, 1024U) + 2 + std::ceil(k_ / 1024.0);
@@ -199,6 +221,27 @@ class Multiplication {
     return error;
   }
 
+  // The same on the CPU, where an input moves by at most half its run's unit. A weight's offset is summed apart from
+  // the rest of it, which may be as much larger, so roundings are relative to both.
+  double cpu_integer_error(const float* x, std::span<const float> weights, std::span<const float> offsets) const {
+    constexpr uint32_t kRun = cpu::QuantizedRun::kValues;
+    const double relative = gamma(precision_.depth);
+    double error = 0;
+    for (uint32_t first = 0; first < k_; first += kRun) {
+      float largest = 0;
+      for (uint32_t i = first; i < first + kRun; ++i) largest = std::max(largest, std::fabs(x[i]));
+      if (largest == 0) continue;
+      const double unit = std::ldexp(1.0, std::max(std::ilogb(largest * (1 + 0x1p-15)) - 14, -126));
+      const double offset = offsets.empty() ? 0 : std::fabs(offsets[first]);
+      for (uint32_t i = first; i < first + kRun; ++i) {
+        const double units = x[i] / unit;
+        const double moved = units != static_cast<int32_t>(units) ? unit / 2 : 0;
+        error += (1 + relative) * std::fabs(weights[i]) * moved + relative * 2 * offset * (std::fabs(x[i]) + moved);
+      }
+    }
+    return error;
+  }
+
   uint32_t slices(const Linear& linear) const { return launch_.decode ? cuda::decode_slices(linear) : 1; }
 
   // The first plan measures the scratch, and the second takes it.
@@ -229,13 +272,15 @@ class Multiplication {
 #endif
   }
 
-  Expected expected(uint32_t row, uint32_t column, std::span<const float> weights, double scale) const {
+  Expected expected(uint32_t row, uint32_t column, std::span<const float> weights, std::span<const float> offsets,
+                    double scale) const {
     const float* x = &x_[row][shares_input_ ? 0 : column / n_ * k_];
     Expected y;
     for (uint32_t i = 0; i < k_; ++i) y.add(double{weights[i]} * x[i]);
     y.want *= scale;
     y.mag *= scale;
-    if (integers()) y.extra = integer_error(x, weights) * scale;
+    if (cuda_integers()) y.extra = integer_error(x, weights) * scale;
+    if (cpu_integers_) y.extra = cpu_integer_error(x, weights, offsets) * scale;
     if (ending_ == kAdd) y.want += old_[row][column];
     if (ending_ != kReluSquared) return y;
     const auto relu2 = [](double value) { return value < 0 ? 0 : value * value; };
@@ -253,6 +298,7 @@ class Multiplication {
   const Ending ending_;
   const bool shares_input_;  // one input a row, rather than one for each of its experts
   const bool rounds_weights_;
+  const bool cpu_integers_;
   const Weights& weights_;
   std::vector<uint32_t> chosen_;  // [rows, top_k]
   Table x_;
@@ -266,6 +312,8 @@ struct Projection {
   uint32_t k;
   uint32_t variant;
 };
+
+constexpr const char* kIntegerNanRule = "a row with a non-finite input is all NaN";
 
 constexpr uint32_t kVocab = 131072;
 constexpr uint32_t kUp = routed(12, 3, kReluSquared);
@@ -339,7 +387,10 @@ void add_cpu_cases(Cases& cases, Format format) {
   Case entry = gemm_case(std::string("linear.") + format_name(format), format, {true, Gemm::kSliced},
                          {{256, 70, 1100}, {4, 35, 8192}, {70, 300, 512, kAdd}, {5, 300, 512, kReluSquared}},
                          {{9, 21, 261}, {4, 5, 2048}, {5, 37, 64, kAdd}, {2, 37, 64, kOperand}});
-  entry.tiles = {{3}, {4}, {1024, block_values(format), block_values(format)}};
+  const bool integers = cpu::sums_integers(format);
+  const std::string nan_rule = integers ? kIntegerNanRule : "";
+  entry.tiles = {{integers ? 8U : 3U}, {integers ? 32U : 4U}, {1024, block_values(format), block_values(format)}};
+  entry.nan_rule = nan_rule;
   for (const Projection& expert : kRouted) {
     if (expert.format == format) entry.served.push_back({3, expert.n, expert.k});
   }
@@ -348,7 +399,8 @@ void add_cpu_cases(Cases& cases, Format format) {
   entry = gemm_case(std::string("experts.") + format_name(format), format, {true, Gemm::kSliced},
                     {{256, 70, 512, kUp}, {1, 70, 512, kGate}, {100, 70, 512, kGate}, {100, 40, 2048, kDown}},
                     {{19, 40, 133, kUp}, {19, 40, 133, kGate}, {4, 21, 2048, kDown}});
-  entry.tiles = {.rows = {3}, .n = {16}};
+  entry.tiles = {.rows = {3}, .n = {32}};
+  entry.nan_rule = nan_rule;
   cases.add(Where::kCpu, entry);
 }
 
@@ -419,7 +471,7 @@ void add_expert_cases(Cases& cases, Format format) {
     Case integers = alike(entry, ".integers", format, {true, Gemm::kInteger});
     integers.replaces.clear();
     integers.served.push_back({40, 200, cuda::kMostIntegerColumns, kDown});
-    integers.nan_rule = "a row with a non-finite input is all NaN";
+    integers.nan_rule = kIntegerNanRule;
     cases.add(Where::kCuda, integers);
   }
 

@@ -9,6 +9,7 @@
 #include "abi/kernels.h"
 #include "sdk/contract/plugin.h"
 #include "sdk/ops/linear/cpu.h"
+#include "sdk/ops/linear/cpu_quantized.h"
 #include "tests/sdk/ops/bounds.h"
 #include "tests/sdk/support/random_weights.h"
 #include "tests/sdk/support/test_device.h"
@@ -58,6 +59,7 @@ TEST_P(CpuSimd, LinearDecodesEveryValueExactly) {
 
 TEST_P(CpuSimd, Linear) {
   for (const Format format : kAllFormats) {
+    if (cpu::sums_integers(format)) continue;  // the contract has their bound
     for (const uint32_t least_cols : {1U, 7U, 33U, 1025U, 2300U}) {
       const uint32_t cols = (least_cols + block_values(format) - 1) / block_values(format) * block_values(format);
       const Matrix weight = random_.matrix(format, random_.between(1, 19), cols);
@@ -78,8 +80,8 @@ TEST_P(CpuSimd, Linear) {
 
 // One row, a few and many each take a path of their own.
 TEST_P(CpuSimd, LinearBitsIgnoreTheRowCountAndTheSplit) {
-  constexpr size_t kRows = 70;
-  constexpr size_t kOutputs = 23;
+  constexpr size_t kRows = 135;
+  constexpr size_t kOutputs = 37;
   const auto check = [&](Format format, uint32_t cols) {
     const Matrix weight = random_.matrix(format, kOutputs, cols);
     std::vector<float> x = random_.floats(kRows * cols);
@@ -101,10 +103,33 @@ TEST_P(CpuSimd, LinearBitsIgnoreTheRowCountAndTheSplit) {
   check(Format::kBF16, 1101);
 }
 
-TEST_P(CpuSimd, ScanAndAttentionKeepTheirContracts) {
+// Each weight is 1 for one input, so the outputs are the inputs as the GEMM sees them.
+TEST_P(CpuSimd, QuantizedInputsKeepFifteenBitsOfTheLargest) {
+  constexpr uint32_t kCols = kQ8BlockValues;
+  std::vector<uint8_t> blocks(kCols * kQ8BlockBytes);
+  for (size_t n = 0; n < kCols; ++n) {
+    blocks[n * kQ8BlockBytes + 1] = 0x3C;  // an F16 one
+    blocks[n * kQ8BlockBytes + 2 + n] = 1;
+  }
+  const Matrix identity{"", Format::kQ8_0, kCols, kCols, reinterpret_cast<const std::byte*>(blocks.data())};
+  // Among them those that round up to the next power of two, and those that just do not.
+  for (const float largest : {0.0F, 1.0F, -0x1.fffffep0F, 0x1.fffep0F, 0x1.fffdfep0F, 1e-33F, -3e38F}) {
+    std::vector<float> x = random_.floats(kCols);
+    for (float& value : x) value = std::fmod(value, 1.0F) * largest;
+    x[5] = largest;
+    const std::vector<float> y = product(identity, x);
+    for (size_t i = 0; i < kCols; ++i) {
+      EXPECT_LE(std::fabs(y[i] - x[i]), std::fabs(largest) * 0x1p-15 * (1 + 0x1p-15)) << largest << " " << i;
+    }
+  }
+}
+
+TEST_P(CpuSimd, KernelsKeepTheirContracts) {
   const TestDevice device;
-  const tf_contract_options options{
-      .size = TF_CONTRACT_OPTIONS_SIZE, .small = 1, .filter = "mamba_scan,attention", .seed = 4};
+  const tf_contract_options options{.size = TF_CONTRACT_OPTIONS_SIZE,
+                                    .small = 1,
+                                    .filter = "linear.Q,mamba_scan,mamba_conv,gated_norm,attention",
+                                    .seed = 4};
   int passed = 0;
   const auto count = [](void* user, const tf_contract_result* result) {
     EXPECT_NE(result->verdict, TF_VERDICT_FAIL) << result->name << " " << result->gate << ": " << result->evidence;
