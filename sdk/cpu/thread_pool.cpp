@@ -7,7 +7,8 @@ namespace tf::sdk::cpu {
 namespace {
 
 constexpr size_t kMinRangeCost = size_t{1} << 16;
-constexpr size_t kRangesPerThread = 8;
+// A range is this part of a thread's share of what is left. So the first are long, and the threads end together.
+constexpr size_t kRangesPerThread = 2;
 
 // A round's loops follow each other faster than a thread falls asleep and wakes, so it watches for a moment first.
 template <typename Condition>
@@ -21,13 +22,17 @@ void watch_briefly(const Condition& condition) {
 
 struct ThreadPool::Loop {
   size_t count;
-  size_t grain;
+  size_t least;
+  size_t parts;
   const std::function<void(Range)>& body;
   std::atomic<size_t> next = 0;
 
   void drain() noexcept {
-    for (size_t begin = next.fetch_add(grain); begin < count; begin = next.fetch_add(grain)) {
-      body({begin, std::min(count, begin + grain)});
+    for (size_t begin = next; begin < count;) {
+      const size_t end = std::min(count, begin + std::max(least, (count - begin) / parts));
+      if (!next.compare_exchange_weak(begin, end)) continue;
+      body({begin, end});
+      begin = next;
     }
   }
 };
@@ -56,8 +61,8 @@ void ThreadPool::stop() {
 void ThreadPool::split(size_t count, size_t item_cost, const std::function<void(Range)>& body) {
   if (count == 0) return;
   const size_t worthwhile = kMinRangeCost / std::max<size_t>(item_cost, 1) + 1;
-  Loop loop{count, std::max(worthwhile, count / ((workers_.size() + 1) * kRangesPerThread)), body};
-  if (workers_.empty() || loop.grain >= count) return body({0, count});
+  Loop loop{count, worthwhile, (workers_.size() + 1) * kRangesPerThread, body};
+  if (workers_.empty() || worthwhile >= count) return body({0, count});
 
   std::unique_lock lock(mutex_);
   loop_ = &loop;

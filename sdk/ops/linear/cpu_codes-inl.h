@@ -100,6 +100,24 @@ HWY_INLINE WordVector low_bits(WordVector words, size_t from, uint32_t mask) {
   return field(hn::ShiftRightSame(words, static_cast<int>(from)), 0, mask * kEachByte);
 }
 
+// Adds 16 to byte i of each word where that word of `fifths` has bit first + i set in its byte `byte`.
+HWY_INLINE WordVector add_fifth_bits(WordVector nibbles, WordVector fifths, size_t byte, size_t first) {
+#if HWY_TARGET == HWY_SCALAR
+  for (size_t i = 0; i < 4; ++i)
+    nibbles = hn::Or(nibbles, field(fifths, 8 * byte + first + i, 16U << 8 * i, 4 + 8 * i));
+  return nibbles;
+#else
+  const Words d;
+  const hn::Repartition<uint8_t, Words> bytes;
+  alignas(16) static constexpr uint32_t kWordStarts[] = {0, 4 * kEachByte, 8 * kEachByte, 12 * kEachByte};
+  const WordVector places = hn::Add(hn::LoadDup128(d, kWordStarts), hn::Set(d, byte * kEachByte));
+  const auto copies = hn::TableLookupBytes(hn::BitCast(bytes, fifths), hn::BitCast(bytes, places));
+  const auto is_set = hn::TestBit(copies, hn::BitCast(bytes, hn::Set(d, 0x08040201U << first)));
+  const auto low = hn::BitCast(bytes, nibbles);
+  return hn::BitCast(d, hn::IfThenElse(is_set, hn::Add(low, hn::Set(bytes, 16)), low));
+#endif
+}
+
 // Q8_0, Q4_0 and Q5_0.
 template <Format kSimple, int kBits>
 struct SimpleReader {
@@ -120,11 +138,8 @@ struct SimpleReader {
     if constexpr (kBits == 8) return hn::Xor(words[j], hn::Set(Words(), 128 * kEachByte));
     const WordVector nibbles = field(words[j % 4], j / 4 * 4, 15 * kEachByte);
     if constexpr (kBits == 4) return nibbles;
-    // The product has copies of the four fifth bits, seven places apart, which puts one at bit 4 of each byte.
     const size_t byte = 2 + j / 2;
-    const WordVector fifths = field(head[byte / 4], 8 * (byte % 4), j % 2 == 0 ? 0x0F : 0xF0);
-    const WordVector copies = hn::Mul(fifths, hn::Set(Words(), j % 2 == 0 ? 0x02040810 : 0x00204081));
-    return hn::Or(nibbles, field(copies, 0, 16 * kEachByte));
+    return add_fifth_bits(nibbles, head[byte / 4], byte % 4, j % 2 * 4);
   }
 };
 

@@ -98,19 +98,27 @@ HWY_INLINE FloatVector offset_of(const Reader& reader, size_t run) {
   return hn::Zero(Floats());
 }
 
-// Past the last output, lanes repeat its row.
+// The first kCount rows of `outputs`; past its end, lanes repeat the last. Returns the rows to fetch meanwhile, which
+// are the same ones at the end: what follows is another thread's.
 template <size_t kCount>
-HWY_INLINE void find_rows(const Matrix& weight, Range outputs, const std::byte* (&rows)[kCount]) {
+HWY_INLINE const std::byte* find_rows(const Matrix& weight, Range outputs, const std::byte* (&rows)[kCount]) {
   const size_t stride = row_bytes(weight.format, weight.cols);
   for (size_t i = 0; i < kCount; ++i) rows[i] = weight.data + std::min(outputs.begin + i, outputs.end - 1) * stride;
+  return outputs.begin + kCount < outputs.end ? rows[0] + kCount * stride : rows[0];
 }
 
-// While kRows rows are read side by side, the next kRows are fetched in the order that memory likes: a share each run.
+// While kRows rows are read side by side, the next kRows are fetched, a share each run, as a few long streams. Memory
+// serves those faster than it does a stream for each row.
 template <typename Reader, size_t kRows>
-HWY_INLINE void prefetch_next(const std::byte* first_row, size_t stride, size_t offset, size_t run) {
-  constexpr size_t kShare = kRows * block_bytes(Reader::kFormat) * kRun / block_values(Reader::kFormat);
-  const std::byte* share = first_row + kRows * (stride + offset) + run * kShare;
-  _Pragma("GCC unroll 32") for (size_t i = 0; i < kShare; i += kCacheLine) __builtin_prefetch(share + i, 0, 2);
+HWY_INLINE void prefetch_next(const std::byte* next, size_t stride, size_t offset, size_t run) {
+  constexpr size_t kStreamRows = std::min<size_t>(kRows, block_values(Reader::kFormat) == kRun ? 4 : 16);
+  constexpr size_t kShare = kStreamRows * block_bytes(Reader::kFormat) * kRun / block_values(Reader::kFormat);
+  const std::byte* share = next + kStreamRows * offset + run * kShare;
+  TF_UNROLL
+  for (size_t row = 0; row < kRows; row += kStreamRows) {
+    TF_UNROLL
+    for (size_t i = 0; i < kShare; i += kCacheLine) __builtin_prefetch(share + row * stride + i);
+  }
 }
 
 // One row of activations meets the codes in registers.
@@ -119,15 +127,16 @@ HWY_NOINLINE void multiply_row(const Matrix& weight, Range outputs, QuantizedRow
   constexpr size_t kBlockBytes = block_bytes(Reader::kFormat);
   constexpr size_t kPartWords = kRun / 4 / Reader::kParts;
   const size_t stride = row_bytes(Reader::kFormat, weight.cols);
+  const FloatVector scale = hn::Set(Floats(), weight.scale());
   for (size_t first = outputs.begin; first < outputs.end; first += kLanes) {
     const std::byte* rows[kLanes];
-    find_rows(weight, {first, outputs.end}, rows);
+    const std::byte* next = find_rows(weight, {first, outputs.end}, rows);
     FloatVector sum = hn::Zero(Floats());
     const QuantizedRun* inputs = x.data;
     for (size_t offset = 0; offset < stride; offset += kBlockBytes) {
       const Reader reader({rows, offset});
       for (size_t run = 0; run < block_values(Reader::kFormat) / kRun; ++run, inputs += x.stride) {
-        prefetch_next<Reader, kLanes>(rows[0], stride, offset, run);
+        prefetch_next<Reader, kLanes>(next, stride, offset, run);
         TF_UNROLL
         for (size_t part = 0; part < Reader::kParts; ++part) {
           auto even = PairSum<kVnni>::zero();
@@ -146,7 +155,7 @@ HWY_NOINLINE void multiply_row(const Matrix& weight, Range outputs, QuantizedRow
       }
     }
     float results[kLanes];
-    hn::StoreU(hn::Mul(sum, hn::Set(Floats(), weight.scale())), Floats(), results);
+    hn::StoreU(hn::Mul(sum, scale), Floats(), results);
     std::copy_n(results, std::min(kLanes, outputs.end - first), y + first);
   }
 }
@@ -200,21 +209,21 @@ HWY_NOINLINE void add_tile(const Tile& tile, const QuantizedRun* x, size_t rows,
 
 using TileAdder = void (*)(const Tile&, const QuantizedRun*, size_t, PanelSums*);
 
-// Each run of a panel is unpacked once, and meets every row of a band.
+// The first panel of `outputs`. Each run of it is unpacked once, and meets every row of a band.
 template <typename Reader>
 HWY_NOINLINE void multiply_panel(TileAdder add, const Matrix& weight, Range outputs, QuantizedRows x, RowSpan y) {
   constexpr size_t kBlockBytes = block_bytes(Reader::kFormat);
   constexpr size_t kRuns = block_values(Reader::kFormat) / kRun;
   const size_t stride = row_bytes(Reader::kFormat, weight.cols);
   const std::byte* rows[kPanelRows];
-  find_rows(weight, outputs, rows);
+  const std::byte* next = find_rows(weight, outputs, rows);
   PanelSums sums[kBandRows];
   for (size_t row = 0; row < x.count; ++row) sums[row][0] = sums[row][1] = hn::Zero(Floats());
   const QuantizedRun* inputs = x.data;
   for (size_t offset = 0; offset < stride; offset += kBlockBytes) {
     const Reader readers[kPanelVectors] = {Reader({rows, offset}), Reader({rows + kLanes, offset})};
     for (size_t run = 0; run < kRuns; ++run, inputs += x.stride) {
-      prefetch_next<Reader, kPanelRows>(rows[0], stride, offset, run);
+      prefetch_next<Reader, kPanelRows>(next, stride, offset, run);
       Tile tile;
       TF_UNROLL
       for (size_t v = 0; v < kPanelVectors; ++v) {
@@ -235,7 +244,7 @@ HWY_NOINLINE void multiply_panel(TileAdder add, const Matrix& weight, Range outp
   for (size_t row = 0; row < x.count; ++row) {
     float results[kPanelRows];
     for (size_t v = 0; v < kPanelVectors; ++v) hn::StoreU(hn::Mul(sums[row][v], scale), Floats(), results + v * kLanes);
-    std::copy_n(results, outputs.end - outputs.begin, &y[row][outputs.begin]);
+    std::copy_n(results, std::min(kPanelRows, outputs.end - outputs.begin), &y[row][outputs.begin]);
   }
 }
 
@@ -246,9 +255,8 @@ void multiply_as(const Matrix& weight, Range outputs, QuantizedRows x, RowSpan y
   for (size_t row = 0; row < x.count; row += kBandRows) {
     const size_t rows = std::min(kBandRows, x.count - row);
     for (size_t first = outputs.begin; first < outputs.end; first += kPanelRows) {
-      multiply_panel<Reader>(add_tile<Reader::kParts, Reader::kHasOffsets, kVnni>, weight,
-                             {first, std::min(first + kPanelRows, outputs.end)}, x.slice(row, rows),
-                             y.slice(row, rows));
+      multiply_panel<Reader>(add_tile<Reader::kParts, Reader::kHasOffsets, kVnni>, weight, {first, outputs.end},
+                             x.slice(row, rows), y.slice(row, rows));
     }
   }
 }

@@ -2,6 +2,7 @@
 #include "sdk/ops/linear/linear.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "sdk/ops/linear/cpu.h"
 #include "sdk/ops/linear/cpu_quantized.h"
@@ -69,6 +70,14 @@ QuantizedRows prepare_input(const Queue& queue, const Linear& op, size_t slots) 
   return rows;
 }
 
+// relu_squared() without its branch, which is mispredicted half the time.
+void square_positives(float* values, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    const uint32_t kept = values[i] < 0 ? 0 : UINT32_MAX;
+    values[i] = std::bit_cast<float>(std::bit_cast<uint32_t>(values[i] * values[i]) & kept);
+  }
+}
+
 // Some columns of one task's outputs, through the epilogue.
 void run_task(const Linear& op, QuantizedRows quantized, const ExpertTask& task, Range outputs) {
   const auto own_rows = [&](void* data, size_t width, size_t stride) {
@@ -90,7 +99,7 @@ void run_task(const Linear& op, QuantizedRows quantized, const ExpertTask& task,
     if (op.epilogue == Epilogue::kAdd) {
       for (size_t i = outputs.begin; i < outputs.end; ++i) out[row][i] += y[row][i];
     } else if (op.epilogue == Epilogue::kReluSquared) {
-      for (size_t i = outputs.begin; i < outputs.end; ++i) out[row][i] = Linear::relu_squared(y[row][i]);
+      square_positives(&out[row][outputs.begin], outputs.end - outputs.begin);
     }
   }
 }
