@@ -32,34 +32,31 @@ constexpr size_t kRowsAtOnce = HWY_TARGET == HWY_AVX3 ? 8 : 4;
 constexpr size_t kCacheLine = 64;
 static_assert(kLinearPanelRows % kPanelRows == 0);
 
-// In each lane, a sum of products of 16-bit pairs.
-template <bool kVnni>
-struct PairSum {
-  IntVector first;
-  IntVector second;
+// Adds each lane's two products of 16-bit numbers to a sum. Arm keeps that in two vectors, which total_of() joins.
+using PairSum = IntVector[2];
 
-  static HWY_INLINE PairSum zero() { return {hn::Zero(Ints()), hn::Zero(Ints())}; }
-  HWY_INLINE void add(WordVector weights, WordVector inputs) {
+template <bool kVnni>
+HWY_INLINE void add_pairs(WordVector weights, WordVector inputs, PairSum& sum) {
 #if HWY_TARGET == HWY_SCALAR
-    const auto product = [&](int shift) {
-      return static_cast<int16_t>(weights.raw >> shift) * static_cast<int16_t>(inputs.raw >> shift);
-    };
-    first.raw += product(0) + product(16);
-#else
-    if constexpr (kVnni) {
-#if HWY_TARGET == HWY_AVX3  // Highway 1.0 has no op for it
-      auto sum = first.raw;
-      asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(weights.raw), "v"(inputs.raw));
-      first.raw = sum;
-#endif
-    } else {
-      const hn::Repartition<int16_t, Ints> d;
-      first = hn::ReorderWidenMulAccumulate(Ints(), hn::BitCast(d, weights), hn::BitCast(d, inputs), first, second);
-    }
-#endif
+  for (const int shift : {0, 16}) {
+    sum[0].raw += static_cast<int16_t>(weights.raw >> shift) * static_cast<int16_t>(inputs.raw >> shift);
   }
-  HWY_INLINE IntVector total() const { return hn::RearrangeToOddPlusEven(first, second); }
-};
+#else
+  if constexpr (kVnni) {
+#if HWY_TARGET == HWY_AVX3  // Highway 1.0 has no op for it
+    auto raw = sum[0].raw;
+    asm("vpdpwssd %2, %1, %0" : "+v"(raw) : "v"(weights.raw), "v"(inputs.raw));
+    sum[0].raw = raw;
+#endif
+  } else {
+    const hn::Repartition<int16_t, Ints> d;
+    sum[0] = hn::ReorderWidenMulAccumulate(Ints(), hn::BitCast(d, weights), hn::BitCast(d, inputs), sum[0], sum[1]);
+  }
+#endif
+}
+
+HWY_INLINE void clear(PairSum& sum) { sum[0] = sum[1] = hn::Zero(Ints()); }
+HWY_INLINE IntVector total_of(const PairSum& sum) { return hn::RearrangeToOddPlusEven(sum[0], sum[1]); }
 
 // Bytes 0 and 2 of each word, or 1 and 3, as 16-bit numbers less kBias.
 template <int kBias>
@@ -139,17 +136,19 @@ HWY_NOINLINE void multiply_row(const Matrix& weight, Range outputs, QuantizedRow
         prefetch_next<Reader, kLanes>(next, stride, offset, run);
         TF_UNROLL
         for (size_t part = 0; part < Reader::kParts; ++part) {
-          auto even = PairSum<kVnni>::zero();
-          auto odd = PairSum<kVnni>::zero();
+          PairSum even;
+          PairSum odd;
+          clear(even);
+          clear(odd);
           TF_UNROLL
           for (size_t j = part * kPartWords; j < (part + 1) * kPartWords; ++j) {
             const WordVector bytes = reader.codes(run, j);
-            even.add(pair_of<0>(bytes, false), spread_pair(*inputs, 2 * j));
-            odd.add(pair_of<0>(bytes, true), spread_pair(*inputs, 2 * j + 1));
+            add_pairs<kVnni>(pair_of<0>(bytes, false), spread_pair(*inputs, 2 * j), even);
+            add_pairs<kVnni>(pair_of<0>(bytes, true), spread_pair(*inputs, 2 * j + 1), odd);
           }
           const int32_t excess =
               Reader::kBias * (Reader::kParts == 2 ? inputs->sums[part] : inputs->sums[0] + inputs->sums[1]);
-          const IntVector products = hn::Sub(hn::Add(even.total(), odd.total()), hn::Set(Ints(), excess));
+          const IntVector products = hn::Sub(hn::Add(total_of(even), total_of(odd)), hn::Set(Ints(), excess));
           sum = add_part<Reader::kHasOffsets>(sum, products, reader.step(run, part), offset_of(reader, run), *inputs);
         }
       }
@@ -172,10 +171,9 @@ template <size_t kParts, bool kHasOffsets, bool kVnni, size_t kRows>
 HWY_INLINE void add_rows(const Tile& tile, const QuantizedRun* x, PanelSums* HWY_RESTRICT sums) {
   TF_UNROLL
   for (size_t part = 0; part < kParts; ++part) {
-    PairSum<kVnni> products[kRows][kPanelVectors];
+    PairSum products[kRows][kPanelVectors];
     TF_UNROLL
-    for (size_t i = 0; i < kRows * kPanelVectors; ++i)
-      products[i / kPanelVectors][i % kPanelVectors] = PairSum<kVnni>::zero();
+    for (size_t i = 0; i < kRows * kPanelVectors; ++i) clear(products[i / kPanelVectors][i % kPanelVectors]);
     TF_KEEP_ROLLED
     for (size_t i = 0; i < kPairs / kParts; ++i) {
       const size_t pair = part * kPairs / kParts + i;
@@ -183,15 +181,15 @@ HWY_INLINE void add_rows(const Tile& tile, const QuantizedRun* x, PanelSums* HWY
       for (size_t row = 0; row < kRows; ++row) {
         const WordVector inputs = spread_pair(x[row], pair);
         TF_UNROLL
-        for (size_t v = 0; v < kPanelVectors; ++v) products[row][v].add(tile.pairs[pair][v], inputs);
+        for (size_t v = 0; v < kPanelVectors; ++v) add_pairs<kVnni>(tile.pairs[pair][v], inputs, products[row][v]);
       }
     }
     TF_UNROLL
     for (size_t row = 0; row < kRows; ++row) {
       TF_UNROLL
       for (size_t v = 0; v < kPanelVectors; ++v) {
-        sums[row][v] =
-            add_part<kHasOffsets>(sums[row][v], products[row][v].total(), tile.steps[part][v], tile.offsets[v], x[row]);
+        sums[row][v] = add_part<kHasOffsets>(sums[row][v], total_of(products[row][v]), tile.steps[part][v],
+                                             tile.offsets[v], x[row]);
       }
     }
   }
@@ -217,6 +215,7 @@ HWY_NOINLINE void multiply_panel(TileAdder add, const Matrix& weight, Range outp
   const size_t stride = row_bytes(Reader::kFormat, weight.cols);
   const std::byte* rows[kPanelRows];
   const std::byte* next = find_rows(weight, outputs, rows);
+  Tile tile{};
   PanelSums sums[kBandRows];
   for (size_t row = 0; row < x.count; ++row) sums[row][0] = sums[row][1] = hn::Zero(Floats());
   const QuantizedRun* inputs = x.data;
@@ -224,7 +223,6 @@ HWY_NOINLINE void multiply_panel(TileAdder add, const Matrix& weight, Range outp
     const Reader readers[kPanelVectors] = {Reader({rows, offset}), Reader({rows + kLanes, offset})};
     for (size_t run = 0; run < kRuns; ++run, inputs += x.stride) {
       prefetch_next<Reader, kPanelRows>(next, stride, offset, run);
-      Tile tile;
       TF_UNROLL
       for (size_t v = 0; v < kPanelVectors; ++v) {
         TF_UNROLL
