@@ -36,7 +36,7 @@ def test_an_mtp_file_matches_its_model(build_dir, pair_of, tmp_path, target):
     drafter = gguf_drafters.write_mtp(pair, tmp_path / "mtp-m.gguf")
     script = drafting_script(pair.geometry.vocab, edge=64, max_depth=3)
     outputs = script.run(build_dir, model, target, trace=True, drafter=drafter)
-    assert_within_bounds(MtpComparison(Mtp(pair.twin), script.proposals, outputs, target).findings())
+    assert_within_bounds(MtpComparison(Mtp(pair.twin), script.proposals, outputs, target, integers=True).findings())
 
 
 @pytest.mark.parametrize("variant", [toy_with_sink, toy_with_own_head])
@@ -47,7 +47,9 @@ def test_a_lilicorr_file_matches_its_model(build_dir, pair_of, tmp_path, variant
     drafter = gguf_drafters.write_lilicorr(folder, tmp_path / "lilicorr-m.gguf")
     script = drafting_script(pair.geometry.vocab, geometry.window, SLOTS)
     outputs = script.run(build_dir, pair.file, target, trace=True, drafter=drafter)
-    assert_within_bounds(LiLiCorrComparison(LiLiCorr(folder, pair.twin), script.proposals, outputs, target).findings())
+    assert_within_bounds(
+        LiLiCorrComparison(LiLiCorr(folder, pair.twin), script.proposals, outputs, target, integers=True).findings()
+    )
 
 
 def test_the_best_one_beside_the_model_drafts(plan, pair_of, lilicorr, tmp_path):

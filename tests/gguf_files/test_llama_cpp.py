@@ -61,7 +61,8 @@ def assert_logits_match(build_dir, llama, tensors, kinds, ours, theirs, bounds_t
         for kind, before, after in zip(kinds, residuals, residuals[1:], strict=False)
     ]
     longest_sum = max(stored.values().shape[-1] for stored in tensors.values())
-    bound = bounds_type("cpu", longest_sum).logits(blocks, power(residuals[-1]))
+    integers = any(stored.type.startswith("Q") for stored in tensors.values())
+    bound = bounds_type("cpu", longest_sum, integers).logits(blocks, power(residuals[-1]))
     errors = np.sqrt(np.square(trace.logits - expected).mean(1) / power(expected))
     print(f"{len(tokens)} rows: median error {np.median(errors):.2e}, worst {errors.max():.2e}, bound {bound:.2e}")
     # A near-tie flips an expert in some rows, and llama.cpp does not say which it chose.

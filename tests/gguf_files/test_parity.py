@@ -17,14 +17,14 @@ def test_a_gguf_matches_transformers(build_dir, pair_of, kind, target):
     pair = pair_of(kind)
     script, stream = mixed_script(pair.geometry.vocab)
     trace = script.run(build_dir, pair.file, target, trace=True).trace(stream)
-    assert_within_bounds(compare(trace, BoltOracle(pair.twin), target))
+    assert_within_bounds(compare(trace, BoltOracle(pair.twin), target, integers=True))
 
 
 def test_the_mtp_block_matches_its_model(build_dir, pair_of, target):
     pair = pair_of("super")
     script = drafting_script(pair.geometry.vocab, edge=64, max_depth=3, own_drafter=True)
     outputs = script.run(build_dir, pair.file, target, trace=True)
-    assert_within_bounds(MtpComparison(Mtp(pair.twin), script.proposals, outputs, target).findings())
+    assert_within_bounds(MtpComparison(Mtp(pair.twin), script.proposals, outputs, target, integers=True).findings())
 
 
 @pytest.mark.parametrize("kind", ["bolt", "super"])

@@ -73,7 +73,8 @@ def mtp_run(build_dir, stand_in):
 @pytest.mark.parametrize("kind", ["toy", "toy-super"])
 def test_lilicorr_matches_its_model(lilicorr_run, stand_in, kind, variant, target):
     drafter, run = lilicorr_run(kind, variant, target)
-    assert_within_bounds(LiLiCorrComparison(lilicorr.LiLiCorr(drafter, stand_in(kind)), *run, target).findings())
+    model = lilicorr.LiLiCorr(drafter, stand_in(kind))
+    assert_within_bounds(LiLiCorrComparison(model, *run, target, KINDS[kind].has_q8_0).findings())
 
 
 @pytest.mark.parametrize("kind", ["toy-super", "toy-lightning"])

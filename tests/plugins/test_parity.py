@@ -24,7 +24,7 @@ def trace_of(build_dir, stand_in):
 
 @pytest.mark.parametrize("kind", ["toy", "toy-bare", "toy-super", "toy-lightning", "toy-nano-moe", "toy-nano"])
 def test_toy_matches_transformers(trace_of, stand_in, kind, target):
-    assert_within_bounds(compare(trace_of(kind, target), BoltOracle(stand_in(kind)), target))
+    assert_within_bounds(compare(trace_of(kind, target), BoltOracle(stand_in(kind)), target, KINDS[kind].has_q8_0))
 
 
 def test_experts_without_a_latent_space_match_transformers(build_dir, tmp_path, target):
@@ -46,7 +46,7 @@ def test_five_blocks_at_full_width_match_transformers(trace_of, stand_in, kind):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["five-block-lean", "five-block-super-lean"])
 def test_the_cpu_matches_transformers_at_full_width(trace_of, stand_in, kind):
-    assert_within_bounds(compare(trace_of(kind, "cpu"), BoltOracle(stand_in(kind)), "cpu"))
+    assert_within_bounds(compare(trace_of(kind, "cpu"), BoltOracle(stand_in(kind)), "cpu", KINDS[kind].has_q8_0))
 
 
 @pytest.mark.parametrize("fault", Fault, ids=lambda fault: fault.name.lower())

@@ -20,6 +20,10 @@ CUDA rounds each Linear's input and weights to bf16 (two roundings), and also q,
 rounds only K and V. Both, and the oracle too, sum in float32: n terms summed in order cost n / 2 roundings on each
 side, which counts for every rounding place above, with n the longest sum in the model or along the stream.
 
+Before a product with one of ggml's integer formats, the CPU also rounds each 32 inputs to a step of at most 2^-14 of
+the largest. The error's variance is a twelfth of the step's square, and the largest square is at most 32 times the
+mean. A model with such weights is given that for each Linear's input, which is at most half of CUDA's places.
+
 These are expected values. A bound is MARGIN times the deviation, and holds for the worst row: a row's error is a norm
 over a hundred values or more, so it stays near its mean.
 """
@@ -30,6 +34,7 @@ from dataclasses import dataclass
 MARGIN = 2.0
 BF16_VARIANCE = 2.0**-16 / 3
 FP32_VARIANCE = 2.0**-48 / 3
+INT16_VARIANCE = 32 * 2.0**-28 / 12
 
 GAINS = {
     "mlp": 4 / 3,
@@ -60,13 +65,15 @@ _CPU_ATTENTION_ROUNDINGS = 4 + 1  # K and V, with their gains
 class Bounds:
     target: str
     longest_sum: int
+    integers: bool = False  # some weights are Q8_0, Q4_0, Q5_0, Q4_K, Q5_K or Q6_K
 
     def variance(self, kind: str) -> float:
         """Of what a block adds to the residual, or of the head's output, relative to its size."""
         before, after = _CUDA_ROUNDINGS[kind]
         places = before * GAINS[kind] + after
         roundings = places if self.target == "cuda" else _CPU_ATTENTION_ROUNDINGS * (kind == "attention")
-        return roundings * BF16_VARIANCE + places * self.longest_sum * FP32_VARIANCE
+        inputs = places / 2 * (self.integers and self.target == "cpu")
+        return roundings * BF16_VARIANCE + inputs * INT16_VARIANCE + places * self.longest_sum * FP32_VARIANCE
 
     def block(self, kind: str) -> float:
         return MARGIN * math.sqrt(self.variance(kind))

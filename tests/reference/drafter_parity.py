@@ -31,11 +31,13 @@ FP32_STEP = 2.0**-23
 class _Comparison:
     """Gathers each stage's rows over all proposals."""
 
-    def __init__(self, model: LiLiCorr | Mtp, proposals: list[Proposal], outputs: Outputs, target: str) -> None:
+    def __init__(
+        self, model: LiLiCorr | Mtp, proposals: list[Proposal], outputs: Outputs, target: str, integers: bool
+    ) -> None:
         self._device = model.device
         self._outputs = outputs
         widths = (values.shape[-1] for values in model.weights.values())
-        self._bounds = Bounds(target, max(*widths, *(proposal.position + 8 for proposal in proposals)))
+        self._bounds = Bounds(target, max(*widths, *(proposal.position + 8 for proposal in proposals)), integers)
         self._stages: dict[tuple[str, float], list[tuple[Tensor, Tensor]]] = defaultdict(list)
         self._choices: dict[str, list[tuple[float, float]]] = defaultdict(list)
 
@@ -82,8 +84,10 @@ def _streams(proposals: list[Proposal]) -> list[Stream]:
 
 
 class LiLiCorrComparison(_Comparison):
-    def __init__(self, model: LiLiCorr, proposals: list[Proposal], outputs: Outputs, target: str) -> None:
-        super().__init__(model, proposals, outputs, target)
+    def __init__(
+        self, model: LiLiCorr, proposals: list[Proposal], outputs: Outputs, target: str, integers: bool = False
+    ) -> None:
+        super().__init__(model, proposals, outputs, target, integers)
         self._model = model
         for stream in _streams(proposals):
             taps = {tap: self._kept(stream, f"block.{tap}.output") for tap in model.settings["target_layer_ids"]}
@@ -156,9 +160,15 @@ class LiLiCorrComparison(_Comparison):
 
 class MtpComparison(_Comparison):
     def __init__(
-        self, model: Mtp, proposals: list[Proposal], outputs: Outputs, target: str, moe_kind: str = "moe"
+        self,
+        model: Mtp,
+        proposals: list[Proposal],
+        outputs: Outputs,
+        target: str,
+        moe_kind: str = "moe",
+        integers: bool = False,
     ) -> None:
-        super().__init__(model, proposals, outputs, target)
+        super().__init__(model, proposals, outputs, target, integers)
         self._model = model
         self._moe_kind = moe_kind
         last = max(int(name.split(".")[2]) for name in outputs.tensors if name.split(".")[1] == "block")

@@ -94,6 +94,10 @@ class Geometry:
         blocks = [index for index, letter in enumerate(self.pattern) if letter == "E"]
         return dict(zip(blocks, self.experts, strict=True))
 
+    @property
+    def has_q8_0(self) -> bool:
+        return self.quantized and "Q8_0" in vars(self.pack).values()
+
 
 TOY = Geometry(
     pattern="MEM*EME",

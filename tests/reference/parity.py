@@ -36,14 +36,14 @@ def assert_within_bounds(findings: list[Finding]) -> None:
     assert all(finding.ratio <= 1 for finding in findings), f"\n{report}"
 
 
-def compare(trace: Trace, oracle: Oracle, target: str) -> list[Finding]:
+def compare(trace: Trace, oracle: Oracle, target: str, integers: bool = False) -> list[Finding]:
     """Under `target`'s bounds. A near-tie flips an expert, so the oracle runs the experts that the trace chose."""
 
     def on_device(values: Any) -> torch.Tensor:
         return torch.tensor(values, device=oracle.device)
 
     longest_sum = max(len(trace.tokens), *(weights.shape[-1] for weights in oracle.model.parameters()))
-    bounds = Bounds(target, longest_sum)
+    bounds = Bounds(target, longest_sum, integers)
     findings = []
     powers = []
     ours = theirs = oracle.model.get_input_embeddings()(on_device(trace.tokens))
