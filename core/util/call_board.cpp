@@ -24,7 +24,11 @@ struct Claim {
   Claim(const Claim&) = delete;
   Claim& operator=(const Claim&) = delete;
   ~Claim() {
-    if (slot != nullptr) slot->is_taken = false;
+    if (slot == nullptr) return;
+    // Only exit() ends a thread in mid-call. Its handlers would stop CUDA under the other threads, whose errors would
+    // then be given as the cause; the handler that was added last runs first.
+    if (slot->count % 2 == 1) on_exit([](int status, void* /*argument*/) { _exit(status); }, nullptr);
+    slot->is_taken = false;
   }
 
   Slot* slot = nullptr;

@@ -46,6 +46,18 @@ void take_spread_scales(const tf_device& device, Matrix rows, std::byte* to) {
   }
 }
 
+// In the file, each column's values for these rows are one stretch.
+void take_transposed(const tf_device& device, Matrix rows, std::byte* to) {
+  const size_t stretch = row_bytes(rows.format, rows.rows);
+  std::vector<std::byte> columns(stretch * rows.cols);
+  for (size_t col = 0; col < rows.cols; ++col) {
+    take(device, {rows.data + col * row_bytes(rows.format, rows.column_stride), stretch}, &columns[col * stretch]);
+  }
+  rows.data = columns.data();
+  rows.column_stride = rows.rows;
+  copy_rows(rows, 0, rows.rows, to);
+}
+
 // Eight codes at a time: adding 1 to a code's low seven bits carries only if they are all set.
 bool has_nan(std::span<const std::byte> codes) {
   constexpr uint64_t kOnes = 0x0101010101010101;
@@ -67,7 +79,11 @@ size_t take_rows(const tf_device& device, const Matrix& matrix, uint32_t first, 
   Matrix rows = matrix.slice_rows(first, count);
   const std::span codes = codes_of(rows);
   const std::span scales = block_scales_of(rows);
-  take(device, codes, to);
+  if (matrix.column_stride > 0 && count > 0) {
+    take_transposed(device, rows, to);
+  } else {
+    take(device, codes, to);
+  }
   if (matrix.format == Format::kBlockFP8) {
     take_spread_scales(device, rows, to + codes.size());
   } else {

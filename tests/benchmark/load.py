@@ -55,7 +55,7 @@ CASES = {
     "Echo of 1k, with logprobs": Case(1, 1024, 1, fields={"echo": True, "logprobs": 1}),
 }
 # These also go among the peers, and in the chart.
-HEADLINE = ("1 user", "16 users", "128 users", "64 users, 1k in, 128 out", "8k prompt", "200-token prompts, 16 users")
+HEADLINE = ("1 user", "16 users", "128 users", "64 users, 1k in, 128 out", "8k prompt")
 STRICT_TOOL = {
     "type": "function",
     "function": {"name": "store", "strict": True, "parameters": SCHEMA | {"additionalProperties": False}},

@@ -64,6 +64,16 @@ TEST(Loading, EachRowOfASliceGetsTheScalesOfItsFp8Blocks) {
   EXPECT_THROW(take_rows(device, matrix, 99, 1, copy.data()), Error);
 }
 
+TEST(Loading, ATransposedMatrixGivesItsRows) {
+  const std::array<uint16_t, 12> stored{0, 1, 2, 3, 10, 11, 12, 13, 20, 21, 22, 23};
+  const Matrix whole{"up", Format::kBF16, 3, 4, reinterpret_cast<const std::byte*>(stored.data())};
+  Parts released;
+  std::array<uint16_t, 6> rows{};
+  auto* to = reinterpret_cast<std::byte*>(rows.data());
+  EXPECT_EQ(take_rows(device_noting(released), whole.transposed().slice_rows(1, 3), 1, 2, to), sizeof(rows));
+  EXPECT_EQ(rows, (std::array<uint16_t, 6>{2, 12, 22, 3, 13, 23}));
+}
+
 TEST(Loading, ATensorsScaleMayBeNarrowOrADivisor) {
   const uint16_t four = float_to_bf16(4);
   Matrix matrix;
