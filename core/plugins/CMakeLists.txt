@@ -1,5 +1,5 @@
 add_library(tf_loader STATIC
-  build.cpp copy_folders.cpp language_instance.cpp library_image.cpp plugin.cpp private_copy.cpp registry.cpp scan.cpp
+  build.cpp copy_folders.cpp language_instance.cpp library_image.cpp plugin.cpp private_copy.cpp retired_addresses.cpp registry.cpp scan.cpp
   unserved.cpp kernels/records.cpp)
 target_link_libraries(tf_loader PUBLIC tf_device PRIVATE Boost::headers tf_json ${CMAKE_DL_LIBS})
 target_compile_definitions(tf_loader PRIVATE BOOST_DLL_USE_STD_FS)

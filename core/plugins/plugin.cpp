@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/plugins/build.h"
+#include "core/plugins/retired_addresses.h"
 #include "core/util/abi_error.h"
 #include "core/util/error.h"
 #include "core/util/log.h"
@@ -49,7 +50,14 @@ void log_for_plugin(const tf_host* host, uint32_t level, const char* message) {
 
 }  // namespace
 
-struct Plugin::Library : boost::dll::shared_library {};
+struct Plugin::Library : boost::dll::shared_library {
+  Library() = default;
+  Library(const Library&) = delete;
+  Library& operator=(const Library&) = delete;
+  ~Library() {
+    unload_and_retire_addresses([this] { unload(); });
+  }
+};
 
 Plugin::Plugin(const std::filesystem::path& file) : Plugin(Build(file)) {}
 
