@@ -1,7 +1,6 @@
 #include "core/worker/ledger.h"
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "core/util/log.h"
@@ -15,6 +14,8 @@ using Clock = std::chrono::steady_clock;
 constexpr uint32_t kTwice = 2 * Ledger::kFaultWeight;
 
 double seconds(Clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+constexpr auto kTask = &Tasks::value_type::second;
 
 bool is_sent(const Task& task) { return task.message != 0; }
 bool is_stalled(const Task& task) { return is_sent(task) && !task.has_advanced; }
@@ -37,8 +38,8 @@ std::optional<FinishReason> ending_of(const Task::Reply& reply, const Roster& ro
 }  // namespace
 
 uint32_t Ledger::replies_of(uint32_t model) const {
-  return std::ranges::count_if(tasks_ | std::views::values, [&](const Task& task) {
-    const auto* reply = std::get_if<Task::Reply>(&task.work);
+  return std::ranges::count_if(tasks_, [&](const auto& entry) {
+    const auto* reply = std::get_if<Task::Reply>(&entry.second.work);
     return reply != nullptr && reply->order.model == model;
   });
 }
@@ -61,20 +62,20 @@ void Ledger::dispatch(WorkerProcess* worker) {
 }
 
 std::vector<Tasks::iterator> Ledger::choose() {
-  const auto tasks = tasks_ | std::views::values;
   std::vector<Tasks::iterator> chosen;
-  const auto struck = std::ranges::find_if(tasks, [](const Task& task) { return task.strikes >= kFaultWeight; }).base();
+  const auto struck = std::ranges::find_if(
+      tasks_, [](const Task& task) { return task.strikes >= kFaultWeight; }, kTask);
   if (struck != tasks_.end()) {
     if (!is_sent(struck->second)) chosen.push_back(struck);
     return chosen;
   }
-  const bool has_suspects = std::ranges::any_of(tasks, is_suspect);
+  const bool has_suspects = std::ranges::any_of(tasks_, is_suspect, kTask);
   for (auto entry = tasks_.begin(); entry != tasks_.end(); ++entry) {
     const Task& task = entry->second;
     if (!is_sent(task) && (!has_suspects || (has_tokens(task) && !is_suspect(task)))) chosen.push_back(entry);
   }
-  if (has_suspects && chosen.empty() && std::ranges::none_of(tasks, is_stalled)) {
-    chosen.push_back(std::ranges::find_if(tasks, is_suspect).base());
+  if (has_suspects && chosen.empty() && std::ranges::none_of(tasks_, is_stalled, kTask)) {
+    chosen.push_back(std::ranges::find_if(tasks_, is_suspect, kTask));
   }
   return chosen;
 }
@@ -169,12 +170,12 @@ void Ledger::pin(const std::vector<uint64_t>& ids, const KeptBuild& build) {
 
 KeptBuild Ledger::unpin(const std::function<bool(const KeptBuild&)>& was_called) {
   KeptBuild failing;
-  for (const Task& task : tasks_ | std::views::values) {
+  for (const auto& [id, task] : tasks_) {
     const auto* reply = std::get_if<Task::Reply>(&task.work);
     if (reply == nullptr || !reply->order.build || !is_stalled(task) || task.stalls < kFaultWeight) continue;
     if (was_called(reply->order.build)) failing = reply->order.build;
   }
-  for (Task& task : tasks_ | std::views::values) {
+  for (auto& [id, task] : tasks_) {
     auto* reply = std::get_if<Task::Reply>(&task.work);
     if (!failing || reply == nullptr || reply->order.build != failing) continue;
     reply->order.build = nullptr;
@@ -184,8 +185,8 @@ KeptBuild Ledger::unpin(const std::function<bool(const KeptBuild&)>& was_called)
 }
 
 void Ledger::lose_worker(uint32_t weight, const std::string& cause, const Roster& roster) {
-  const bool is_one_sent = std::ranges::count_if(tasks_ | std::views::values, is_sent) == 1;
-  const bool is_one_stalled = std::ranges::count_if(tasks_ | std::views::values, is_stalled) == 1;
+  const bool is_one_sent = std::ranges::count_if(tasks_, is_sent, kTask) == 1;
+  const bool is_one_stalled = std::ranges::count_if(tasks_, is_stalled, kTask) == 1;
   for (auto entry = tasks_.begin(); entry != tasks_.end();) {
     Task& task = entry->second;
     if (is_stalled(task)) {

@@ -109,7 +109,7 @@ ReloadReport Reloader::reload(bool is_immediate, bool is_asked) {
 
   std::vector<std::string> turns = order;
   const std::set<std::string> cut_short = std::exchange(cut_short_, {});
-  std::ranges::stable_partition(turns, [&](const std::string& name) { return !cut_short.contains(name); });
+  std::stable_partition(turns.begin(), turns.end(), [&](const std::string& name) { return !cut_short.contains(name); });
 
   ReloadReport report;
   for (const std::string& name : turns) {

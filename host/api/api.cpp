@@ -211,7 +211,7 @@ void Api::with_tokens(const Exchange& exchange, const Field& body, Prompt prompt
   SlowWork* threads = threads_for(exchange, prompt, recalled_bytes);
   SlowAnswer work = [&generator, exchange, reply, scope = cache_scope(*exchange, body),
                      prompt = std::move(prompt)](const auto& is_cancelled) mutable {
-    with_readable_attachments(std::move(prompt), vision_of(generator), is_cancelled, [&](Prompt readable) {
+    with_readable_attachments(std::move(prompt), vision_of(generator), is_cancelled, [&](Prompt&& readable) {
       send_json(*exchange,
                 reply(generator.tokenize(std::move(readable), scope, is_cancelled), generator.model().context()));
     });

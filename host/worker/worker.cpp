@@ -235,15 +235,15 @@ class Worker {
 
   // Those that an earlier worker began come first, so that the queue does not take their lanes, nor a swap their build.
   void take_replies(Orders orders) {
-    const auto fresh = std::ranges::stable_partition(orders, [](const core::ReplyOrder& order) {
+    const auto fresh = std::stable_partition(orders.begin(), orders.end(), [](const core::ReplyOrder& order) {
       return order.build || !order.request.begun_reply.empty() || order.request.begun_scores > 0;
     });
     std::vector<std::future<void>> resuming;
-    for (Orders& batch : open_batches({orders.begin(), fresh.begin()})) {
+    for (Orders& batch : open_batches({orders.begin(), fresh})) {
       resuming.push_back(std::async([this, own = std::move(batch)]() mutable { start(std::move(own)); }));
     }
     for (std::future<void>& each : resuming) each.get();
-    for (Orders& batch : open_batches(fresh)) {
+    for (Orders& batch : open_batches({fresh, orders.end()})) {
       if (batch.front().terms) {
         in_background([this, own = std::move(batch)]() mutable { start(std::move(own)); });
       } else {

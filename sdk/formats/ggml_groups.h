@@ -253,7 +253,7 @@ struct Signed {
 
   // Negates the levels whose bit is set among the four low ones of `signs`.
   template <typename Words>
-  TF_INLINE static Words with_signs(Words codes, Words signs) {
+  TF_INLINE static Words with_signs(Words codes, std::type_identity_t<Words> signs) {
     const Words ones = spread(signs);
     return (codes ^ ones * (2U * kZeroCode - 1)) + ones;
   }
@@ -368,7 +368,8 @@ struct Ternary {
   }
 
   template <typename Words>
-  TF_INLINE static Words moved_quad(const Group& group, Words i, const uint32_t* book, Words top, Words down) {
+  TF_INLINE static Words moved_quad(const Group& group, Words i, const uint32_t* book, std::type_identity_t<Words> top,
+                                    std::type_identity_t<Words> down) {
     const Words entry = fetch(book, bits_at(group.words[0], i / 2 * 8, 8) | top << 8);
     return (entry >> (i % 2 * 4) & 3 * kEveryByte) * 8 + (1 - down) * (2 * kEveryByte);
   }

@@ -13,7 +13,7 @@ namespace tf::core {
 
 // The weights come last, so that a fault in a small file is not found after a long load.
 LanguageEngine::LanguageEngine(const PluginRegistry& registry, const ModelOptions& options,
-                               std::shared_ptr<const ModelText> text, std::function<void()> after_step)
+                               const std::shared_ptr<const ModelText>& text, std::function<void()> after_step)
     : options_(options),
       plan_(plan_model(registry, options)),
       text_(text ? nullptr : std::make_shared<const ModelText>(read_model_text(plan_, options))),

@@ -19,7 +19,7 @@ class LanguageEngine final : public Swappable {
   // Plans and loads, showing progress; returns when the model can serve. Throws InputError for a fault in the files
   // or options. The registry need not outlive it. Without `text`, the files are read. See Scheduler for `after_step`.
   LanguageEngine(const PluginRegistry& registry, const ModelOptions& options,
-                 std::shared_ptr<const ModelText> text = nullptr, std::function<void()> after_step = {});
+                 const std::shared_ptr<const ModelText>& text = nullptr, std::function<void()> after_step = {});
   // Finishes every open request as cancelled, then unloads. Not to be run from a request's callback.
   ~LanguageEngine() override;
 

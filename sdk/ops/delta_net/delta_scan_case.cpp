@@ -142,7 +142,7 @@ class ScanCase {
   }
 
   // Of a dot product: on CUDA a thread's chain and a butterfly over 8.
-  Precision precision() const { return {Type::kF32, trial_.on_cuda() ? kDeltaDim / 8 + 3 : heads_.key_dim + 1.0}; }
+  Precision precision() const { return {Type::kF32, trial_.on_cuda() ? kDeltaDim / 8.0 + 3 : heads_.key_dim + 1.0}; }
 
   std::function<void()> launcher(Role role, const Batch& batch, const std::vector<Window>& runs, const Tensor& states,
                                  const Rows& output) {

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,21 @@ from reference.server import Server
 
 MODELS = Path(__file__).resolve().parents[3]
 FAMILIES = {"nemotron_bolt": MODELS / "models/demo", "nemotron_super": MODELS / "tests/models/toy-super"}
+
+
+def test_no_build_is_loaded_where_an_earlier_one_lay(build_dir, bundled_model, tmp_path):
+    """CUDA's runtime would take its kernels for the earlier build's."""
+    builds = swapping.Builds(build_dir / "plugins/nemotron_bolt.so", tmp_path)
+    builds.publish()
+    extents = []
+    with Server(build_dir, "--plugin", tmp_path, "--model", bundled_model, "--target", "cpu") as server:
+        for _ in range(6):
+            builds.publish()
+            swapping.swap(server)
+            maps = Path(f"/proc/{server.worker_pid()}/maps").read_text().splitlines()
+            edges = [int(edge, 16) for line in maps if "/nemotron_bolt." in line for edge in line.split()[0].split("-")]
+            extents.append((min(edges), max(edges)))
+    assert all(end <= start for (_, end), (start, _) in itertools.pairwise(sorted(extents)))
 
 
 def swap_live_lanes(server, builds, way, least_lanes):
