@@ -14,14 +14,20 @@ pytestmark = pytest.mark.soak
 MOST_RATIO = 20
 
 
-def cpu_seconds(server, path, body):
+def cpu_clock(pid):
     clock = ctypes.c_int()
-    assert ctypes.CDLL(None).clock_getcpuclockid(server.process.pid, ctypes.byref(clock)) == 0
+    assert ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) == 0
+    return clock.value
+
+
+def cpu_seconds(server, path, body):
+    """Of the server and its worker together."""
+    clocks = cpu_clock(server.process.pid), cpu_clock(server.worker_pid())
     takes = []
     for _ in range(3):
-        before = time.clock_gettime(clock.value)
+        before = sum(map(time.clock_gettime, clocks))
         server.post(path, **body)
-        takes.append(time.clock_gettime(clock.value) - before)
+        takes.append(sum(map(time.clock_gettime, clocks)) - before)
     return min(takes)
 
 
