@@ -136,6 +136,7 @@ void History::move_into(Conversation& chat) && {
   if (chat.fresh_message) {
     if (const auto& unread = turns_[*chat.fresh_message].unread) throw core::InputError(*unread);
   }
+  chat.messages.reserve(chat.messages.size() + turns_.size());
   for (Turn& turn : turns_) {
     chat.messages.emplace_back(to_message(turn));
     std::ranges::move(turn.media, std::back_inserter(chat.media));

@@ -80,7 +80,7 @@ def test_text_at_the_limit_and_past_it(server, field):
 def test_a_picture_does_not_lift_the_bound_on_large_requests(server):
     turns = [{"role": "user", "content": "a"}] * 100_000
     request = post_bytes(CHAT, {"messages": [*turns, user(image(picture(0)))]})
-    before = server.mib("VmHWM")
+    before = server.mib("VmRSS")  # the peak so far is that of the start
     assert answer_to(server, request)[0] == 400
     one = server.mib("VmHWM") - before
     with ExitStack() as stack:
