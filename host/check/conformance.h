@@ -1,4 +1,4 @@
-// Whether a plugin keeps the ABI's rules. docs/abi.md lists the checks.
+// Whether a plugin keeps the ABI's rules. docs/kernel-contract.md describes the checks.
 #pragma once
 
 #include <string>

@@ -1,1 +1,1 @@
-"""Tools that compare GPU machine code: see docs/sass.md."""
+"""Tools that compare GPU machine code: see scripts/sass/README.md."""

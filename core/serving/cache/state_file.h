@@ -7,7 +7,7 @@
 
 #include "core/serving/cache/state.h"
 
-// A state as a file; docs/prompt-cache.md gives the format. `identity` is 64 characters that stand for everything a
+// A state as a file; docs/performance.md gives the format. `identity` is 64 characters that stand for everything a
 // state's bytes depend on but its tokens. Failures throw std::runtime_error with the cause: a std::system_error if
 // that is the system's.
 namespace tf::core {

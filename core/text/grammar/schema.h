@@ -8,7 +8,7 @@
 
 namespace tf::core::grammar {
 
-// Every document of the grammar is valid under the schema; docs/steering.md says which valid ones it leaves out. Throws
+// Every document of the grammar is valid under the schema; docs/tools.md says which valid ones it leaves out. Throws
 // InputError, naming the keyword and its place, for what is malformed or cannot be enforced.
 Grammar compile_schema(const boost::json::value& schema);
 // For one of several schemas, which errors call `subject`.
