@@ -69,31 +69,30 @@ struct Cuts {
       : oldest(op.oldest_key(position)), end(position + 1), origin(oldest - oldest % kPageTokens) {
     while (keys * kMaxKeySplits < end - origin) keys *= 2;
   }
+
+  __device__ uint32_t splits() const { return divide_up(end - origin, keys); }
 };
 
 __device__ inline float* split_at(const Attend& op, uint32_t row, uint32_t head, uint32_t split) {
   return op.splits + ((size_t{row} * op.heads() + head) * kMaxKeySplits + split) * split_floats(op.cache.head_dim);
 }
 
-// A block is one split of one row, for up to 16 heads of one KV head. Each warp takes 16 keys of every tile.
+// One split of one row, for up to 16 heads of one KV head. Each warp takes 16 keys of every tile.
 template <int kDim>
-__global__ void __launch_bounds__(WarpResults<kDim>::kWarps * 32)
-    attend_split(Attend op, const Batch* batch, float scale) {
+__device__ inline void attend_to_split(const Attend& op, const Batch& batch, uint32_t row, uint32_t split,
+                                       uint32_t head_set, float scale) {
   using Results = WarpResults<kDim>;
   extern __shared__ uint4 shared[];
   auto& memory = *reinterpret_cast<FlashMemory<kDim>*>(shared);
-  release_next_kernel();
-  const uint32_t row = blockIdx.y;
-  if (row >= batch->rows) return;
-  const Cuts cuts(op, batch->position_of(row));
-  const uint32_t begin = cuts.origin + blockIdx.z * cuts.keys;
-  if (begin >= cuts.end) return;
+  const Cuts cuts(op, batch.position_of(row));
+  const uint32_t begin = cuts.origin + split * cuts.keys;
   const uint32_t lane = threadIdx.x % 32;
   const uint32_t warp = threadIdx.x / 32;
-  const uint32_t kv_head = blockIdx.x % op.cache.kv_heads;
-  const uint32_t group_first = blockIdx.x / op.cache.kv_heads * 16;
+  const uint32_t kv_head = head_set % op.cache.kv_heads;
+  const uint32_t group_first = head_set / op.cache.kv_heads * 16;
   const uint32_t first_head = kv_head * op.group_size() + group_first;
   const uint32_t heads = min(16U, op.group_size() - group_first);
+  const uint32_t own_lane = batch.run_at(row).lane;
   wait_for_inputs();
 
   Flash<kDim> flash;
@@ -102,18 +101,51 @@ __global__ void __launch_bounds__(WarpResults<kDim>::kWarps * 32)
     flash.set_query(side, op.query(row, first_head + min(lane / 4 + 8 * side, heads - 1)), cuts.oldest, cuts.end - 1);
   }
   for_each_cached_tile<Results::kWarps * 32>(
-      memory.tiles, op.cache, batch->run_at(row).lane, kv_head, max(begin, cuts.oldest),
-      min(begin + cuts.keys, cuts.end),
+      memory.tiles, op.cache, own_lane, kv_head, max(begin, cuts.oldest), min(begin + cuts.keys, cuts.end),
       [&](KvTile<kDim>& tile, uint32_t origin) { flash.template absorb<16>(tile, origin, 16 * warp, scale); });
 
   memory.results.gather(flash);
   for (uint32_t head = warp; head < heads; head += Results::kWarps) {
     const auto shares = memory.results.shares(head);
-    float* output = split_at(op, row, first_head + head, blockIdx.z);
+    float* output = split_at(op, row, first_head + head, split);
     for (uint32_t column = lane; column < split_floats(kDim); column += 32) {
       const float sum = memory.results.merged(shares, head, column);
       output[column] = column == Results::kPeak ? shares.peak : sum;
     }
+  }
+}
+
+// A graph is recorded before the rows' lengths are known, and blocks for all the splits that they might have would take
+// longer to start than short rows take to attend. So each block counts the splits, and takes its share.
+template <int kDim>
+__global__ void __launch_bounds__(WarpResults<kDim>::kWarps * 32)
+    attend_split(Attend op, const Batch* batch, uint32_t head_sets, float scale) {
+  constexpr uint32_t kOwnRows = kMaxRoundRows / (WarpResults<kDim>::kWarps * 32);
+  __shared__ uint16_t splits_before[kMaxRoundRows + 1];
+  release_next_kernel();
+  uint32_t counts[kOwnRows];
+  uint32_t own = 0;
+#pragma unroll
+  for (uint32_t i = 0; i < kOwnRows; ++i) {
+    const uint32_t row = kOwnRows * threadIdx.x + i;
+    own += counts[i] = row < batch->rows ? Cuts(op, batch->position_of(row)).splits() : 0;
+  }
+  uint32_t sum = block_sum_before(own);
+  if (threadIdx.x == 0) splits_before[0] = 0;
+#pragma unroll
+  for (uint32_t i = 0; i < kOwnRows; ++i) splits_before[kOwnRows * threadIdx.x + i + 1] = sum += counts[i];
+  __syncthreads();
+
+#pragma unroll 1
+  for (uint32_t item = blockIdx.x; item < splits_before[kMaxRoundRows] * head_sets; item += gridDim.x) {
+    const uint32_t split = item / head_sets;
+    uint32_t row = 0;
+#pragma unroll
+    for (uint32_t stride = kMaxRoundRows / 2; stride > 0; stride /= 2) {
+      if (splits_before[row + stride] <= split) row += stride;
+    }
+    attend_to_split<kDim>(op, *batch, row, split - splits_before[row], item % head_sets, scale);
+    __syncthreads();
   }
 }
 
@@ -123,8 +155,7 @@ __global__ void merge_splits(Attend op, const Batch* batch) {
   const uint32_t row = blockIdx.y;
   if (row >= batch->rows) return;
   const uint32_t head_dim = op.cache.head_dim;
-  const Cuts cuts(op, batch->position_of(row));
-  const uint32_t splits = divide_up(cuts.end - cuts.origin, cuts.keys);
+  const uint32_t splits = Cuts(op, batch->position_of(row)).splits();
   const uint32_t stride = split_floats(head_dim);
   const float* first = split_at(op, row, blockIdx.x, 0);
   wait_for_inputs();
@@ -157,10 +188,11 @@ void attend(const Queue& queue, const Pass& pass, const Attend& op) {
     const dim3 grid = PromptQueries<kPromptWarps>::grid(op, pass);
     return launch<attend_prompt<kDim>, kPromptWarps * 32, kShared>(queue, grid, op, pass, scale);
   }
-  // A window may start anywhere in its first page.
-  const uint32_t splits = op.window == 0 ? kMaxKeySplits : std::min(op.window / kLeastSplitKeys + 2, kMaxKeySplits);
-  const dim3 grid(kv_heads * divide_up(op.group_size(), 16), pass.rows, splits);
-  launch<attend_split<kDim>, WarpResults<kDim>::kWarps * 32, kShared>(queue, grid, op, pass.batch, scale);
+  const uint32_t head_sets = kv_heads * divide_up(op.group_size(), 16);
+  const uint32_t resident = card_attribute(cudaDevAttrMultiProcessorCount) *
+                            (card_attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor) / kShared);
+  launch<attend_split<kDim>, WarpResults<kDim>::kWarps * 32, kShared>(
+      queue, std::min(resident, head_sets * pass.rows * kMaxKeySplits), op, pass.batch, head_sets, scale);
   launch<merge_splits, kDim>(queue, dim3(op.heads(), pass.rows), op, pass.batch);
 }
 
