@@ -31,13 +31,12 @@ struct Rowwise {
     return output ? output.width : operand.width - first_column;
   }
 
-  // Gives a function from a column of that row to input + bias.
-  TF_HOST_DEVICE auto biased_row(uint32_t row) const {
-    const float* values = input ? input.row(input_rows != nullptr ? input_rows[row] : row) : nullptr;
-    const float* biases = bias != nullptr ? bias + size_t{row % bias_rows} * width() : nullptr;
-    return [=](uint32_t column) {
-      return (values != nullptr ? values[column] : 0) + (biases != nullptr ? biases[column] : 0);
-    };
+  // Null for zeros.
+  TF_HOST_DEVICE const float* input_of(uint32_t row) const {
+    return input ? input.row(input_rows != nullptr ? input_rows[row] : row) : nullptr;
+  }
+  TF_HOST_DEVICE const float* bias_of(uint32_t row) const {
+    return bias != nullptr ? bias + size_t{row % bias_rows} * width() : nullptr;
   }
 
   void plan(StepBuilder& build) const {
@@ -50,7 +49,9 @@ namespace cpu {
 inline void run(const Queue& queue, const Pass& pass, const Rowwise& op) {
   const uint32_t width = op.width();
   queue.pool.for_each(pass.rows, (op.activation == Activation::kNone ? 8 : kExpCost) * width, [&](size_t row) {
-    const auto biased = op.biased_row(row);
+    const auto biased = [values = op.input_of(row), biases = op.bias_of(row)](uint32_t column) {
+      return (values != nullptr ? values[column] : 0) + (biases != nullptr ? biases[column] : 0);
+    };
     double squares = 0;
     for (uint32_t i = 0; op.gain != nullptr && i < width; ++i) squares += double{biased(i)} * biased(i);
     const auto inverse_rms = static_cast<float>(1 / std::sqrt(squares / width + op.epsilon));

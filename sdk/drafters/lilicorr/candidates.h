@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "sdk/drafters/lilicorr/node_grid.h"
+#include "sdk/ops/sample/sample.h"
 #include "sdk/program/step_builder.h"
 
 namespace tf::sdk {
@@ -41,8 +42,12 @@ struct TopCandidates {
   float* log_probs = nullptr;  // [nodes]
   Operand features{};          // [nodes, kCandidateFeatures]
 
-  void plan(StepBuilder& build) const {
-    if (build.on_cuda()) build.name_kernel("LiLiCorr corrector", "top_candidates");
+  GroupSummary* groups = nullptr;  // plan() takes it on CUDA: [nodes / grid.candidates, kSampleGroups]
+
+  void plan(StepBuilder& build) {
+    if (!build.on_cuda()) return;
+    build.name_kernel("LiLiCorr corrector", "top_candidates");
+    groups = build.scratch.take<GroupSummary>(size_t{build.max_rows} / grid.candidates * kSampleGroups);
   }
 };
 

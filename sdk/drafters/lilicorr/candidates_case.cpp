@@ -50,12 +50,14 @@ Values standardized(Values x) {
   return x;
 }
 
-// bf16 values tie often. Three of the best also share a CUDA thread.
+// bf16 values tie often. Of the best, two also share a CUDA group, and two a warp.
 Table make_logits(Trial& trial, const NodeGrid& grid, const Precision& precision) {
   Table logits = rows_of_lanes(trial, "logits", grid.slots + 1, trial.shape().k, kLargestLogit, true);
   trial.round(logits, Type::kBF16);
   for (uint32_t row = 0; row < logits.rows; ++row) {
-    for (uint32_t id = 5; id < std::min(logits.width, 3000U); id += 1024) logits[row][id] = kLargestLogit;
+    for (const uint32_t id : {5U, 37U, 1029U}) {
+      if (id < logits.width) logits[row][id] = kLargestLogit;
+    }
   }
   if (trial.shape().n == 1) std::ranges::fill(logits[logits.rows - 1], NAN);
   if (!trial.exact_sums()) return logits;
@@ -73,9 +75,9 @@ void candidates(Trial& trial) {
   const NodeGrid grid = grid_of(trial);
   const uint32_t count = grid.candidates;
   const uint32_t nodes = trial.shape().rows * grid.nodes();
-  // The total's chain and two butterflies; a logarithm and two differences.
-  const Precision precision{Type::kF32, trial.on_cuda() ? std::ceil(trial.shape().k / 1024.0) + 10 : trial.shape().k,
-                            4};
+  // On CUDA a group's chain, its product, and three butterflies. Then a logarithm and two differences.
+  const double chain = 4 * std::ceil(trial.shape().k / (128.0 * kSampleGroups));
+  const Precision precision{Type::kF32, trial.on_cuda() ? chain + 1 + 15 : trial.shape().k, 4};
   const Table x = make_logits(trial, grid, precision);
   const Table gain = trial.random("gain", 1, kCandidateFeatures, -2, 2);
   const Table bias = trial.random("bias", 1, kCandidateFeatures, -1, 1);
@@ -84,9 +86,10 @@ void candidates(Trial& trial) {
   const Tensor tokens = trial.output(nodes / count, count, Layout::kInts);
   const Tensor log_probs = trial.output(nodes / count, count);
   const Tensor features = trial.output(nodes, kCandidateFeatures, Layout::kOperand);
+  auto* groups = static_cast<GroupSummary*>(trial.scratch(sizeof(GroupSummary) * nodes / count * kSampleGroups, 0xFF));
   run_op(trial, {.rows = nodes},
          TopCandidates{as_rows(logits), grid, trial.input(gain.values), trial.input(bias.values), tokens.as<int32_t>(),
-                       log_probs.as<float>(), as_operand(features)});
+                       log_probs.as<float>(), as_operand(features), groups});
 
   const auto logits_of = [&](uint32_t slot) { return formula::widen(x[grid.block_row(slot * count)]); };
   check_lanes(trial, tokens, {.name = "tokens", .precision = {Type::kExact}}, [&](uint32_t slot) {
@@ -94,8 +97,10 @@ void candidates(Trial& trial) {
     for (const uint32_t id : top_ids(logits_of(slot), count)) expected.push_back({static_cast<double>(id)});
     return expected;
   });
-  // The total's relative error is the logarithm's absolute one. Each term has a difference and an exponential.
-  const double term_error = trial.exact_sums() ? 0 : gamma(2 * kLargestLogit + exp_rounds(2 * kLargestLogit));
+  // The total's relative error is the logarithm's absolute one. Each term has a difference and an exponential. On
+  // CUDA those come in two parts, of which the second adds what an exponential of nearly nothing costs.
+  const double term_rounds = 2 * kLargestLogit + exp_rounds(2 * kLargestLogit) + (trial.on_cuda() ? exp_rounds(0) : 0);
+  const double term_error = trial.exact_sums() ? 0 : gamma(term_rounds);
   check_lanes(trial, log_probs, {.name = "log_probs", .precision = precision}, [&](uint32_t slot) {
     const Values row = logits_of(slot);
     std::vector<Expected> expected;
@@ -120,8 +125,8 @@ void candidates(Trial& trial) {
 void add_candidates_cases(Cases& cases) {
   Case entry{.name = "candidates",
              .body = candidates,
-             .kernels = {"top_candidates"},
-             .served = {{32, 0, 4201, 43}, {1, 0, 131072, 78}, {2, 0, 8, 78}, {2, 1, 2100, 78}},
+             .kernels = {"survey_candidates", "top_candidates"},
+             .served = {{32, 0, 4201, 43}, {1, 0, 131072, 78}, {1, 0, 151936, 28}, {2, 0, 8, 78}, {2, 1, 2100, 78}},
              .small = {{3, 0, 101, 23}, {1, 0, 4201, 28}, {1, 1, 101, 23}},
              .tiles = {.k = {1024, 1, 8}},
              .accum = Type::kF64,

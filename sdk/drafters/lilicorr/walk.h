@@ -12,12 +12,12 @@
 
 namespace tf::sdk {
 
-// What the walk maximises. The reply will be sampled with this very noise, so a draft that leans its way is accepted
-// more often.
-TF_HOST_DEVICE inline float walk_merit(float score, const BatchRun& run, uint32_t slot, int32_t token) {
+// The walk maximises a score plus this. The reply will be sampled with this very noise, so a draft that leans its way
+// is accepted more often.
+TF_HOST_DEVICE inline float walk_noise(const BatchRun& run, uint32_t slot, int32_t token) {
   constexpr float kNoiseWeight = 0.5F;
   const uint64_t key = position_key(run.seed, run.position + 1 + slot);
-  return score + kNoiseWeight * run.temperature * gumbel(mix(key ^ static_cast<uint32_t>(token)));
+  return kNoiseWeight * run.temperature * gumbel(mix(key ^ static_cast<uint32_t>(token)));
 }
 
 // Takes each slot's best candidate in turn. A candidate's score is the scaled cosine of its `in` factor and the `out`
@@ -35,8 +35,13 @@ struct Walk {
   float* scores = nullptr;   // [nodes]
   int32_t* paths = nullptr;  // [runs, slots]
 
-  void plan(StepBuilder& build) const {
-    if (build.on_cuda()) build.name_kernel("LiLiCorr corrector", "walk_slots");
+  // plan() takes it on CUDA: [nodes, kMaxCandidates], a node's score after each rank of the slot before.
+  float* links = nullptr;
+
+  void plan(StepBuilder& build) {
+    if (!build.on_cuda()) return;
+    build.name_kernel("LiLiCorr corrector", "walk_slots");
+    links = build.scratch.take<float>(size_t{build.max_rows} * kMaxCandidates);
   }
 };
 
@@ -58,7 +63,7 @@ inline void run(const Queue& queue, const Pass& pass, const Walk& op) {
       for (size_t node = first; node < first + op.grid.candidates; ++node) {
         const Factor to = op.in[node];
         op.scores[node] = static_cast<float>(op.scale * dot(from, to) / (length(from) * length(to)));
-        const float merit = walk_merit(op.scores[node], run, slot, op.tokens[node]);
+        const float merit = op.scores[node] + walk_noise(run, slot, op.tokens[node]);
         if (!(merit > best)) continue;
         best = merit;
         chosen = node;

@@ -53,7 +53,8 @@ class WalkTrial {
     const auto input = [&](const Table& table) { return as_rows(trial_.input(table, Layout::kOpenRows)); };
     run_op(trial_, pass_of(trial_, Role::kDecode, batch_),
            Walk{grid_, trial_.input(tokens_), input(start_), input(in_), input(out_), kScale, kLeastLength,
-                scores.as<float>(), paths.as<int32_t>()});
+                scores.as<float>(), paths.as<int32_t>(),
+                static_cast<float*>(trial_.scratch(sizeof(float) * in_.rows * kMaxCandidates, 0xFF))});
     const Table found = trial_.read(scores);
     const Table taken = trial_.read(paths);
     trial_.judge(taken, grid_.nodes(), [&](uint32_t lane) { return judge_path(lane, found, taken[lane]); });
@@ -114,7 +115,7 @@ class WalkTrial {
 void add_walk_cases(Cases& cases) {
   Case entry{.name = "walk",
              .body = [](Trial& trial) { WalkTrial(trial).run(); },
-             .kernels = {"walk_slots"},
+             .kernels = {"score_links", "walk_slots"},
              .served = {{32, 0, 1024, 78}, {3, 1, 35, 43}, {1, 0, 128, 12}},
              .small = {{3, 0, 35, 43}, {2, 0, 1024, 78}, {1, 1, 35, 12}},
              .tiles = {.k = {32}},
