@@ -11,7 +11,6 @@
 #include "core/util/percent.h"
 #include "core/util/sha256.h"
 #include "core/worker/supervisor.h"
-#include "host/api/body.h"
 #include "host/api/embeddings.h"
 #include "host/api/errors.h"
 #include "host/api/json_text.h"
@@ -35,8 +34,8 @@ constexpr size_t kStoredResponseBytes = size_t{256} << 20;
 constexpr size_t kQuicklyUnpackedBytes = size_t{1} << 20;
 
 // Only requests with the same key and the same salt share what is cached. Empty with neither.
-std::string cache_scope(const http::Exchange& exchange, const Field& body) {
-  const std::string salt = body["cache_salt"].string_or("");
+std::string cache_scope(const http::Exchange& exchange, const Body& body) {
+  const std::string salt = Field(body.value)["cache_salt"].string_or("");
   return exchange.client().empty() && salt.empty() ? "" : core::sha256_hex(exchange.client() + "\n" + salt);
 }
 
@@ -104,10 +103,10 @@ void Api::in_background(SlowWork& threads, const Exchange& exchange, SlowAnswer 
   });
 }
 
-SlowWork* Api::threads_for(const Exchange& exchange, const Prompt& prompt, size_t recalled_bytes) {
-  const bool has_much_text = is_large(exchange->request().body.size() + recalled_bytes, prompt);
+SlowWork* Api::threads_for(const Body& body, const Prompt& prompt) {
+  const bool has_much_text = is_large(body.bytes, prompt);
   if (has_media(prompt)) return has_much_text ? &large_media_work_ : &media_work_;
-  return has_much_text && !looks_large(exchange->request()) ? &large_work_ : nullptr;
+  return has_much_text && !body.looked_large ? &large_work_ : nullptr;
 }
 
 void Api::route(const Exchange& exchange) {
@@ -154,25 +153,25 @@ void Api::route(const Exchange& exchange) {
 
 void Api::answer(const Exchange& exchange, ApiCall (*read)(const Field& body)) {
   if (exchange->is_abandoned()) return;
-  json::value body = parse_body(*exchange);
-  ApiCall call = read(Field(body));
-  answer(exchange, std::move(body), std::move(call), 0);
+  Body body = parse_body(*exchange);
+  ApiCall call = read(Field(body.value));
+  answer(exchange, std::move(body), std::move(call));
 }
 
 void Api::response(const Exchange& exchange) {
   if (exchange->is_abandoned()) return;
-  json::value body = parse_body(*exchange);
-  StoredTurns turns = recall_turns(responses_, *exchange, body);
-  ApiCall call = read_response(Field(body), std::move(turns.keep));
-  answer(exchange, std::move(body), std::move(call), turns.recalled_bytes);
+  Body body = parse_body(*exchange);
+  KeepResponse keep = recall_turns(responses_, *exchange, body);
+  ApiCall call = read_response(Field(body.value), std::move(keep));
+  answer(exchange, std::move(body), std::move(call));
 }
 
-void Api::answer(const Exchange& exchange, json::value body, ApiCall call, size_t recalled_bytes) {
+void Api::answer(const Exchange& exchange, Body body, ApiCall call) {
   call.request.arrival = exchange->arrival();
-  call.request.cache_scope = cache_scope(*exchange, Field(body));
-  Generator& generator = model_for<Generator>(Field(body));
-  body = nullptr;  // rendering needs the room
-  SlowWork* threads = threads_for(exchange, call.request.prompt, recalled_bytes);
+  call.request.cache_scope = cache_scope(*exchange, body);
+  Generator& generator = model_for<Generator>(body);
+  body.value = nullptr;  // rendering needs the room
+  SlowWork* threads = threads_for(body, call.request.prompt);
   SlowAnswer work = [&generator, exchange, call = std::move(call)](const auto& is_cancelled) mutable {
     core::throw_if_cancelled(is_cancelled);
     if (!has_media(call.request.prompt)) return relay(generator, std::move(call), exchange, is_cancelled);
@@ -187,28 +186,27 @@ void Api::answer(const Exchange& exchange, json::value body, ApiCall call, size_
 }
 
 void Api::embeddings(const Exchange& exchange) {
-  const json::value body = parse_body(*exchange);
-  const auto& model = model_for<core::ImageEmbedder>(Field(body));
+  const Body body = parse_body(*exchange);
+  const auto& model = model_for<core::ImageEmbedder>(body);
   in_background(media_work_, exchange,
-                [&model, exchange, call = read_embeddings(Field(body))](const auto& is_cancelled) {
+                [&model, exchange, call = read_embeddings(Field(body.value))](const auto& is_cancelled) {
                   exchange->send({.body = answer_embeddings(model, call, is_cancelled)});
                 });
 }
 
 template <auto kAnswer>
 void Api::latents(const Exchange& exchange) {
-  const auto body = std::make_shared<const json::value>(parse_body(*exchange));
-  auto& model = model_for<core::LatentModel>(Field(*body));
+  const auto body = std::make_shared<const Body>(parse_body(*exchange));
+  auto& model = model_for<core::LatentModel>(*body);
   in_background(media_work_, exchange, [&model, exchange, body](const auto& is_cancelled) {
-    send_json(*exchange, kAnswer(model, Field(*body), is_cancelled));
+    send_json(*exchange, kAnswer(model, Field(body->value), is_cancelled));
   });
 }
 
-void Api::with_tokens(const Exchange& exchange, const Field& body, Prompt prompt,
-                      json::object (*reply)(const std::vector<int32_t>& tokens, uint32_t context),
-                      size_t recalled_bytes) {
+void Api::with_tokens(const Exchange& exchange, const Body& body, Prompt prompt,
+                      json::object (*reply)(const std::vector<int32_t>& tokens, uint32_t context)) {
   const Generator& generator = model_for<Generator>(body);
-  SlowWork* threads = threads_for(exchange, prompt, recalled_bytes);
+  SlowWork* threads = threads_for(body, prompt);
   SlowAnswer work = [&generator, exchange, reply, scope = cache_scope(*exchange, body),
                      prompt = std::move(prompt)](const auto& is_cancelled) mutable {
     with_readable_attachments(std::move(prompt), vision_of(generator), is_cancelled, [&](Prompt&& readable) {
@@ -218,12 +216,12 @@ void Api::with_tokens(const Exchange& exchange, const Field& body, Prompt prompt
   };
   if (threads != nullptr) return in_background(*threads, exchange, std::move(work));
   // A client that has only ended its output still gets an answer that is quick.
-  work(looks_large(exchange->request()) ? when_abandoned(exchange) : nullptr);
+  work(body.looked_large ? when_abandoned(exchange) : nullptr);
 }
 
 void Api::tokenize(const Exchange& exchange) {
-  const json::value body = parse_body(*exchange);
-  with_tokens(exchange, Field(body), read_tokenize(Field(body)),
+  const Body body = parse_body(*exchange);
+  with_tokens(exchange, body, read_tokenize(Field(body.value)),
               [](const std::vector<int32_t>& tokens, uint32_t context) {
                 return json::object{{"count", tokens.size()},
                                     {"max_model_len", context},
@@ -232,28 +230,26 @@ void Api::tokenize(const Exchange& exchange) {
 }
 
 void Api::response_tokens(const Exchange& exchange) {
-  json::value body = parse_body(*exchange);
-  const size_t recalled_bytes = recall_turns(responses_, *exchange, body).recalled_bytes;
-  with_tokens(
-      exchange, Field(body), read_response(Field(body), nullptr).request.prompt,
-      [](const std::vector<int32_t>& tokens, uint32_t /*context*/) {
-        return json::object{{"object", "response.input_tokens"}, {"input_tokens", tokens.size()}};
-      },
-      recalled_bytes);
+  Body body = parse_body(*exchange);
+  recall_turns(responses_, *exchange, body);
+  with_tokens(exchange, body, read_response(Field(body.value), nullptr).request.prompt,
+              [](const std::vector<int32_t>& tokens, uint32_t /*context*/) {
+                return json::object{{"object", "response.input_tokens"}, {"input_tokens", tokens.size()}};
+              });
 }
 
 void Api::message_tokens(const Exchange& exchange) {
-  const json::value body = parse_body(*exchange);
-  with_tokens(exchange, Field(body), read_anthropic_message(Field(body)).request.prompt,
+  const Body body = parse_body(*exchange);
+  with_tokens(exchange, body, read_anthropic_message(Field(body.value)).request.prompt,
               [](const std::vector<int32_t>& tokens, uint32_t /*context*/) {
                 return json::object{{"input_tokens", tokens.size()}};
               });
 }
 
 void Api::detokenize(const Exchange& exchange) {
-  const json::value body = parse_body(*exchange);
-  const core::Tokenizer& tokenizer = model_for<Generator>(Field(body)).model().tokenizer();
-  const Field field = Field(body)["tokens"];
+  const Body body = parse_body(*exchange);
+  const core::Tokenizer& tokenizer = model_for<Generator>(body).model().tokenizer();
+  const Field field = Field(body.value)["tokens"];
   const std::vector<int32_t> tokens = field.token_ids();
   size_t bytes = 0;
   for (const int32_t token : tokens) bytes += tokenizer.token_bytes(token).size();

@@ -7,6 +7,7 @@
 
 #include "core/media/cancel.h"
 #include "host/api/anthropic.h"
+#include "host/api/body.h"
 #include "host/api/fields.h"
 #include "host/api/openai_request.h"
 #include "host/api/reload.h"
@@ -35,19 +36,17 @@ class Api {
   // Runs `work` off the worker pool. What it throws is sent as from any route, and a disconnect cancels it.
   static void in_background(SlowWork& threads, const Exchange& exchange, SlowAnswer work);
   // Where to prepare this prompt; null for this thread. Throws StatusError if it has too much text.
-  SlowWork* threads_for(const Exchange& exchange, const Prompt& prompt, size_t recalled_bytes);
+  SlowWork* threads_for(const Body& body, const Prompt& prompt);
   template <typename Model>
-  Model& model_for(const Field& body) const {
-    const Field name = body["model"];
+  Model& model_for(const Body& body) const {
+    const Field name = Field(body.value)["model"];
     return models_.choose<Model>(name.is_string() ? std::optional(name.string()) : std::nullopt);
   }
   void answer(const Exchange& exchange, ApiCall (*read)(const Field& body));
-  // `recalled_bytes` are those that the body has gained from the store of responses.
-  void answer(const Exchange& exchange, boost::json::value body, ApiCall call, size_t recalled_bytes);
+  void answer(const Exchange& exchange, Body body, ApiCall call);
   // Sends `reply` of the prompt's tokens.
-  void with_tokens(const Exchange& exchange, const Field& body, Prompt prompt,
-                   boost::json::object (*reply)(const std::vector<int32_t>& tokens, uint32_t context),
-                   size_t recalled_bytes = 0);
+  void with_tokens(const Exchange& exchange, const Body& body, Prompt prompt,
+                   boost::json::object (*reply)(const std::vector<int32_t>& tokens, uint32_t context));
 
   void chat_completion(const Exchange& exchange) { answer(exchange, read_chat_completion); }
   void completion(const Exchange& exchange) { answer(exchange, read_completion); }

@@ -64,10 +64,11 @@ bool is_large(size_t bytes, const Prompt& prompt) {
   return text_bytes > kLargeTextBytes;
 }
 
-json::value parse_body(http::Exchange& exchange) {
-  if (seems_to_pass(exchange.request().body, kMaxTextBytes)) refuse_text();
-  json::value body = parse_json(exchange.request().body, "the request's body");
-  exchange.held().add(bytes_of(body));
+Body parse_body(http::Exchange& exchange) {
+  const std::string text = exchange.take_body();
+  if (seems_to_pass(text, kMaxTextBytes)) refuse_text();
+  Body body{parse_json(text, "the request's body"), text.size(), seems_to_pass(text, kLargeTextBytes)};
+  exchange.held().add(bytes_of(body.value));
   exchange.held().check_room();
   return body;
 }

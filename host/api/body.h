@@ -14,7 +14,14 @@ bool looks_large(const http::Request& request);
 // The same for certain, once the prompt is read from `bytes` of JSON. Throws StatusError if the text is past its limit.
 bool is_large(size_t bytes, const Prompt& prompt);
 
-// Counts the result among what the exchange holds. Throws InputError, or StatusError past a limit.
-boost::json::value parse_body(http::Exchange& exchange);
+struct Body {
+  boost::json::value value;
+  size_t bytes = 0;  // as text
+  bool looked_large = false;
+};
+
+// Frees the body's text, since a request may wait long, and counts the result among what the exchange holds. Throws
+// InputError, or StatusError past a limit.
+Body parse_body(http::Exchange& exchange);
 
 }  // namespace tf::host

@@ -137,7 +137,9 @@ void History::move_into(Conversation& chat) && {
     if (const auto& unread = turns_[*chat.fresh_message].unread) throw core::InputError(*unread);
   }
   chat.messages.reserve(chat.messages.size() + turns_.size());
-  for (Turn& turn : turns_) {
+  // A turn takes more room than its message, so each makes way for the next.
+  for (; !turns_.empty(); turns_.pop_front()) {
+    Turn& turn = turns_.front();
     chat.messages.emplace_back(to_message(turn));
     std::ranges::move(turn.media, std::back_inserter(chat.media));
     std::ranges::move(turn.files, std::back_inserter(chat.files));

@@ -18,15 +18,15 @@ std::string joined(std::string first, const std::string& second) {
 
 }  // namespace
 
-StoredTurns recall_turns(const std::shared_ptr<ResponseStore>& store, http::Exchange& exchange, json::value& body) {
-  const Field fields(body);
+KeepResponse recall_turns(const std::shared_ptr<ResponseStore>& store, http::Exchange& exchange, Body& body) {
+  const Field fields(body.value);
   fields.object();  // refuses any other body
-  StoredTurns turns;
+  size_t recalled_bytes = 0;
   const auto recall = [&](const std::string& id) {
     json::array items;
     for (const ResponseStore::Items& text : store->find(exchange.client(), id)) {
-      turns.recalled_bytes += text->size();
-      if (turns.recalled_bytes > http::kMaxBodyBytes) {
+      recalled_bytes += text->size();
+      if (recalled_bytes > http::kMaxBodyBytes) {
         throw http::StatusError(413, "the stored items that the request refers to are larger than a body may be");
       }
       exchange.held().add(text->size());
@@ -43,30 +43,31 @@ StoredTurns recall_turns(const std::shared_ptr<ResponseStore>& store, http::Exch
     fields["previous_response_id"].refuse("names no response that is still stored; send the whole history as 'input'",
                                           "previous_response_not_found");
   }
-  body.as_object()["previous_items"] = std::move(earlier);
+  body.value.as_object()["previous_items"] = std::move(earlier);
 
   json::value said = json::array();  // `input` as items, if it is not
   if (const Field text = fields["input"]; text.is_string()) {
     said.get_array().emplace_back(json::object{{"role", "user"}, {"content", text.value()}});
   }
-  json::value& input = fields["input"].is_array() ? body.at("input") : said;
+  json::value& input = fields["input"].is_array() ? body.value.at("input") : said;
   for (json::value& item : input.get_array()) {
     if (!item.is_object() || !is_item_reference(item.get_object())) continue;
     json::array found = recall(std::string(item.at("id").get_string()));
     if (found.size() == 1) item = std::move(found.front());
   }
 
-  if (!fields["store"].boolean().value_or(true)) return turns;
+  body.bytes += recalled_bytes;
+
+  if (!fields["store"].boolean().value_or(true)) return nullptr;
   const auto asked = std::make_shared<const std::string>(to_json_text(input));
   exchange.held().add(asked->size());
-  turns.keep = [store, client = exchange.client(), previous, asked](const json::object& response) {
+  return [store, client = exchange.client(), previous, asked](const json::object& response) {
     const auto id_of = [](const json::value& id) { return std::string(id.as_string()); };
     for (const json::value& item : response.at("output").as_array()) {
       store->keep(client, id_of(item.at("id")), {}, "[" + to_json_text(item) + "]");
     }
     store->keep(client, id_of(response.at("id")), previous, joined(*asked, to_json_text(response.at("output"))));
   };
-  return turns;
 }
 
 }  // namespace tf::host

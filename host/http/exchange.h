@@ -8,6 +8,7 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "host/http/held_bytes.h"
 #include "host/http/request.h"
@@ -55,6 +56,8 @@ class Exchange {
   // Replaces a compressed body by what it unpacks to. Returns false, and changes nothing, if that is more than
   // `most_bytes`. For the handler's thread, before it reads the body. Throws StatusError.
   bool unpack_body(size_t most_bytes);
+  // Leaves the request without one. Its bytes still count as held, for what is made of it.
+  std::string take_body() { return std::exchange(request_.body, {}); }
 
   void send(const Response& response);
 
