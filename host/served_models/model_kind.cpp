@@ -24,12 +24,12 @@ ModelKind kind_of(const core::PluginRegistry& registry, const core::ModelOptions
     if (options.capability == kind.capability) return static_cast<ModelKind>(&kind - kKinds);
   }
   const core::Checkpoint checkpoint(options.path);
+  if (options.engine.empty()) core::refuse_if_unserved(registry.plugins(), checkpoint.abi());
   for (const KindTraits& kind : kKinds) {
     for (const auto& plugin : registry.plugins()) {
       if (!plugin->refusal(checkpoint.abi(), kind.capability)) return static_cast<ModelKind>(&kind - kKinds);
     }
   }
-  if (options.engine.empty()) core::refuse_if_unserved(registry.plugins(), checkpoint.abi());
   return ModelKind::kLanguage;  // loading says what is wrong with --engine, or with the plugins
 }
 

@@ -40,8 +40,6 @@ const Architecture* find_architecture(const Config& config) {
 }
 
 std::optional<std::string> decline(const Config& config) {
-  // Such drafters give Qwen3 as their model type.
-  if (config.has("dflash_config")) return "it is a drafter for another model";
   if (find_architecture(config) != nullptr) return std::nullopt;
   return std::string(is_gguf(config) ? "the GGUF architecture" : "the model type") + " is \"" + type_of(config) +
          "\", not that of Qwen2, Qwen3, Qwen3-MoE, Qwen3.5 or its MoE";

@@ -77,6 +77,11 @@ def a_drafter(folder):
     return ['it is a drafter, "parrot" ("ParrotDraftModel"); give it to --drafter']
 
 
+def a_drafter_of_a_served_model_type(folder):
+    (folder / "config.json").write_text('{"model_type": "llama", "architectures": ["LlamaForCausalLMEagle3"]}')
+    return ['it is a drafter, "llama" ("LlamaForCausalLMEagle3"); give it to --drafter']
+
+
 def an_adapter(folder):
     (folder / "config.json").rename(folder / "adapter_config.json")
     return ["it is an adapter", "merge it into its base model"]
@@ -112,6 +117,7 @@ def absent_model(folder):
         unknown_format,
         unknown_model_type,
         a_drafter,
+        a_drafter_of_a_served_model_type,
         an_adapter,
         unigram_tokenizer,
         absent_tokenizer,
