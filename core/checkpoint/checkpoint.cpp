@@ -137,7 +137,6 @@ void Checkpoint::open_gguf() {
       if (!add(tensor)) part->refuse(fmt::format("tensor {} appears twice", tensor.name));
     }
   }
-  log_info("{} is a GGUF, so sight is off: it reads text only, and no mmproj file is loaded", name());
 }
 
 const SafetensorsFile& Checkpoint::open_file(const fs::path& path) {

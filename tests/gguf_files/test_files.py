@@ -38,7 +38,7 @@ def test_a_folder_stands_for_its_one_model(write, plan, tmp_path):
     assert "multimodal projector (mmproj), not a model" in plan(projector)
     write({"general.alignment": 256, "general.description": b"not UTF-8: \xff", "general.odd": float("nan")})
     (tmp_path / "config.json").write_text("belongs to something else")
-    assert "sight is off" in plan(tmp_path, fails=False)
+    assert "will serve text only" in plan(tmp_path, fails=False)
     write(name="other.gguf", tensors_per_part=3)
     assert "several GGUF models; name the file to load: other-00001-of-00002.gguf, tiny.gguf" in plan(tmp_path)
 
