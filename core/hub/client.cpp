@@ -217,7 +217,8 @@ void HubClient::refuse_status(const Curl& curl, const std::string& subject) cons
     throw InputError(fmt::format("the hub has no such repository; if it is private, {}", advice));
   }
   const std::string message = fmt::format("asked for {}, the hub answered with status {}", subject, status);
-  if (const auto wait = requested_wait(curl); status == 429 || (status == 503 && wait)) {
+  const auto wait = requested_wait([&](const char* name) { return curl.header(name).value_or(""); });
+  if (status == 429 || (status == 503 && wait)) {
     const char* remedy = status == 429 && token_.empty() ? " (HF_TOKEN raises its limit on requests)" : "";
     throw HubBusyError(message + remedy, wait.value_or(std::chrono::seconds(0)));
   }

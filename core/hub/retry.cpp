@@ -31,13 +31,11 @@ Seconds seconds_in(std::string_view text) {
 }
 
 // A number of seconds or a date, which is read by the server's own clock.
-Seconds retry_after(const Curl& curl) {
-  const std::optional<std::string> value = curl.header("Retry-After");
-  if (!value) return std::nullopt;
-  if (const Seconds seconds = seconds_in(*value)) return seconds;
-  const time_t then = curl_getdate(value->c_str(), nullptr);
+Seconds retry_after(const std::string& value, const std::string& date) {
+  if (const Seconds seconds = seconds_in(value)) return seconds;
+  const time_t then = curl_getdate(value.c_str(), nullptr);
   if (then < 0) return std::nullopt;
-  const time_t now = curl_getdate(curl.header("Date").value_or("").c_str(), nullptr);
+  const time_t now = curl_getdate(date.c_str(), nullptr);
   return std::max<int64_t>(then - (now < 0 ? std::time(nullptr) : now), 0);
 }
 
@@ -83,8 +81,9 @@ void repeat(const std::function<void()>& attempt, const std::function<uint64_t()
 
 }  // namespace
 
-std::optional<std::chrono::seconds> requested_wait(const Curl& curl) {
-  const Seconds wait = std::max(retry_after(curl), rate_limit_reset(curl.header("RateLimit").value_or("")));
+std::optional<std::chrono::seconds> requested_wait(const std::function<std::string(const char* name)>& header) {
+  const Seconds wait =
+      std::max(retry_after(header("Retry-After"), header("Date")), rate_limit_reset(header("RateLimit")));
   return wait ? std::optional(std::chrono::seconds(*wait)) : std::nullopt;
 }
 

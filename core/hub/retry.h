@@ -10,8 +10,6 @@
 
 namespace tf::core {
 
-class Curl;
-
 // A broken connection or a busy server: worth another try.
 class PassingHubError : public InputError {
  public:
@@ -29,8 +27,9 @@ class HubBusyError : public PassingHubError {
   std::chrono::seconds wait_;
 };
 
-// The longest that a response asks for, by Retry-After or by a quota in RateLimit that is used up.
-std::optional<std::chrono::seconds> requested_wait(const Curl& curl);
+// The longest that a response asks for, by Retry-After or by a quota in RateLimit that is used up. `header` gives the
+// value of the one that it is asked for, or an empty text.
+std::optional<std::chrono::seconds> requested_wait(const std::function<std::string(const char* name)>& header);
 
 // Repeats `attempt` after a PassingHubError, a few times and after ever longer pauses, or as long a one as the hub asks
 // for. The count starts afresh whenever `progress` has reached a new height.

@@ -16,9 +16,10 @@ void fuzz(std::string_view input) {
       {"role": "tool", "content": ""}],
     "tools": [{"type": "function", "function": {"name": "f", "parameters": {"properties": {"a": {"type": "array"}}}}}],
     "kwargs": {"s": "  Hello, wörld  ", "n": 7, "nums": [3, 1, 2], "d": {"b": 1, "é": {"x": "y\n"}}}})");
-  const tf::core::MarkedText prompt =
-      tf::core::ChatTemplate(input, {{"eos_token", "</s>"}})
-          .render(kChat.at("messages").as_array(), kChat.at("tools").as_array(), kChat.at("kwargs").as_object(), true);
+  tf::core::ChatTemplate chat_template(input, {{"eos_token", "</s>"}});
+  chat_template.set_reasoning_marks({"<think>", "</think>"});
+  const tf::core::MarkedText prompt = chat_template.render(
+      kChat.at("messages").as_array(), kChat.at("tools").as_array(), kChat.at("kwargs").as_object(), true);
   size_t covered = 0;
   for (const auto& [begin, end] : prompt.user_spans) {
     require(covered <= begin && begin <= end && end <= prompt.text.size());

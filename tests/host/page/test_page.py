@@ -2,6 +2,8 @@
 
 import base64
 import io
+import random
+import re
 import shutil
 import subprocess
 from urllib.parse import urlsplit
@@ -12,6 +14,7 @@ from PIL import Image, ImageDraw
 from reference.faults import signal_worker
 from reference.mock_server import mock_server
 from reference.operation import CHAT, Thermostat, eventually
+from reference.outsider import ROOT
 from reference.server import Server
 
 pytestmark = pytest.mark.browser
@@ -138,6 +141,26 @@ def test_markdown(chat):
         assert chat.texts(f".answer {selector}") == texts
     assert chat.one(".answer li").get_property("value") == 3
     chat.shoot("markdown")
+
+
+def test_any_markdown_keeps_its_words_and_makes_no_other_markup(chat):
+    # No fence gets a language, which is not shown.
+    marks = ["\n", "\n", "\n\n", " ", "  ", "- ", "1. ", "> ", "# ", "\n```\n"]
+    marks += ["|", "|-|", "\\", ":", "*", "**", "` ", "<a>"]
+    draw = random.Random(1)
+    texts = ["".join(draw.choices([*marks, "x", "y", "z"], k=draw.randrange(60))) for _ in range(3000)]
+    # The page's own copies are private to its module.
+    sources = "".join((ROOT / "host/page" / name).read_text() for name in ("dom.js", "markdown.js"))
+    shown = chat.driver.execute_script(
+        sources
+        + """return arguments[0].map((text) => {
+             const root = element("div", {}, ...formatted(text));
+             return [root.textContent, root.querySelectorAll("a").length];
+           })""",
+        texts,
+    )
+    for text, (content, links) in zip(texts, shown, strict=True):
+        assert (re.findall("[x-z]|<a>", content), links) == (re.findall("[x-z]|<a>", text), 0), text
 
 
 def test_chats_outlast_a_reload_until_they_are_deleted(chat):

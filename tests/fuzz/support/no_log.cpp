@@ -1,0 +1,3 @@
+#include "core/util/log.h"
+
+void tf::core::log_line(LogLevel /*level*/, std::string_view /*message*/) {}
