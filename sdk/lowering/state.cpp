@@ -1,5 +1,6 @@
 // The builder's kinds of state. Each takes its memory, and says which of it a snapshot holds.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <numeric>
 
