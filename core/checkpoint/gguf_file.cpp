@@ -1,6 +1,7 @@
 #include "core/checkpoint/gguf_file.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,7 @@
 #include "core/checkpoint/gguf_pre_tokenizers.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/checkpoint/gguf_file.h"
 #include "core/util/ascii.h"

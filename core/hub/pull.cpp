@@ -1,6 +1,7 @@
 #include "core/hub/pull.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iterator>

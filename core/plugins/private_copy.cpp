@@ -1,6 +1,7 @@
 #include "core/plugins/private_copy.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <link.h>
 #include <sys/statvfs.h>
 #include <unistd.h>

@@ -1,6 +1,7 @@
 #include "host/api/embeddings.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>

@@ -1,6 +1,7 @@
 #include "host/api/reply_writer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <atomic>
 #include <cstdlib>

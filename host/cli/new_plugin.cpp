@@ -1,6 +1,7 @@
 #include "host/cli/new_plugin.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

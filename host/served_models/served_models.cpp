@@ -1,6 +1,7 @@
 #include "host/served_models/served_models.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/models/vision/image_embedder.h"
 #include "core/worker/remote_jobs.h"

@@ -90,6 +90,30 @@ part_browser() { test_product browser tests/host/page; }
 
 part_soak() { test_product soak -s tests/soak; }
 
+# The newest GCC and C++ libraries on conda-forge, over this system's C libraries. spdlog's lower bound keeps the solver
+# from trading it for a newer fmt. It is built unoptimized, which takes half the time.
+part_newest() {
+  has micromamba || skip "it needs micromamba, to install conda-forge's compiler and Boost."
+  local tools=$ROOT/build-newest/tools machine platform=64 action=create
+  machine=$(uname -m)
+  if [[ $machine != x86_64 ]]; then platform=$machine; fi
+  if [[ -d $tools ]]; then action=update; fi
+  micromamba "$action" -y -q -p "$tools" --override-channels -c conda-forge \
+    "gxx_linux-$platform" libboost-devel 'spdlog>=1.17' cli11
+  local compilers=$tools/bin/$machine-conda-linux-gnu system="--sysroot=/ -B/usr/lib/$machine-linux-gnu"
+  "$compilers-g++" --version | sed -n 1p
+  grep -h '^#define BOOST_LIB_VERSION' "$tools/include/boost/version.hpp"
+  configure build-newest "-DCMAKE_C_COMPILER=$compilers-gcc" "-DCMAKE_CXX_COMPILER=$compilers-g++" \
+    "-DCMAKE_C_FLAGS=$system" "-DCMAKE_CXX_FLAGS=$system" -DCMAKE_CXX_FLAGS_RELEASE= -DTF_WERROR=ON \
+    "-DCMAKE_LIBRARY_ARCHITECTURE=$machine-linux-gnu" "-DBoost_ROOT=$tools" "-Dfmt_ROOT=$tools" \
+    "-Dspdlog_ROOT=$tools" "-DCLI11_ROOT=$tools"
+  build_product build-newest
+  build build-newest scripted
+  expect_greeting build-newest/bin/tf-host
+  run_pytest build-newest "$CPU_TESTS" tests/host/http tests/host/api/test_{bodies,errors,routes}.py \
+    tests/host/cli/test_habits.py
+}
+
 # build_all_sms [TARGET]...: these and the plugins, those of the tests included, for every served SM.
 build_all_sms() {
   local served="80;86;89;90a;120;121"

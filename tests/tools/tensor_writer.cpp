@@ -1,6 +1,7 @@
 #include "tests/tools/tensor_writer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <fstream>
 #include <stdexcept>

@@ -1,6 +1,7 @@
 #include "core/plugins/kernels/records.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,7 @@
 // Checks drafted = plain, resumed = fresh and concurrent = solo on a real plugin, by a hash of each row's logits, under
 // seeded traffic whose lengths lie around the places where attention changes how it splits its keys.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <getopt.h>
 
 #include <algorithm>
