@@ -18,7 +18,7 @@ namespace tf::sdk {
 struct DeltaChunkScan {
   static constexpr const char* kName = "delta_chunk_scan";
   // What a chunk keeps of each key head and of each value head, as the tensor cores take it.
-  static constexpr uint32_t kKeyBytes = 3 * kPrefillChunk * kDeltaDim * 4;
+  static constexpr uint32_t kKeyBytes = 2 * kPrefillChunk * kDeltaDim * 4;
   static constexpr uint32_t kHeadBytes = (2 * kPrefillChunk + 2) * kPrefillChunk * 4;
 
   DeltaScan scan{};

@@ -222,7 +222,7 @@ class ScanCase {
 
   // What a term loses in one product of split operands: 2^-16 of either side and as much in the low parts' product. It
   // is also rounded in the sums, the decays' product, the substitution or the dot of a query and a key, and thrice
-  // more.
+  // more. A sum over the state is made in two halves, which with their addition round less than the whole counted here.
   static double chunk_rounding() {
     return 3 * 0x1p-16 + gamma(tensor_core_depth(kDeltaDim) + tensor_core_depth(3 * kPrefillChunk) + kPrefillChunk + 3);
   }
