@@ -28,7 +28,7 @@ struct DeltaConv {
   DeltaSteps steps{};
 
   // The first position to save: a window saves all its rows, and a piece those that the next one replays or filters.
-  TF_HOST_DEVICE uint32_t first_saved(const BatchRun& run, Role role) const {
+  uint32_t first_saved(const BatchRun& run, Role role) const {
     const uint32_t needed = role == Role::kPrefill ? tap_count - 1 + run.unstored_steps : run.rows;
     return run.position + (needed < run.rows ? run.rows - needed : 0);
   }

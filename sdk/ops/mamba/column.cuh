@@ -5,6 +5,11 @@
 
 namespace tf::sdk::cuda {
 
+// The inputs are oldest first. Every kernel sums them here, so all give the same bits.
+__device__ inline float conv_sum(float4 taps, float bias, float first, float second, float third, float last) {
+  return fmaf(taps.w, last, fmaf(taps.z, third, fmaf(taps.y, second, fmaf(taps.x, first, bias))));
+}
+
 // One column's weights. It is a channel, or past those a head's step size.
 class ConvFilter {
  public:
@@ -16,7 +21,7 @@ class ConvFilter {
 
   // `raw` is the last kConvTaps inputs, oldest first.
   __device__ void write(const float* raw, float* output) const {
-    const float sum = fmaf(taps_.w, raw[3], fmaf(taps_.z, raw[2], fmaf(taps_.y, raw[1], fmaf(taps_.x, raw[0], bias_))));
+    const float sum = conv_sum(taps_, bias_, raw[0], raw[1], raw[2], raw[3]);
     if (is_channel_) {
       *output = silu(sum);
     } else {
@@ -32,7 +37,7 @@ class ConvFilter {
   const float decay_rate_;
 };
 
-// One thread's column of one run. It may be made before the inputs exist.
+// One thread's column of one run, in a kernel that also scans. It may be made before the inputs exist.
 class ConvColumn {
  public:
   static constexpr int kStrip = 8;  // steps that are loaded at once
@@ -48,8 +53,6 @@ class ConvColumn {
         ring_origin_(max(start_ - kHistory, 0) / ring_length_ * ring_length_),
         ring_stride_(op.ring.stride),
         projected_stride_(op.projected.stride) {}
-
-  __device__ int steps() const { return end_ - start_; }
 
   __device__ void prefetch_history() const {
     for (int at = max(start_ - kHistory, 0); at < position_; ++at) prefetch_l2(&saved(at));
@@ -70,11 +73,6 @@ class ConvColumn {
       if (saves && first + i >= position_) saved(first + i) = raw[kHistory + i];
       filter_.write(raw + i, output + i * stride);
     }
-  }
-
-  __device__ void save_last_rows(int to_replay) const {
-    for (int at = max(position_, end_ - to_replay - kHistory); at < end_; ++at)
-      ring_[at % ring_length_ * ring_stride_] = fresh(at);
   }
 
  private:

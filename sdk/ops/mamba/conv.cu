@@ -1,61 +1,57 @@
+// A thread takes four channels, or past those one head's step size.
+#include "sdk/ops/causal_conv.cuh"
 #include "sdk/ops/mamba/column.cuh"
-#include "sdk/ops/run_tiles.h"
 
 namespace tf::sdk::cuda {
 namespace {
 
-constexpr uint32_t kThreads = 128;
-constexpr int kStrip = ConvColumn::kStrip;
-constexpr uint32_t kPromptRows = 2 * kStrip;  // of a run, for each of its blocks
+static_assert(kConvTaps == kConvHistory + 1);
 
-// A thread takes one column of one run, and of its strips of steps every `sharers`-th.
-__device__ inline void convolve(const MambaConv& op, Role role, const BatchRun& run, uint32_t sharer,
-                                uint32_t sharers) {
-  const uint32_t column = blockIdx.x * kThreads + threadIdx.x;
-  if (column >= op.channels + op.heads) return;
-  const ConvColumn own(op, run, column);
-  float* steps =
-      op.steps.row(run.first_step) + (column < op.channels ? column : op.channels + 4 * (column - op.channels));
-  if (sharer == 0) own.prefetch_history();
-  wait_for_inputs();
-
-  const size_t stride = op.steps.stride;
-  // In a piece, the first sharer takes all three strips that may read the ring.
-  static_assert(kPrefillChunk - 1 + kConvTaps - 1 <= 3 * kStrip);
-  const int held = role == Role::kPrefill ? 2 * kStrip : 0;
-  for (int first = sharer == 0 ? 0 : held + sharer * kStrip; first < own.steps();
-       first += first < held ? kStrip : sharers * kStrip) {
-    own.write_strip(first, steps + first * stride, stride, role == Role::kDecode);
-  }
-  // A piece can wrap around the ring, so its rows are saved by the only thread that reads the history.
-  if (role == Role::kPrefill && sharer == 0) own.save_last_rows(run.unstored_steps);
+__device__ inline ConvSource source_of(const MambaConv& op, uint32_t column) {
+  return {Column(op.projected, op.first_column + column), op.ring, column};
 }
 
 template <Role kRole>
-__global__ void __launch_bounds__(kThreads) mamba_conv_steps(MambaConv op, Pass pass) {
+__device__ inline void write_channels(const MambaConv& op, const Pass& pass, uint32_t channel) {
+  float4 taps[4];
+#pragma unroll
+  for (uint32_t i = 0; i < 4; ++i) taps[i] = load4(op.taps + (channel + i) * kConvTaps);
+  const float4 bias = load4(op.bias + channel);
+  const Column output(op.steps, channel);
+  convolve_steps<kRole, float4>(pass, source_of(op, channel), [&](uint32_t step, const float4* raw) {
+    *reinterpret_cast<float4*>(output[step]) =
+        make_float4(silu(conv_sum(taps[0], bias.x, raw[0].x, raw[1].x, raw[2].x, raw[3].x)),
+                    silu(conv_sum(taps[1], bias.y, raw[0].y, raw[1].y, raw[2].y, raw[3].y)),
+                    silu(conv_sum(taps[2], bias.z, raw[0].z, raw[1].z, raw[2].z, raw[3].z)),
+                    silu(conv_sum(taps[3], bias.w, raw[0].w, raw[1].w, raw[2].w, raw[3].w)));
+  });
+}
+
+template <Role kRole>
+__device__ inline void write_step_sizes(const MambaConv& op, const Pass& pass, uint32_t head) {
+  const uint32_t column = op.channels + head;
+  __builtin_assume(column >= op.channels);
+  const ConvFilter filter(op, column);
+  const Column output(op.steps, op.channels + 4 * head);
+  convolve_steps<kRole, float>(pass, source_of(op, column),
+                               [&](uint32_t step, const float* raw) { filter.write(raw, output[step]); });
+}
+
+template <Role kRole>
+__global__ void __launch_bounds__(kConvThreads, kConvLeastBlocks<kRole>) mamba_conv_steps(MambaConv op, Pass pass) {
   release_next_kernel();
-  if constexpr (kRole == Role::kPrefill) {
-    const RunTiles tiles{kPromptRows};
-    const auto [run, index] = tiles.find(pass, blockIdx.y);
-    if (index < tiles.count(run)) convolve(op, kRole, run, index, tiles.count(run));
-  } else if (blockIdx.z < pass.batch->run_count) {
-    // Where new rows overwrite replayed ones, one thread takes them all in order.
-    const BatchRun& run = pass.batch->runs[blockIdx.z];
-    const uint32_t sharers = kConvTaps - 1 + run.replay_rows + run.rows > op.ring.length ? 1 : gridDim.y;
-    if (blockIdx.y < sharers) convolve(op, kRole, run, blockIdx.y, sharers);
-  }
+  const uint32_t thread = blockIdx.x * kConvThreads + threadIdx.x;
+  const uint32_t quads = op.channels / 4;
+  if (thread < quads) return write_channels<kRole>(op, pass, 4 * thread);
+  if (thread - quads < op.heads) write_step_sizes<kRole>(op, pass, thread - quads);
 }
 
 }  // namespace
 
 void run(const Queue& queue, const Pass& pass, const MambaConv& op) {
-  const uint32_t across = divide_up(op.channels + op.heads, kThreads);
-  if (pass.role == Role::kPrefill) {
-    const dim3 grid(across, RunTiles{kPromptRows}.blocks(pass));
-    return launch<mamba_conv_steps<Role::kPrefill>, kThreads>(queue, grid, op, pass);
-  }
-  const dim3 grid(across, pass.rows > 1 && pass.rows < 48 ? 2 : 1, pass.runs);
-  launch<mamba_conv_steps<Role::kDecode>, kThreads>(queue, grid, op, pass);
+  const dim3 grid = conv_grid(pass, op.channels / 4 + op.heads);
+  if (pass.role == Role::kPrefill) return launch<mamba_conv_steps<Role::kPrefill>, kConvThreads>(queue, grid, op, pass);
+  launch<mamba_conv_steps<Role::kDecode>, kConvThreads>(queue, grid, op, pass);
 }
 
 }  // namespace tf::sdk::cuda

@@ -15,8 +15,8 @@ struct MambaConv {
   static constexpr const char* kName = "mamba_conv";
 
   Rows projected{};  // [rows, ...]: from `first_column`, the conv's inputs and then a raw step size for each head
-  uint32_t first_column = 0;
-  uint32_t channels = 0;  // on CUDA a multiple of 4
+  uint32_t first_column = 0;  // on CUDA a multiple of 4
+  uint32_t channels = 0;      // likewise
   uint32_t heads = 0;
   uint32_t tap_count = kConvTaps;
   const float* taps = nullptr;        // [channels, tap_count], oldest first
