@@ -46,11 +46,12 @@ inline constexpr uint32_t kMaxKeySplits = 64;
 TF_HOST_DEVICE constexpr uint32_t split_floats(uint32_t head_dim) { return head_dim + 2; }
 // The keys that a block stages at once. Two whole pages of the widest heads would not fit 99 KiB.
 TF_HOST_DEVICE constexpr uint32_t tile_keys(uint32_t head_dim) { return kPageTokens / (head_dim > 128 ? 2 : 1); }
+// A prefill weighs twice as many at once, and stages their keys and their values by turns.
+TF_HOST_DEVICE constexpr uint32_t prompt_tile_keys(uint32_t head_dim) { return 2 * tile_keys(head_dim); }
 
 void run(const Queue& queue, const Pass& pass, const Attend& op);
 
-// A prefill on Hopper's warpgroups, with the same bits. The widest heads' queries and sums would not fit the registers.
-constexpr bool has_hopper_attention(uint32_t head_dim) { return head_dim <= 128; }
+// A prefill on Hopper's warpgroups, with the same bits.
 void hopper_attend(const Queue& queue, const Pass& pass, const Attend& op);
 
 }  // namespace cuda

@@ -183,7 +183,8 @@ class Attention {
     }
     for (double& weight : softmax.weights) weight /= total;
 
-    const size_t tile = trial_.on_cuda() ? cuda::tile_keys(dim_) : kPageTokens;
+    const uint32_t on_cuda = options_.prompt ? cuda::prompt_tile_keys(dim_) : cuda::tile_keys(dim_);
+    const size_t tile = trial_.on_cuda() ? on_cuda : kPageTokens;
     const size_t tiles = (seen.end - 1) / tile - seen.begin / tile + 1;
     const double sum = trial_.on_cuda() ? tensor_core_depth(dim_) : dim_ + 1;
     const double exponent = gamma(sum + 4 + 2 * 4) * largest_mag + gamma(5.0 * static_cast<double>(tiles + 3));
@@ -218,13 +219,11 @@ Case attention_case(const std::string& name, const Options& options) {
 
 // `prompt` once more, for the kernel that must give the same bytes.
 void add_hopper_case(Cases& cases, Case prompt, Options options) {
-  if (!cuda::has_hopper_attention(options.dim)) return;
   options.hopper = true;
   prompt.replaces = {prompt.name};
   prompt.name += ".hopper";
   prompt.body = [options](Trial& trial) { Attention(trial, options).run(); };
   prompt.kernels.push_back("hopper_" + prompt.kernels[0]);
-  prompt.tiles.rows = {12};
   prompt.ops.clear();
   cases.add(Where::kCuda, prompt);
 }
@@ -276,6 +275,8 @@ void add_window_cases(Cases& cases, Options options) {
                    {130, 16 * dim, 700, windowed(1, 2)},
                    {16, 2 * dim, 8189, windowed(4096, 1)}};
   if (dim == 64) prompt.served.push_back({kMaxPrefillRows, 2 * dim, 1, 1});
+  // So many sets of queries that each of Hopper's blocks has several, with gates and with both ends of a tile unseen.
+  if (dim == 256) prompt.served.push_back({2200, 16 * dim, 61, windowed(150, 2)});
   prompt.small = {{140, dim, 30, windowed(20, 1)}, {9, 3 * dim, 1, 1}, {4, 2 * dim, 3000, windowed(1030, 2)}};
   add_roles(cases, decode, prompt, options);
 }

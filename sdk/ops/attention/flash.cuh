@@ -16,6 +16,8 @@ struct KvTile {
   uint4 segments[2 * kKeys * kSegments];
 
   __device__ uint4* at(uint32_t row, uint32_t segment) { return segments + row * kSegments + (segment ^ row % 8); }
+  // The swizzle repeats every eight rows and segments, so a move by multiples of eight is a constant.
+  __device__ static constexpr uint32_t offset(uint32_t rows, uint32_t segment) { return rows * kSegments + segment; }
 };
 
 template <int kDim>
@@ -26,9 +28,13 @@ struct Flash {
   OnlineSoftmax softmax;
   float sums[kDim / 2] = {};
 
-  __device__ void set_query(int side, const float* values, uint32_t oldest_key, uint32_t newest_key) {
+  __device__ void set_keys(int side, uint32_t oldest_key, uint32_t newest_key) {
     oldest[side] = oldest_key;
     newest[side] = newest_key;
+  }
+
+  __device__ void set_query(int side, const float* values, uint32_t oldest_key, uint32_t newest_key) {
+    set_keys(side, oldest_key, newest_key);
 #pragma unroll
     for (int i = 0; i < kDim / 8; ++i) {
       const float2 pair = reinterpret_cast<const float2*>(values)[4 * i + threadIdx.x % 4];
@@ -36,53 +42,76 @@ struct Flash {
     }
   }
 
-  // From the scores of kKeys keys, `key` the first, to their weights. Keys that a query does not see leave its bits as
-  // they are, if their values are finite. `scale` leads from a score to a power of two.
-  template <int kKeys>
-  __device__ void weigh(float (&scores)[kKeys / 2], uint32_t key, float scale, uint32_t (&weights)[kKeys / 16][4]) {
-    if (__any_sync(kWholeWarp, key < max(oldest[0], oldest[1]) || key + kKeys - 1 > min(newest[0], newest[1]))) {
-#pragma unroll
-      for (int i = 0; i < kKeys / 2; ++i) {
-        if (key + column_of(i) < oldest[side_of(i)] || key + column_of(i) > newest[side_of(i)]) scores[i] = -INFINITY;
-      }
-    }
-
-    // Scores that are scaled beforehand give the largest a weight of exactly 1, which bf16 holds without error.
-#pragma unroll
-    for (float& score : scores) score = __fmul_rn(score, scale);
-    softmax.weigh(scores, 1);
-    if (__any_sync(kWholeWarp, softmax.shrink[0] != 1 || softmax.shrink[1] != 1)) softmax.rescale(sums);
-    pack_weights(weights, scores);
-  }
-
-  // Takes in kKeys of the tile's keys, from its row `first`; the tile starts at key `origin`.
-  template <int kKeys>
-  __device__ void absorb(KvTile<kDim>& tile, uint32_t origin, uint32_t first, float scale) {
+  // Adds the queries' products with the keys in the tile's rows from `first` on.
+  template <int kScores>
+  __device__ void score(float (&scores)[kScores], KvTile<kDim>& tile, uint32_t first) const {
     const uint32_t lane = threadIdx.x % 32;
-    float scores[kKeys / 2] = {};
 #pragma unroll
     for (int i = 0; i < kDim / 32; ++i) {
       const auto &low = query[2 * i], &high = query[2 * i + 1];
 #pragma unroll
-      for (int j = 0; j < kKeys / 8; ++j) {
-        const uint4 k = load_fragments(tile.at(first + 8 * j + lane % 8, 4 * i + lane / 8));
+      for (int j = 0; j < kScores / 4; ++j) {
+        const uint4 k = load_fragments(tile.at(first + lane % 8, i % 2 * 4 + lane / 8) + tile.offset(8 * j, i / 2 * 8));
         mma(fragment(scores, j), low[0], low[1], low[2], low[3], k.x, k.y);
         mma(fragment(scores, j), high[0], high[1], high[2], high[3], k.z, k.w);
       }
     }
+  }
 
-    uint32_t weights[kKeys / 16][4];
-    weigh<kKeys>(scores, origin + first, scale, weights);
+  // The scores are of the keys from `key` on. Those that a query does not see then leave its bits as they are, if their
+  // values are finite.
+  template <int kScores>
+  __device__ void hide_unseen(float (&scores)[kScores], uint32_t key) const {
+    if (__any_sync(kWholeWarp, key < max(oldest[0], oldest[1]) || key + 2 * kScores - 1 > min(newest[0], newest[1]))) {
+      // Counted from the thread's first column, its others are constants and take no registers.
+      const auto own = [&](uint32_t position) { return static_cast<int>(position - key - column_of(0)); };
+      const int first[2] = {own(oldest[0]), own(oldest[1])};
+      const int last[2] = {own(newest[0]), own(newest[1])};
 #pragma unroll
-    for (int j = 0; j < kKeys / 16; ++j) {
+      for (int i = 0; i < kScores; ++i) {
+        const int column = i / 4 * 8 + i % 2;
+        if (column < first[side_of(i)] || column > last[side_of(i)]) scores[i] = -INFINITY;
+      }
+    }
+  }
+
+  // Between softmax.weigh() and the sums of those weights.
+  __device__ void rescale() {
+    if (__any_sync(kWholeWarp, softmax.shrink[0] != 1 || softmax.shrink[1] != 1)) softmax.rescale(sums);
+  }
+
+  // Adds the weighted values of the tile's rows from `first` on.
+  template <int kSteps>
+  __device__ void add_values(const uint32_t (&weights)[kSteps][4], KvTile<kDim>& tile, uint32_t first) {
+    const uint32_t lane = threadIdx.x % 32;
+#pragma unroll
+    for (int j = 0; j < kSteps; ++j) {
       const auto& p = weights[j];
 #pragma unroll
       for (int i = 0; i < kDim / 16; ++i) {
-        const uint4 v = load_fragments_transposed(tile.at(tile.kKeys + first + 16 * j + lane % 16, 2 * i + lane / 16));
+        const uint4 v = load_fragments_transposed(tile.at(first + lane % 16, i % 4 * 2 + lane / 16) +
+                                                  tile.offset(16 * j, i / 4 * 8));
         mma(fragment(sums, 2 * i), p[0], p[1], p[2], p[3], v.x, v.y);
         mma(fragment(sums, 2 * i + 1), p[0], p[1], p[2], p[3], v.z, v.w);
       }
     }
+  }
+
+  // Takes in kKeys of the tile's keys, from its row `first`; the tile starts at key `origin`. `scale` leads from a
+  // score to a power of two.
+  template <int kKeys>
+  __device__ void absorb(KvTile<kDim>& tile, uint32_t origin, uint32_t first, float scale) {
+    float scores[kKeys / 2] = {};
+    score(scores, tile, first);
+    hide_unseen(scores, origin + first);
+    // Scores that are scaled beforehand give the largest a weight of exactly 1, which bf16 holds without error.
+#pragma unroll
+    for (float& value : scores) value = __fmul_rn(value, scale);
+    softmax.weigh(scores, 1);
+    rescale();
+    uint32_t weights[kKeys / 16][4];
+    pack_weights(weights, scores);
+    add_values(weights, tile, tile.kKeys + first);
   }
 };
 
