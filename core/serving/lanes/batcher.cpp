@@ -90,9 +90,8 @@ std::vector<std::unique_ptr<Stream>> Batcher::take_begun() {
   });
   std::vector<std::unique_ptr<Stream>> taken;
   taken.reserve(waiting_.size());
-  for_each_stream([&](Stream& stream) { stream.ended = stream.has_begun() || groups.contains(stream.request.group); });
-  waiting_.move_ended(taken);
-  for (const auto& stream : taken) stream->ended = false;
+  waiting_.move_out(taken,
+                    [&](const Stream& stream) { return stream.has_begun() || groups.contains(stream.request.group); });
   return taken;
 }
 
@@ -271,7 +270,7 @@ void Batcher::retire_ended() {
     finished_.push_back(std::move(stream));
   }
   std::erase(running_, nullptr);
-  waiting_.move_ended(finished_);
+  waiting_.move_out(finished_, &Stream::ended);
   for (const auto& stream : std::span(finished_).subspan(first)) wrap_up(*stream);
 }
 

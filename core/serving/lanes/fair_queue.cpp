@@ -97,11 +97,11 @@ void FairQueue::finish(const Stream& stream) {
   drop_unused();
 }
 
-void FairQueue::move_ended(std::vector<std::unique_ptr<Stream>>& out) {
+void FairQueue::move_out(std::vector<std::unique_ptr<Stream>>& out, const std::function<bool(const Stream&)>& leaves) {
   for (Client& client : clients_) {
     for (Group& group : client.groups) {
       for (std::unique_ptr<Stream>& stream : group.waiting) {
-        if (stream->ended) out.push_back(std::move(stream));
+        if (leaves(*stream)) out.push_back(std::move(stream));
       }
       size_ -= group.waiting.remove(nullptr);
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <memory>
 #include <span>
@@ -43,8 +44,8 @@ class FairQueue {
       }
     }
   }
-  // Appends the waiting streams that have ended to `out`, which has the capacity.
-  void move_ended(std::vector<std::unique_ptr<Stream>>& out);
+  // Appends the waiting streams that `leaves` picks to `out`, which has the capacity.
+  void move_out(std::vector<std::unique_ptr<Stream>>& out, const std::function<bool(const Stream&)>& leaves);
 
  private:
   struct Group {
