@@ -1,13 +1,15 @@
-// tf-block-bench [--context N] [--shapes 1x1,...] [bandwidth] [mamba] [delta] [attention] [moe] [pair] [head]
-// [super-mamba] [super-moe] [super-pair]
+// tf-block-bench [--context N] [--shapes 1x1,...] [--stage-bytes N] [--called-kib A,B,C] [bandwidth] [mamba] [delta]
+// [attention] [mlp] [moe] [pair] [head] [super-mamba] [super-moe] [super-pair]
 //
-// Times single blocks at full width, whole and launch by launch, for several shapes of round and piece.
+// Times single blocks at full width, whole and launch by launch, for several shapes of round and piece. The last two
+// options are the pairs' fused::Tuning.
 #include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
 #include <random>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -64,8 +66,8 @@ class Bench {
     std::printf("read bandwidth: %.0f GB/s\n", kBytes / microseconds / 1e3);
   }
 
-  void blocks(const std::string& kind) {
-    const RandomBlocks blocks(kind, divide_up(context_ + kMaxPrefillRows, kPageTokens), main_);
+  void blocks(const std::string& kind, const fused::Tuning& tuning) {
+    const RandomBlocks blocks(kind, divide_up(context_ + kMaxPrefillRows, kPageTokens), tuning, main_);
     const Steps& first = blocks.copies().front();
     std::vector<std::string> lines = {label(kind + ", microseconds"), label("whole block")};
     for (const Step& step : first) {
@@ -203,18 +205,31 @@ std::string take_option(std::vector<std::string>& words, const std::string& name
   return value;
 }
 
+fused::Tuning take_tuning(std::vector<std::string>& words) {
+  fused::Tuning tuning = fused_tuning();
+  auto& [first, second, third] = tuning.called_kib;
+  std::istringstream stage(take_option(words, "--stage-bytes", std::to_string(tuning.stage_bytes)));
+  std::istringstream called(take_option(words, "--called-kib", "0,0,0"));
+  char comma = 0;
+  if (!(stage >> tuning.stage_bytes)) throw Error(TF_BAD_ARGUMENT, "--stage-bytes takes a number");
+  if (!(called >> first >> comma >> second >> comma >> third))
+    throw Error(TF_BAD_ARGUMENT, "--called-kib takes three numbers, such as 0,128,64");
+  return tuning;
+}
+
 void run(std::vector<std::string> words) {
   const uint32_t context = std::strtoul(take_option(words, "--context", "1024").c_str(), nullptr, 10);
   if (context < kMaxWindowRows || context > 1U << 20)
     throw Error(TF_BAD_ARGUMENT, "--context takes 32 to 1048576 tokens");
   const std::string shapes = take_option(words, "--shapes", "");
+  const fused::Tuning tuning = take_tuning(words);
   if (words.empty()) words = {"bandwidth", "mamba", "attention", "moe", "head"};
   Bench bench(context, shapes);
   for (const std::string& word : words) {
     if (word == "bandwidth") {
       bench.bandwidth();
     } else {
-      bench.blocks(word);
+      bench.blocks(word, tuning);
     }
   }
 }

@@ -173,6 +173,10 @@ Block delta_block() {
 std::vector<Block> blocks_of(const std::string& kind) {
   if (kind == "super-mamba") return {4, mamba_block(Format::kFP8)};
   if (kind == "super-moe") return {4, super_moe_block()};
+  if (kind == "mlp") {
+    const Matrix up = matrix(Format::kBF16, 12288, kHidden);
+    return {3, Block{vector(kHidden), Mlp{up, up, matrix(Format::kBF16, kHidden, 12288)}}};
+  }
   if (kind == "delta") return {6, delta_block()};
   if (kind == "mamba") {
     return {8, mamba_block()};
@@ -196,7 +200,7 @@ std::vector<Block> blocks_of(const std::string& kind) {
   if (kind == "head") return {};
   throw Error(TF_BAD_ARGUMENT,
               "unknown block kind \"" + kind +
-                  "\": use mamba, delta, attention, moe, pair, head, super-mamba, super-moe or super-pair");
+                  "\": use mamba, delta, attention, mlp, moe, pair, head, super-mamba, super-moe or super-pair");
 }
 
 // The kernels' steps, cut after every `blocks` blocks.
@@ -226,7 +230,8 @@ DeviceMemory noise(size_t bytes) {
   return memory;
 }
 
-RandomBlocks::RandomBlocks(const std::string& kind, uint32_t pages_per_lane, const cuda::Queue& queue) {
+RandomBlocks::RandomBlocks(const std::string& kind, uint32_t pages_per_lane, const fused::Tuning& tuning,
+                           const cuda::Queue& queue) {
   model_.max_context = pages_per_lane * kPageTokens;
   model_.embeddings = matrix(Format::kNVFP4, kind == "head" ? kVocab : 8192, kHidden);
   model_.blocks = blocks_of(kind);
@@ -234,7 +239,7 @@ RandomBlocks::RandomBlocks(const std::string& kind, uint32_t pages_per_lane, con
   static constexpr float kEmbeddingScale = 100;  // tokens outweigh what the blocks add, so that routing spreads
   model_.embeddings.tensor_scale = reinterpret_cast<const std::byte*>(&kEmbeddingScale);
 
-  model_.tune = [](Builder& build) { fused::fuse_lone_rounds(build, fused_tuning()); };
+  model_.tune = [tuning](Builder& build) { fused::fuse_lone_rounds(build, tuning); };
 
   const auto lower = [&](const Memory& memory) {
     Builder build(Where::kCuda, {.prefill_rows = kMaxPrefillRows}, model_.max_context, memory, {});

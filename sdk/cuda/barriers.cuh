@@ -74,6 +74,13 @@ struct StageRing {
   }
 };
 
+// True for one thread of a warp. The compiler knows that, and keeps its copies' operands in uniform registers.
+__device__ inline bool elect_one() {
+  uint32_t elected;
+  asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.u32 %0, 1, 0, one; }" : "=r"(elected));
+  return elected != 0;
+}
+
 // Hardware barriers 1 to 15. `threads` counts both those that wait and those that only arrive.
 __device__ inline void sync_named(uint32_t id, uint32_t threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");

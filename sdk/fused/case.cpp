@@ -97,7 +97,7 @@ class FiveBlocks {
   Block moe() {
     const uint32_t top_k = trial_.shape().variant;
     const uint32_t experts = top_k + 5;
-    const uint32_t latent = std::min(hidden_, kMostLatent);
+    const uint32_t latent = std::min(hidden_, 1024U);
     const auto mlp = [&](uint32_t width, uint32_t hidden) {
       const Format both = format();
       return Mlp{matrix(both, width, hidden), std::nullopt, matrix(both, hidden, width)};

@@ -1,8 +1,8 @@
-// The fused kernel's phases that are no products. Every SM does all of a norm, a routing or a combine for itself, which
+// The fused kernel's norms and scans. Every SM does all of a norm for itself, which
 // costs less than one more exchange would.
 #pragma once
 
-#include "sdk/fused/product.cuh"
+#include "sdk/fused/exchange.cuh"
 #include "sdk/ops/norm.cuh"
 
 namespace tf::sdk::fused {
@@ -10,7 +10,7 @@ namespace tf::sdk::fused {
 inline constexpr uint32_t kNormThreads = 512;  // as rms_norm_rows has
 
 // The order of the sums is rms_norm_rows' where the whole row is one group, and otherwise gated_norm_groups'.
-__device__ inline void normalize(const Phase& phase, Exchanger& exchanger) {
+__device__ inline void normalize(const Phase& phase) {
   constexpr int kMost = kMostColumns / 4 / kNormThreads;
   const uint32_t lane = threadIdx.x % 32;
   const uint32_t warp = __shfl_sync(kWholeWarp, threadIdx.x / 32, 0);
@@ -25,7 +25,7 @@ __device__ inline void normalize(const Phase& phase, Exchanger& exchanger) {
   }
   auto& values = reinterpret_cast<float4(&)[kMost]>(words);
   if (phase.from != kNotExchanged) {
-    exchanger.await(words, phase.from + 4 * threadIdx.x, 4 * kNormThreads, count);
+    await(words, phase.from + 4 * threadIdx.x, 4 * kNormThreads, count);
   } else {
 #pragma unroll
     for (int i = 0; i < kMostHidden / 4 / kNormThreads; ++i) {
@@ -49,7 +49,7 @@ __device__ inline void normalize(const Phase& phase, Exchanger& exchanger) {
     meet();
     // Eight lanes take each of the warp's groups.
     const uint32_t group_chunks = phase.width / kChunk;
-    const uint32_t first = Divisor(group_chunks).of(16 * (lane / 8) + warp) * group_chunks;
+    const uint32_t first = Divisor::by(group_chunks).of(16 * (lane / 8) + warp) * group_chunks;
     float total = lane % 8 < group_chunks && lane / 8 < count ? shared().squares[first + lane % 8] : 0;
 #pragma unroll
     for (int distance = 4; distance > 0; distance /= 2) total += __shfl_xor_sync(kWholeWarp, total, distance);
@@ -77,90 +77,9 @@ __device__ inline void take_operand(const Phase& phase) {
   meet();
 }
 
-// By whole warps, of whose kTakers threads this is number `taker`. Each has up to kAtOnce loads in flight.
-template <uint32_t kTakers, int kAtOnce>
-__device__ inline void take_pairs(const Phase& phase, uint32_t taker, Exchanger& exchanger) {
-  const uint32_t runs = phase.width;
-#pragma unroll 1
-  for (uint32_t first = taker; first < runs; first += kAtOnce * kTakers) {
-    const int count = (runs - first + kTakers - 1) / kTakers;
-    uint32_t words[kAtOnce][4];
-    exchanger.await(words, phase.from + 4 * first, 4 * kTakers, count);
-    const auto pairs = [&](int i) { return make_uint4(words[i][0], words[i][1], words[i][2], words[i][3]); };
-    const auto run = [&](int i) { return phase.input_place() + first + i * kTakers; };
-    if (kAtOnce <= 2 && phase.integers) {
-#pragma unroll
-      for (int i = 0; i < kAtOnce; ++i) {
-        if (i < count) integers::quantize(pairs(i), shared().planes[run(i) / 32], shared().plane_units[run(i) / 32]);
-      }
-    } else {
-#pragma unroll
-      for (int i = 0; i < kAtOnce; ++i) {
-        if (i < count) shared().input[run_place(run(i))] = pairs(i);
-      }
-    }
-  }
-  __syncwarp();
-}
-
-// As combine_experts, with a thread for every two columns.
-template <int kAtOnce>
-__device__ inline void combine(const Phase& phase, Exchanger& exchanger) {
-  if ((&phase + 1)->portion.tiles == 0) return;
-  const uint32_t width = phase.chunks * kChunk;
-  if (2 * threadIdx.x < width) {
-    float2 sum{};
-#pragma unroll 1
-    for (int first = 0; first < phase.top_k; first += kAtOnce) {
-      uint32_t words[kAtOnce][2] = {};
-      exchanger.await(words, phase.from + first * width + 2 * threadIdx.x, width, phase.top_k - first);
-#pragma unroll
-      for (int i = 0; i < kAtOnce; ++i) {
-        const float weight = first + i < phase.top_k ? shared().choice_weights[first + i] : 0;
-        sum = {fmaf(weight, __uint_as_float(words[i][0]), sum.x), fmaf(weight, __uint_as_float(words[i][1]), sum.y)};
-      }
-    }
-    reinterpret_cast<uint32_t*>(shared().input + run_place(threadIdx.x / 4))[threadIdx.x % 4] = pack_bf16(sum.x, sum.y);
-  }
-  meet();
-}
-
-// By a thread for each expert that there may be.
-__device__ inline void route(const Phase& phase, Exchanger& exchanger, StageRing<1>::Place& place) {
-  RowRanking& ranking = shared().ranking;
-  const bool is_real = threadIdx.x < phase.width;
-  const float bias = is_real ? __ldg(static_cast<const float*>(phase.constants) + threadIdx.x) : 0;
-  const float score = is_real ? sigmoid_score(exchanger.await(phase.from + threadIdx.x)) : 0;
-  __syncwarp();
-  Barrier& routed = shared().routed.claim(place);
-  place.advance();
-  ranking.rank(is_real ? key_of(score, bias) : 0, score, phase.top_k, [] { sync_named(2, kMaxExperts); });
-  if (threadIdx.x >= 32) return;
-  if (threadIdx.x == 0) routed.arrive();
-  shared().choice_weights[threadIdx.x] =
-      choice_weight(threadIdx.x < phase.top_k ? ranking.scores[threadIdx.x] : 0, phase.normalizes, phase.factor);
-  ranking.clear();
-  if (threadIdx.x == 0 && blockIdx.x == 0 && phase.plain != nullptr) {
-    atomicAdd(static_cast<unsigned long long*>(phase.plain), phase.top_k);
-  }
-}
-
-__device__ inline void route_and_take_pairs(const Phase& phase, Exchanger& exchanger, StageRing<1>::Place& place) {
-  constexpr uint32_t kIdle = kThreads - kMaxExperts;
-  if (threadIdx.x < kMaxExperts) {
-    route(phase, exchanger, place);
-  } else {
-    take_pairs<kIdle, 2>(*(&phase + 1), threadIdx.x - kMaxExperts, exchanger);
-    take_pairs<kIdle, 8>(*(&phase + 2), threadIdx.x - kMaxExperts, exchanger);  // which is never for integers
-  }
-  __syncwarp();
-  meet();
-}
-
 // One thread's column of a head's steps. wait() follows each stage.
 template <typename Wait>
-__device__ inline void convolve(const Phase& phase, const Scan& op, const HeadColumn& own, Exchanger& exchanger,
-                                Wait wait) {
+__device__ inline void convolve(const Phase& phase, const Scan& op, const HeadColumn& own, Wait wait) {
   const BatchRun& run = shared().run;
   const ConvFilter filter(op.conv, own.column);
   const sdk::Ring<float>& ring = op.conv.ring;
@@ -174,7 +93,7 @@ __device__ inline void convolve(const Phase& phase, const Scan& op, const HeadCo
   float raw[kConvTaps];
 #pragma unroll
   for (uint32_t i = 1; i < kConvTaps; ++i, advance()) raw[i] = position < 0 ? 0 : saved[slot * ring.stride];
-  const float newest = exchanger.await(phase.from + op.conv.first_column + own.column);
+  const float newest = await(phase.from + op.conv.first_column + own.column);
 #pragma unroll 1
   for (uint32_t step = 0; step <= run.replay_rows; ++step, advance()) {
     const bool is_new = step == run.replay_rows;
@@ -190,7 +109,7 @@ __device__ inline void convolve(const Phase& phase, const Scan& op, const HeadCo
 }
 
 // An SM takes a head at a time. Its first warps hold the state, while the others run the conv.
-__device__ inline void scan(const Phase& phase, Exchanger& exchanger) {
+__device__ inline void scan(const Phase& phase) {
   constexpr uint32_t kScanThreads = 4 * kMostHeadDim;
   static_assert(kScanThreads + HeadColumn::count(kMostHeadDim) <= kThreads);
   const Scan& op = shared().scans[phase.width];
@@ -206,16 +125,16 @@ __device__ inline void scan(const Phase& phase, Exchanger& exchanger) {
       if (!is_last_stage || head + gridDim.x < op.scan.heads) meet();
     };
     if (threadIdx.x >= kScanThreads) {
-      convolve(phase, op, HeadColumn(op.scan, head, threadIdx.x - kScanThreads), exchanger, hand_over);
+      convolve(phase, op, HeadColumn(op.scan, head, threadIdx.x - kScanThreads), hand_over);
       continue;
     }
     HeadScan<kFusedSpans> state(op.scan, Role::kDecode, run, head);
-    const float gate = silu(exchanger.await(phase.from + state.channel()));
+    const float gate = silu(await(phase.from + state.channel()));
 #pragma unroll 1
     for (uint32_t first = 0; first <= run.replay_rows; first += kStageSteps) {
       hand_over(first + kStageSteps > run.replay_rows, [&] {
         state.take_lone(shared().steps, first, [&](uint32_t /*row*/, uint32_t channel, float value) {
-          exchanger.publish(phase.to + channel, __float_as_uint(__fmul_rn(value, gate)));
+          publish(phase.to + channel, __float_as_uint(__fmul_rn(value, gate)));
         });
       });
     }

@@ -6,6 +6,8 @@
 #include "sdk/fused/fetcher.cuh"
 #include "sdk/fused/inputs.cuh"
 #include "sdk/fused/lone_rounds.h"
+#include "sdk/fused/portions.cuh"
+#include "sdk/fused/product.cuh"
 
 namespace tf::sdk::fused {
 
@@ -16,15 +18,15 @@ __device__ inline void copy_list(T* to, const T* from, uint32_t count) {
   }
 }
 
-// Returns this launch's half, and clears the other.
-__device__ inline uint32_t* take_turn(const Exchange& exchange) {
+// Finds this launch's half, and clears the other.
+__device__ inline void take_turn(const Exchange& exchange) {
   const uint32_t turn = __ldcg(exchange.turns + blockIdx.x);
   auto* other = reinterpret_cast<uint4*>(exchange.halves + (turn + 1) % 2 * exchange.words);
   for (uint32_t i = blockIdx.x * kThreads + threadIdx.x; i < exchange.words / 4; i += gridDim.x * kThreads)
     other[i] = {};
+  if (threadIdx.x == 0) shared().exchange = exchange.halves + turn % 2 * exchange.words;
   meet();
   if (threadIdx.x == 0) exchange.turns[blockIdx.x] = turn + 1;
-  return exchange.halves + turn % 2 * exchange.words;
 }
 
 template <Format... kFormats>
@@ -32,45 +34,46 @@ __device__ inline void work(const Row& row, const Layout& layout, const Batch* b
   copy_list(shared().phases, row.phases, row.phase_count);
   copy_list(shared().scans, row.scans, row.scan_count);
   copy_list(&shared().run, batch->runs, 1);
-  shared().ranking.clear();
   if (threadIdx.x == 0) {
+    shared().patience = 1 << 23;
     shared().ring.init(1, kWarps);
     shared().routed.init(1, 1);
     publish_barriers();
   }
   if (threadIdx.x < 256) shared().integer_table.fill();
   shared().table.fill();
-  if (threadIdx.x < row.phase_count) share_out(shared().phases[threadIdx.x], layout.stage_bytes);
+  __syncthreads();
+  if (threadIdx.x < row.phase_count) share_out(shared().phases[threadIdx.x], layout);
+  __syncthreads();
+  if (threadIdx.x < 32) list_own_products(row.phase_count);
   __syncthreads();
   release_next_kernel();
-  if (__shfl_sync(kWholeWarp, threadIdx.x / 32, 0) == kWarps) return Fetcher(layout).work(row.phase_count);
+  if (__shfl_sync(kWholeWarp, threadIdx.x / 32, 0) == kWarps) return Fetcher(layout).work();
 
   wait_for_inputs();
-  Exchanger exchanger(take_turn(row.exchange));
+  take_turn(row.exchange);
   float2 residual{};
-  Ring::Place place;
-  StageRing<1>::Place routed_place;
+  uint32_t turn = 0;
+  uint32_t routed = 0;
 #pragma unroll 1
   for (uint32_t index = 0; index < row.phase_count; ++index) {
     const Phase& phase = shared().phases[index];
     __syncwarp();
     if (phase.kind == Kind::kProduct) {
-      multiply<kFormats...>(phase, layout, place, exchanger, residual);
+      multiply<kFormats...>(phase, layout, turn, routed, residual);
+      index += phase.asides;
     } else if (phase.kind == Kind::kPairs) {
-      take_pairs<kThreads, divide_up(kMostColumns / 8, kThreads)>(phase, threadIdx.x, exchanger);
+      take_pairs<kThreads, divide_up(kMostColumns / 8, kThreads)>(phase, threadIdx.x);
       meet();
     } else if (phase.kind == Kind::kNorm) {
-      normalize(phase, exchanger);
-    } else if (phase.kind == Kind::kRoute) {
-      route_and_take_pairs(phase, exchanger, routed_place);
-      index += 2;
-    } else if (phase.kind == Kind::kCombine) {
-      phase.top_k <= 12 ? combine<12>(phase, exchanger) : combine<24>(phase, exchanger);
+      normalize(phase);
     } else if (phase.kind == Kind::kScan) {
-      scan(phase, exchanger);
+      scan(phase);
     } else {
       take_operand(phase);
     }
+    if (phase.starts_block() && threadIdx.x / 32 == kWarps - 1)
+      call_ahead(&phase + 1, shared().phases + row.phase_count);
   }
 }
 
@@ -96,17 +99,19 @@ bool launch_with(const Queue& queue, const Pass& pass, const LoneRow& op) {
   constexpr uint32_t kFewestStages = 3;
   constexpr uint32_t kLeastStageBytes = 2 * chunk_bytes(Format::kBF16);
   const uint32_t sms = std::min(card_attribute(cudaDevAttrMultiProcessorCount), Exchange::kMostBlocks);
-  Layout layout{};
+  uint32_t sums_bytes = 0;
   for (const Phase& phase : op.phases) {
     if (phase.kind != Kind::kProduct) continue;
     if (8 * phase.most_tiles(sms) > kThreads || phase.top_k > sms) return false;
-    layout.units_bytes =
-        std::max(layout.units_bytes, padded(phase.most_tiles(sms) * phase.slices * phase.unit_bytes()));
+    sums_bytes = std::max(sums_bytes, padded(phase.most_tiles(sms) * phase.slices * phase.unit_bytes()));
   }
-  if (sizeof(Shared) + layout.units_bytes + kFewestStages * kLeastStageBytes > kSharedBytes) return false;
-  const uint32_t room = kSharedBytes - sizeof(Shared) - layout.units_bytes;
-  layout.stage_bytes = std::clamp(op.tuning.stage_bytes, kLeastStageBytes, room / kFewestStages) / 128 * 128;
-  layout.stages = std::min(room / layout.stage_bytes, kMostStages);
+  constexpr uint32_t kRoom = kSharedBytes - sizeof(Shared);
+  if (sums_bytes + kFewestStages * kLeastStageBytes > kRoom) return false;
+  Layout layout{.second_sums_at = 16 * sums_bytes <= kRoom ? sums_bytes : 0};
+  layout.ring_at = layout.second_sums_at + sums_bytes;
+  layout.ring_bytes = kRoom - layout.ring_at;
+  layout.stage_bytes = std::clamp(op.tuning.stage_bytes, kLeastStageBytes, layout.ring_bytes / kFewestStages);
+  layout.whole_bytes = layout.ring_bytes / 2;
   cuda::launch<kKernel, kThreads + 32, kSharedBytes>(queue, sms, op.row, layout, pass.batch);
   return true;
 }

@@ -35,6 +35,7 @@ struct Launch {
   uint32_t words = 0;
   uint32_t residual = kNotExchanged;
   bool holds_residual = false;
+  std::optional<size_t> last_moe;  // its first phase, until the next block has begun
 
   // Returns where the result is published.
   uint32_t add(Phase phase, uint32_t result_words = 0) {
@@ -55,7 +56,7 @@ struct Launch {
   }
 
   // One that is `kept` is for later kernels, or if it adds, for the next that does.
-  uint32_t product(const Linear& op, bool kept = false) {
+  uint32_t product(const Linear& op, bool kept = false, uint8_t place = 0) {
     const bool integers = cuda::sums_integers(op);
     const bool adds = op.epilogue == Epilogue::kAdd;
     const Phase phase{.constants = op.weights.data,
@@ -69,6 +70,7 @@ struct Launch {
                       .epilogue = op.epilogue,
                       .slices = uint8_t(integers ? op.weights.chunks() / 2 : cuda::decode_slices(op)),
                       .top_k = uint8_t(op.groups.top_k),
+                      .place = place,
                       .gathers = op.gather,
                       .integers = integers,
                       .loads_residual = adds && !std::exchange(holds_residual, true)};
@@ -78,6 +80,16 @@ struct Launch {
   }
 
   void pairs(uint32_t from, uint16_t phases_on) { add({.from = from, .tiles = phases_on, .kind = Kind::kPairs}); }
+
+  // Adds a product, and runs the phases that add_others() adds beside it.
+  template <typename AddOthers>
+  uint32_t product_beside(const Linear& op, bool kept, uint8_t place, AddOthers add_others) {
+    const uint32_t to = product(op, kept, place);
+    const size_t count = phases.size();
+    add_others();
+    phases[count - 1].asides = phases.size() - count;
+    return to;
+  }
 };
 
 class Fuser {
@@ -88,8 +100,7 @@ class Fuser {
   void add(Block block) {
     // A drafter may have added steps after the block before.
     for (; !block.empty() && block[0].as<RmsNorm>() == nullptr; block = block.subspan(1)) keep(block[0]);
-    constexpr size_t kMostOfBlock = 13;
-    if (open_.phases.size() + kMostOfBlock > kMostPhases || open_.scans.size() == kMostScans) close();
+    if (open_.phases.size() + kMostBlockPhases > kMostPhases || open_.scans.size() == kMostScans) close();
     if (add_mamba(block) || add_moe(block)) {
       open_.replaced.insert(open_.replaced.end(), block.begin(), block.end());
     } else if (!add_attention(block)) {
@@ -136,8 +147,7 @@ class Fuser {
 
   bool serves(const Linear& op) const {
     return std::ranges::count(tuning_.formats, op.weights.format) > 0 &&
-           op.weights.tiles() * std::max(op.groups.top_k, 1U) < 1U << 14 &&
-           op.input.stride <= kMostColumns / (op.groups.top_k > 0 ? 2 : 1);
+           op.weights.tiles() * std::max(op.groups.top_k, 1U) < 1U << 14 && op.input.stride <= kMostColumns;
   }
 
   // Whether a block with this norm and last GEMM goes from the residual stream back to it.
@@ -150,6 +160,20 @@ class Fuser {
     return serves(op) && op.input.data == input.data && op.epilogue == epilogue;
   }
 
+  // Adds a block's norm, which a dense product follows. See Tuning::called_kib.
+  void begin_block(const RmsNorm& norm) {
+    const size_t product = open_.phases.size() + 1;
+    uint16_t called = 0;
+    const auto* kib = tuning_.called_kib.begin();
+    for (size_t i = std::exchange(open_.last_moe, {}).value_or(product); i < open_.phases.size(); ++i) {
+      Phase& phase = open_.phases[i];
+      if (phase.kind != Kind::kNorm && phase.kind != Kind::kRoute && phase.kind != Kind::kCombine) continue;
+      phase.call = {called, uint16_t(called + *kib++), uint8_t(product - i)};
+      called = phase.call.end_kib;
+    }
+    open_.norm(norm);
+  }
+
   bool add_mamba(Block block) {
     const auto ops = ops_of<RmsNorm, Linear, MambaConvScan, GatedNorm, Linear>(block);
     if (!ops) return false;
@@ -160,7 +184,7 @@ class Fuser {
         group_width % kChunk != 0 || group_width > kMostGroupWidth) {
       return false;
     }
-    open_.norm(norm);
+    begin_block(norm);
     const uint32_t projected = open_.product(in);
     const uint32_t scanned =
         open_.add({.from = projected, .width = uint16_t(open_.scans.size()), .kind = Kind::kScan}, inner);
@@ -179,33 +203,40 @@ class Fuser {
     const auto ops = ops_of<RmsNorm, Linear, Linear, Linear, Route, Linear, Linear, Linear, Combine, Linear>(block);
     if (!ops) return false;
     const auto& [norm, router, latent_in, shared_up, route, shared_down, up, down, combine, latent_out] = *ops;
+    // The experts' inputs lie after the block's and the shared expert's. An SM may have tiles of two experts.
+    const uint32_t place = divide_up(std::max(norm.output.stride, shared_down.input.stride), 2 * kChunk);
     if (!serves(norm, latent_out) || !serves(norm, shared_down) || !reads(router, norm.output, Epilogue::kStore) ||
         !reads(latent_in, norm.output, Epilogue::kOperand) || !reads(shared_up, norm.output, Epilogue::kReluSquared) ||
         !reads(up, latent_in.operand, Epilogue::kReluSquared) || !reads(down, up.operand, Epilogue::kStore) ||
-        route.scoring != Scoring::kSigmoid || route.expert_groups != 1 || down.sums.stride > kMostLatent ||
-        shared_down.input.stride > kMostColumns - kMostLatent) {
+        route.scoring != Scoring::kSigmoid || route.expert_groups != 1 ||
+        place * 2 * kChunk + std::max({up.input.stride, 2 * down.input.stride, down.sums.stride}) > kHeldColumns) {
       return false;
     }
     const auto top_k = uint8_t(route.top_k);
-    open_.norm(norm);
+    begin_block(norm);
+    open_.last_moe = open_.phases.size() - 1;
     const uint32_t logits = open_.product(router);
+    open_.phases.back().normalizes = true;
     const uint32_t latent = open_.product(latent_in);
-    const uint32_t shared = open_.product(shared_up);
-    open_.add({.constants = route.bias,
-               .plain = route.distinct_experts,
-               .from = logits,
-               .factor = route.scale,
-               .width = uint16_t(route.logits.width),
-               .kind = Kind::kRoute,
-               .top_k = top_k,
-               .normalizes = route.normalize});
-    open_.pairs(latent, 3);
-    open_.pairs(shared, 1);
-    open_.product(shared_down, true);  // while the chosen experts' weights travel
-    open_.pairs(open_.product(up), 1);
-    const uint32_t outputs = open_.product(down);
-    open_.add({.from = outputs, .chunks = uint16_t(down.sums.stride / kChunk), .kind = Kind::kCombine, .top_k = top_k});
-    open_.product(latent_out);
+    // The shared expert's halves fill the waits for the routing and for the experts' outputs.
+    const uint32_t shared = open_.product_beside(shared_up, false, 0, [&] {
+      open_.add({.constants = route.bias,
+                 .plain = route.distinct_experts,
+                 .from = logits,
+                 .factor = route.scale,
+                 .width = uint16_t(route.logits.width),
+                 .kind = Kind::kRoute,
+                 .top_k = top_k,
+                 .normalizes = route.normalize});
+      open_.pairs(latent, 1);
+    });
+    const uint32_t activated = open_.product_beside(up, false, place, [&] { open_.pairs(shared, 3); });
+    open_.pairs(activated, 1);
+    const uint32_t outputs = open_.product(down, false, place);
+    const Phase sum{
+        .from = outputs, .chunks = uint16_t(down.sums.stride / kChunk), .kind = Kind::kCombine, .top_k = top_k};
+    open_.product_beside(shared_down, true, 0, [&] { open_.pairs(open_.add(sum, sum.chunks * kChunk / 2), 1); });
+    open_.product(latent_out, false, place);
     return true;
   }
 
@@ -216,7 +247,7 @@ class Fuser {
     const auto& [norm, queries, keys, values, append, attend, out] = *ops;
     const auto projects = [&, &input = norm.output](const Linear& op) { return reads(op, input, Epilogue::kStore); };
     if (!serves(norm, out) || !projects(queries) || !projects(keys) || !projects(values)) return false;
-    open_.norm(norm);
+    begin_block(norm);
     for (const Linear& op : {queries, keys, values}) open_.product(op, true);
     open_.replaced.insert(open_.replaced.end(), block.begin(), block.begin() + 4);
     keep(block[4]);

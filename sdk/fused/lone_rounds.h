@@ -2,6 +2,7 @@
 // latent MoE blocks is one kernel, together with the projections of the attention blocks at its ends.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "sdk/fused/phases.h"
@@ -17,6 +18,9 @@ struct Tuning {
   // Returns false on a card that cannot run it: one before sm_90, or with too few SMs.
   bool (*launch)(const cuda::Queue& queue, const Pass& pass, const LoneRow& op) = nullptr;
   uint32_t stage_bytes = 41 << 10;  // of the ring of weights, where there is room for three
+  // Memory idles in a MoE block: after its norm, while it routes, and after its combine. At each of the three an SM
+  // calls so many KiB of the next block's first weights to L2. Too many delay the exchange that follows.
+  std::array<uint16_t, 3> called_kib{};
 };
 
 struct LoneRow {

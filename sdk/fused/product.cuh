@@ -1,18 +1,10 @@
 // The fused kernel's products. Slices, and the order of every sum, are those of the kernels in sdk/ops/linear.
 #pragma once
 
-#include "sdk/fused/memory.cuh"
+#include "sdk/fused/asides.cuh"
 #include "sdk/ops/linear/tile.cuh"
 
 namespace tf::sdk::fused {
-
-// Where a run of 8 columns lies in Shared::input.
-__device__ inline uint32_t run_place(uint32_t run) { return (run & ~15U) | run % 4 * 4 | run / 4 % 4; }
-
-template <typename T>
-__device__ inline T* at(uint32_t shared_address) {
-  return static_cast<T*>(__cvta_shared_to_generic(shared_address));
-}
 
 // One unit's sums in bf16 arithmetic.
 template <typename Weights>
@@ -45,7 +37,7 @@ class FloatSums {
   }
 
   __device__ void leave(uint32_t place) {
-    if (threadIdx.x % 4 == 0) at<float2>(place)[threadIdx.x % 32 / 4] = {sums_[0][0][0], sums_[0][0][2]};
+    if (place != 0 && threadIdx.x % 4 == 0) at<float2>(place)[threadIdx.x % 32 / 4] = {sums_[0][0][0], sums_[0][0][2]};
     sums_[0][0][0] = sums_[0][0][2] = 0;
   }
 
@@ -72,111 +64,137 @@ class IntegerSums {
     const auto* codes = at<const uint4>(piece.weights);
     const uint32_t scales = *at<const uint32_t>(piece.weights + Iq2Weights::word_at(0, lane, 0));
     const uint32_t block = (piece.input - shared_address(shared().input)) / sizeof(integers::Planes);
-    integers::multiply_block<IntegerTable::kRowBytes, 1>(
-        {{codes[lane], codes[32 + lane]}, scales}, shared().integer_table.own_copy(),
-        {{integers::Inputs::part_of(*at<integers::Planes>(piece.input)), shared().plane_units + block}}, terms_);
+    term_ = row_.multiply_block({{codes[lane], codes[32 + lane]}, scales}, unpacker_,
+                                *at<integers::Planes>(piece.input), shared().plane_units[block]);
   }
 
   __device__ void leave(uint32_t place) const {
-    if (threadIdx.x % 4 == 0) at<integers::Terms>(place)[threadIdx.x % 32 / 4] = terms_[0];
+    if (place == 0 || threadIdx.x % 4 >= 2) return;
+    integers::Terms& terms = at<integers::Terms>(place)[threadIdx.x % 32 / 4];
+    terms.sums[threadIdx.x % 2] = term_.sum;
+    terms.scales[threadIdx.x % 2] = term_.scale;
   }
 
  private:
-  integers::Terms terms_[1] = {};
+  const integers::Unpacker<IntegerTable> unpacker_{shared().integer_table};
+  integers::OneRow row_;
+  integers::OneRow::Term term_{};
 };
 
-// Takes the warp through a product's stages.
+// Takes the warp through a product's stages. `turn` counts all of the launch's.
 template <typename Sums>
-__device__ inline void sum_units(const Layout& layout, Ring::Place& place) {
+__device__ inline void sum_units(uint32_t& turn) {
   Sums sums;
   const Piece* own = &shared().pieces[0][threadIdx.x / 32];
+  uint4 words;
+  const Piece& piece = reinterpret_cast<const Piece&>(words);
 #pragma unroll 1
-  for (bool ended = false; !ended; place.advance(layout.stages)) {
-    shared().ring.await(place);
-    const uint4 words = *reinterpret_cast<const uint4*>(own + place.stage * kWarps);
-    const Piece& piece = reinterpret_cast<const Piece&>(words);
-    sums.add(piece);
-    __syncwarp();
-    shared().ring.release(place.stage);
-    if (piece.sums != 0) sums.leave(piece.sums);
-    ended = piece.ends_phase;
-  }
+  do {
+#pragma unroll 1
+    do {
+      const Ring::Place place{turn % kStages, turn / kStages};
+      ++turn;
+      shared().ring.await(place);
+      words = *reinterpret_cast<const uint4*>(own + place.stage * kWarps);
+      sums.add(piece);
+      __syncwarp();
+      shared().ring.release(place.stage);
+    } while (!piece.ends_unit);
+    sums.leave(piece.sums);
+  } while (!piece.ends_phase);
 }
 
-// A thread finishes a pair of the SM's outputs. What it needs from memory it asks for before the units are summed.
+// A thread finishes a pair of the SM's outputs. All that it can it works out before the units are summed, and the last
+// threads do it, whose warps seldom have units.
 class Finisher {
  public:
-  __device__ Finisher(const Phase& phase, float2& residual)
-      : phase_(phase),
-        residual_(residual),
-        is_real_(threadIdx.x < 8 * phase.portion.tiles),
-        column_(phase.portion.first_tile * kTileRows + 2 * threadIdx.x) {
-    if (!is_real_) return;
-    const uint32_t rank = phase.portion.first_rank + (threadIdx.x / 8 < phase.portion.first_rank_tiles ? 0 : 1);
+  __device__ Finisher(const Phase& phase, uint32_t sums, float2& residual) : residual_(residual) {
+    const uint32_t pair = kThreads - 1 - threadIdx.x;
+    if (pair >= 8 * phase.portion.tiles) return;
+    const uint32_t column = phase.portion.first_tile * kTileRows + 2 * pair;
+    const uint32_t rank = phase.portion.first_rank + (pair / 8 < phase.portion.first_rank_tiles ? 0 : 1);
+    slices_ = phase.slices;
+    first_ = sums + (pair / 8 * slices_ * 8 + pair % 8) * (phase.unit_bytes() / 8);
+    epilogue_ = phase.epilogue;
+    is_dense_ = phase.top_k == 0;
+    scores_ = phase.normalizes;
     scale_ = phase.top_k > 0 ? phase.scales[shared().ranking.experts[rank]] : phase.factor;
-    if (phase.loads_residual) residual = *plain();
+    if (phase.to != kNotExchanged) to_ = phase.to + column / (gives_operand(epilogue_) ? 2 : 1);
+    if (phase.plain != nullptr) plain_ = static_cast<float2*>(phase.plain) + column / 2;
+    if (phase.loads_residual) residual = *plain_;
+    // Another SM may yet have to read the residual as it was before the block.
+    if (epilogue_ == Epilogue::kAdd && to_ == kNotExchanged) plain_ = nullptr;
   }
 
-  __device__ void finish(float unit, const Exchanger& exchanger) const {
-    if (!is_real_) return;
-    const uint32_t first = threadIdx.x / 8 * phase_.slices * 8 + threadIdx.x % 8;
-    float2 total{};
-    if (phase_.integers) {
-#pragma unroll 4
-      for (uint32_t i = 0; i < phase_.slices; ++i)
-        reinterpret_cast<const integers::Terms*>(shared().units())[first + 8 * i].add_to(total);
-    } else {
-      float2 slices[kMostSlices];
-#pragma unroll
-      for (uint32_t i = 0; i < kMostSlices; ++i) {
-        slices[i] = i < phase_.slices ? reinterpret_cast<const float2*>(shared().units())[first + 8 * i] : float2{};
-      }
-#pragma unroll
-      for (const float2 slice : slices) total = {total.x + slice.x, total.y + slice.y};
-    }
-    const bool adds = phase_.epilogue == Epilogue::kAdd;
+  __device__ void finish(bool of_integers, float unit) const {
+    if (slices_ == 0) return;
+    const float2 total = of_integers ? sum_of_terms() : sum_of_slices();
+    const bool adds = epilogue_ == Epilogue::kAdd;
     const float2 old = adds ? residual_ : float2{};
-    const float2 values = {fmaf(total.x, scale_ * unit, old.x), fmaf(total.y, scale_ * unit, old.y)};
+    float2 values = {fmaf(total.x, scale_ * unit, old.x), fmaf(total.y, scale_ * unit, old.y)};
     if (adds) residual_ = values;
-    // Another SM may yet have to read the residual as it was before the block.
-    if (adds && phase_.to == kNotExchanged) return;
-    if (gives_operand(phase_.epilogue)) {
-      return exchanger.publish(phase_.to + column_ / 2, operand_pair(phase_.epilogue, values.x, values.y));
-    }
-    if (phase_.to != kNotExchanged) exchanger.publish(phase_.to + column_, values);
-    if (phase_.plain != nullptr) *plain() = values;
+    if (gives_operand(epilogue_)) return publish(to_, operand_pair(epilogue_, values.x, values.y));
+    if (scores_) values = {sigmoid_score(values.x), sigmoid_score(values.y)};
+    if (to_ != kNotExchanged) publish(to_, values);
+    if (plain_ != nullptr) *plain_ = values;
   }
 
  private:
-  __device__ float2* plain() const { return static_cast<float2*>(phase_.plain) + column_ / 2; }
+  __device__ float2 sum_of_terms() const {
+    float2 total{};
+#pragma unroll 4
+    for (uint32_t i = 0; i < slices_; ++i) at<const integers::Terms>(first_)[8 * i].add_to(total);
+    return total;
+  }
 
-  const Phase& phase_;
+  __device__ float2 sum_of_slices() const {
+    float2 slices[kMostSlices];
+#pragma unroll
+    for (uint32_t i = 0; i < kMostSlices; ++i) {
+      slices[i] = i < slices_ ? at<const float2>(first_)[8 * i] : float2{};
+    }
+    float2 total{};
+#pragma unroll
+    for (uint32_t i = 0; i < kMostSlices; i += 2) {
+      total = {add_two_slices(total.x, slices[i].x, slices[i + 1].x, is_dense_),
+               add_two_slices(total.y, slices[i].y, slices[i + 1].y, is_dense_)};
+    }
+    return total;
+  }
+
   float2& residual_;
-  const bool is_real_;
-  const uint32_t column_;
+  uint32_t slices_ = 0;  // 0: this thread has no pair
+  uint32_t first_ = 0;
+  uint32_t to_ = kNotExchanged;
+  float2* plain_ = nullptr;
   float scale_ = 0;
+  Epilogue epilogue_{};
+  bool is_dense_ = false;
+  bool scores_ = false;
 };
 
 template <Format... kFormats>
-__device__ inline void multiply(const Phase& phase, const Layout& layout, Ring::Place& place,
-                                const Exchanger& exchanger, float2& residual) {
-  if (phase.portion.tiles == 0) return;
-  if ((&phase - 1)->kind == Kind::kProduct) meet();  // whose units' sums may still be being read
-  const Finisher finisher(phase, residual);
-  float unit = integers::kUnit;
+__device__ inline void multiply(const Phase& phase, const Layout& layout, uint32_t& turn, uint32_t& routed,
+                                float2& residual) {
+  if (phase.portion.tiles == 0 && phase.asides == 0) return;
+  if (layout.second_sums_at == 0) meet();
+  const float unit =
+      phase.integers ? integers::kUnit : ((phase.format == kFormats ? Policy<kFormats>::kUnit : 1) * ...);
+  const Finisher finisher(phase, sums_of(phase, layout), residual);
+  const bool of_integers = ((kFormats == Format::kIQ2_XXS) || ...) && phase.integers;
   const auto in_bf16 = [&]<typename Weights>(Format format, Weights) {
     if (phase.format != format) return false;
-    sum_units<FloatSums<Weights>>(layout, place);
-    unit = Weights::kUnit;
+    sum_units<FloatSums<Weights>>(turn);
     return true;
   };
-  if (((kFormats == Format::kIQ2_XXS) || ...) && phase.integers) {
-    sum_units<IntegerSums>(layout, place);
-  } else {
-    (in_bf16(kFormats, Policy<kFormats>{}) || ...);
+  if (phase.asides > 0 && threadIdx.x >= kFirstAsideThread) {
+    work_beside(phase, routed);
+    turn += phase.portion.stages;
+  } else if (phase.portion.tiles > 0) {
+    of_integers ? sum_units<IntegerSums>(turn) : void((in_bf16(kFormats, Policy<kFormats>{}) || ...));
   }
   meet();
-  finisher.finish(unit, exchanger);
+  finisher.finish(of_integers, unit);
 }
 
 }  // namespace tf::sdk::fused

@@ -144,6 +144,10 @@ void Builder::place(Steps collected, Passes passes, Branch branch, bool joins) {
   }
 }
 
+void Builder::mark_stateless(size_t first_step) {
+  for (Step& step : std::span(steps).subspan(first_step)) step.stateless = true;
+}
+
 void Builder::trace(const std::string& name, const Rows& values) {
   trace(name, "F32", values.data, values.width);
   steps.back().stage->stride = values.stride;

@@ -114,6 +114,8 @@ class Builder : public StepBuilder {
 
   // Adds collected steps for these passes. The first waits for the other branch if `joins`.
   void place(Steps collected, Passes passes, Branch branch = Branch::kMain, bool joins = false);
+  // Sets Step::stateless from that step on.
+  void mark_stateless(size_t first_step);
 
   // ---- Inspection.
 

@@ -43,6 +43,7 @@ struct Step {
   bool joins = false;         // it also follows all that is listed before it on the other branch
   bool replays = false;       // it brings recurrent state up to date, and so is also given runs of no rows
   bool replaced = false;      // its kernel is a Replacement
+  bool stateless = false;     // it writes no state, so a prefill that is read only for that may end before it
   uint32_t rows_per_run = 0;  // if set, it works on this many rows for each run, in place of the pass's own
   double cost = 0;            // about its milliseconds, for programs that are run a part at a time
 

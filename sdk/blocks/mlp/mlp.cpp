@@ -1,9 +1,25 @@
 #include "sdk/blocks/mlp/mlp.h"
 
+#include "sdk/ops/linear/gated.h"
+
 namespace tf::sdk {
+namespace {
+
+// Gives prefills one step in place of the last three, where that can be one kernel.
+void fuse_gate_and_up(Builder& build, const std::string& prefix) {
+  const std::span<Step> three = std::span(build.steps).last(3);
+  const GatedLinear op{*three[0].as<Linear>(), *three[1].as<Linear>(), *three[2].as<Activate>()};
+  if (!build.on_cuda() || !op.can_fuse() || std::ranges::any_of(three, &Step::replaced)) return;
+  for (Step& step : three) step.passes &= ~kPrefills;
+  build.add(prefix + "gate_and_up", op).passes = kPrefills;
+}
+
+}  // namespace
 
 void Mlp::lower(Builder& build, const Operand& input, const Rows& output) const {
+  const size_t first_step = build.steps.size();
   build.accumulate("down_proj", down, lower_up(build, input), output);
+  build.mark_stateless(first_step);
 }
 
 Operand Mlp::lower_up(Builder& build, const Operand& input, const Rows& row_gate) const {
@@ -37,6 +53,7 @@ Operand lower_activation(Builder& build, const std::string& prefix, Activation a
   }
   build.add(prefix + "up_proj", up);
   build.add(prefix + "activation", op);
+  if (gate) fuse_gate_and_up(build, prefix);
   return op.output;
 }
 

@@ -74,17 +74,16 @@ class WeightStream {
 
   __device__ BlockShare take() {
     const BlockShare share = next_;
-    codes_ += kBlockBytes;
-    scales_ += kBlockBytes;
-    --blocks_left_;
     load();
     return share;
   }
 
  private:
   __device__ void load() {
-    if (blocks_left_ <= 0) return;
-    next_ = {{load_weights16(codes_), load_weights16(codes_ + Iq2Weights::codes_at(1))}, load_weights4(scales_)};
+    if (blocks_left_-- > 0)
+      next_ = {{load_weights16(codes_), load_weights16(codes_ + Iq2Weights::codes_at(1))}, load_weights4(scales_)};
+    codes_ += kBlockBytes;
+    scales_ += kBlockBytes;
   }
 
   const std::byte* codes_;
@@ -95,8 +94,8 @@ class WeightStream {
 
 template <int kQuads>
 __device__ inline void multiply_tiles(const GemmArgs& linear, const ExpertTask& task, const Quantized& quantized,
-                                      uint32_t table, WeightStream& stream, uint32_t first_tile, uint32_t end_tile,
-                                      float scale) {
+                                      const Unpacker<BankedTable>& unpacker, WeightStream& stream, uint32_t first_tile,
+                                      uint32_t end_tile, float scale) {
 #pragma unroll 1
   for (uint32_t tile = first_tile; tile < end_tile; ++tile) {
     float2 totals[kQuads] = {};
@@ -106,7 +105,7 @@ __device__ inline void multiply_tiles(const GemmArgs& linear, const ExpertTask& 
 #pragma unroll 1
     for (uint32_t block = 0; block < quantized.blocks; ++block) {
       Terms terms[kQuads];
-      multiply_block<BankedTable::kRowBytes>(stream.take(), table, inputs, terms);
+      multiply_block(stream.take(), unpacker, inputs, terms);
 #pragma unroll
       for (int quad = 0; quad < kQuads; ++quad) {
         terms[quad].add_to(totals[quad]);
@@ -124,13 +123,33 @@ __device__ inline void multiply_tiles(const GemmArgs& linear, const ExpertTask& 
   }
 }
 
+__device__ inline void multiply_tiles_by_one_row(const GemmArgs& linear, const ExpertTask& task,
+                                                 const Quantized& quantized, const Unpacker<BankedTable>& unpacker,
+                                                 WeightStream& stream, uint32_t first_tile, uint32_t end_tile,
+                                                 float scale) {
+  OneRow row;
+#pragma unroll 1
+  for (uint32_t tile = first_tile; tile < end_tile; ++tile) {
+    float total = 0;
+#pragma unroll 1
+    for (uint32_t block = 0; block < quantized.blocks; ++block) {
+      const OneRow::Term term =
+          row.multiply_block(stream.take(), unpacker, quantized.planes[block], quantized.units[block]);
+      total = fmaf(term.sum, term.scale, total);
+    }
+    const float2 pair = {total, __shfl_down_sync(kWholeWarp, total, 1)};
+    if (threadIdx.x % 4 == 0) finish_pair(linear, task.first, tile * kTileRows + threadIdx.x % 32 / 2, scale, pair);
+    __syncwarp();
+  }
+}
+
 __global__ void __launch_bounds__(kThreads, kBlocksPerSm) integer_experts(GemmArgs linear, uint32_t warp_tiles) {
   extern __shared__ uint4 shared[];
   auto& table = *reinterpret_cast<BankedTable*>(shared);
   // The GEMM that gathers follows the routing. It holds back the next one, which so finds the tasks at its start.
   const bool holds_back = linear.gather || linear.overlap == Overlap::kLeader;
   if (!holds_back) release_next_kernel();
-  table.fill();
+  const uint32_t table_row = kGridNibbles.of_row[threadIdx.x];
   if (holds_back) {
     wait_for_inputs();
     release_next_kernel();
@@ -147,14 +166,17 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerSm) integer_experts(GemmAr
   WeightStream stream(tile_start<Iq2Weights>(linear.weights, task.expert, first_tile),
                       (end_tile - first_tile) * blocks);
   const float scale = linear.weights.scales[task.expert] * kUnit;
+  table.fill(table_row);
   auto* planes = reinterpret_cast<Planes*>(&table + 1);
   const Quantized quantized{planes, reinterpret_cast<float*>(planes + rows * blocks), rows, blocks};
   wait_for_inputs();
   quantized.fill(linear, task);
   __syncthreads();
-  if (rows <= 4)
-    return multiply_tiles<1>(linear, task, quantized, table.own_copy(), stream, first_tile, end_tile, scale);
-  multiply_tiles<2>(linear, task, quantized, table.own_copy(), stream, first_tile, end_tile, scale);
+  const Unpacker unpacker(table);
+  if (rows == 1)
+    return multiply_tiles_by_one_row(linear, task, quantized, unpacker, stream, first_tile, end_tile, scale);
+  if (rows <= 4) return multiply_tiles<1>(linear, task, quantized, unpacker, stream, first_tile, end_tile, scale);
+  multiply_tiles<2>(linear, task, quantized, unpacker, stream, first_tile, end_tile, scale);
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 #include "sdk/ops/linear/linear.h"
 
 #include <algorithm>
-#include <bit>
 
+#include "sdk/ops/activation.h"
 #include "sdk/ops/linear/cpu.h"
 #include "sdk/ops/linear/cpu_quantized.h"
 #include "sdk/program/step_builder.h"
@@ -19,9 +19,12 @@ uint32_t cuda::decode_slices(const Linear& linear) {
   return slices;
 }
 
-uint32_t cuda::fewest_wide_rows(const PackedMatrix& weights) {
+uint32_t cuda::fewest_wide_rows(const PackedMatrix& weights, bool hopper) {
   const uint32_t chunks = weights.tiles() * weights.chunks();
-  return chunks > 4096 ? 24 : chunks >= 2048 ? 48 : kMaxRoundRows + 1;
+  if (!hopper) return chunks > 4096 ? 24 : chunks >= 2048 ? 48 : kMaxRoundRows + 1;
+  // Up to 16 rows, the narrower formats are bound by unpacking, which sliced_gemm spreads over more SMs.
+  const bool pays_early = weights.format == Format::kBF16 || weights.format == Format::kFP8;
+  return chunks > 4096 && pays_early ? 9 : chunks >= 2048 ? 24 : chunks >= 512 ? 96 : kMaxRoundRows + 1;
 }
 
 void Linear::plan(StepBuilder& build) {
@@ -40,7 +43,7 @@ void Linear::plan(StepBuilder& build) {
   // A plugin's own GEMM need not hold back the kernels after it, so none may count on that.
   if (Replacement::find(kName, Where::kCuda) != nullptr) overlap = groups.top_k > 0 ? Overlap::kLeader : Overlap::kNone;
   const std::string format = format_name(weights.format);
-  build.name_kernel("prompt linear " + format, cuda::has_hopper_gemm(weights.format, Role::kPrefill)
+  build.name_kernel("prompt linear " + format, cuda::has_hopper_gemm(weights.format)
                                                    ? "tiled_gemm, or hopper_persistent_gemm on sm_90"
                                                    : "tiled_gemm");
   const bool integers = cuda::sums_integers(*this);
@@ -48,7 +51,8 @@ void Linear::plan(StepBuilder& build) {
                     integers ? "integer_experts" : "sliced_gemm");
   items_drawn = build.lasting.take<uint32_t>(1);
   const size_t slices = cuda::decode_slices(*this);
-  if (groups.top_k == 0 && slices > 1 && cuda::fewest_wide_rows(weights) <= kMaxRoundRows) {
+  if (groups.top_k == 0 && slices > 1 &&
+      cuda::fewest_wide_rows(weights, cuda::has_hopper_gemm(weights.format)) <= kMaxRoundRows) {
     slice_sums = build.scratch.take<float>(slices * kMaxRoundRows * padded(weights.rows));
   }
 }
@@ -68,14 +72,6 @@ QuantizedRows prepare_input(const Queue& queue, const Linear& op, size_t slots) 
   const QuantizedRows rows{reinterpret_cast<QuantizedRun*>(op.gathered), slots, slots};
   queue.pool.for_each(slots, 4 * k, [&](size_t slot) { quantize(input(slot), rows, slot); });
   return rows;
-}
-
-// relu_squared() without its branch, which is mispredicted half the time.
-void square_positives(float* values, size_t count) {
-  for (size_t i = 0; i < count; ++i) {
-    const uint32_t kept = values[i] < 0 ? 0 : UINT32_MAX;
-    values[i] = std::bit_cast<float>(std::bit_cast<uint32_t>(values[i] * values[i]) & kept);
-  }
 }
 
 // Some columns of one task's outputs, through the epilogue.
@@ -99,7 +95,7 @@ void run_task(const Linear& op, QuantizedRows quantized, const ExpertTask& task,
     if (op.epilogue == Epilogue::kAdd) {
       for (size_t i = outputs.begin; i < outputs.end; ++i) out[row][i] += y[row][i];
     } else if (op.epilogue == Epilogue::kReluSquared) {
-      square_positives(&out[row][outputs.begin], outputs.end - outputs.begin);
+      relu2(out[row].subspan(outputs.begin, outputs.end - outputs.begin));
     }
   }
 }

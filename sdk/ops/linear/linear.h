@@ -40,12 +40,14 @@ struct Linear {
   Overlap overlap = Overlap::kNone;
 
   // plan() takes these where they are of use.
-  float* slice_sums = nullptr;      // CUDA: [slices, kMaxRoundRows, padded outputs]; without it a round stays narrow
+  float* slice_sums = nullptr;  // CUDA: [slices, kMaxRoundRows, padded outputs]; without it a block takes all slices
   uint32_t* items_drawn = nullptr;  // CUDA: zero between launches; without it the kernels are the portable ones
   float* gathered = nullptr;        // CPU: the input by slot
   float* addends = nullptr;         // CPU: y, before kAdd adds it
 
   void plan(StepBuilder& build);
+  // A drafter's nodes are more rows than it has room for.
+  bool has_slice_sums(uint32_t rows) const { return slice_sums != nullptr && rows <= kMaxRoundRows; }
   // Keeps NaN, which fmaxf would not.
   TF_HOST_DEVICE static float relu_squared(float value) { return value < 0 ? 0 : value * value; }
 };
@@ -61,15 +63,16 @@ void run(const Queue& queue, const Pass& pass, const Linear& linear);
 
 inline constexpr uint32_t kMostSlices = 8;
 
-// How many slices a decode GEMM cuts its columns into. With the shape it fixes the order of summation.
+// How many slices a decode GEMM cuts its columns into. With the shape it fixes the order of summation. Experts' slices
+// are added in order. A dense GEMM's are first added in pairs, which a wide round's block can do for itself.
 uint32_t decode_slices(const Linear& linear);
 // From how many rows on it pays a round's blocks to share activations. Small weights make too few blocks.
-uint32_t fewest_wide_rows(const PackedMatrix& weights);
+uint32_t fewest_wide_rows(const PackedMatrix& weights, bool hopper);
 
 // The packed formats that Hopper's kernels are compiled for: those of the published safetensors checkpoints.
-constexpr bool has_hopper_gemm(Format format, Role role) {
+constexpr bool has_hopper_gemm(Format format) {
   return format == Format::kFP8 || format == Format::kNVFP4 || format == Format::kQ8_0 || format == Format::kIQ2_XXS ||
-         (format == Format::kBF16 && role == Role::kPrefill);
+         format == Format::kBF16;
 }
 
 // A round's IQ2_XXS experts have an arithmetic of their own, on the integer tensor cores. A task's inputs must fit a
@@ -88,10 +91,10 @@ void sliced_linear(const Queue& queue, const Linear& linear, const Pass& pass, u
 void tiled_linear(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices);
 // The same on Hopper's warpgroups, where has_hopper_gemm().
 void hopper_linear(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices);
-// What that does with one slice: a block for each SM works through the outputs.
-void persistent_linear(const Queue& queue, const Linear& linear, const Pass& pass);
-// Ends a GEMM whose slices were summed by different blocks.
-void add_slices(const Queue& queue, const Linear& linear, uint32_t rows, uint32_t slices, float unit);
+// What that does with one slice: a block for each SM works through the outputs. For `gate`, see GatedLinear.
+void persistent_linear(const Queue& queue, const Linear& linear, const Pass& pass, const Linear* gate = nullptr);
+// Ends a GEMM whose slices were summed by different blocks, each a slice or with `paired` a pair.
+void add_slices(const Queue& queue, const Linear& linear, uint32_t rows, uint32_t parts, bool paired, float unit);
 
 // A kernel that starts early would crowd all its blocks onto the first SMs to come free. With this much shared memory
 // a block, no SM takes more than its share. 0 for weights too small to matter.

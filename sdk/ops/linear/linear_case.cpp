@@ -427,12 +427,19 @@ void add_dense_cases(Cases& cases, Format format) {
                          {{17, 1930, 133, kReluSquared}, {9, 1930, 133, kOperand}, {4, 21, 2048, kAdd}});
   cases.add(Where::kCuda, serve(entry, kDense, format, {1, 256}));
   for (const Gemm kernel : {Gemm::kTiled, Gemm::kHopper}) {
-    if (kernel == Gemm::kHopper && !cuda::has_hopper_gemm(format, Role::kDecode)) continue;
+    if (kernel == Gemm::kHopper && !cuda::has_hopper_gemm(format)) continue;
     Case wide = alike(entry, kernel == Gemm::kTiled ? ".tiled" : ".hopper", format, {true, kernel});
     wide.kernels.emplace_back("add_slice_sums");
     // Weights so tall that a block takes all their slices.
     for (const uint32_t rows : {70U, 250U}) wide.served.push_back({rows, 16500, 768, rows == 70 ? kReluSquared : kAdd});
     wide.small.push_back({70, 16384, 256});
+    if (kernel == Gemm::kHopper) {
+      // Blocks that take pairs of slices, and a drafter's nodes, whose blocks take all eight.
+      for (const uint32_t rows : {20U, 64U, 128U}) wide.served.push_back({rows, 4096, 5376, kAdd});
+      wide.served.push_back({896, 1024, 1280, kOperand});
+      wide.small.push_back({20, 4096, 2048, kAdd});
+      wide.small.push_back({260, 100, 1024});
+    }
     std::erase_if(wide.served, [](const Shape& shape) { return shape.rows == 1; });
     cases.add(Where::kCuda, wide);
   }
@@ -453,8 +460,7 @@ void add_dense_cases(Cases& cases, Format format) {
   narrow.tiles = {.rows = {16}};
   cases.add(Where::kCuda, serve(narrow, kDense, format, {33}));
   cases.add(Where::kCuda, serve(entry, kDense, format, {2048}));
-  if (cuda::has_hopper_gemm(format, Role::kPrefill))
-    cases.add(Where::kCuda, alike(entry, ".hopper", format, {false, Gemm::kHopper}));
+  if (cuda::has_hopper_gemm(format)) cases.add(Where::kCuda, alike(entry, ".hopper", format, {false, Gemm::kHopper}));
 }
 
 void add_expert_cases(Cases& cases, Format format) {
@@ -483,8 +489,7 @@ void add_expert_cases(Cases& cases, Format format) {
   if (format == Format::kNVFP4)
     entry.served.push_back({kMaxPrefillRows, 40, 128, routed(kMaxExperts, kMaxTopK, kReluSquared)});
   cases.add(Where::kCuda, serve(entry, kRouted, format, {256}));
-  if (cuda::has_hopper_gemm(format, Role::kPrefill))
-    cases.add(Where::kCuda, alike(entry, ".hopper", format, {false, Gemm::kHopper}));
+  if (cuda::has_hopper_gemm(format)) cases.add(Where::kCuda, alike(entry, ".hopper", format, {false, Gemm::kHopper}));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What the two GEMMs of many rows share. A block multiplies one task's rows by 32 rows of weights for each of its
+// A block of tiled_gemm multiplies one task's rows by 32 rows of weights for each of its
 // warps. The warps share the activations through shared memory, and each unpacks its own weights once for all of them.
 #pragma once
 
@@ -9,7 +9,7 @@ namespace tf::sdk::cuda {
 inline constexpr int kPanelTiles = 2;  // a warp's
 inline constexpr uint32_t kPanelStages = 3;
 
-// One chunk of the activations, as two halves whose rows of 128 bytes have wgmma's swizzle.
+// One chunk of the activations, as two halves whose rows of 128 bytes are swizzled.
 template <int kRowTiles>
 struct StagedInputs {
   static constexpr uint32_t kRows = 8 * kRowTiles;
@@ -29,9 +29,10 @@ __device__ inline ExpertTask begin_panel(const GemmArgs& linear, uint32_t rows, 
 }
 
 // blockIdx.x counts panels of weights, blockIdx.y tasks and blockIdx.z slices.
-template <typename Weights, int kRowTiles, uint32_t kThreads, int kTiles = kPanelTiles>
+template <typename Weights, int kRowTiles, uint32_t kThreads>
 class Panel {
  public:
+  static constexpr int kTiles = kPanelTiles;
   using Stage = StagedInputs<kRowTiles>;
   using Shares = typename Weights::Share[kTiles];
   static constexpr uint32_t kRowsAtOnce = kThreads / 16;
@@ -91,11 +92,11 @@ class Panel {
 
   // By the whole block, once nothing reads the stages any more.
   __device__ void store(float (&sums)[kTiles][kRowTiles][4]) const {
-    if (gridDim.z > 1) return leave_slice(sums);
+    if (gridDim.z > 1) return has_tiles() ? leave_slice(linear_, task_, first_tile(), sums) : void();
     constexpr uint32_t kWidth = kThreads / 32 * kTiles * kTileRows;
     const float scale = linear_.weights.scales[task_.expert] * Weights::kUnit;
-    if (kWidth % kChunk != 0) return has_tiles() ? finish(linear_, task_, first_tile(), scale, sums) : void();
-    // An operand's pairs lie apart, so a block that has whole chunks of them gathers them into lines first.
+    static_assert(kWidth % kChunk == 0);
+    // An operand's pairs lie apart, so the block gathers them into lines first.
     auto* pairs = reinterpret_cast<uint32_t*>(stages_);
     const uint32_t first_column = blockIdx.x * kWidth;
     const uint32_t pitch = kWidth / 2 + 1;
@@ -119,18 +120,6 @@ class Panel {
  private:
   __device__ static uint32_t first_tile() { return (blockIdx.x * kThreads + threadIdx.x) / 32 * kTiles; }
   __device__ bool has_tiles() const { return first_tile() < linear_.weights.tiles(); }
-
-  __device__ void leave_slice(const float (&sums)[kTiles][kRowTiles][4]) const {
-    if (!has_tiles()) return;
-#pragma unroll
-    for (int i = 0; i < kTiles * kRowTiles; ++i) {
-      const int row_tile = i / kTiles;
-      if (8 * row_tile >= task_.count) break;
-      const float(&own)[4] = sums[i % kTiles][row_tile];
-      slice_sum(linear_, blockIdx.z, task_.first / 8 + row_tile, first_tile() + i % kTiles) =
-          make_float4(own[0], own[1], own[2], own[3]);
-    }
-  }
 
   const GemmArgs& linear_;
   const ExpertTask task_;

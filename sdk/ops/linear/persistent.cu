@@ -2,6 +2,7 @@
 // across the items' ends, and two unpack weights into registers and multiply. The bits are tiled_gemm's.
 #include <algorithm>
 
+#include "sdk/ops/activation.h"
 #include "sdk/ops/linear/persistent.cuh"
 
 namespace tf::sdk::cuda {
@@ -30,10 +31,9 @@ class Multiplier {
 #pragma unroll
     for (int side = 0; side < 2; ++side) {
       const uint32_t lane = own_pair(side) % 8 * 4 + threadIdx.x % 4;
-      const uint32_t tile =
-          shared_address(stages.weights(0)) + (index * kItemTiles / 2 + own_pair(side) / 8) * Stage::kTilePitch;
+      const uint32_t tile = shared_address(stages.weights(0)) + own_pair(side) / 8 * Piece::kBytes;
       codes_[side] = held(tile + 16 * lane);
-      words_[side] = held(tile + Stage::kCodeBytes + Weights::word_at(0, lane, 0) - Weights::word_at(0, 0, 0));
+      words_[side] = held(tile + Piece::word_at(lane));
     }
   }
 
@@ -42,11 +42,12 @@ class Multiplier {
       control_.ring.await(place_);
       const Item item = control_.items[place_.stage];
       const uint32_t rows = __shfl_sync(kWholeWarp, item.task.count, 0);
-      const uint32_t first_tile = __shfl_sync(kWholeWarp, item.first_tile, 0) + index_ * kItemTiles / 2;
+      const uint32_t first_tile =
+          __shfl_sync(kWholeWarp, item.first_tile, 0) + (plan_.gated() ? 0 : index_ * kItemTiles / 2);
       if (rows == 0) return;
       if (first_tile < linear_.weights.tiles()) {
         const float scale = linear_.weights.scales[item.task.expert];
-        multiply_rows({item.task.first, rows, first_tile * kTileRows, scale});
+        multiply_rows({item.task.first, rows, first_tile * kTileRows, scale, item.task.expert});
       } else {
         pass_over();
       }
@@ -55,39 +56,35 @@ class Multiplier {
 
  private:
   using Stage = Stages<Weights>;
-  using Row = typename Weights::Row;
-  static_assert(Weights::kWords <= 1);
+  using Piece = typename Stage::Piece;
 
   struct Outputs {
     uint32_t first_row;
     uint32_t rows;
     uint32_t first_column;
     float scale;
+    uint32_t expert;
   };
 
   __device__ static uint32_t warp() { return threadIdx.x / 32 % 4; }
   __device__ static uint32_t quad() { return threadIdx.x % 32 / 4; }
 
-  // Which of the 64 pairs of weight rows this thread takes on a side. From shared memory it can take any, so it takes
-  // those whose outputs are neighbours, which for an Operand a tile's are not.
+  // Which of the item's 128 pairs of weight rows this thread takes on a side. From shared memory it can take any, so a
+  // warp takes those whose outputs are neighbours, which for an Operand a tile's are not. Neighbouring quads stay in
+  // one tile, and so in different banks.
   __device__ uint32_t own_pair(uint32_t side) const {
-    return gives_operand(linear_.epilogue) ? 16 * (quad() % 2 * 2 + side) + 4 * warp() + quad() / 2
-                                           : 16 * warp() + 8 * side + quad();
+    if (plan_.gated()) return 64 * side + 16 * (quad() / 2) + 8 * index_ + 2 * warp() + quad() % 2;
+    return 64 * index_ + (gives_operand(linear_.epilogue) ? 16 * (quad() / 4 * 2 + side) + 4 * warp() + quad() % 4
+                                                          : 16 * warp() + 8 * side + quad());
   }
 
-  // Parts that go unused are not loaded.
-  __device__ typename Weights::Share share(uint32_t side) const {
-    const uint32_t stage = place_.stage * kItemTiles * Stage::kTilePitch;
-    const auto* codes = static_cast<const uint4*>(__cvta_shared_to_generic(codes_[side] + stage));
-    typename Weights::Share own;
-#pragma unroll
-    for (int i = 0; i < Weights::kLoads; ++i) own.codes[i] = codes[32 * i];
-    own.words[0] = *static_cast<const uint32_t*>(__cvta_shared_to_generic(words_[side] + stage));
-    return own;
+  __device__ typename Weights::Share share(uint32_t side, uint32_t chunk) const {
+    const uint32_t stage = place_.stage * Stage::kWeightBytes;
+    return Piece::share(codes_[side] + stage, words_[side] + stage, chunk);
   }
 
   __device__ void pass_over() {
-    for (uint32_t chunk = 0; chunk < linear_.weights.chunks(); ++chunk, place_.advance(plan_.stages)) {
+    for (uint32_t part = 0; part < Stage::kParts * linear_.weights.chunks(); ++part, place_.advance(plan_.stages)) {
       control_.ring.await(place_);
       __syncwarp();
       control_.ring.release(place_.stage);
@@ -101,7 +98,9 @@ class Multiplier {
     }
     float sums[2][kRows / 2] = {};
     multiply(sums, linear_.weights.chunks());
-    if (gives_operand(linear_.epilogue)) {
+    if (plan_.gated()) {
+      store_gated(sums, outputs);
+    } else if (gives_operand(linear_.epilogue)) {
       store_operand(sums, outputs);
     } else {
       store_sums(sums, outputs);
@@ -113,35 +112,40 @@ class Multiplier {
   __device__ __forceinline__ void multiply(float (&sums)[2][kSums], uint32_t chunks) {
     // A group of products must outlast the unpacking of the next. Tall ones do so in twos, which takes fewer registers.
     constexpr int kSidesAtOnce = kSums > 48 ? 1 : 2;
-    constexpr int kRunsLoaded = Weights::kLoads == 8 ? 1 : Weights::kLoads == 4 ? 2 : 4;
     const uint32_t half_bytes = plan_.height * kHalfChunkBytes;
     pin(sums[0]);
     pin(sums[1]);
 #pragma unroll 1
     for (uint32_t chunk = 0; chunk < chunks; ++chunk, place_.advance(plan_.stages)) {
-      const uint32_t inputs = inputs_ + 2 * place_.stage * half_bytes;
-      control_.ring.await(place_);
-      if (plan_.box_rows == 0) publish_shared_stores();
+      uint32_t inputs = 0;
+      const uint32_t first_stage = place_.stage;
       typename Weights::Share shares[2];
 #pragma unroll
       for (int step = 0; step < 8; step += kSidesAtOnce) {
         const int run = step / 2;
+        if (step % (8 / Stage::kParts) == 0) {
+          if (step > 0) place_.advance(plan_.stages);
+          inputs = inputs_ + Stage::kHalves * place_.stage * half_bytes;
+          control_.ring.await(place_);
+          if (plan_.box_rows == 0) publish_shared_stores();
+        }
         uint32_t unpacked[kSidesAtOnce][2][4];
 #pragma unroll
         for (int i = 0; i < kSidesAtOnce; ++i) {
           const int side = step % 2 + i;
-          if (run % kRunsLoaded == 0) shares[side] = share(side);
-          unpack(shares[side], run, unpacked[i]);
+          if (run % Piece::kRunsLoaded == 0) shares[side] = share(side, chunk);
+          Piece::unpack(shares[side], run, table_, plan_.zero, unpacked[i]);
         }
         wgmma_begin();
 #pragma unroll
         for (int i = 0; i < 2 * kSidesAtOnce; ++i) {
-          const int part = i / kSidesAtOnce;
-          wgmma(sums[step % 2 + i % kSidesAtOnce], unpacked[i % kSidesAtOnce][part],
-                tile_descriptor<128>((inputs + run / 2 * half_bytes) / 16 + run % 2 * 4 + part * 2));
+          const int product = i / kSidesAtOnce;
+          wgmma(sums[step % 2 + i % kSidesAtOnce], unpacked[i % kSidesAtOnce][product],
+                input_descriptor(inputs, half_bytes, run % (2 * Stage::kHalves), product));
         }
         wgmma_commit();
         if (step + kSidesAtOnce < 8) wgmma_wait<1>();
+        if (Stage::kParts == 2 && step == 4) control_.ring.release(first_stage);
       }
       // The other warpgroup fills this gap. Were products in flight from one chunk to the next, ptxas would keep
       // registers for them at every height at once.
@@ -150,18 +154,6 @@ class Multiplier {
     }
     pin(sums[0]);
     pin(sums[1]);
-  }
-
-  __device__ __forceinline__ void unpack(const typename Weights::Share& share, int run, uint32_t (&parts)[2][4]) const {
-    const uint4 even = Row(share, 0, table_).run(run);
-    const uint4 odd = Row(share, 1, table_).run(run);
-#pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      // ptxas 13.0 overwrites a running wgmma's registers when they are mere copies, as BF16's would be.
-      parts[i / 4][i % 4] = word(i % 2 == 0 ? even : odd, i / 2) ^ (Weights::kLoads == 8 ? plan_.zero : 0);
-    }
-    pin(parts[0]);
-    pin(parts[1]);
   }
 
   // A thread has two rows of every eight, counted from its first. Only the last kRowStep may lie past the item's.
@@ -181,12 +173,30 @@ class Multiplier {
   __device__ __forceinline__ void store_operand(const float (&sums)[2][kSums], const Outputs& outputs) const {
     const auto packed = [&](float2 pair) { return operand_pair(linear_.epilogue, pair.x, pair.y); };
     const uint32_t stride = held(linear_.operand.stride);
-    uint16_t* to =
-        linear_.operand.row(outputs.first_row + first_own_row()) + (outputs.first_column + 32 * warp() + 4 * quad());
+    uint16_t* to = linear_.operand.row(outputs.first_row + first_own_row()) +
+                   (outputs.first_column + 32 * warp() + 8 * (quad() % 4) + 4 * (quad() / 4));
 #pragma unroll
     for (int i = 0; i < kSums / 2; to += size_t{stride} * (row_of(i + 1) - row_of(i)), ++i) {
       const uint2 four = {packed(scaled(sums[0], i, outputs)), packed(scaled(sums[1], i, outputs))};
       if (is_real<kSums>(i, outputs)) *reinterpret_cast<uint2*>(to) = four;
+    }
+  }
+
+  // As activate_rows would make it of the two GEMMs' sums.
+  template <int kSums>
+  __device__ __forceinline__ void store_gated(const float (&sums)[2][kSums], const Outputs& outputs) const {
+    Outputs gates = outputs;
+    gates.scale = plan_.gate_scales[outputs.expert];
+    const uint32_t stride = held(linear_.operand.stride);
+    uint16_t* to = linear_.operand.row(outputs.first_row + first_own_row()) +
+                   (outputs.first_column + Operand::place(2 * own_pair(0)));
+#pragma unroll
+    for (int i = 0; i < kSums / 2; to += size_t{stride} * (row_of(i + 1) - row_of(i)), ++i) {
+      const float2 up = scaled(sums[0], i, outputs);
+      const float2 gate = scaled(sums[1], i, gates);
+      const uint32_t pair =
+          pack_bf16(activate(Activation::kSilu, gate.x) * up.x, activate(Activation::kSilu, gate.y) * up.y);
+      if (is_real<kSums>(i, outputs)) *reinterpret_cast<uint32_t*>(to) = pair;
     }
   }
 
@@ -232,7 +242,7 @@ class Multiplier {
 
 template <typename Weights>
 __global__ void __launch_bounds__(kThreads, 1)
-    hopper_persistent_gemm(const __grid_constant__ CUtensorMap input_map, const __grid_constant__ GemmArgs linear,
+    hopper_persistent_gemm(const __grid_constant__ Maps maps, const __grid_constant__ GemmArgs linear,
                            const __grid_constant__ Plan plan) {
 #if TF_HOPPER_CODE
   __shared__ typename Weights::Table table;
@@ -250,10 +260,10 @@ __global__ void __launch_bounds__(kThreads, 1)
   const Stages<Weights> stages{&aligned_shared<std::byte>(), plan};
   const uint32_t role = warpgroup_index();
   if (role == 0) {
-    shrink_registers<40>();
-    Feeder<Weights>(linear, plan, control, stages).feed(input_map);
+    shrink_registers<56>();
+    Feeder<Weights>(linear, plan, control, stages).feed(maps);
   } else {
-    grow_registers<232>();
+    grow_registers<224>();
     Multiplier<Weights>(linear, plan, control, stages, table, role - 1).work();
   }
 #endif
@@ -272,18 +282,19 @@ uint32_t dense_height(uint32_t rows, uint32_t panels, uint32_t sms, uint32_t tal
 }
 
 template <typename Weights>
-void launch_persistent(const Queue& queue, const Linear& linear, const Pass& pass) {
+void launch_persistent(const Queue& queue, const Linear& linear, const Linear* gate, const Pass& pass) {
   constexpr uint32_t kRoom = kMostDynamicShared - kTileAlignment;
-  constexpr uint32_t kFewestStages = Weights::kLoads == 8 ? 2 : 3;
+  constexpr uint32_t kFewestStages = Stages<Weights>::kParts == 2 ? 4 : 3;
   uint32_t tallest = kMostRows;
   while (kFewestStages * Stages<Weights>::bytes(tallest) > kRoom) tallest -= kRowStep;
 
   const ExpertGroups& groups = linear.groups;
   const bool routed = groups.tasks != nullptr;
   const uint32_t rows = pass.rows * std::max(groups.top_k, 1U);
-  const uint32_t panels = divide_up(linear.weights.tiles(), kItemTiles);
   const uint32_t sms = card_attribute(cudaDevAttrMultiProcessorCount);
-  Plan plan{.items_drawn = linear.items_drawn, .rows = rows};
+  Plan plan{
+      .items_drawn = linear.items_drawn, .rows = rows, .gate_scales = gate != nullptr ? gate->weights.scales : nullptr};
+  const uint32_t panels = divide_up(linear.weights.tiles(), plan.panel_tiles());
   if (routed) {
     plan.listed_tasks = groups.most_tasks(pass.rows, pass.role);
     // Lower items leave room for more stages.
@@ -295,23 +306,20 @@ void launch_persistent(const Queue& queue, const Linear& linear, const Pass& pas
   plan.stages = std::min(kRoom / Stages<Weights>::bytes(plan.height), kMostStages);
   plan.box_rows = linear.gather ? 0 : routed ? kRowStep : plan.height;
 
-  CUtensorMap input_map{};
-  if (plan.box_rows > 0) {
-    const uint32_t stride = linear.input.stride;
-    input_map = tensor_map(linear.input.data,
-                           {{stride, sizeof(uint16_t), kChunk / 2}, {rows, stride * sizeof(uint16_t), plan.box_rows}},
-                           kHalfChunkBytes);
-  }
+  using Piece = typename Stages<Weights>::Piece;
+  const Maps maps{plan.box_rows > 0 ? input_map(linear.input, rows, plan.box_rows) : CUtensorMap{},
+                  Piece::map(linear, kItemTiles / 2),
+                  gate != nullptr ? Piece::map(*gate, kItemTiles / 2) : CUtensorMap{}};
   const uint32_t most_items = panels * (routed ? rows : divide_up(rows, plan.height));
-  launch<hopper_persistent_gemm<Weights>, kThreads, kMostDynamicShared>(queue, std::min(sms, most_items), input_map,
+  launch<hopper_persistent_gemm<Weights>, kThreads, kMostDynamicShared>(queue, std::min(sms, most_items), maps,
                                                                         args_of(linear), plan);
 }
 
 }  // namespace
 
-void persistent_linear(const Queue& queue, const Linear& linear, const Pass& pass) {
+void persistent_linear(const Queue& queue, const Linear& linear, const Pass& pass, const Linear* gate) {
   with_policy(linear.weights.format, [&]<typename Weights>(Weights) {
-    if constexpr (Weights::kEveryTile) launch_persistent<Weights>(queue, linear, pass);
+    if constexpr (Weights::kEveryTile) launch_persistent<Weights>(queue, linear, gate, pass);
   });
 }
 

@@ -1,7 +1,7 @@
 // The GEMM of few rows. Each warp streams its own weights through a ring in shared memory, starting before its
 // inputs exist. The inputs take the same ring: L1 answers in order, so a plain load would wait for every weight asked
-// for before it. A tile's slices are summed by neighbouring warps, or all by one, and then added in order. That, and
-// how many tiles and rows a warp takes, follow the row count and change no sum.
+// for before it. A tile's slices are summed by neighbouring warps, or all by one, and then added in decode_slices()'
+// order. That, and how many tiles and rows a warp takes, follow the row count and change no sum.
 #include <algorithm>
 #include <bit>
 
@@ -139,10 +139,13 @@ __device__ __forceinline__ void multiply_task(const GemmArgs& linear, const Expe
     __syncthreads();
     if (sharer != 0) return;
 #pragma unroll
-    for (uint32_t other = 1; other < kMostSlices; ++other) {
+    for (uint32_t other = 0; other < kMostSlices; other += 2) {
       if (other >> plan.sharing_bits != 0) break;
 #pragma unroll
-      for (int i = 0; i < kTiles * kRowTiles; ++i) add_slice(sums[i / kRowTiles][i % kRowTiles], left_by(other, i));
+      for (int i = 0; i < kTiles * kRowTiles; ++i) {
+        add_two_slices(sums[i / kRowTiles][i % kRowTiles], other > 0 ? left_by(other, i) : float4{},
+                       left_by(other + 1, i), linear.groups.tasks == nullptr);
+      }
     }
   }
   finish(linear, task, first_tile, scale * Weights::kUnit, sums);

@@ -87,6 +87,31 @@ __device__ inline void add_slice(float (&sums)[4], float4 slice) {
   sums[3] += slice.w;
 }
 
+// In decode_slices()' order.
+__device__ inline float add_two_slices(float sum, float first, float second, bool is_dense) {
+  return is_dense ? sum + (first + second) : sum + first + second;
+}
+
+__device__ inline void add_two_slices(float (&sums)[4], float4 first, float4 second, bool is_dense) {
+  sums[0] = add_two_slices(sums[0], first.x, second.x, is_dense);
+  sums[1] = add_two_slices(sums[1], first.y, second.y, is_dense);
+  sums[2] = add_two_slices(sums[2], first.z, second.z, is_dense);
+  sums[3] = add_two_slices(sums[3], first.w, second.w, is_dense);
+}
+
+// In place of finish(), for a block that has the part `blockIdx.z` of the columns.
+template <int kTiles, int kRowTiles>
+__device__ inline void leave_slice(const GemmArgs& linear, const ExpertTask& task, uint32_t first_tile,
+                                   const float (&sums)[kTiles][kRowTiles][4]) {
+#pragma unroll
+  for (int i = 0; i < kTiles * kRowTiles; ++i) {
+    const int row_tile = i / kTiles;
+    if (8 * row_tile >= task.count) break;
+    slice_sum(linear, blockIdx.z, task.first / 8 + row_tile, first_tile + i % kTiles) =
+        as_float4(sums[i % kTiles][row_tile]);
+  }
+}
+
 // A pair of outputs as an Operand has it.
 __device__ inline uint32_t operand_pair(Epilogue epilogue, float a, float b) {
   return epilogue == Epilogue::kReluSquared ? pack_bf16(Linear::relu_squared(a), Linear::relu_squared(b))

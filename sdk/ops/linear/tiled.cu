@@ -38,7 +38,7 @@ __device__ inline void multiply_rows(const GemmArgs& linear, const ExpertTask& t
 // Several blocks fit an SM only where weights and sums leave the registers.
 template <typename Weights>
 constexpr int resident_panels(int row_tiles) {
-  return row_tiles == 8 && Weights::kLoads == 1 ? 2 : 1;
+  return row_tiles == 8 && Weights::kLoads == 1 && Weights::kEveryTile ? 2 : 1;
 }
 
 template <typename Weights, int kRowTiles, uint32_t kThreads>
@@ -57,14 +57,18 @@ __global__ void __launch_bounds__(kThreads, resident_panels<Weights>(kRowTiles) 
 }
 
 // A warp takes one fragment.
-__global__ void __launch_bounds__(128) add_slice_sums(GemmArgs linear, uint32_t rows, uint32_t slices, float unit) {
+__global__ void __launch_bounds__(128)
+    add_slice_sums(GemmArgs linear, uint32_t rows, uint32_t parts, bool paired, float unit) {
   release_next_kernel();
   const uint32_t tile = (blockIdx.x * blockDim.x + threadIdx.x) / 32;
   const float scale = linear.weights.scales[0] * unit;
   wait_for_inputs();
+  float4 left[kMostSlices];
+#pragma unroll
+  for (uint32_t i = 0; i < kMostSlices; ++i) left[i] = i < parts ? slice_sum(linear, i, blockIdx.y, tile) : float4{};
   float sums[1][1][4] = {};
-#pragma unroll 4
-  for (uint32_t slice = 0; slice < slices; ++slice) add_slice(sums[0][0], slice_sum(linear, slice, blockIdx.y, tile));
+#pragma unroll
+  for (uint32_t i = 0; i < kMostSlices; i += 2) add_two_slices(sums[0][0], left[i], left[i + 1], !paired);
   finish(linear, block_task(linear, rows, 8, blockIdx.y), tile, scale, sums);
 }
 
@@ -73,14 +77,14 @@ void launch_tiled(const Queue& queue, const Linear& linear, const Pass& pass, ui
   constexpr size_t kShared = kPanelStages * sizeof(StagedInputs<kRowTiles>);
   launch<tiled_gemm<Weights, kRowTiles, kThreads>, kThreads, kShared>(
       queue, panel_grid(linear, pass, kThreads, 8 * kRowTiles, slices), args_of(linear), pass.rows);
-  if (slices > 1) add_slices(queue, linear, pass.rows, slices, Weights::kUnit);
+  if (slices > 1) add_slices(queue, linear, pass.rows, slices, false, Weights::kUnit);
 }
 
 }  // namespace
 
-void add_slices(const Queue& queue, const Linear& linear, uint32_t rows, uint32_t slices, float unit) {
-  launch<add_slice_sums, 128>(queue, dim3(linear.weights.tiles() / 4, divide_up(rows, 8)), args_of(linear), rows,
-                              slices, unit);
+void add_slices(const Queue& queue, const Linear& linear, uint32_t rows, uint32_t parts, bool paired, float unit) {
+  launch<add_slice_sums, 128>(queue, dim3(linear.weights.tiles() / 4, divide_up(rows, 8)), args_of(linear), rows, parts,
+                              paired, unit);
 }
 
 void tiled_linear(const Queue& queue, const Linear& linear, const Pass& pass, uint32_t slices) {

@@ -1,4 +1,4 @@
-// What every kernel that routes a row has in common, and the ranking of one row by a whole block.
+// What every kernel that routes a row has in common, and the ranking of one row by many threads.
 #pragma once
 
 #include "sdk/cuda/kernel.cuh"
@@ -16,53 +16,57 @@ __device__ inline float choice_weight(float score, bool normalize, float scale) 
   return scale * score / (normalize ? warp_reduce(score, Add{}) + 1e-20F : 1);
 }
 
-// In shared memory, for a thread an expert. Of the best keys in each lane, the top_k-th is a floor that few experts
-// reach, and only those are ranked.
+// In shared memory, for a block or for a few warps. Of the best keys in each lane, the top_k-th is a floor that few
+// experts reach, and only those are ranked.
 struct RowRanking {
-  uint32_t best_in_lane[32];
-  uint32_t contender_count;
+  alignas(16) uint32_t best_in_lane[32];
   uint64_t contenders[kMaxExperts];  // they sort as choices do
-  float contender_scores[kMaxExperts];
-  // The choices, best first.
-  uint32_t experts[kMaxTopK];
-  float scores[kMaxTopK];
+  uint32_t contender_count;
+  uint32_t experts[kMaxTopK];  // the choices, best first
 
-  // A barrier must lie between this and rank().
+  // By a warp. A barrier must lie between this and rank().
   __device__ void clear() {
-    if (threadIdx.x < 32) best_in_lane[threadIdx.x] = 0;
-    if (threadIdx.x == 0) contender_count = 0;
+    best_in_lane[threadIdx.x % 32] = 0;
+    if (threadIdx.x % 32 == 0) contender_count = 0;
   }
 
-  // By kMaxExperts threads. One with no expert has a key of zero. meet() is a barrier of all who call this.
-  template <typename Meet>
-  __device__ void rank(uint32_t key, float score, uint32_t top_k, Meet meet) {
-    const uint32_t expert = threadIdx.x;
-    atomicMax(&best_in_lane[expert % 32], key);
+  // By kMaxExperts / kOwn threads, among which the experts are dealt out in turn. The key of no expert is zero. meet()
+  // is a barrier of all who call this.
+  template <int kOwn, typename Meet>
+  __device__ void rank(const uint32_t (&keys)[kOwn], uint32_t top_k, Meet meet) {
+    constexpr uint32_t kThreads = kMaxExperts / kOwn;
+    const uint32_t thread = threadIdx.x % kThreads;
+    uint32_t own_best = 0;
+#pragma unroll
+    for (const uint32_t key : keys) own_best = max(own_best, key);
+    atomicMax(&best_in_lane[thread % 32], own_best);
     meet();
-    const uint32_t best = best_in_lane[expert % 32];
+    const uint32_t best = best_in_lane[thread % 32];
     uint32_t as_good = 0;
 #pragma unroll
     for (int other = 0; other < 32; ++other) as_good += best_in_lane[other] >= best ? 1 : 0;
-    const uint32_t floor = __reduce_max_sync(kWholeWarp, as_good >= top_k ? best : 0);
-    const bool contends = key != 0 && key >= floor;
-    if (contends) {
-      const uint32_t place = atomicAdd(&contender_count, 1);
-      contenders[place] = uint64_t{key} << 32 | ~expert;
-      contender_scores[place] = score;
+    const uint32_t floor = max(__reduce_max_sync(kWholeWarp, as_good >= top_k ? best : 0), 1U);
+    uint32_t contending = 0;
+#pragma unroll
+    for (const uint32_t key : keys) contending += key >= floor ? 1 : 0;
+    uint64_t* place = contenders + (contending > 0 ? atomicAdd(&contender_count, contending) : 0);
+#pragma unroll
+    for (int i = 0; i < kOwn; ++i) {
+      if (keys[i] >= floor) *place++ = uint64_t{keys[i]} << 32 | ~(i * kThreads + thread);
     }
     meet();
-    // A warp counts those who beat one contender.
+    // A block has a warp to count those who beat one contender, and fewer threads take one each.
+    constexpr uint32_t kTeam = kOwn == 1 ? 32 : 1;
     const uint32_t count = contender_count;
 #pragma unroll 1
-    for (uint32_t own = expert / 32; own < count; own += kMaxExperts / 32) {
-      uint32_t better = 0;
-#pragma unroll 1
-      for (uint32_t other = expert % 32; other < count; other += 32)
-        better += contenders[other] > contenders[own] ? 1 : 0;
-      const uint32_t rank = __reduce_add_sync(kWholeWarp, better);
-      if (rank >= top_k || expert % 32 != 0) continue;
-      experts[rank] = ~static_cast<uint32_t>(contenders[own]);
-      scores[rank] = contender_scores[own];
+    for (uint32_t own = thread / kTeam; own < count; own += kThreads / kTeam) {
+      const uint64_t contender = contenders[own];
+      uint32_t rank = 0;
+#pragma unroll(kTeam > 1 ? 1 : 8)
+      for (uint32_t other = thread % kTeam; other < count; other += kTeam)
+        rank += contenders[other] > contender ? 1 : 0;
+      if (kTeam > 1) rank = __reduce_add_sync(kWholeWarp, rank);
+      if (rank < top_k && thread % kTeam == 0) experts[rank] = ~static_cast<uint32_t>(contender);
     }
     meet();
   }

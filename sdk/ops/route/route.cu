@@ -252,6 +252,7 @@ __global__ void __launch_bounds__(kThreads) group_slots(Route route, Pass pass) 
 template <Scoring kScoring>
 __global__ void __launch_bounds__(kThreads) route_by_blocks(Route route, Pass pass) {
   __shared__ RowRanking ranking;
+  __shared__ float scores[kMaxExperts];
   release_next_kernel();
   const ExpertGroups& groups = route.groups;
   const uint32_t rows = pass.rows == 1 ? 1 : pass.batch->rows;
@@ -260,16 +261,18 @@ __global__ void __launch_bounds__(kThreads) route_by_blocks(Route route, Pass pa
   const bool is_real = expert < groups.experts;
   const float bias = is_real ? route.bias[expert] : 0;
   if (row >= rows) return;
-  ranking.clear();
+  if (threadIdx.x < 32) ranking.clear();
   __syncthreads();
   wait_for_inputs();
 
   const Scorer<kScoring> score_of(route, row);
   const float score = is_real ? score_of(route.logits.row(row)[expert]) : 0;
-  ranking.rank(is_real ? key_of(score, bias) : 0, score, groups.top_k, [] { __syncthreads(); });
+  scores[expert] = score;
+  ranking.rank({is_real ? key_of(score, bias) : 0}, groups.top_k, [] { __syncthreads(); });
   const uint32_t rank = threadIdx.x;
   const bool has_choice = rank < groups.top_k;
-  if (rank < 32) weigh(route, row, has_choice ? ranking.experts[rank] : 0, has_choice ? ranking.scores[rank] : 0);
+  if (rank < 32)
+    weigh(route, row, has_choice ? ranking.experts[rank] : 0, has_choice ? scores[ranking.experts[rank]] : 0);
   if (pass.rows == 1) {
     if (!has_choice) return;
     groups.tasks[rank] = {ranking.experts[rank], rank, 1};
