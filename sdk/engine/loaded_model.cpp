@@ -63,7 +63,7 @@ void LoadedModel::load_constants(std::span<const Upload> uploads, size_t lasting
   backend_->wait("loading");
 }
 
-void LoadedModel::run(const Steps& steps, const Pass& pass, const std::string& prefix) const {
+void LoadedModel::run(std::span<const Step> steps, const Pass& pass, const std::string& prefix) const {
   for (const Step& step : steps) {
     if (!step.serves(pass)) continue;
     if (!step.stage) backend_->run(step, pass);

@@ -21,7 +21,7 @@ class LoadedModel {
   Backend& backend() const { return *backend_; }
 
   // Queues the steps that serve the pass. While tracing it waits for each, and reports its stages after `prefix`.
-  void run(const Steps& steps, const Pass& pass, const std::string& prefix = {}) const;
+  void run(std::span<const Step> steps, const Pass& pass, const std::string& prefix = {}) const;
   // Queues the page table's entries for a lane's pages that begin at `position` or later.
   void send_pages(uint32_t lane, std::span<const uint32_t> pages, uint32_t position) const;
 

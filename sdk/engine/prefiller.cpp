@@ -14,6 +14,11 @@ void widen(const uint16_t* row, size_t width, float* out) {
   for (; done < width; ++done) out[done] = bf16_to_float(row[done]);
 }
 
+std::span<const Step> through_last_state(std::span<const Step> steps) {
+  while (!steps.empty() && (steps.back().stateless || steps.back().stage)) steps = steps.first(steps.size() - 1);
+  return steps;
+}
+
 }  // namespace
 
 Prefiller::Prefiller(const LoadedModel& model, const Plan& plan, uint32_t pass_rows)
@@ -50,9 +55,11 @@ void Prefiller::queue(std::span<const Run> pieces) {
   const Pass pass{Role::kPrefill, batch_->rows, batch_->run_count, program_.batch};
   model_.run(program_.embedding, pass);
   send_given_rows();
-  model_.run(program_.blocks, pass);
+  const bool has_logprobs = std::ranges::any_of(pieces, logprobs_of);
+  const bool needs_outputs = has_logprobs || !program_.follow.empty() || model_.trace;
+  model_.run(needs_outputs ? std::span(program_.blocks) : through_last_state(program_.blocks), pass);
   model_.run(program_.follow, pass);
-  if (std::ranges::any_of(pieces, logprobs_of)) queue_logprobs();
+  if (has_logprobs) queue_logprobs();
 }
 
 void Prefiller::collect() const {

@@ -1,6 +1,9 @@
 #include "sdk/engine/proposer.h"
 
+#include <utility>
 #include <vector>
+
+#include "sdk/ops/keep_drafts.h"
 
 namespace tf::sdk {
 
@@ -8,7 +11,8 @@ Proposer::Proposer(const LoadedModel& model, uint32_t lanes)
     : model_(model),
       proposal_(model.program().proposal),
       lanes_(lanes),
-      staged_(model.backend().host_array<Staged>(kMaxDraftDepth)) {
+      batches_(model.backend().host_array<Batch>(kMaxDraftDepth)),
+      kept_(model.backend().host_array<int32_t>(size_t{lanes} * KeepDrafts::kPlaces)) {
   for (const uint32_t count : {1U, 2U, 4U, 8U, 12U, 16U, 24U, 32U, 64U, 128U, kMaxLanes}) {
     const uint32_t most = std::min(count, lanes);
     if (auto graph = model.backend().record(proposal_.steps, pass(most))) graphs_.emplace(most, std::move(graph));
@@ -36,21 +40,22 @@ void Proposer::propose_together(std::span<const Run> proposals) const {
   }
 
   Backend& backend = model_.backend();
-  for (uint32_t index = 0; !runs.empty(); ++index) {
-    Staged& staged = staged_[index];
-    const size_t with_tokens = fill_batch(runs, staged.batch);
-    backend.copy({model_.program().batch, &staged.batch, index == 0 ? with_tokens : offsetof(Batch, tokens)});
+  for (uint32_t index = 0, sent = 0; !runs.empty(); ++index) {
+    if (std::exchange(sent, runs.size()) != runs.size()) {
+      const size_t with_tokens = fill_batch(runs, batches_[index]);
+      backend.copy({model_.program().batch, &batches_[index], index == 0 ? with_tokens : offsetof(Batch, tokens)});
+    }
     run(runs.size(), index);
-    backend.copy({staged.drafts.data(), proposal_.drafts, runs.size() * per_pass * sizeof(int32_t)});
     for (Run& run : runs) run.position += per_pass;
     std::erase_if(runs, [&](const Run& run) { return run.proposal->depth <= (index + 1) * per_pass; });
   }
+  backend.copy({kept_, proposal_.kept, proposals.size() * KeepDrafts::kPlaces * sizeof(int32_t)});
   backend.wait("drafting");
 
   for (size_t i = 0; i < proposals.size(); ++i) {
     const tf_proposal& proposal = *proposals[i].proposal;
     for (uint32_t depth = 0; depth < proposal.depth; ++depth) {
-      proposal.drafts[depth] = staged_[depth / per_pass].drafts[i * per_pass + depth % per_pass];
+      proposal.drafts[depth] = kept_[KeepDrafts::place(i, proposals[i].position + depth)];
     }
   }
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <functional>
 #include <map>
 #include <span>
@@ -19,12 +18,6 @@ class Proposer {
   void propose(std::span<const Run> proposals) const;
 
  private:
-  // What one pass is sent and gives back. All of a proposal's are queued at once, so each has its own.
-  struct Staged {
-    Batch batch;
-    std::array<int32_t, kMaxRoundRows> drafts;
-  };
-
   void propose_together(std::span<const Run> proposals) const;
   Pass pass(uint32_t lanes) const;
   void run(uint32_t lanes, uint32_t index) const;
@@ -32,7 +25,9 @@ class Proposer {
   const LoadedModel& model_;
   const Proposal& proposal_;
   uint32_t lanes_;
-  Staged* staged_;                                    // [kMaxDraftDepth], in the backend's host memory
+  // In the backend's host memory. All of a proposal's passes are queued at once, so each has a batch of its own.
+  Batch* batches_;
+  int32_t* kept_;
   std::map<uint32_t, std::function<void()>> graphs_;  // by the most lanes that each serves; none on the CPU
 };
 

@@ -45,6 +45,7 @@ struct Proposal {
   int32_t filler = 0;
   uint32_t drafts_per_pass = 1;     // at most rows_per_lane
   const int32_t* drafts = nullptr;  // [lanes, drafts_per_pass]
+  int32_t* kept = nullptr;          // not the drafter's to set: see KeepDrafts
 
   // More lanes than this propose in turns.
   uint32_t max_lanes(const Limits& limits) const { return std::min(limits.lanes, kMaxRoundRows / rows_per_lane); }

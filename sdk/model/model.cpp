@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "sdk/ops/embed.h"
+#include "sdk/ops/keep_drafts.h"
 #include "sdk/ops/logprobs.h"
 #include "sdk/ops/rms_norm.h"
 #include "sdk/ops/sample/sample.h"
@@ -49,7 +50,7 @@ void check_drafter(const Builder& build, size_t states_of_model) {
 Operand RmsNormLayer::lower(Builder& build, const Rows& input) const {
   require(gain.size > 0, build.stage_prefix + "norm is absent");
   const RmsNorm op{input, build.floats("norm", gain, input.width), build.norm_epsilon, build.operand(input.width)};
-  build.add("norm", op);
+  build.add("norm", op).stateless = true;
   return op.output;
 }
 
@@ -93,6 +94,10 @@ void Model::lower(Builder& build, bool samples) const {
     const Steps follow = build.collect([&] { drafter.lower(build, *this); });
     program.follow = build.collect([&] { build.place(follow, kAllPasses, Branch::kSide, true); });
     check_drafter(build, states);
+    Proposal& proposal = program.proposal;
+    proposal.kept = build.lasting.take<int32_t>(size_t{kMaxLanes} * KeepDrafts::kPlaces);
+    proposal.steps.push_back(
+        build.make("keep_drafts", KeepDrafts{proposal.drafts, proposal.drafts_per_pass, program.batch, proposal.kept}));
     build.in_drafter = false;
     build.max_rows = pass_rows;
   }

@@ -164,10 +164,6 @@ __device__ inline void convolve_windows(const Pass& pass, const ConvSource& sour
   const uint32_t sharers = max(gridDim.y / runs, 1);
   const uint32_t sharer = blockIdx.y / runs;
 #pragma unroll 1
-  for (uint32_t later = blockIdx.y + gridDim.y; later < runs; later += gridDim.y) {
-    const BatchRun& run = pass.batch->runs[later];
-    RawColumn<T>(source, run).prefetch(-static_cast<int>(run.replay_rows) - kConvHistory, 0);
-  }
   for (uint32_t index = blockIdx.y % runs; index < runs; index += gridDim.y) {
     const BatchRun& run = pass.batch->runs[index];
     const uint32_t steps = run.replay_rows + run.rows;

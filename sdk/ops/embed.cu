@@ -23,14 +23,19 @@ __global__ void __launch_bounds__(kThreads) embed_tokens(Embed op, const Batch* 
     const bool is_real = first + threadIdx.x / 4 < op.table.chunks();
     const uint32_t chunk = is_real ? first + threadIdx.x / 4 : 0;
     const auto share = load_share<Weights>(tile, chunk, token % kTileRows / 2 * 4 + quarter);
-    auto* output = reinterpret_cast<float2*>(op.output.row(row) + chunk * kChunk + quarter * 32);
+    auto* output = reinterpret_cast<float4*>(op.output.row(row) + chunk * kChunk + quarter * 32);
+    const auto widened = [&](uint32_t low, uint32_t high) {
+      return make_float4(__uint_as_float(low << 16) * scale, __uint_as_float(low & 0xFFFF0000U) * scale,
+                         __uint_as_float(high << 16) * scale, __uint_as_float(high & 0xFFFF0000U) * scale);
+    };
 #pragma unroll
-    for (int i = 0; i < 16; ++i) {
-      const uint32_t even = word(typename Weights::Row(share, 0, table).run(i / 4), i % 4);
-      const uint32_t odd = word(typename Weights::Row(share, 1, table).run(i / 4), i % 4);
-      const uint32_t pair = token % 2 == 0 ? even : odd;
-      if (is_real)
-        output[i] = make_float2(__uint_as_float(pair << 16) * scale, __uint_as_float(pair & 0xFFFF0000U) * scale);
+    for (int run = 0; run < 4; ++run) {
+      const uint4 even = typename Weights::Row(share, 0, table).run(run);
+      const uint4 odd = typename Weights::Row(share, 1, table).run(run);
+      const uint4 pairs = token % 2 == 0 ? even : odd;
+      if (!is_real) continue;
+      output[2 * run] = widened(pairs.x, pairs.y);
+      output[2 * run + 1] = widened(pairs.z, pairs.w);
     }
   }
 }

@@ -88,9 +88,11 @@ void Attention::lower_attending(Builder& build, const AppendKv& appended, const 
                   .scale = score_scale(*this),
                   .window = window,
                   .first_key = first_key};
+  const size_t first_step = build.steps.size();
   build.add("attend", op);
   build.accumulate("o_proj", o_proj, op.output, output);
   build.add_bias("o_bias", o_bias, output);
+  build.mark_stateless(first_step);
 }
 
 }  // namespace tf::sdk

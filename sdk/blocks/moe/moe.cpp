@@ -123,6 +123,7 @@ Operand lower_first_half(Builder& build, const Moe& moe, const Operand& input, c
 
 void Moe::lower(Builder& build, const Operand& input, const Rows& output) const {
   check(*this);
+  const size_t first_step = build.steps.size();
   Route route;
   const Operand activated = lower_first_half(build, *this, input, output, route);
   Linear down = routed(build, *this, route, activated, false, [](const Mlp& expert) { return expert.down; });
@@ -140,6 +141,7 @@ void Moe::lower(Builder& build, const Operand& input, const Rows& output) const 
     combine.sums = output;
     build.add("combine", combine).joins = true;
   }
+  build.mark_stateless(first_step);
 }
 
 }  // namespace tf::sdk

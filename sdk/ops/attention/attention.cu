@@ -129,10 +129,28 @@ __device__ inline float* split_at(const Attend& op, uint32_t row, uint32_t head,
   return op.splits + ((size_t{row} * op.heads() + head) * kMaxKeySplits + split) * split_floats(op.cache.head_dim);
 }
 
-// One split of one row, for up to 16 heads of one KV head. Each warp takes 16 keys of every tile.
+// One split of one row, for up to 16 heads of one KV head.
+struct Item {
+  uint32_t row;
+  uint32_t split;
+  uint32_t head_set;
+};
+
+// `part` is the keys or the values of one of the item's first two pages.
+__device__ inline void call_to_l2(const Attend& op, const Batch& batch, const Item& item, uint32_t part) {
+  const Cuts cuts(op, batch.position_of(item.row));
+  const uint32_t key = cuts.origin + item.split * cuts.keys + part / 2 * kPageTokens;
+  if (key >= cuts.end) return;
+  const KvCache& cache = op.cache;
+  const uint16_t* page = cache.page(batch.run_at(item.row).lane, key / kPageTokens, item.head_set % cache.kv_heads);
+  prefetch_l2(page + part % 2 * kPageTokens * cache.head_dim,
+              min(cuts.end - key, kPageTokens) * cache.head_dim * sizeof(uint16_t));
+}
+
+// Each warp takes 16 keys of every tile.
 template <int kDim>
-__device__ inline void attend_to_split(const Attend& op, const Batch& batch, uint32_t row, uint32_t split,
-                                       uint32_t head_set, float scale) {
+__device__ inline void attend_to_split(const Attend& op, const Batch& batch, const Item& item, float scale) {
+  const auto [row, split, head_set] = item;
   using Results = WarpResults<kDim>;
   extern __shared__ uint4 shared[];
   auto& memory = *reinterpret_cast<FlashMemory<kDim>*>(shared);
@@ -188,15 +206,26 @@ __global__ void __launch_bounds__(WarpResults<kDim>::kWarps * 32)
   for (uint32_t i = 0; i < kOwnRows; ++i) splits_before[kOwnRows * threadIdx.x + i + 1] = sum += counts[i];
   __syncthreads();
 
-#pragma unroll 1
-  for (uint32_t item = blockIdx.x; item < splits_before[kMaxRoundRows] * head_sets; item += gridDim.x) {
-    const uint32_t split = item / head_sets;
+  const uint32_t items = splits_before[kMaxRoundRows] * head_sets;
+  const auto item_at = [&](uint32_t index) {
+    const uint32_t split = index / head_sets;
     uint32_t row = 0;
 #pragma unroll
     for (uint32_t stride = kMaxRoundRows / 2; stride > 0; stride /= 2) {
       if (splits_before[row + stride] <= split) row += stride;
     }
-    attend_to_split<kDim>(op, *batch, row, split - splits_before[row], item % head_sets, scale);
+    return Item{row, split - splits_before[row], index % head_sets};
+  };
+  // A short row's time is that of its trips to memory, and its keys can set out before its query exists.
+  constexpr uint32_t kCalledItems = 3;
+  if (const uint32_t index = blockIdx.x + threadIdx.x / 4 * gridDim.x;
+      threadIdx.x < 4 * kCalledItems && index < items) {
+    call_to_l2(op, *batch, item_at(index), threadIdx.x % 4);
+  }
+  __syncwarp();
+#pragma unroll 1
+  for (uint32_t index = blockIdx.x; index < items; index += gridDim.x) {
+    attend_to_split<kDim>(op, *batch, item_at(index), scale);
     __syncthreads();
   }
 }
