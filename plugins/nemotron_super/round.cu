@@ -14,7 +14,7 @@ sdk::fused::Tuning round_tuning() {
   using enum sdk::Format;
   sdk::fused::Tuning tuning = sdk::fused::tuning_for<kFP8, kNVFP4, kBF16>();
   tuning.stage_bytes = 16 * 3 * sdk::chunk_bytes(kNVFP4);  // the experts' GEMMs keep 16 warps busy
-  tuning.called_kib = {0, 128, 64};
+  tuning.called_kib = {64, 64, 64};
   return tuning;
 }
 

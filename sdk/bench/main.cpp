@@ -71,7 +71,7 @@ class Bench {
     const Steps& first = blocks.copies().front();
     std::vector<std::string> lines = {label(kind + ", microseconds"), label("whole block")};
     for (const Step& step : first) {
-      if (step.passes != kLoneRows) lines.push_back(label("  " + step.name));
+      if (is_listed(step)) lines.push_back(label("  " + step.name));
     }
     if (route_of(first) != nullptr) lines.push_back(label("distinct experts"));
 
@@ -87,6 +87,8 @@ class Bench {
   }
 
  private:
+  // The others are the same ops in another order, or fused.
+  static bool is_listed(const Step& step) { return (step.passes & (kPrefills | kWideRounds)) != 0; }
   static std::string label(const std::string& text) { return text + std::string(26 - text.size(), ' '); }
   static std::string cell(const std::string& text) { return std::string(11 - text.size(), ' ') + text; }
   static std::string tenths(double value) {
@@ -161,9 +163,8 @@ class Bench {
     const double distinct = route != nullptr ? distinct_experts(*route, pass.rows) : 0;
 
     for (size_t index = 0; index < copies.front().size(); ++index) {
-      if (copies.front()[index].passes == kLoneRows) continue;
-      if (!copies.front()[index].serves(pass) &&
-          !(pass.rows == 1 && (copies.front()[index].passes & kWideRounds) != 0)) {
+      if (!is_listed(copies.front()[index])) continue;
+      if ((copies.front()[index].passes & (shape.role == Role::kPrefill ? kPrefills : kWideRounds)) == 0) {
         column.push_back(0);
         continue;
       }

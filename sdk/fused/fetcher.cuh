@@ -59,19 +59,19 @@ class Fetcher {
     const bool second = tile >= portion.first_rank_tiles;
     const uint32_t rank = portion.first_rank + (second ? 1 : 0);
     const uint32_t expert = __shfl_sync(kWholeWarp, chosen_, rank);
-    const uint32_t tiles_before = (phase.top_k > 0 ? expert - rank : 0) * phase.tiles + portion.first_tile;
+    const uint32_t number = (phase.top_k > 0 ? expert - rank : 0) * phase.tiles + portion.first_tile + tile;
     const uint32_t start = (tile * phase.chunks + origin) * portion.chunk_bytes;
     // On their way down, the experts each have an input of their own.
     const uint32_t input_chunk = origin + (second && !phase.gathers ? phase.chunks : 0);
-    return {static_cast<const std::byte*>(phase.constants) +
-                (size_t{tiles_before} * (phase.chunks * portion.chunk_bytes) + start),
-            start,
-            static_cast<int>((chunks + (chunks & (phase.span() - 1))) * portion.chunk_bytes),
-            second,
-            {.input = shared_address(shared().input + phase.first_run()) + 2 * kChunk * input_chunk,
-             .sums = is_real ? sums_of(phase, layout_) + index * phase.unit_bytes() : 0,
-             .begin = uint8_t(begin - origin),
-             .end = uint8_t(chunks)}};
+    return {
+        static_cast<const std::byte*>(phase.constants) + (size_t{number} * phase.chunks + origin) * portion.chunk_bytes,
+        start,
+        static_cast<int>((chunks + (chunks & (phase.span() - 1))) * portion.chunk_bytes),
+        second,
+        {.input = shared_address(shared().input + phase.first_run()) + 2 * kChunk * input_chunk,
+         .sums = is_real ? sums_of(phase, layout_) + index * phase.unit_bytes() : 0,
+         .begin = uint8_t(begin - origin),
+         .end = uint8_t(chunks)}};
   }
 
   __device__ void fetch_round(const Phase& phase, uint32_t first, uint32_t units) {

@@ -43,7 +43,10 @@ __device__ inline void work(const Row& row, const Layout& layout, const Batch* b
   if (threadIdx.x < 256) shared().integer_table.fill();
   shared().table.fill();
   __syncthreads();
-  if (threadIdx.x < row.phase_count) share_out(shared().phases[threadIdx.x], layout);
+  Phase own;
+  if (threadIdx.x < row.phase_count) own = share_out(shared().phases[threadIdx.x], layout);
+  __syncthreads();
+  if (threadIdx.x < row.phase_count) shared().phases[threadIdx.x] = own;
   __syncthreads();
   if (threadIdx.x < 32) list_own_products(row.phase_count);
   __syncthreads();

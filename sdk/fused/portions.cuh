@@ -48,15 +48,16 @@ __device__ inline uint32_t first_sm_of(const Phase* product) {
   return first_sm % gridDim.x;
 }
 
-// Fills in what a phase is for this SM.
-__device__ inline void share_out(Phase& phase, const Layout& layout) {
-  if (phase.kind != Kind::kProduct && phase.kind != Kind::kPairs) return;
-  const Phase& product = *(&phase + (phase.kind == Kind::kPairs ? phase.tiles : 0));
+// What one of the list's phases is for this SM.
+__device__ inline Phase share_out(const Phase& listed, const Layout& layout) {
+  Phase phase = listed;
+  if (phase.kind != Kind::kProduct && phase.kind != Kind::kPairs) return phase;
+  const Phase& product = *(&listed + (phase.kind == Kind::kPairs ? phase.tiles : 0));
   const Portion portion = portion_of(product, first_sm_of(&product), layout);
   if (phase.kind == Kind::kProduct) {
     phase.portion = portion;
     if (phase.top_k == 0) phase.factor = *phase.scales;
-    return;
+    return phase;
   }
   // Experts on their way down get the rows of the one or two that the SM has tiles of.
   const uint32_t row_runs = 16 * product.chunks;
@@ -65,6 +66,7 @@ __device__ inline void share_out(Phase& phase, const Layout& layout) {
   phase.width = portion.tiles == 0 ? 0 : by_rank && portion.tiles > portion.first_rank_tiles ? 2 * row_runs : row_runs;
   phase.place = product.place;
   phase.integers = product.integers;
+  return phase;
 }
 
 // By a warp, after share_out(). Between two products that leave their sums in one place the warps always meet.

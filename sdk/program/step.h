@@ -19,8 +19,9 @@ enum class Branch : uint8_t { kMain, kSide };
 using Passes = uint8_t;
 inline constexpr Passes kPrefills = 1;
 inline constexpr Passes kLoneRows = 2;
-inline constexpr Passes kWideRounds = 4;
-inline constexpr Passes kAllPasses = kPrefills | kLoneRows | kWideRounds;
+inline constexpr Passes kNarrowRounds = 4;  // of up to one lane's deepest drafts
+inline constexpr Passes kWideRounds = 8;
+inline constexpr Passes kAllPasses = kPrefills | kLoneRows | kNarrowRounds | kWideRounds;
 
 // [rows, width] values of 4 bytes, `stride` apart.
 struct Stage {
@@ -54,7 +55,8 @@ struct Step {
   }
 
   bool serves(const Pass& pass) const {
-    return (passes & (pass.role == Role::kPrefill ? kPrefills : pass.rows == 1 ? kLoneRows : kWideRounds)) != 0;
+    const Passes round = pass.rows == 1 ? kLoneRows : pass.rows <= kMaxDraftDepth + 1 ? kNarrowRounds : kWideRounds;
+    return (passes & (pass.role == Role::kPrefill ? kPrefills : round)) != 0;
   }
   Pass view(const Pass& pass) const {
     return {pass.role, rows_per_run > 0 ? pass.runs * rows_per_run : pass.rows, pass.runs, pass.batch};

@@ -99,23 +99,24 @@ Operand lower_first_half(Builder& build, const Moe& moe, const Operand& input, c
   const Steps shared = build.collect([&] { lower_shared(build, moe, input, output); });
 
   // Routing leaves the card nearly idle, so the way into the latent space and the shared expert run beside it.
-  const bool lone_rows_apart = moe.latent_in && shared.size() == 2;
-  const Passes usual = lone_rows_apart ? kAllPasses & ~kLoneRows : kAllPasses;
+  constexpr Passes kFewRows = kLoneRows | kNarrowRounds;
+  const bool few_rows_apart = moe.latent_in && shared.size() == 2;
+  const Passes usual = few_rows_apart ? kAllPasses & ~kFewRows : kAllPasses;
   if (moe.latent_in) build.place({build.make("latent_in", latent_in)}, usual, Branch::kSide, true);
   build.place({build.make("router", router)}, usual);
   build.place(routing, usual);
   build.place(up, usual, Branch::kMain, true);
   build.place(shared, usual, Branch::kSide, !moe.latent_in);
-  if (!lone_rows_apart) return activated;
+  if (!few_rows_apart) return activated;
 
-  // With one row, waiting for the side stream before the experts costs more than the overlap saves.
+  // With few rows, waiting for the side stream before the experts costs more than the overlap saves.
   router.overlap = Overlap::kLeader;
   latent_in.overlap = Overlap::kFollower;
-  build.place({build.make("router", router), build.make("latent_in", latent_in)}, kLoneRows);
-  build.place({shared[0]}, kLoneRows, Branch::kSide, true);
-  build.place(routing, kLoneRows);
-  build.place({shared[1]}, kLoneRows, Branch::kSide, true);
-  build.place(up, kLoneRows);
+  build.place({build.make("router", router), build.make("latent_in", latent_in)}, kFewRows);
+  build.place({shared[0]}, kFewRows, Branch::kSide, true);
+  build.place(routing, kFewRows);
+  build.place({shared[1]}, kFewRows, Branch::kSide, true);
+  build.place(up, kFewRows);
   return activated;
 }
 

@@ -131,7 +131,7 @@ __device__ inline void multiply_tiles_by_one_row(const GemmArgs& linear, const E
 #pragma unroll 1
   for (uint32_t tile = first_tile; tile < end_tile; ++tile) {
     float total = 0;
-#pragma unroll 1
+#pragma unroll 2
     for (uint32_t block = 0; block < quantized.blocks; ++block) {
       const OneRow::Term term =
           row.multiply_block(stream.take(), unpacker, quantized.planes[block], quantized.units[block]);
