@@ -38,13 +38,14 @@ class Family:
     stand_in: str
     drafter: str | None  # a LiLiCorr stand-in; otherwise the checkpoint's MTP head, if it has one
     drafting_lanes: int  # as many as fit an 80 GB card
+    load_table: str = "load"  # where the page has its figures under load
 
 
 FAMILIES = {
     "bolt": Family("Bolt", "full", "bolt", drafting_lanes=16),
     "super": Family("Super", "full-super", None, drafting_lanes=4),
-    "qwen3": Family("Qwen3-8B", "qwen3-8b", None, drafting_lanes=16),
-    "qwen3.5": Family("Qwen3.5-35B-A3B", "qwen3.5-35b-a3b", None, drafting_lanes=16),
+    "qwen3": Family("Qwen3-8B", "qwen3-8b", None, drafting_lanes=16, load_table="qwen"),
+    "qwen3.5": Family("Qwen3.5-35B-A3B", "qwen3.5-35b-a3b", None, drafting_lanes=16, load_table="qwen"),
 }
 TOY_FAMILIES = {
     "bolt": replace(FAMILIES["bolt"], stand_in="toy", drafter="toy-sink"),

@@ -18,7 +18,6 @@ from reference.server import Client as Endpoint
 from reference.server import Json
 from reference.standin import KINDS
 
-TABLE = "load"
 PLAIN_FLAGS = ("--no-drafts", "--prompt-cache-gib", 0, "--context", 16384)
 TOY_DIVISOR = 8  # of users, requests and tokens
 
@@ -95,12 +94,13 @@ class Column:
     """One engine's measurements."""
 
     section: Section
+    table: str
     title: str
     divisor: int
     passed: bool = True
 
     def put(self, row: str, text: str) -> None:
-        self.section.cell(TABLE, row, self.title, text)
+        self.section.cell(self.table, row, self.title, text)
 
     def attempt(self, name: str, measure: Callable[..., object], *arguments: object) -> None:
         """One that fails leaves its cells empty, and the others still run."""
@@ -178,7 +178,7 @@ def time_tf_host(name: str, family: Family, divisor: int, arguments: argparse.Na
     target = (TOY_SIZES if arguments.toy else Sizes()).target
     vocab = KINDS[family.stand_in].vocab
     with prepared(name, family, target, arguments) as (section, model, drafter_flags):
-        column = Column(section, family.name, divisor)
+        column = Column(section, family.load_table, family.name, divisor)
         flags = ("--model", model, "--target", target)
         with (
             timed("plain"),
@@ -208,14 +208,14 @@ def time_peer(name: str, family: Family, divisor: int, arguments: argparse.Names
         peer.get("/v1/models")
     except (OSError, ValueError, HTTPException, AssertionError) as error:
         sys.exit(f"{arguments.peer} lists no models at /v1/models: {error}")
-    column = Column(section, f"{family.name} on {arguments.peer_name}", divisor)
+    column = Column(section, family.load_table, f"{family.name} on {arguments.peer_name}", divisor)
     column.common_cases(Client(peer, KINDS[family.stand_in].vocab))
-    columns = [section.column(TABLE, title) for title in (family.name, column.title)]
+    columns = [section.column(column.table, title) for title in (family.name, column.title)]
     for case in CASES:
         row = _rate_row(case)
         if all(row in cells for cells in columns):
             ours, theirs = (float(cells[row].replace(",", "")) for cells in columns)
-            section.cell(TABLE, row, f"{family.name}, ratio to {arguments.peer_name}", f"{ours / theirs:.2f}x")
+            section.cell(column.table, row, f"{family.name}, ratio to {arguments.peer_name}", f"{ours / theirs:.2f}x")
             if case in HEADLINE:
                 section.compare(f"{family.name}, {case}", ours, theirs, "tokens/s", arguments.peer_name)
     return column.passed

@@ -46,7 +46,7 @@ def test_a_reply_that_differs_from_its_solo_run_fails_the_section(tmp_path):
             replies[5][-1] = users
             return [Completion({}, ids, []) for ids in replies], 1
 
-    column = Column(Section("load", tmp_path, "cpu"), "Model", 1)
+    column = Column(Section("load", tmp_path, "cpu"), "load", "Model", 1)
     column.exactness(Inexact(None, 2048))
     assert list(column.section.column("load", "Model").values()) == ["127 of 128"]
     assert not column.passed
