@@ -133,7 +133,7 @@ class GateRun {
     if (case_.accum != Type::kF32) {
       return {TF_VERDICT_NOT_APPLICABLE, case_.margin.reason.empty() ? "no fp32 accumulator" : case_.margin.reason};
     }
-    const Shape shape = with_rows(*std::ranges::max_element(served_, {}, &Shape::k), 1, 4);
+    const Shape shape = with_rows(*std::ranges::max_element(served_, {}, &Shape::k), 1, 8);
     trial(shape);
     std::string text = "k " + to_string(shape.k) + ", error/bound " + number(evidence_.worst_ratio) +
                        "; half precision would give " + number(std::ranges::min(evidence_.misses)) + " or more";

@@ -70,7 +70,12 @@ inline constexpr uint32_t kRoutingThreads = 64;
 // As route_by_blocks, for the fetching warp and for the combine.
 __device__ inline void route(const Phase& phase, uint32_t thread, uint32_t& routed) {
   constexpr int kOwn = kMaxExperts / kRoutingThreads;
-  const auto meet_routers = [] { sync_named(2, kRoutingThreads); };
+  // They meet four times a routing, so the barrier's phases start even.
+  auto meet_routers = [turn = 0U]() mutable {
+    shared().routers.arrive();
+    shared().routers.wait(turn++);
+    __syncwarp();
+  };
   RowRanking& ranking = shared().ranking;
   const int count = (phase.width + kRoutingThreads - 1 - thread) / kRoutingThreads;
   float biases[kOwn];
@@ -93,8 +98,8 @@ __device__ inline void route(const Phase& phase, uint32_t thread, uint32_t& rout
   }
   __syncwarp();
   ranking.rank(keys, phase.top_k, meet_routers);
+  chosen.arrive();
   if (thread >= 32) return;
-  if (thread == 0) chosen.arrive();
   const float score = thread < phase.top_k ? shared().scores[ranking.experts[thread]] : 0;
   shared().choice_weights[thread] = choice_weight(score, phase.normalizes, phase.factor);
   if (thread == 0 && blockIdx.x == 0 && phase.plain != nullptr) {

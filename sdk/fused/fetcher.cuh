@@ -43,8 +43,7 @@ class Fetcher {
   __device__ void take_choices() {
     shared().routed.await(routed_place_);
     chosen_ = shared().ranking.experts[lane()];
-    __syncwarp();
-    shared().routed.release(0);
+    shared().routed.empty[0].arrive();
     routed_place_.advance();
   }
 
@@ -155,9 +154,8 @@ class Fetcher {
   __device__ Barrier& announce(const Phase& phase, const Piece& piece, uint32_t bytes) {
     const uint32_t stage = turn_++ % kStages;
     if (lane() < kWarps) shared().pieces[stage][lane()] = piece;
-    __syncwarp();
-    if (lane() == 0) shared().ring.full[stage].arrive_expecting(bytes);
-    if (phase.asides > 0 && lane() < kAsideWarps) shared().ring.empty[stage].arrive();
+    shared().ring.full[stage].arrive_expecting(lane() == 0 ? bytes : 0);
+    if (phase.asides > 0 && lane() == 0) shared().ring.empty[stage].arrive_for(32 * kAsideWarps);
     return shared().ring.full[stage];
   }
 

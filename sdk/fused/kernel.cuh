@@ -36,8 +36,9 @@ __device__ inline void work(const Row& row, const Layout& layout, const Batch* b
   copy_list(&shared().run, batch->runs, 1);
   if (threadIdx.x == 0) {
     shared().patience = 1 << 23;
-    shared().ring.init(1, kWarps);
-    shared().routed.init(1, 1);
+    shared().ring.init(32, kThreads);
+    shared().routers.init(kRoutingThreads);
+    shared().routed.init(kRoutingThreads, 32);
     publish_barriers();
   }
   if (threadIdx.x < 256) shared().integer_table.fill();

@@ -218,16 +218,17 @@ class Fuser {
     const uint32_t logits = open_.product(router);
     open_.phases.back().normalizes = true;
     const uint32_t latent = open_.product(latent_in);
+    const Phase routing{.constants = route.bias,
+                        .plain = route.distinct_experts,
+                        .from = logits,
+                        .factor = route.scale,
+                        .width = uint16_t(route.logits.width),
+                        .kind = Kind::kRoute,
+                        .top_k = top_k,
+                        .normalizes = route.normalize};
     // The shared expert's halves fill the waits for the routing and for the experts' outputs.
     const uint32_t shared = open_.product_beside(shared_up, false, 0, [&] {
-      open_.add({.constants = route.bias,
-                 .plain = route.distinct_experts,
-                 .from = logits,
-                 .factor = route.scale,
-                 .width = uint16_t(route.logits.width),
-                 .kind = Kind::kRoute,
-                 .top_k = top_k,
-                 .normalizes = route.normalize});
+      open_.add(routing);
       open_.pairs(latent, 1);
     });
     const uint32_t activated = open_.product_beside(up, false, place, [&] { open_.pairs(shared, 3); });

@@ -15,6 +15,7 @@ inline constexpr uint32_t kThreads = 32 * kWarps;
 inline constexpr uint32_t kFirstAsideThread = 32 * (kWarps - kAsideWarps);
 inline constexpr uint32_t kStages = 8;
 
+// Every thread that touches a stage arrives for itself, as racecheck does not follow one lane's arrival for its warp.
 using Ring = StageRing<kStages>;
 using IntegerTable = integers::Table<4>;
 
@@ -64,6 +65,7 @@ struct alignas(128) Shared {
   IntegerTable integer_table;
   Ring ring;
   Piece pieces[kStages][kWarps];
+  Barrier routers;      // where they meet: racecheck loses track of a second named barrier
   StageRing<1> routed;  // its stage is ranking.experts
 
   __device__ std::byte* units() { return reinterpret_cast<std::byte*>(this + 1); }

@@ -97,8 +97,7 @@ __device__ inline void sum_units(uint32_t& turn) {
       shared().ring.await(place);
       words = *reinterpret_cast<const uint4*>(own + place.stage * kWarps);
       sums.add(piece);
-      __syncwarp();
-      shared().ring.release(place.stage);
+      shared().ring.empty[place.stage].arrive();
     } while (!piece.ends_unit);
     sums.leave(piece.sums);
   } while (!piece.ends_phase);

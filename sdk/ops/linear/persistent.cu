@@ -40,14 +40,18 @@ class Multiplier {
   __device__ __forceinline__ void work() {
     for (;;) {
       control_.ring.await(place_);
-      const Item item = control_.items[place_.stage];
+      // The lane that will free the stage reads for all.
+      Item item{};
+      if (threadIdx.x % 32 == 0) item = control_.items[place_.stage];
       const uint32_t rows = __shfl_sync(kWholeWarp, item.task.count, 0);
+      const uint32_t first_row = __shfl_sync(kWholeWarp, item.task.first, 0);
+      const uint32_t expert = __shfl_sync(kWholeWarp, item.task.expert, 0);
       const uint32_t first_tile =
           __shfl_sync(kWholeWarp, item.first_tile, 0) + (plan_.gated() ? 0 : index_ * kItemTiles / 2);
       if (rows == 0) return;
       if (first_tile < linear_.weights.tiles()) {
-        const float scale = linear_.weights.scales[item.task.expert];
-        multiply_rows({item.task.first, rows, first_tile * kTileRows, scale, item.task.expert});
+        const float scale = linear_.weights.scales[expert];
+        multiply_rows({first_row, rows, first_tile * kTileRows, scale, expert});
       } else {
         pass_over();
       }

@@ -59,7 +59,11 @@ LiLiCorr random_lilicorr(RandomWeights& random, const ModelShape& shape, bool od
   const auto gain = [&] { return random_gain(random, hidden); };
   const auto conv = [&] {
     const uint32_t groups = hidden % 16 == 0 ? hidden / 16 : hidden;
-    return BlockConv{random.vector(4 * hidden, -0.5F, 1), random.matrix(Format::kBF16, 4 * groups, hidden)};
+    BlockConv made{random.vector(4 * hidden, -0.5F, 1), random.matrix(Format::kBF16, 4 * groups, hidden)};
+    // Deltas as large as the taps would make a gated layer of the sixth degree in its input, and magnify roundings so.
+    static constexpr float kDeltaSize = 0.25F;
+    made.projection.tensor_scale = reinterpret_cast<const std::byte*>(&kDeltaSize);
+    return made;
   };
   const auto attention = [&] {
     Attention made = random_attention(random, shape, true);
