@@ -9,7 +9,7 @@ std::vector<const uint16_t*> piece_embeddings(const RowRuns& runs, uint32_t firs
   for (const RowRun& run : runs) {
     for (uint32_t at = std::max(first, run.position); at < std::min(first + count, run.end()); ++at) {
       embeddings.resize(count);
-      embeddings[at - first] = run.values.get() + size_t{at - run.position} * run.width;
+      embeddings[at - first] = run.row(at - run.position);
     }
   }
   return embeddings;

@@ -10,6 +10,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -18,7 +19,19 @@
 #include <variant>
 #include <vector>
 
+namespace tf::core {
+class SharedBytes;
+}
+
 namespace tf::core::wire {
+
+using Attachment = std::shared_ptr<const SharedBytes>;
+
+struct Packet {
+  std::string bytes;
+  std::vector<Attachment> attachments = {};  // which travel as descriptors
+  std::string_view mapped = {};  // in place of `bytes`, if those came as the last attachment
+};
 
 // Specialize it, with `put` and `get`, for a type that is none of those below.
 template <typename T>
@@ -30,7 +43,7 @@ class Writer {
   void put(const T&... values) {
     (Codec<T>::put(*this, values), ...);
   }
-  void put_bytes(const void* data, size_t size) { bytes_.append(static_cast<const char*>(data), size); }
+  void put_bytes(const void* data, size_t size) { packet_.bytes.append(static_cast<const char*>(data), size); }
 
   // What many pointers share goes once. True if the contents are to follow.
   bool put_shared(const void* address) {
@@ -39,10 +52,12 @@ class Writer {
     return is_new;
   }
 
-  std::string take() { return std::move(bytes_); }
+  void attach(Attachment attachment) { packet_.attachments.push_back(std::move(attachment)); }
+
+  Packet take() { return std::move(packet_); }
 
  private:
-  std::string bytes_;
+  Packet packet_;
   std::map<const void*, size_t> shared_ = {{nullptr, 0}};
 };
 
@@ -50,6 +65,7 @@ class Writer {
 class Reader {
  public:
   explicit Reader(std::string_view bytes) : rest_(bytes) {}
+  explicit Reader(const Packet& packet) : rest_(packet.mapped.empty() ? packet.bytes : packet.mapped), attachments_(packet.attachments) {}
 
   template <typename... T>
   void get(T&... values) {
@@ -70,6 +86,11 @@ class Reader {
     const auto count = get_size();
     require(count <= rest_.size());
     return count;
+  }
+
+  Attachment get_attachment() {
+    require(!attachments_.empty());
+    return std::exchange(attachments_, attachments_.subspan(1)).front();
   }
 
   // `read` gives the contents, the first time.
@@ -97,19 +118,20 @@ class Reader {
   }
 
   std::string_view rest_;
+  std::span<const Attachment> attachments_;
   std::vector<std::shared_ptr<const void>> shared_ = {nullptr};
 };
 
 template <typename T>
-std::string encode(const T& value) {
+Packet encode(const T& value) {
   Writer out;
   out.put(value);
   return out.take();
 }
 
 template <typename T>
-T decode(std::string_view bytes) {
-  return Reader(bytes).next<T>();
+T decode(const Packet& packet) {
+  return Reader(packet).next<T>();
 }
 
 // What can be copied bytewise is, so it must hold no pointer that the other side will follow.

@@ -17,7 +17,7 @@
 
 namespace tf::core {
 
-using Answer = std::variant<std::string, Failure>;
+using Answer = std::variant<wire::Packet, Failure>;
 
 // A reply or a job that has not ended, with all that a new worker needs to go on with it.
 struct Task {
@@ -30,7 +30,7 @@ struct Task {
   };
   struct Job {
     Subject subject;
-    std::shared_ptr<const std::string> body;
+    std::shared_ptr<const wire::Packet> body;
     std::promise<Answer> answer = {};
   };
 

@@ -19,7 +19,7 @@ NextTurn predict(ReplyOrder order) {
 
 }  // namespace
 
-NextTurns::NextTurns(std::function<void(std::string)> send)
+NextTurns::NextTurns(std::function<void(wire::Packet)> send)
     : send_(std::move(send)), thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void NextTurns::add(ReplyOrder finished) {

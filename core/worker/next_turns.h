@@ -5,7 +5,6 @@
 #include <functional>
 #include <mutex>
 #include <set>
-#include <string>
 #include <thread>
 
 #include "core/worker/protocol.h"
@@ -16,8 +15,8 @@ namespace tf::core {
 // can read those while it is idle. Any thread may call it.
 class NextTurns {
  public:
-  // `send` is given each NextTurn's bytes.
-  explicit NextTurns(std::function<void(std::string)> send);
+  // `send` is given each NextTurn, encoded.
+  explicit NextTurns(std::function<void(wire::Packet)> send);
 
   void add(ReplyOrder finished);
   // Nothing is worked out for a model while it is busy.
@@ -26,7 +25,7 @@ class NextTurns {
  private:
   void run(const std::stop_token& stop);
 
-  std::function<void(std::string)> send_;
+  std::function<void(wire::Packet)> send_;
   std::mutex mutex_;
   std::condition_variable_any wake_;
   std::deque<ReplyOrder> finished_;

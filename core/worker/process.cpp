@@ -115,12 +115,12 @@ WorkerProcess::~WorkerProcess() {
   remove_copies_of(id_);
 }
 
-void WorkerProcess::send(Subject subject, uint64_t id, std::shared_ptr<const std::string> body) {
+void WorkerProcess::send(Subject subject, uint64_t id, std::shared_ptr<const wire::Packet> body) {
   sender_.post([this, subject, id, body = std::move(body)] { channel_->send(subject, id, *body); });
 }
 
-void WorkerProcess::send(Subject subject, uint64_t id, std::string body) {
-  send(subject, id, std::make_shared<const std::string>(std::move(body)));
+void WorkerProcess::send(Subject subject, uint64_t id, wire::Packet body) {
+  send(subject, id, std::make_shared<const wire::Packet>(std::move(body)));
 }
 
 bool WorkerProcess::has_exited() {
@@ -178,6 +178,7 @@ Descriptor attach_to_server() {
   prctl(PR_SET_NAME, kName);
   for (const int number : kServersSignals) std::signal(number, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   const sigset_t held_back = servers_signals();
   sigprocmask(SIG_UNBLOCK, &held_back, nullptr);
   use_call_board(map_board(Descriptor(kBoardDescriptor).get()));

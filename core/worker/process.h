@@ -45,8 +45,8 @@ class WorkerProcess {
   CallBoard& board() { return *board_; }
 
   // Never waits.
-  void send(Subject subject, uint64_t id, std::shared_ptr<const std::string> body);
-  void send(Subject subject, uint64_t id, std::string body);
+  void send(Subject subject, uint64_t id, std::shared_ptr<const wire::Packet> body);
+  void send(Subject subject, uint64_t id, wire::Packet body);
 
   bool has_exited();
   bool is_being_debugged() const;

@@ -15,7 +15,7 @@
 #include "core/models/reload/replace.h"
 #include "core/plugins/kernels/records.h"
 #include "core/serving/request.h"
-#include "core/util/wire.h"
+#include "core/worker/channel.h"
 
 namespace tf::core {
 
@@ -86,8 +86,8 @@ struct TowerJob {
 
   uint32_t model = 0;
   Kind kind = Kind::kMeasure;
-  tf_media media{};  // whose pointers are the sender's
-  std::vector<std::string_view> frames;
+  tf_media media{};                           // whose pointers are the sender's
+  std::shared_ptr<const SharedBytes> frames;  // RGB, one after another; null for measuring
   std::vector<uint32_t> frame_indices;
 };
 
@@ -126,25 +126,6 @@ template <>
 struct wire::Codec<std::shared_ptr<const Guide>> {
   static void put(Writer& /*out*/, const std::shared_ptr<const Guide>& /*guide*/) {}
   static void get(Reader& /*in*/, std::shared_ptr<const Guide>& /*guide*/) {}
-};
-
-template <>
-struct wire::Codec<RowRun> {
-  static void put(Writer& out, const RowRun& run) {
-    out.put(run.position, run.count, run.width, run.identity);
-    if (out.put_shared(run.values.get()))
-      out.put_bytes(run.values.get(), size_t{run.count} * run.width * sizeof(uint16_t));
-  }
-  static void get(Reader& in, RowRun& run) {
-    in.get(run.position, run.count, run.width, run.identity);
-    run.values = in.get_shared<uint16_t>([&] {
-      const size_t count = size_t{run.count} * run.width;
-      const std::string_view bytes = in.get_bytes(count * sizeof(uint16_t));
-      const auto values = std::make_shared<std::vector<uint16_t>>(count);
-      bytes.copy(reinterpret_cast<char*>(values->data()), bytes.size());
-      return std::shared_ptr<const uint16_t>(values, values->data());
-    });
-  }
 };
 
 }  // namespace tf::core

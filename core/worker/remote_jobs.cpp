@@ -1,24 +1,30 @@
 #include "core/worker/remote_jobs.h"
 
+#include <cstring>
+
 #include "core/worker/supervisor.h"
 
 namespace tf::core {
 namespace {
 
+std::shared_ptr<const SharedBytes> share_frames(const tf_media& media) {
+  const size_t each = size_t{media.width} * media.height * 3;
+  const auto frames = std::make_shared<SharedBytes>(each * media.frame_count);
+  for (uint32_t i = 0; i < media.frame_count; ++i) std::memcpy(frames->data() + i * each, media.frames[i], each);
+  return frames;
+}
+
 template <typename Result>
 Result run_tower_job(Supervisor& supervisor, uint32_t model, TowerJob::Kind kind, const tf_media& media,
                      const IsCancelled& is_cancelled) {
-  TowerJob job{model, kind, media, {}, {}};
-  for (uint32_t i = 0; i < media.frame_count; ++i) {
-    if (media.frame_indices != nullptr) job.frame_indices.push_back(media.frame_indices[i]);
-    if (kind == TowerJob::Kind::kMeasure) continue;
-    job.frames.emplace_back(reinterpret_cast<const char*>(media.frames[i]), size_t{media.width} * media.height * 3);
-  }
+  TowerJob job{model, kind, media, kind == TowerJob::Kind::kMeasure ? nullptr : share_frames(media), {}};
+  if (media.frame_indices != nullptr)
+    job.frame_indices.assign(media.frame_indices, media.frame_indices + media.frame_count);
   return wire::decode<Result>(supervisor.run_job(Subject::kTowerJob, wire::encode(job), is_cancelled));
 }
 
 template <typename Job>
-std::string encode_job(uint32_t model, const Job& job) {
+wire::Packet encode_job(uint32_t model, const Job& job) {
   wire::Writer out;
   out.put(model, job);
   return out.take();
@@ -60,7 +66,7 @@ LatentSummary LatentModel::plan() const { return std::get<LatentSummary>(supervi
 std::string LatentModel::fault() const { return supervisor_.status(model_).fault; }
 
 template <typename Result>
-Result LatentModel::take(const std::string& answer, std::atomic<uint64_t>& count) {
+Result LatentModel::take(const wire::Packet& answer, std::atomic<uint64_t>& count) {
   auto [result, steps] = wire::decode<std::pair<Result, CallTotals>>(answer);
   ++count;
   steps_ += steps.calls;

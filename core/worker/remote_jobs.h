@@ -8,6 +8,7 @@
 
 #include "core/models/latent/jobs.h"
 #include "core/models/vision/tower_jobs.h"
+#include "core/util/wire.h"
 
 namespace tf::core {
 
@@ -51,7 +52,7 @@ class LatentModel {
 
  private:
   template <typename Result>
-  Result take(const std::string& answer, std::atomic<uint64_t>& count);
+  Result take(const wire::Packet& answer, std::atomic<uint64_t>& count);
 
   Supervisor& supervisor_;
   const uint32_t model_;

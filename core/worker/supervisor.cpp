@@ -114,7 +114,7 @@ Supervisor::Supervisor(const std::vector<std::filesystem::path>& plugin_folders,
       found_builds_(find_builds(plugin_folders)),
       wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       statuses_(models.size()),
-      next_turns_([this](std::string turn) {
+      next_turns_([this](wire::Packet turn) {
         const std::lock_guard lock(mutex_);
         turns_inbox_.push_back(std::move(turn));
         wake();
@@ -174,9 +174,9 @@ std::vector<RequestHandle> Supervisor::submit(std::vector<ReplyOrder> orders) {
   return handles;
 }
 
-std::string Supervisor::run_job(Subject subject, std::string body, const IsCancelled& is_cancelled) {
+wire::Packet Supervisor::run_job(Subject subject, wire::Packet body, const IsCancelled& is_cancelled) {
   throw_if_cancelled(is_cancelled);
-  Task task{Task::Job{subject, std::make_shared<const std::string>(std::move(body))}};
+  Task task{Task::Job{subject, std::make_shared<const wire::Packet>(std::move(body))}};
   const RequestHandle handle(task.cancelled);
   std::future<Answer> pending = std::get<Task::Job>(task.work).answer.get_future();
   {
@@ -192,11 +192,12 @@ std::string Supervisor::run_job(Subject subject, std::string body, const IsCance
     throw_if_cancelled(is_cancelled);
     failure->raise();
   }
-  return std::get<std::string>(std::move(answer));
+  return std::get<wire::Packet>(std::move(answer));
 }
 
 Replaced Supervisor::replace(Replacement replacement, bool is_rollback, const std::function<bool()>& is_superseded) {
   const auto swap = std::make_shared<Swap>();
+  swap->body = std::make_shared<const wire::Packet>(wire::encode(replacement));
   swap->replacement = std::move(replacement);
   swap->is_rollback = is_rollback;
   auto pending = swap->outcome.get_future();
@@ -262,7 +263,7 @@ std::optional<WorkerEnd> Supervisor::attend(WorkerProcess& worker) {
   for (std::optional<std::chrono::steady_clock::time_point> stop_by;;) {
     if (!wait(channel.descriptor()) && !stop_by) {
       if (!health_.is_up || has_hung_thread_) return std::nullopt;
-      worker.send(Subject::kStop, 0, "");
+      worker.send(Subject::kStop, 0, wire::Packet{});
       stop_by = std::chrono::steady_clock::now() + kExitPatience;
     }
     if (stop_by && std::chrono::steady_clock::now() > *stop_by) return std::nullopt;
@@ -322,11 +323,10 @@ void Supervisor::send_due(WorkerProcess& worker) {
   ledger_.dispatch(health_.is_up ? &worker : nullptr);
   publish();
   if (!health_.is_up) return;
-  for (std::string& turn : std::exchange(turns_, {})) worker.send(Subject::kNextTurn, 0, std::move(turn));
+  for (wire::Packet& turn : std::exchange(turns_, {})) worker.send(Subject::kNextTurn, 0, std::move(turn));
   if (!swap_ || swap_->message != 0) return;
-  std::string body = wire::encode(swap_->replacement);
   const std::lock_guard lock(mutex_);
-  worker.send(Subject::kReplace, ++last_id_, std::move(body));
+  worker.send(Subject::kReplace, ++last_id_, swap_->body);
   swap_->message = last_id_;
 }
 
@@ -351,7 +351,7 @@ std::optional<WorkerEnd> Supervisor::take(Message message) {
 
 std::optional<WorkerEnd> Supervisor::take_load(const Answer& answer) {
   if (const auto* failure = std::get_if<Failure>(&answer)) return WorkerEnd{Kind::kStart, failure->message};
-  auto loaded = wire::decode<LoadAnswer>(std::get<std::string>(answer));
+  auto loaded = wire::decode<LoadAnswer>(std::get<wire::Packet>(answer));
   const bool is_first = !roster_;
   if (is_first) {
     std::erase_if(found_builds_, [&](const KeptBuild& build) {
@@ -378,7 +378,7 @@ std::optional<WorkerEnd> Supervisor::take_load(const Answer& answer) {
 
 void Supervisor::take_swap(const Answer& answer) {
   if (const auto* failure = std::get_if<Failure>(&answer)) return end_swap(*failure);
-  auto done = wire::decode<ReplaceAnswer>(std::get<std::string>(answer));
+  auto done = wire::decode<ReplaceAnswer>(std::get<wire::Packet>(answer));
   for (const ModelSwap& swap : done.replaced.swaps) ledger_.pin(swap.outcome.kept, catalog_.find(swap.old_plugin));
   const Replacement& replacement = swap_->replacement;
   swap_->is_rollback ? catalog_.roll_back({replacement.name, replacement.build})

@@ -50,13 +50,14 @@ class Supervisor {
   // on_token returns is ignored, as only a reply's terms can stop it. If this throws, no callback runs.
   std::vector<RequestHandle> submit(std::vector<ReplyOrder> orders);
   // Waits for a job's answer, and throws what the job does.
-  std::string run_job(Subject subject, std::string body, const IsCancelled& is_cancelled);
+  wire::Packet run_job(Subject subject, wire::Packet body, const IsCancelled& is_cancelled);
   // One thread at a time. Waits, and throws why the old build stays. `is_superseded` is asked now and then.
   Replaced replace(Replacement replacement, bool is_rollback, const std::function<bool()>& is_superseded);
 
  private:
   struct Swap {
     Replacement replacement;
+    std::shared_ptr<const wire::Packet> body;  // encoded by the caller, since a build is tens of MB
     bool is_rollback = false;
     std::atomic<bool> is_superseded = false;
     uint64_t message = 0;  // once it is sent
@@ -98,7 +99,7 @@ class Supervisor {
   std::condition_variable health_changed_;
   uint64_t last_id_ = 1;
   Tasks inbox_;
-  std::vector<std::string> turns_inbox_;
+  std::vector<wire::Packet> turns_inbox_;
   std::shared_ptr<Swap> swap_inbox_;
   bool is_stopping_ = false;
   std::shared_ptr<const Roster> roster_;
@@ -110,7 +111,7 @@ class Supervisor {
   NextTurns next_turns_;
   Ledger ledger_;
   std::shared_ptr<Swap> swap_;
-  std::vector<std::string> turns_;
+  std::vector<wire::Packet> turns_;
   std::vector<EngineStatus> reported_;     // by the present worker
   std::vector<EngineStatus> past_totals_;  // of those before it
   double up_since_ = 0;

@@ -82,7 +82,7 @@ RunJob jobs_of(const core::TowerPlan& plan) {
                                                                              const IsCancelled& is_cancelled) {
     const uint8_t* pixels = picture.pixels.data();
     const tf_media media = core::image_media(picture.size, 0, &pixels);
-    if (tower->plan().has(TF_VISION_ROWS)) return as_bytes(tower->encode(media, is_cancelled).rows);
+    if (tower->plan().has(TF_VISION_ROWS)) return std::string(tower->encode(media, is_cancelled).rows->view());
     const core::Embedding embedding = tower->embed(media, true, is_cancelled);
     return as_bytes(embedding.summary) + as_bytes(embedding.features);
   };

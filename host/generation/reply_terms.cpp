@@ -78,7 +78,7 @@ ReplyTerms::ReplyTerms(const core::LanguageModel& model, const Guides& guides, s
 std::string ReplyTerms::encode() const {
   core::wire::Writer out;
   out.put(asked_.steering, asked_.tool_choice, asked_.tools, asked_.stops);
-  return out.take();
+  return out.take().bytes;
 }
 
 void ReplyTerms::compile() {

@@ -31,14 +31,13 @@ void check(int status) {
   if (status < 0) throw std::runtime_error(std::string("cannot start the HTTP server: ") + uv_strerror(status));
 }
 
+// A quarter of them may go to cached pictures' SharedBytes.
 void allow_descriptors_for(uint32_t connections) {
-  constexpr rlim_t kForFiles = 512;
-  const rlim_t wanted = connections + kMostSurplus + kForFiles;
   rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= wanted) return;
-  limit.rlim_cur = std::min(wanted, limit.rlim_max);
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
-  if (limit.rlim_cur < connections) {
+  if (limit.rlim_cur - limit.rlim_cur / 4 < connections) {
     core::log_warning("this process may open {} files, too few for {} connections", limit.rlim_cur, connections);
   }
 }
@@ -186,6 +185,7 @@ class Server {
 void serve(std::vector<std::unique_ptr<Listener>> listeners, const Limits& limits, Handler& handler,
            std::function<void()> hang_up) {
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // a limit on files' sizes holds for SharedBytes too
   allow_descriptors_for(limits.connections);
   Server server(std::move(listeners), limits, handler);
   std::function<void()> stop = [&server] { server.stop(); };

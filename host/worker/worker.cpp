@@ -86,11 +86,13 @@ Failure current_failure() {
   }
 }
 
-std::string run_tower_job(core::Tower& tower, const core::TowerJob& job, const core::IsCancelled& is_cancelled) {
+wire::Packet run_tower_job(core::Tower& tower, const core::TowerJob& job, const core::IsCancelled& is_cancelled) {
   using Kind = core::TowerJob::Kind;
   std::vector<const uint8_t*> frames;
-  frames.reserve(job.frames.size());
-  for (const std::string_view frame : job.frames) frames.push_back(reinterpret_cast<const uint8_t*>(frame.data()));
+  for (uint32_t i = 0; job.frames && i < job.media.frame_count; ++i) {
+    const std::string_view pixels = job.frames->view();
+    frames.push_back(reinterpret_cast<const uint8_t*>(&pixels[pixels.size() / job.media.frame_count * i]));
+  }
   tf_media media = job.media;
   media.frames = frames.empty() ? nullptr : frames.data();
   media.frame_indices = job.frame_indices.empty() ? nullptr : job.frame_indices.data();
@@ -135,7 +137,7 @@ class Worker {
       work();
     } catch (const std::exception&) {
       if (id == 0) return;
-      const std::string failure = wire::encode(current_failure());
+      const wire::Packet failure = wire::encode(current_failure());
       outbox_.send_now();  // the model may have a fault now
       channel_.send(Subject::kFailure, id, failure);
     }
@@ -150,9 +152,9 @@ class Worker {
 
   void take(core::Message message) {
     if (!message.body) throw std::bad_alloc();
-    const std::string& body = *message.body;
+    const wire::Packet& body = *message.body;
     if (message.subject == Subject::kLoad) {
-      const std::string answer = load(wire::decode<core::LoadOrder>(std::exchange(*message.body, {})));
+      const wire::Packet answer = load(wire::decode<core::LoadOrder>(std::exchange(*message.body, {})));
       outbox_.send_now();
       channel_.send(Subject::kAnswer, message.id, answer);
     } else if (message.subject == Subject::kReplies) {
@@ -171,7 +173,7 @@ class Worker {
     }
   }
 
-  std::string load(core::LoadOrder order) {
+  wire::Packet load(core::LoadOrder order) {
     registry_.load(std::exchange(order.builds, {}));
     std::vector<core::ModelOptions> options;
     for (const core::ModelSource& source : order.models) options.push_back(source.options);
@@ -197,7 +199,7 @@ class Worker {
     return roster;
   }
 
-  std::string run_job(const core::Message& message) {
+  wire::Packet run_job(const core::Message& message) {
     const core::IsCancelled is_cancelled = [&] { return open_.is_cancelled(message.id); };
     wire::Reader in(message.body.value());
     if (message.subject == Subject::kReplace) {

@@ -20,10 +20,10 @@ void fuzz(std::string_view input) {
   using namespace tf::core::wire;
   Message message;
   try {
-    message = decode<Message>(input);
+    message = Reader(input).next<Message>();
   } catch (const std::runtime_error&) {
     return;
   }
-  const std::string bytes = encode(message);
-  require(bytes.size() <= input.size() && encode(decode<Message>(bytes)) == bytes);
+  const Packet packet = encode(message);
+  require(packet.bytes.size() <= input.size() && encode(decode<Message>(packet)).bytes == packet.bytes);
 }

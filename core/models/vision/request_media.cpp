@@ -103,7 +103,8 @@ RowRun RequestMedia::run(size_t index, uint32_t first_row, uint32_t count, uint3
   return {position,
           count,
           media_encoder_.row_width,
-          {item.rows, item.rows->rows.data() + size_t{first_row} * media_encoder_.row_width},
+          {item.rows, item.rows->rows.get()},
+          first_row,
           fmt::format("{} {} {}", item.content, item.rows->checksum, first_row)};
 }
 

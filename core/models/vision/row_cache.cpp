@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kMostKept = 4096;
 constexpr std::chrono::milliseconds kCancelPeriod(50);
 
-uint64_t size_of(const Encoding& encoding) { return encoding.rows.size() * sizeof(uint16_t); }
+uint64_t size_of(const Encoding& encoding) { return encoding.rows->view().size(); }
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "core/models/job_probe.h"
@@ -47,11 +48,16 @@ Measure TowerInstance::measure(const tf_media& media) const {
 
 Encoding TowerInstance::encode(const tf_media& media, const IsCancelled& is_cancelled) {
   const uint32_t rows = measure(media).rows;
-  Encoding encoding{id_, {}, std::vector<uint16_t>(size_t{rows} * plan_.needs.row_width)};
+  const size_t bytes = size_t{rows} * plan_.needs.row_width * sizeof(uint16_t);
+  const auto values = std::make_shared<SharedBytes>(bytes);
+  std::fill_n(values->data(), bytes, 0);  // so that its pages do not fault during a turn on the device
+  Encoding encoding{id_, {}, values};
   const tf_vision_layout writer = writer_into(encoding.layout);
-  run(media, tf_vision_output{TF_VISION_OUTPUT_SIZE, encoding.rows.data(), &writer, nullptr, nullptr}, is_cancelled);
+  run(media,
+      tf_vision_output{TF_VISION_OUTPUT_SIZE, reinterpret_cast<uint16_t*>(values->data()), &writer, nullptr, nullptr},
+      is_cancelled);
   check_rows(encoding.layout, rows);
-  encoding.checksum = XXH3_64bits(encoding.rows.data(), encoding.rows.size() * sizeof(uint16_t));
+  encoding.checksum = XXH3_64bits(values->data(), bytes);
   return encoding;
 }
 
@@ -71,7 +77,7 @@ std::string TowerInstance::probe() {
   const tf_media media = image_media(picture.size, 0, &frame);
   std::string result;
   try {
-    if (plan_.has(TF_VISION_ROWS)) result += bytes_of(encode(media, {}).rows);
+    if (plan_.has(TF_VISION_ROWS)) result += encode(media, {}).rows->view();
     if (plan_.has(TF_VISION_EMBEDDING)) result += bytes_of(embed(media, false, {}).summary);
   } catch (const InputError&) {  // it takes no picture of this size
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "abi/vision.h"
 #include "core/models/job_instance.h"
 #include "core/models/plan/model_plan.h"
+#include "core/util/shared_bytes.h"
 
 namespace tf::core {
 
@@ -30,8 +32,8 @@ struct Measure {
 struct Encoding {
   std::string tower_id;  // of the instance that made it
   Layout layout;
-  std::vector<uint16_t> rows;  // bf16 [rows, row_width]
-  uint64_t checksum = 0;       // of the rows
+  std::shared_ptr<const SharedBytes> rows;  // bf16 [rows, row_width]
+  uint64_t checksum = 0;                    // of the rows
 };
 
 struct Embedding {

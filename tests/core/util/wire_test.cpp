@@ -37,17 +37,17 @@ TEST(Wire, PlainDataComesBackAsItWent) {
 TEST(Wire, WhatIsSharedGoesOnceAndIsSharedAgain) {
   using Texts = std::vector<std::shared_ptr<const std::string>>;
   const auto text = std::make_shared<const std::string>(1000, 'x');
-  const std::string bytes = encode(Texts{text, nullptr, text});
-  EXPECT_LT(bytes.size(), 2 * text->size());
-  const auto texts = decode<Texts>(bytes);
+  const Packet packet = encode(Texts{text, nullptr, text});
+  EXPECT_LT(packet.bytes.size(), 2 * text->size());
+  const auto texts = decode<Texts>(packet);
   EXPECT_EQ(*texts.at(0), *text);
   EXPECT_EQ(texts, (Texts{texts[0], nullptr, texts[0]}));
 }
 
 TEST(Wire, AMessageThatIsCutShortIsRefused) {
-  const std::string bytes = encode(sample());
+  const std::string bytes = encode(sample()).bytes;
   for (size_t size = 0; size < bytes.size(); ++size) {
-    EXPECT_THROW(decode<Whole>(std::string_view(bytes).substr(0, size)), std::runtime_error) << size;
+    EXPECT_THROW(decode<Whole>({bytes.substr(0, size)}), std::runtime_error) << size;
   }
 }
 

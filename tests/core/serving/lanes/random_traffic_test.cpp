@@ -87,15 +87,15 @@ void add_picture(core::LaneRequest& request, Dice& dice) {
   if (position + 1 >= request.prompt.size()) return;
   const uint32_t count = std::min<uint32_t>(dice.one_in(2) ? 5 : 20, request.prompt.size() - 1 - position);
   const uint32_t picture = dice.between(0, 1);
-  const auto values = std::make_shared<std::vector<uint16_t>>();
-  for (uint32_t row = 0; row < count; ++row) values->push_back(picture + row % 3);
-  request.rows.push_back({position, count, 1, {values, values->data()}, std::to_string(picture)});
+  const auto values = std::make_shared<core::SharedBytes>(count * sizeof(uint16_t));
+  for (uint32_t row = 0; row < count; ++row) reinterpret_cast<uint16_t*>(values->data())[row] = picture + row % 3;
+  request.rows.push_back({position, count, 1, values, 0, std::to_string(picture)});
 }
 
 std::pair<FinishReason, std::vector<int32_t>> expected(const Client& client, uint32_t context) {
   core::LaneRequest request = client.request;
   for (const core::RowRun& run : request.rows) {
-    std::copy_n(run.values.get(), run.count, request.prompt.begin() + run.position);
+    std::copy_n(run.row(0), run.count, request.prompt.begin() + run.position);
   }
   std::vector<int32_t> reply;
   for (const int32_t token : solo_reply(request, request.max_tokens.value_or(context - request.prompt.size()))) {
@@ -181,7 +181,7 @@ TEST(RandomTraffic, EveryReplyEqualsItsSoloRun) {
 
 TEST(Rows, APromptMayNotEndInOne) {
   core::LaneRequest request = make_request(8, 1);
-  request.rows.push_back({4, 4, 1, nullptr, "picture"});
+  request.rows.push_back({4, 4, 1, nullptr, 0, "picture"});
   EXPECT_THROW(core::check_request(request, 1000, 100), core::InputError);
   request.rows.back().count = 3;
   EXPECT_NO_THROW(core::check_request(request, 1000, 100));
