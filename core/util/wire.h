@@ -30,7 +30,7 @@ using Attachment = std::shared_ptr<const SharedBytes>;
 struct Packet {
   std::string bytes;
   std::vector<Attachment> attachments = {};  // which travel as descriptors
-  std::string_view mapped = {};  // in place of `bytes`, if those came as the last attachment
+  std::string_view mapped = {};              // in place of `bytes`, if those came as the last attachment
 };
 
 // Specialize it, with `put` and `get`, for a type that is none of those below.
@@ -65,7 +65,8 @@ class Writer {
 class Reader {
  public:
   explicit Reader(std::string_view bytes) : rest_(bytes) {}
-  explicit Reader(const Packet& packet) : rest_(packet.mapped.empty() ? packet.bytes : packet.mapped), attachments_(packet.attachments) {}
+  explicit Reader(const Packet& packet)
+      : rest_(packet.mapped.empty() ? packet.bytes : packet.mapped), attachments_(packet.attachments) {}
 
   template <typename... T>
   void get(T&... values) {

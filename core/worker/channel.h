@@ -59,7 +59,7 @@ class Channel {
   struct Header {
     Subject subject;
     uint64_t id;
-    uint64_t bytes;  // 0 if they are the last attachment
+    uint64_t bytes;        // 0 if they are the last attachment
     uint64_t attachments;  // after the bytes: each one's size, with its descriptor
   };
 

@@ -1,6 +1,7 @@
 #include "sdk/engine/lane_table.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "sdk/base/refusal.h"
@@ -27,7 +28,10 @@ void LaneTable::open(uint32_t lane) {
 
 void LaneTable::close(uint32_t lane) noexcept {
   if (lane >= lanes_.size()) return;
-  returned_pages_.insert(returned_pages_.end(), lanes_[lane].pages.rbegin(), lanes_[lane].pages.rend());
+  for (const uint32_t page : lanes_[lane].pages) {
+    returned_pages_.push_back(page);
+    std::ranges::push_heap(returned_pages_, std::greater());
+  }
   lanes_[lane] = {};
 }
 
@@ -158,7 +162,7 @@ void LaneTable::take_over(std::span<const uint32_t> words) {
   lanes_ = std::move(lanes);
   first_unused_page_ = static_cast<uint32_t>(held.size());
   returned_pages_.clear();
-  for (uint32_t page = first_unused_page_; page-- > 0;) {
+  for (uint32_t page = 0; page < first_unused_page_; ++page) {
     if (!held[page]) returned_pages_.push_back(page);
   }
 }
@@ -190,7 +194,8 @@ std::span<const uint32_t> LaneTable::take_pages(uint32_t lane, size_t rows) {
   const size_t pages = pages_for(entry.position + rows);
   while (entry.pages.size() < pages) {
     if (returned_pages_.empty()) returned_pages_.push_back(first_unused_page_++);
-    entry.pages.push_back(returned_pages_.back());
+    entry.pages.push_back(returned_pages_.front());
+    std::ranges::pop_heap(returned_pages_, std::greater());
     returned_pages_.pop_back();
   }
   return std::span(entry.pages).first(pages);

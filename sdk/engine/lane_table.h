@@ -60,6 +60,7 @@ class LaneTable {
   uint32_t prefill_chunk_;
   std::vector<Lane> lanes_;
   // Returned pages go out again first, so that memory never used is never touched.
+  // A min-heap. Lowest first keeps a prompt's pages in runs, and each run is one copy of a snapshot.
   std::vector<uint32_t> returned_pages_;
   uint32_t first_unused_page_ = 0;
   uint32_t page_count_;

@@ -15,14 +15,20 @@ enum class Direction : uint8_t { kToBlocks, kFromBlocks };
 void transfer(Backend& backend, const Regions& regions, const tf_snapshot_bytes& blocks, Direction direction) {
   uint64_t offset = 0;
   for (const Regions::Region& region : regions.list()) {
-    for (size_t done = 0; done < region.bytes;) {
+    for (size_t done = 0; done < region.rows * region.bytes;) {
       const uint64_t within = offset % blocks.block_bytes;
-      const size_t bytes = std::min<uint64_t>(region.bytes - done, blocks.block_bytes - within);
+      const size_t room = blocks.block_bytes - within;
+      const size_t row = done / region.bytes;
+      const size_t column = done % region.bytes;
+      // The whole rows that the block has room for, or else a part of one.
+      const size_t bytes = std::min(region.bytes - column, room);
+      const size_t rows = bytes == region.bytes ? std::min(region.rows - row, room / bytes) : 1;
       std::byte* stored = static_cast<std::byte*>(blocks.blocks[offset / blocks.block_bytes]) + within;
-      std::byte* live = region.data + done;
-      backend.copy(direction == Direction::kToBlocks ? Copy{stored, live, bytes} : Copy{live, stored, bytes});
-      done += bytes;
-      offset += bytes;
+      std::byte* live = region.data + row * region.stride + column;
+      backend.copy(direction == Direction::kToBlocks ? Copy{stored, live, bytes, rows, bytes, region.stride}
+                                                     : Copy{live, stored, bytes, rows, region.stride, bytes});
+      done += rows * bytes;
+      offset += rows * bytes;
     }
   }
   backend.wait("copying a snapshot");

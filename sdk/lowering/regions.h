@@ -21,7 +21,9 @@ class Regions {
  public:
   struct Region {
     std::byte* data;
-    size_t bytes;
+    size_t bytes;  // of each row
+    size_t rows = 1;
+    size_t stride = 0;
   };
 
   template <typename T>
@@ -31,6 +33,12 @@ class Regions {
     if (std::exchange(cut_, false) || list_.back().data + list_.back().bytes != data) list_.push_back({data, 0});
     list_.back().bytes += count * sizeof(T);
     bytes_ += count * sizeof(T);
+  }
+
+  void add_rows(std::byte* data, size_t bytes, size_t rows, size_t stride) {
+    list_.push_back({data, bytes, rows, stride});
+    bytes_ += rows * bytes;
+    cut();
   }
 
   // What is added next may lie in another allocation. One CUDA copy cannot span two, even if they are adjacent.

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "sdk/lowering/builder.h"
@@ -37,9 +38,12 @@ Paged<std::byte> Builder::byte_pages(const std::string& name, const std::vector<
     const size_t tokens = prefix.position % kPageTokens;
     if (tokens == 0) return;
     std::byte* array = paged.numbered(prefix.pages[whole_pages]);
-    for (const uint32_t width : widths) {
-      regions.add(array, tokens * width);
-      array += size_t{kPageTokens} * width;
+    for (auto first = widths.begin(); first != widths.end();) {
+      const size_t width = *first;
+      const auto end = std::find_if(first, widths.end(), [&](size_t other) { return other != width; });
+      regions.add_rows(array, tokens * width, end - first, kPageTokens * width);
+      array += (end - first) * kPageTokens * width;
+      first = end;
     }
   });
   return paged;

@@ -17,9 +17,6 @@ constexpr uint64_t kRealRoom = 4 * kGiB;
 
 CachePlacement place_cache(const CacheNeeds& needs) {
   CachePlacement placement;
-  // A state wastes half a block on average, and each block is a copy of its own.
-  placement.block_bytes = std::clamp(std::bit_floor(needs.least_state_bytes / 16), kMiB / 16, 4 * kMiB);
-
   const uint64_t useful = std::clamp(kUsefulFullStates * needs.full_state_bytes, kLeastDefault, kMostDefault);
   // Lanes and the pool have had their shares of the card.
   const uint64_t card_share = needs.card_bytes / 4 * 3;
@@ -34,6 +31,10 @@ CachePlacement place_cache(const CacheNeeds& needs) {
   const uint64_t free_bytes = placement.on_device ? needs.card_bytes : needs.host_bytes;
   placement.bytes = needs.wanted_bytes ? std::min(*needs.wanted_bytes, free_bytes)
                                        : std::min(useful, placement.on_device ? card_share : free_bytes / 4);
+  // A state wastes half a block on average, and each block is a copy of its own. A model without recurrent state has
+  // tiny short states and huge long ones, so the budget has a say too.
+  const uint64_t block_bytes = std::max(needs.least_state_bytes / 16, placement.bytes / kMostStates);
+  placement.block_bytes = std::clamp(std::bit_floor(block_bytes), kMiB / 16, 4 * kMiB);
   return placement;
 }
 

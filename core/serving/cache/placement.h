@@ -5,6 +5,9 @@
 
 namespace tf::core {
 
+// That a cache keeps; every lookup goes through them all.
+inline constexpr uint64_t kMostStates = 4096;
+
 struct CacheNeeds {
   std::optional<uint64_t> wanted_bytes;  // --prompt-cache-gib
   bool has_disk = false;

@@ -8,8 +8,6 @@
 namespace tf::core {
 namespace {
 
-// Every lookup goes through them all.
-constexpr size_t kMostStates = 4096;
 // Until a longer one is saved, memory is made ready for prompts of this length.
 constexpr uint32_t kUsualPosition = 8192;
 // Fewer rows than this are read sooner than a file is.

@@ -60,6 +60,11 @@ TEST(Placement, UsesTheCardOnlyWhenItHasRoomThatNobodyHeldBack) {
   };
   using Place = std::pair<bool, uint64_t>;
   EXPECT_EQ(core::place_cache(roomy).block_bytes, 4 * kMiB);
+  core::CacheNeeds dense = roomy;
+  dense.least_state_bytes = 2 * kMiB;
+  EXPECT_EQ(core::place_cache(dense).block_bytes, 4 * kMiB);
+  dense.wanted_bytes = kGiB / 4;
+  EXPECT_EQ(core::place_cache(dense).block_bytes, kMiB / 8);
   EXPECT_EQ(place([](auto&) {}), Place(true, 16));
   EXPECT_EQ(place([](auto& needs) { needs.context_was_given = true; }), Place(false, 16));
   EXPECT_EQ(place([](auto& needs) { needs.has_disk = true; }), Place(false, 16));
