@@ -66,7 +66,7 @@ std::string in_form(std::string_view text, NormalForm form) {
 
 }  // namespace
 
-std::string replace_all(std::string_view text, const Replacement& replacement) {
+std::string replace_all(std::string_view text, const Substitution& replacement) {
   std::string result;
   for (size_t at = text.find(replacement.from); at != std::string_view::npos; at = text.find(replacement.from)) {
     result.append(text.substr(0, at)).append(replacement.to);
@@ -81,7 +81,7 @@ std::string normalize(std::string_view text, std::span<const NormalizerStep> ste
   for (const NormalizerStep& step : steps) {
     if (const auto* form = std::get_if<NormalForm>(&step)) {
       result = in_form(result, *form);
-    } else if (const auto* replacement = std::get_if<Replacement>(&step)) {
+    } else if (const auto* replacement = std::get_if<Substitution>(&step)) {
       result = replace_all(result, *replacement);
     } else if (starts_stretch && !result.empty()) {
       result.insert(0, std::get<Prefix>(step).text);

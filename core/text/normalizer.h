@@ -8,7 +8,7 @@
 
 namespace tf::core {
 
-std::string replace_all(std::string_view text, const Replacement& replacement);
+std::string replace_all(std::string_view text, const Substitution& replacement);
 
 // Takes valid UTF-8 through each step in turn. A later part of a stretch of text gets no Prefix.
 std::string normalize(std::string_view text, std::span<const NormalizerStep> steps, bool starts_stretch = true);

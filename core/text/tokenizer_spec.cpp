@@ -204,7 +204,7 @@ std::vector<const json::value*> steps_of(const json::value* stage, std::string_v
   return steps;
 }
 
-Replacement read_replacement(const json::value& step) {
+Substitution read_substitution(const json::value& step) {
   const json::value& pattern = require(step, "pattern", json::kind::object);
   if (find(pattern, "String") == nullptr || text_at(pattern, "String").empty()) {
     refuse("'Replace' is supported only with a 'String' pattern that is not empty");
@@ -214,7 +214,7 @@ Replacement read_replacement(const json::value& step) {
 
 NormalizerStep read_normalizer(const json::value& step) {
   const std::string_view type = text_at(step, "type");
-  if (type == "Replace") return read_replacement(step);
+  if (type == "Replace") return read_substitution(step);
   if (type == "Prepend") return Prefix{std::string(text_at(step, "prepend"))};
   if (type != "NFC" && type != "NFD" && type != "NFKC" && type != "NFKD") {
     refuse("the normalizer " + quote(type) + " is not supported");
@@ -222,12 +222,12 @@ NormalizerStep read_normalizer(const json::value& step) {
   return NormalForm{.compatibility = type[2] == 'K', .composed = type.back() == 'C'};
 }
 
-// Replacements that feed each other would make a text grow exponentially.
+// Substitutions that feed each other would make a text grow exponentially.
 void check_growth(const TokenizerSpec& spec) {
   constexpr size_t kMaxGrowth = 64;
   size_t growth = 1;
   for (const NormalizerStep& step : spec.normalizer) {
-    const auto* replacement = std::get_if<Replacement>(&step);
+    const auto* replacement = std::get_if<Substitution>(&step);
     if (replacement == nullptr) continue;
     growth *= std::max<size_t>(1, (replacement->to.size() + replacement->from.size() - 1) / replacement->from.size());
     if (growth > kMaxGrowth) refuse("the normalizer could make a text more than 64 times as long");
@@ -302,7 +302,7 @@ void read_decoders(const std::vector<const json::value*>& steps, TokenizerSpec& 
       spec.space_mark = rule.space;
       spec.strips_first_space = rule.prefixed != SplitRule::Prefixed::kNone;
     } else if (type == "Replace" && spec.space_mark.empty() && text_at(*step, "content") == " ") {
-      spec.space_mark = read_replacement(*step).from;
+      spec.space_mark = read_substitution(*step).from;
     } else if (type == "Strip" && fused && text_at(*step, "content") == " " &&
                require(*step, "start", json::kind::int64) == 1 && require(*step, "stop", json::kind::int64) == 0) {
       spec.strips_first_space = true;

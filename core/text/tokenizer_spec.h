@@ -41,7 +41,7 @@ struct NormalForm {
   bool composed = false;       // its C
 };
 
-struct Replacement {
+struct Substitution {
   std::string from;  // never empty
   std::string to;
 };
@@ -51,7 +51,7 @@ struct Prefix {
   std::string text;
 };
 
-using NormalizerStep = std::variant<NormalForm, Replacement, Prefix>;
+using NormalizerStep = std::variant<NormalForm, Substitution, Prefix>;
 
 // One step of pre-tokenization: it cuts each piece at the pattern's matches.
 struct SplitRule {

@@ -34,4 +34,7 @@ part_shell() {
     scripts/sanitize/*.sh sdk/cmake/*.sh
 }
 
-part_walls() { c_family_files | xargs -0 "$VENV/bin/python" scripts/lint/walls.py; }
+part_walls() {
+  c_family_files | xargs -0 "$VENV/bin/python" scripts/lint/walls.py
+  c_family_files | xargs -0 "$VENV/bin/python" scripts/lint/one_definition.py
+}

@@ -1,4 +1,4 @@
-"""The walls check, and clang-tidy's cache."""
+"""The checks of walls and of types' names, and clang-tidy's cache."""
 
 import json
 import os
@@ -59,6 +59,15 @@ def test_an_unlisted_folder_is_an_error(tmp_path, source):
     result = walls(tmp_path, source, "")
     assert result.returncode == 1
     assert "is in no layer" in result.stdout
+
+
+@pytest.mark.parametrize(("namespace", "clashes"), [("a::b", True), ("a", False), ("", False)])
+def test_a_type_is_defined_once(tmp_path, namespace, clashes):
+    first = write(tmp_path / "a.h", "namespace a::b {\nstruct Step {\n};\n}  // namespace a::b\n")
+    second = write(tmp_path / "b.cpp", f"namespace {namespace} {{\nclass Step : Base {{\n}};\n}}  // namespace\n")
+    result = subprocess.run([sys.executable, LINT / "one_definition.py", first, second], capture_output=True, text=True)
+    assert result.returncode == clashes
+    assert result.stdout == (f"{second}:2: a::b::Step is also defined in {first}\n" if clashes else "")
 
 
 def make_clone(folder):
