@@ -32,7 +32,8 @@ std::string_view view_of(const T& value) {
 
 void Channel::send(Subject subject, uint64_t id, const wire::Packet& body) {
   std::optional<SharedBytes> bulk;
-  if (body.bytes.size() >= kMiB) unless_out_of_memory([&] { bulk.emplace(body.bytes.size()); });
+  // One with no id could not be refused by a reader that has no descriptor left.
+  if (id != 0 && body.bytes.size() >= kMiB) unless_out_of_memory([&] { bulk.emplace(body.bytes.size()); });
   if (bulk && !bulk->file().is_open()) bulk.reset();
   if (bulk) body.bytes.copy(bulk->data(), body.bytes.size());
   const std::string_view bytes = bulk ? std::string_view() : body.bytes;

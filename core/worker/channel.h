@@ -94,10 +94,7 @@ struct wire::Codec<wire::Attachment> {
   static void get(Reader& in, Attachment& shared) {
     shared = in.get_shared<SharedBytes>([&]() -> Attachment {
       if (in.next<bool>()) return in.get_attachment();
-      const auto bytes = in.next<std::string_view>();
-      const auto copy = std::make_shared<SharedBytes>(bytes.size());
-      bytes.copy(copy->data(), bytes.size());
-      return copy;
+      return std::make_shared<SharedBytes>(in.next<std::string_view>());
     });
   }
 };

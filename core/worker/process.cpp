@@ -178,7 +178,6 @@ Descriptor attach_to_server() {
   prctl(PR_SET_NAME, kName);
   for (const int number : kServersSignals) std::signal(number, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
   const sigset_t held_back = servers_signals();
   sigprocmask(SIG_UNBLOCK, &held_back, nullptr);
   use_call_board(map_board(Descriptor(kBoardDescriptor).get()));

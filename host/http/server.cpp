@@ -14,6 +14,7 @@
 
 #include "core/util/log.h"
 #include "core/util/memory.h"
+#include "core/util/shared_bytes.h"
 #include "host/http/connection.h"
 
 namespace tf::http {
@@ -31,15 +32,21 @@ void check(int status) {
   if (status < 0) throw std::runtime_error(std::string("cannot start the HTTP server: ") + uv_strerror(status));
 }
 
-// A quarter of them may go to cached pictures' SharedBytes.
-void allow_descriptors_for(uint32_t connections) {
+// Takes all the descriptors that this process may have, and returns how many of them connections may use. Cached
+// pictures get half of what is left.
+size_t share_descriptors(uint32_t connections) {
+  constexpr rlim_t kForFiles = 64;
   rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
-  if (limit.rlim_cur - limit.rlim_cur / 4 < connections) {
-    core::log_warning("this process may open {} files, too few for {} connections", limit.rlim_cur, connections);
+  const rlim_t usable = limit.rlim_max - std::min(kForFiles, limit.rlim_max / 2);
+  const rlim_t sockets = std::min<rlim_t>(connections + kMostSurplus, usable - usable / 16);
+  core::SharedBytes::keep_descriptors((usable - sockets) / 2);
+  if (sockets < connections) {
+    core::log_warning("this process may open {} files, too few for {} connections", limit.rlim_max, connections);
   }
+  return sockets;
 }
 
 // libuv restores a signal's default action as its last watcher closes, and the signal would then kill a process that is
@@ -60,7 +67,9 @@ void catch_until_exit(int signal_number) {
 class Server {
  public:
   Server(std::vector<std::unique_ptr<Listener>> listeners, const Limits& limits, Handler& handler)
-      : listeners_(std::move(listeners)), site_{&loop_, handler, limits} {
+      : listeners_(std::move(listeners)),
+        site_{&loop_, handler, limits},
+        most_sockets_(share_descriptors(limits.connections)) {
     check(uv_loop_init(&loop_));
     loop_.data = this;
     site_.mailbox = std::make_shared<Mailbox>(&loop_);
@@ -125,15 +134,17 @@ class Server {
     }
   }
 
+  bool has_room() const { return site_.surplus < kMostSurplus && site_.connections.size() < most_sockets_; }
+
   // Out of room or of descriptors, it pauses until the next tick.
   void accept_all() {
     for (const auto& listener : listeners_) {
-      while (site_.surplus < kMostSurplus) {
+      while (has_room()) {
         const Arrival arrival = listener->accept();
         if (arrival.descriptor < 0) break;
         if (!core::unless_out_of_memory([&] { Connection::adopt(site_, arrival); })) ::close(arrival.descriptor);
       }
-      if (site_.surplus >= kMostSurplus || (errno != EAGAIN && errno != ECONNABORTED)) set_accepting(false);
+      if (!has_room() || (errno != EAGAIN && errno != ECONNABORTED)) set_accepting(false);
     }
   }
 
@@ -171,6 +182,7 @@ class Server {
   uv_loop_t loop_{};
   std::vector<std::unique_ptr<Listener>> listeners_;
   Site site_;
+  size_t most_sockets_;
   uv_timer_t timer_{};
   std::list<uv_any_handle> polls_;
   std::list<uv_any_handle> signals_;
@@ -185,8 +197,6 @@ class Server {
 void serve(std::vector<std::unique_ptr<Listener>> listeners, const Limits& limits, Handler& handler,
            std::function<void()> hang_up) {
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);  // a limit on files' sizes holds for SharedBytes too
-  allow_descriptors_for(limits.connections);
   Server server(std::move(listeners), limits, handler);
   std::function<void()> stop = [&server] { server.stop(); };
   std::function<void()> drain = [&] { server.drain(limits.drain_seconds); };

@@ -32,6 +32,7 @@ class ChannelTest : public testing::Test {
     sender_ = std::make_unique<Channel>(Descriptor(ends[0]));
     receiver_ = std::make_unique<Channel>(Descriptor(ends[1]));
     getrlimit(RLIMIT_NOFILE, &limit_);
+    SharedBytes::keep_descriptors(16);
   }
   ~ChannelTest() override { setrlimit(RLIMIT_NOFILE, &limit_); }
 
@@ -78,15 +79,14 @@ TEST_F(ChannelTest, ALargeBodyBypassesTheSocket) {
   EXPECT_EQ(buffers.at(0)->view(), sent.second[0]->view());
 }
 
-TEST_F(ChannelTest, PastAQuarterOfTheDescriptorsBytesAreCopiedAndNoneStaysOpen) {
+TEST_F(ChannelTest, PastTheDescriptorsThatMayBeKeptBytesAreCopiedAndNoneStaysOpen) {
   const size_t before = open_descriptors();
-  allow_descriptors(64);
   {
     Buffers sent;
     for (char value = 0; value < 40; ++value) sent.push_back(filled(kMiB / 2, value));
-    const Buffers back = pass(pass(sent));
-    EXPECT_TRUE(std::ranges::equal(back, sent, {}, &SharedBytes::view, &SharedBytes::view));
-    EXPECT_EQ(open_descriptors(), before + 16);
+    const Buffers there = pass(sent);
+    EXPECT_TRUE(std::ranges::equal(pass(there), sent, {}, &SharedBytes::view, &SharedBytes::view));
+    EXPECT_EQ(open_descriptors(), before + sent.size() + 16);
   }
   EXPECT_EQ(open_descriptors(), before);
 }
