@@ -35,6 +35,8 @@ tf_status serves(const tf_checkpoint* checkpoint, const char* id, tf_error* erro
 
 const tf_plugin* plugin_table(const char* description, std::initializer_list<Capability> capabilities,
                               void (*require_own)(const tf_checkpoint&)) {
+  // Each build of a plugin that wraps this one enters it again, while the one before still reads the table.
+  if (!plugin.ids.empty()) return &plugin.table;
   plugin = {.table = {}, .ids = {}, .capabilities = capabilities, .require_own = require_own};
   for (const Capability& offered : capabilities) plugin.ids.push_back(offered.id);
   plugin.ids.push_back(nullptr);
