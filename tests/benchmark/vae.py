@@ -37,7 +37,6 @@ class Peer(NamedTuple):
 PEERS = {"fp32": Peer("PyTorch, fp32", torch.float32), "split": Peer("PyTorch, bf16", torch.bfloat16)}
 # Tuning and compiling take long, so only this job gets them.
 HEADLINE = ("encode", 1024)
-COMPILED = Peer("PyTorch, bf16, compiled, channels last", torch.bfloat16, compiled=True)
 
 
 class Timing(NamedTuple):
@@ -125,6 +124,8 @@ def measure(section: Section, cli: VaeCli, flags: argparse.Namespace, direction:
         peers = [peer]
         if (direction, side) == HEADLINE:
             peers.append(Peer(f"{peer.title}, cuDNN autotuned", peer.dtype, tuned=True))
+            if not flags.eager:
+                peers.append(Peer(f"{peer.title}, compiled, channels last", peer.dtype, compiled=True))
         best, title = min((measure_peer(section, flags, each, direction, side), each.title) for each in peers)
         if (direction, side) == HEADLINE:
             section.compare(f"VAE encode, {precision}", ours.milliseconds, best.milliseconds, "ms", title)
@@ -149,8 +150,6 @@ def main() -> None:
         for side in flags.sides:
             for direction in flags.directions:
                 measure(section, VaeCli(flags.build.resolve(), Path(folder)), flags, direction, side)
-        if not flags.eager:
-            measure_peer(section, flags, COMPILED, *HEADLINE)
 
 
 if __name__ == "__main__":
