@@ -35,6 +35,11 @@ std::vector<std::string> text_tokens(const core::LanguageModel& model, uint32_t 
 
 }  // namespace
 
+Guides::Guides(const core::LanguageModel& model)
+    : model_(model), vocabulary_(std::async(std::launch::async, [&model, size = model.plan().needs.vocab_size] {
+        return std::make_shared<const core::grammar::Vocabulary>(text_tokens(model, size));
+      })) {}
+
 std::shared_ptr<const core::Guide> Guides::for_format(const Steering& steering) const {
   namespace grammar = core::grammar;
   if (!steering.has_format()) return nullptr;
@@ -42,13 +47,13 @@ std::shared_ptr<const core::Guide> Guides::for_format(const Steering& steering) 
   if (eos_tokens.empty()) throw core::InputError("structured output needs a model with an end-of-sequence token");
   if (steering.json_schema) {
     grammar::Grammar schema = grammar::compile_schema(*steering.json_schema);
-    return grammar::json_guide(std::move(schema), vocabulary(), std::move(eos_tokens));
+    return grammar::json_guide(std::move(schema), vocabulary_.get(), std::move(eos_tokens));
   }
   grammar::Text text = core::naming(
       steering.regex ? "the answer's regex cannot be enforced" : "the answer's choices cannot be enforced", [&] {
         return steering.regex ? grammar::compile_regex(*steering.regex) : grammar::compile_choices(steering.choices);
       });
-  return grammar::text_guide(std::move(text), vocabulary(), std::move(eos_tokens));
+  return grammar::text_guide(std::move(text), vocabulary_.get(), std::move(eos_tokens));
 }
 
 std::shared_ptr<const core::Guide> Guides::with_min_tokens(const Steering& steering,
@@ -73,15 +78,7 @@ std::shared_ptr<const core::Guide> Guides::with_strict_calls(const CallSyntax& c
   if (drawable({calls.open, calls.close}, model_.plan().needs.vocab_size).size() < 2) {
     throw core::InputError("a strict tool needs a model that can write the marks of a call");
   }
-  return strict_guide(calls, {model_.tokenizer(), marks, prompt, calls}, vocabulary(), std::move(guide));
-}
-
-const std::shared_ptr<const core::grammar::Vocabulary>& Guides::vocabulary() const {
-  std::call_once(has_vocabulary_, [&] {
-    vocabulary_ =
-        std::make_shared<const core::grammar::Vocabulary>(text_tokens(model_, model_.plan().needs.vocab_size));
-  });
-  return vocabulary_;
+  return strict_guide(calls, {model_.tokenizer(), marks, prompt, calls}, vocabulary_.get(), std::move(guide));
 }
 
 std::shared_ptr<const core::Guide> Guides::for_reply(const Steering& steering,

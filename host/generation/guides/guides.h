@@ -1,7 +1,7 @@
 #pragma once
 
+#include <future>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 
@@ -19,7 +19,7 @@ namespace tf::host {
 // tokens. Any thread may call it.
 class Guides {
  public:
-  explicit Guides(const core::LanguageModel& model) : model_(model) {}
+  explicit Guides(const core::LanguageModel& model);
 
   // For the answer's format alone; null without one. Throws InputError.
   std::shared_ptr<const core::Guide> for_format(const Steering& steering) const;
@@ -37,12 +37,9 @@ class Guides {
                                                      std::shared_ptr<const core::Guide> guide) const;
 
  private:
-  const std::shared_ptr<const core::grammar::Vocabulary>& vocabulary() const;
-
   const core::LanguageModel& model_;
-  // Made for the first schema.
-  mutable std::once_flag has_vocabulary_;
-  mutable std::shared_ptr<const core::grammar::Vocabulary> vocabulary_;
+  // Sorting a large vocabulary takes as long as many tokens do, so it is done in the background from the start.
+  const std::shared_future<std::shared_ptr<const core::grammar::Vocabulary>> vocabulary_;
 };
 
 }  // namespace tf::host
