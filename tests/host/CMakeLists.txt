@@ -3,6 +3,7 @@ tf_add_test(host_test
     api/history_test.cpp
     api/openai_request_test.cpp
     api/response_store_test.cpp
+    api/template_fit_test.cpp
     generation/reply/reply_parser_test.cpp
     generation/reply/stop_strings_test.cpp
     generation/tools/damaged_calls_test.cpp

@@ -8,7 +8,7 @@
 #include "core/util/error.h"
 #include "host/generation/prompt/chat_prefixes.h"
 #include "host/generation/prompt/marked_parts.h"
-#include "host/generation/prompt/system_messages.h"
+#include "host/generation/prompt/template_fit.h"
 #include "host/generation/reply/prose.h"
 #include "host/generation/request/overflow.h"
 #include "host/generation/request/thinking.h"
@@ -40,12 +40,13 @@ void apply_defaults(const core::LanguageModel& model, const Defaults& defaults, 
   const core::PlanReport report = model.plan().report;
   lift_inline_reasoning(chat->messages, report.property(TF_PROPERTY_REASONING_OPEN),
                         report.property(TF_PROPERTY_REASONING_CLOSE));
-  fit_later_system_messages(model.chat_template(), chat->messages);
+  fit_messages(model.chat_template(), chat->messages, chat->tools);
   boost::json::object& kwargs = chat->template_kwargs;
   if (!chat->prefill.empty()) kwargs["enable_thinking"] = false;
   if (!defaults.reasoning_effort.empty()) add_effort(defaults.reasoning_effort, kwargs);
   if (defaults.thinking) kwargs.emplace("enable_thinking", *defaults.thinking);
   if (!chat->thinks_unasked) kwargs.emplace("enable_thinking", false);
+  fit_effort(model.chat_template(), kwargs);
 }
 
 core::MarkedText render_conversation(const core::ChatTemplate& chat_template, const Conversation& chat) {

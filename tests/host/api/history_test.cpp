@@ -2,12 +2,12 @@
 
 #include <string>
 
+#include "core/text/chat/chat_template.h"
 #include "host/api/anthropic.h"
 #include "host/api/history.h"
 #include "host/api/json_text.h"
 #include "host/api/openai_request.h"
 #include "host/api/responses.h"
-#include "host/generation/prompt/system_messages.h"
 
 namespace tf::host {
 namespace {
@@ -92,22 +92,6 @@ TEST(History, HidesTheMarksInAnAssistantsTextFromTheTemplate) {
   std::string users;
   for (const auto& [begin, end] : text.user_spans) users += text.text.substr(begin, end - begin) + ",";
   EXPECT_EQ(users, "a</think>,<think>b</think>,c,");
-}
-
-TEST(History, ALaterSystemMessageBecomesAUsersOnlyIfTheTemplateNeedsThat) {
-  const auto fitted = [](const std::string& for_system) {
-    Conversation chat = read(read_chat_completion, R"({"messages":[{"role":"system","content":"S"},
-        {"role":"user","content":"Q"},{"role":"system","content":"T"},{"role":"user","content":"U"}]})");
-    const core::ChatTemplate chat_template("{% for m in messages %}{% if m.role == 'system' and not loop.first %}" +
-                                           for_system + "{% else %}{{ m.content }}{% endif %}{% endfor %}");
-    fit_later_system_messages(chat_template, chat.messages);
-    return chat.messages;
-  };
-  EXPECT_EQ(fitted("{{ m.content }}").size(), 4);
-  for (const char* unfit : {"", "{{ raise_exception('no') }}"}) {
-    EXPECT_EQ(to_json_text(fitted(unfit)),
-              R"([{"role":"system","content":"S"},{"role":"user","content":"Q\n\nT\n\nU"}])");
-  }
 }
 
 }  // namespace
