@@ -56,6 +56,7 @@ FileFormat recognise_format(std::string_view file) {
     if (file.size() > offset && file.substr(offset).starts_with(bytes)) return format;
   }
   const std::string_view text = trim_ascii(file.substr(0, 1024));
+  if (text.starts_with("%PDF-")) return {kPdf, "a PDF"};  // a web script may print blank lines first
   if (starts_with_any_case(text, "<!doctype html") || starts_with_any_case(text, "<html")) {
     return {kOther, "an HTML page"};
   }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 #include <utility>
 
@@ -22,8 +23,9 @@ bool is_hosted(const std::string& type) { return type.ends_with("_tool_use") || 
 
 // An image, or a document that is a file.
 void read_attachment(const Field& block, Turn& turn) {
-  const Field source = block["source"];
-  const std::string kind = source["type"].string();
+  const bool is_mcps = !block["source"] && block["data"];  // some clients pass an MCP server's block on as it is
+  const Field source = is_mcps ? block : block["source"];
+  const std::string kind = is_mcps ? "base64" : source["type"].string();
   if (kind != "base64" && kind != "url") return turn.add_unread(block, "whose source must be base64 or a URL");
   std::string url = kind == "url" ? source["url"].string() : "data:;base64," + source["data"].string();
   if (type_of(block) == "image") return turn.add_media(core::MediaKind::kImage, std::move(url), block);
@@ -60,43 +62,45 @@ void read_result(const Field& block, History& history) {
   Turn& turn = history.add("tool");
   turn.call_id = block["tool_use_id"].string_or("");
   if (block["is_error"].boolean().value_or(false)) turn.add_text("Error: ");
-  for (const Field& part : block["content"].parts()) read_block(part, turn);
+  turn.add_parts(block["content"], read_block);
+}
+
+bool is_result(const Field& block) {
+  return block.is_object() && block["type"].is_string() && type_of(block) == "tool_result";
 }
 
 // Each result is a message of its own, ahead of whatever the user says with them.
-void read_user(const std::vector<Field>& blocks, History& history) {
-  size_t results = 0;
+void read_user(const Field& content, History& history) {
+  const std::vector<Field> blocks = content.parts();
   for (const Field& block : blocks) {
-    if (type_of(block) != "tool_result") continue;
-    read_result(block, history);
-    ++results;
+    if (is_result(block)) read_result(block, history);
   }
-  if (results > 0 && results == blocks.size()) return;
-  Turn& turn = history.add("user");
-  for (const Field& block : blocks) {
-    if (type_of(block) != "tool_result") read_block(block, turn);
+  if (!blocks.empty() && std::ranges::all_of(blocks, is_result)) return;
+  history.add("user").add_parts(content, [](const Field& block, Turn& turn) {
+    if (!is_result(block)) read_block(block, turn);
+  });
+}
+
+void read_assistant_block(const Field& block, Turn& turn) {
+  const std::string type = type_of(block);
+  if (type == "thinking") {
+    const std::string shown = block["thinking"].string_or("");
+    append_part(turn.reasoning, shown.empty() ? unseal_reasoning(block["signature"]) : shown);
+  } else if (type == "tool_use") {
+    turn.add_call(block["id"], read_tool_name(block["name"]), read_arguments(block["input"]));
+  } else if (type != "redacted_thinking" && !is_hosted(type)) {
+    read_block(block, turn);
   }
 }
 
-void read_assistant(const std::vector<Field>& blocks, History& history) {
+void read_assistant(const Field& content, History& history) {
   Turn* earlier = history.last("assistant");
-  Turn& turn = earlier != nullptr ? *earlier : history.add("assistant");
-  for (const Field& block : blocks) {
-    const std::string type = type_of(block);
-    if (type == "thinking") {
-      const std::string shown = block["thinking"].string_or("");
-      append_part(turn.reasoning, shown.empty() ? unseal_reasoning(block["signature"]) : shown);
-    } else if (type == "tool_use") {
-      turn.add_call(block["id"], block["name"].string(), read_arguments(block["input"]));
-    } else if (type != "redacted_thinking" && !is_hosted(type)) {
-      read_block(block, turn);
-    }
-  }
+  (earlier != nullptr ? *earlier : history.add("assistant")).add_parts(content, read_assistant_block);
 }
 
-void read_system(const std::vector<Field>& blocks, History& history, Toolbox& tools) {
-  Turn turn{"system"};
-  for (const Field& block : blocks) {
+void read_system(const Field& content, History& history, Toolbox& tools) {
+  Turn system{"system"};
+  system.add_parts(content, [&tools](const Field& block, Turn& turn) {
     const std::string type = type_of(block);
     if (type == "tool_addition" && block["tool"]["definition"]) {
       tools.add_anthropic(block["tool"]["definition"]);
@@ -106,21 +110,21 @@ void read_system(const std::vector<Field>& blocks, History& history, Toolbox& to
     } else {
       read_block(block, turn);
     }
-  }
-  if (turn.has_content()) history.add("system") = std::move(turn);
+  });
+  if (system.has_content()) history.add("system") = std::move(system);
 }
 
 void read_history(const Field& body, Conversation& chat, Toolbox& tools) {
   History history;
-  read_system(body["system"].parts(), history, tools);
+  read_system(body["system"], history, tools);
   const Field messages = body["messages"];
   if (messages.array().empty()) messages.refuse("must not be empty");
   for (const Field& message : messages.elements()) {
     const std::string role = message["role"].one_of({"user", "assistant", "system"});
-    const std::vector<Field> blocks = message["content"].parts();
-    if (role == "user") read_user(blocks, history);
-    if (role == "assistant") read_assistant(blocks, history);
-    if (role == "system") read_system(blocks, history, tools);
+    const Field content = message["content"];
+    if (role == "user") read_user(content, history);
+    if (role == "assistant") read_assistant(content, history);
+    if (role == "system") read_system(content, history, tools);
   }
   history.take_prefill(chat);
   std::move(history).move_into(chat);

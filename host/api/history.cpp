@@ -106,6 +106,23 @@ void Turn::add_unread(const Field& part, const std::string& complaint) {
   add_text(unread_note("part", "it " + cause));
 }
 
+void Turn::add_parts(const Field& content, const std::function<void(const Field& part, Turn& turn)>& read) {
+  const bool is_result = role == "tool";
+  const bool is_one = is_result && content && !content.is_array();
+  for (const Field& part : is_one ? std::vector{content} : content.parts()) {
+    if (is_result && !part.is_string() && !(part.is_object() && part["type"].is_string())) {
+      add_text(part ? to_json_text(part.value()) : "null");
+      continue;
+    }
+    try {
+      read(part, *this);
+    } catch (const core::InputError& error) {
+      if (!unread) unread = error;
+      add_text(unread_note("part", error.what()));
+    }
+  }
+}
+
 void Turn::add_call(const Field& id, const std::string& tool, json::object arguments) {
   json::object call;
   if (id) call["id"] = id.string();
@@ -184,6 +201,8 @@ void read_file_part(const Field& part, const Field& file, Turn& turn) {
   if (data && !core::is_data_url(url)) url.insert(0, "data:;base64,");
   turn.add_file(file["filename"].string_or(""), std::move(url), part);
 }
+
+std::string read_url(const Field& field) { return field.is_string() ? field.string() : field["url"].string(); }
 
 std::string read_role(const Field& field) {
   const std::string role = field.one_of({"system", "developer", "user", "assistant", "tool", "function"});

@@ -2,6 +2,7 @@
 
 #include <boost/json/value.hpp>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,6 +25,9 @@ struct Turn {
   // A note in the place of a part that is not supported. History refuses the part instead if it is in the system
   // prompt, or the user has just sent it.
   void add_unread(const Field& part, const std::string& complaint);
+  // Has `read` add each part of `content`. One that it refuses is treated as by add_unread(). Plain data in a tool's
+  // result, such as {"temp": 3}, is shown as JSON.
+  void add_parts(const Field& content, const std::function<void(const Field& part, Turn& turn)>& read);
   void add_call(const Field& id, const std::string& tool, boost::json::object arguments);
   bool has_content() const { return !text.empty() || !parts.empty(); }
 
@@ -67,6 +71,10 @@ class History {
 // OpenAI's, in either dialect: `file_data` or `file_url`, and `filename`, which are members of `file`.
 void read_file_part(const Field& part, const Field& file, Turn& turn);
 
+// As {"url": ...}, or the URL alone.
+std::string read_url(const Field& field);
+// A past call's tool. A stream that was cut off may have left it out.
+inline std::string read_tool_name(const Field& name) { return name.string_or("unknown"); }
 // One of OpenAI's roles, with `developer` as `system` and `function` as `tool`.
 std::string read_role(const Field& field);
 // A call's arguments, as an object or as the text of one. Anything else, such as a text that was cut off, becomes the

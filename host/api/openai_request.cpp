@@ -20,9 +20,6 @@ constexpr Unsupported kUnsupported[] = {
 constexpr Unsupported kUnsupportedInChat[] = {{"echo", "false"}};
 constexpr Unsupported kOtherStops[] = {{"stop_sequences", "[]"}};
 
-// As {"url": ...}, or the URL alone.
-std::string read_url(const Field& field) { return field.is_string() ? field.string() : field["url"].string(); }
-
 void read_part(const Field& part, Turn& turn) {
   if (part.is_string()) return turn.add_text(part.string());
   const std::string type = part["type"].string();
@@ -39,7 +36,7 @@ void read_part(const Field& part, Turn& turn) {
 
 void read_message(const Field& message, History& history) {
   Turn& turn = history.add(read_role(message["role"]));
-  for (const Field& part : message["content"].parts()) read_part(part, turn);
+  turn.add_parts(message["content"], read_part);
   if (message["audio"]) turn.add_text(unread_note("audio", "the model takes no sound"));
   turn.name = message["name"].string_or("");
   turn.call_id = message["tool_call_id"].string_or("");
@@ -47,13 +44,15 @@ void read_message(const Field& message, History& history) {
     if (std::string text = message[key].string_or(""); !text.empty()) turn.reasoning = std::move(text);
   }
   if (const Field call = message["function_call"]) {
-    turn.add_call(call["id"], call["name"].string(), read_arguments(call["arguments"]));
+    turn.add_call(call["id"], read_tool_name(call["name"]), read_arguments(call["arguments"]));
   }
   for (const Field& call : message["tool_calls"].elements()) {
     if (const Field custom = call["custom"]) {
-      turn.add_call(call["id"], custom["name"].string(), Toolbox::custom_arguments(custom["input"].string()));
+      turn.add_call(call["id"], read_tool_name(custom["name"]),
+                    Toolbox::custom_arguments(custom["input"].string_or("")));
     } else {
-      turn.add_call(call["id"], call["function"]["name"].string(), read_arguments(call["function"]["arguments"]));
+      turn.add_call(call["id"], read_tool_name(call["function"]["name"]),
+                    read_arguments(call["function"]["arguments"]));
     }
   }
 }

@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <string>
 #include <utility>
 
 #include "host/api/common_fields.h"
 #include "host/api/history.h"
 #include "host/api/responses.h"
+#include "host/generation/request/thinking.h"
 
 namespace tf::host {
 namespace {
@@ -16,25 +18,19 @@ constexpr Unsupported kUnsupported[] = {{"background", "false"},
                                         {"prompt"},
                                         {"response_format", R"({"type":"text"})"},
                                         {"stop_sequences", "[]"}};
-
-void read_parts(const Field& content, Turn& turn) {
-  for (const Field& part : content.parts()) {
-    const std::string type = part.is_string() ? "text" : part["type"].string();
-    if (type == "input_text" || type == "output_text" || type == "text" || type == "refusal") {
-      const std::string text = (part.is_string() ? part : part[type == "refusal" ? "refusal" : "text"]).string();
-      turn.role == "system" ? turn.add_paragraph(text) : turn.add_text(text);
-    } else if (type == "input_image" && part["file_id"]) {
-      turn.add_unread(part, "with a 'file_id', and no files are stored here");
-    } else if (type == "input_image") {
-      turn.add_media(core::MediaKind::kImage, part["image_url"].string(), part);
-    } else if (type == "input_video") {
-      turn.add_media(core::MediaKind::kVideo, part["video_url"].string(), part);
-    } else if (type == "input_file") {
-      read_file_part(part, part, turn);
-    } else {
-      turn.add_unread(part, "and only text, input_image, input_video and input_file are supported");
-    }
+void read_part(const Field& part, Turn& turn) {
+  const std::string type = part.is_string() ? "text" : part["type"].string();
+  if (type == "input_text" || type == "output_text" || type == "text" || type == "refusal") {
+    const std::string text = (part.is_string() ? part : part[type == "refusal" ? "refusal" : "text"]).string();
+    return turn.role == "system" ? turn.add_paragraph(text) : turn.add_text(text);
   }
+  if (type == "input_image" && part["file_id"]) {
+    return turn.add_unread(part, "with a 'file_id', and no files are stored here");
+  }
+  if (type == "input_image") return turn.add_media(core::MediaKind::kImage, read_url(part["image_url"]), part);
+  if (type == "input_video") return turn.add_media(core::MediaKind::kVideo, read_url(part["video_url"]), part);
+  if (type == "input_file") return read_file_part(part, part, turn);
+  turn.add_unread(part, "and only text, input_image, input_video and input_file are supported");
 }
 
 // Those that an item of the input may change.
@@ -57,7 +53,7 @@ class InputReader {
     if (type == "configuration_update") return read_update(item);
     if (type == "reasoning") return read_reasoning(item);
     if (type == "function_call") return read_call(item, read_arguments(item["arguments"]));
-    if (type == "custom_tool_call") return read_call(item, Toolbox::custom_arguments(item["input"].string()));
+    if (type == "custom_tool_call") return read_call(item, Toolbox::custom_arguments(item["input"].string_or("")));
     if (type == "function_call_output" || type == "custom_tool_call_output") return read_output(item);
     if (type == "additional_tools" || type == "tool_search_output") {
       for (const Field& tool : item["tools"].elements()) tools_.add_openai(tool);
@@ -78,42 +74,46 @@ class InputReader {
 
   void read_message(const Field& item) {
     const std::string role = read_role(item["role"]);
-    read_parts(item["content"], role == "assistant" ? open_reply() : history_.add(role));
+    (role == "assistant" ? open_reply() : history_.add(role)).add_parts(item["content"], read_part);
   }
 
   void read_agent_message(const Field& item) {
     Turn& turn = history_.add("user");
     turn.is_relayed = true;
     turn.add_text("Message from " + item["author"].string_or("another agent") + ":");
-    read_parts(item["content"], turn);
+    turn.add_parts(item["content"], read_part);
   }
 
   void read_update(const Field& item) {
-    if (const Field effort = item["reasoning"]["effort"]) settings_.effort = effort;
+    static const json::value kNoEffort = "none";
+    // It stays in the history, so a level that is not known here is passed over.
+    const Field effort = item["reasoning"]["effort"];
+    if (effort.is_string() && std::ranges::count(kEfforts, effort.string()) > 0) settings_.effort = effort;
+    if (effort.is_string() && effort.string() == "disabled") settings_.effort = Field(kNoEffort);
     if (const Field format = item["text"]["format"]) settings_.format = format;
     tools_.update_openai(item["tools"]);
   }
 
   void read_reasoning(const Field& item) {
     std::string text;
-    for (const Field& part : item["content"].elements()) append_part(text, part["text"].string());
+    for (const Field& part : item["content"].elements()) append_part(text, part["text"].string_or(""));
     if (text.empty()) text = unseal_reasoning(item["encrypted_content"]);
     if (text.empty()) {
-      for (const Field& part : item["summary"].elements()) append_part(text, part["text"].string());
+      for (const Field& part : item["summary"].elements()) append_part(text, part["text"].string_or(""));
     }
     if (!text.empty()) append_part(open_reply().reasoning, text);
   }
 
   void read_call(const Field& item, json::object arguments) {
     Turn* reply = history_.last("assistant");
-    const std::string name = Toolbox::flat_name(item["namespace"].string_or(""), item["name"].string());
+    const std::string name = Toolbox::flat_name(item["namespace"].string_or(""), read_tool_name(item["name"]));
     (reply != nullptr ? *reply : history_.add("assistant")).add_call(item["call_id"], name, std::move(arguments));
   }
 
   void read_output(const Field& item) {
     Turn& turn = history_.add("tool");
     turn.call_id = item["call_id"].string_or("");
-    read_parts(item["output"], turn);
+    turn.add_parts(item["output"], read_part);
   }
 
   History& history_;

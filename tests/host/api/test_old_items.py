@@ -19,6 +19,8 @@ UNREADABLE = {
     "a URL": (image("http://localhost/a.png"), "fetches no URLs"),
     "no clip": (video(data_url(b"words")), "must be an MP4"),
     "sound": ({"type": "input_audio"}, '"input_audio"'),
+    "no text": ({"type": "text", "text": None}, "is required"),
+    "no URL": ({"type": "image_url", "image_url": {}}, "is required"),
     "a file's id": ({"type": "file", "file": {"file_id": "1"}}, "no files are stored"),
     "an archive": ({"type": "file", "file": {"file_data": data_url(b"PK\3\4\0")}}, "must be a PDF or UTF-8 text"),
     "Latin-1": ({"type": "file", "file": {"file_data": data_url(b"caf\xe9")}}, "UTF-8"),
@@ -47,12 +49,12 @@ def count(server, dialect, history, **fields):
 @pytest.mark.parametrize(("part", "cause"), UNREADABLE.values(), ids=UNREADABLE)
 def test_what_cannot_be_read_is_a_note_unless_it_was_just_attached(demo, part, cause):
     for history in [result("Before", part, "After"), [user(part), ANSWERED, ASKED], [user(part), ASKED]]:
-        note = prompt(demo, *history).partition("[This ")[2].partition("]")[0]
+        note = prompt(demo, *history).partition("[This ")[2].partition("<|im_end|>")[0]
         assert " could not be read: " in note
         assert cause in note
     status, reply = demo.request("POST", Chat.PATH, {"messages": [user(part), ANSWERED, user("See", part)]})
     assert status == 400
-    assert reply["error"]["message"].startswith("'messages[2].content[1]'")
+    assert reply["error"]["message"].startswith(("'messages[2].content[1]'", "'messages[2].content[1]."))
     assert cause in reply["error"]["message"]
 
 
@@ -94,7 +96,7 @@ def test_a_file_is_its_text(demo, dialect):
 def test_a_file_is_known_by_its_content(demo):
     shown = {"type": "file", "file": {"file_data": data_url(picture(0), media_type="")}}
     assert prompt(demo, user(shown)) == prompt(demo, user(image(picture(0))))
-    bare = {"type": "file", "file": {"file_data": base64.b64encode(pdf("Two")).decode()}}
+    bare = {"type": "file", "file": {"file_data": base64.b64encode(b"\r\n" + pdf("Two")).decode()}}
     assert "\nOne\nTwo\n" in prompt(demo, *result(image(data_url(pdf("One"), media_type="application/pdf")), bare))
 
 
@@ -103,6 +105,40 @@ def test_malformed_arguments_are_shown_as_they_came(demo, arguments):
     call = CALL | {"function": {"name": "read", "arguments": arguments}}
     text = prompt(demo, ASKED, {"role": "assistant", "tool_calls": [call]}, {"role": "tool", "content": "No"})
     assert f"<parameter=malformed_arguments>\n{arguments}\n" in text
+
+
+@pytest.mark.parametrize("data", [{"temp": 3}, [{"temp": 3}], 3])
+def test_a_result_that_is_plain_data_is_its_json(demo, dialect, data):
+    def history(content):
+        if dialect is Responses:
+            return [ASKED, {"type": "function_call"}, {"type": "function_call_output", "output": content}]
+        if dialect is Messages:
+            call, answer = {"type": "tool_use"}, {"type": "tool_result", "content": content}
+            return [ASKED, {"role": "assistant", "content": [call]}, user(answer)]
+        return [ASKED, {"role": "assistant", "tool_calls": [{}]}, {"role": "tool", "content": content}]
+
+    text = "3" if data == 3 else '{"temp":3}'
+    assert count(demo, dialect, history(data)) == count(demo, dialect, history(text))
+    if dialect is Chat:
+        assert f"<tool_response>\n{text}\n" in prompt(demo, *history(data))
+
+
+def test_a_malformed_part_is_a_note_in_every_dialect(demo, dialect):
+    plain = count(demo, dialect, [user(), ANSWERED, ASKED])
+    for part in [7, None, {}, {"type": "text"}, {"type": "image"}, {"type": "input_image"}]:
+        assert count(demo, dialect, [user(part), ANSWERED, ASKED]) > plain
+        assert count(demo, dialect, [user(), ANSWERED | {"content": ["Done.", part]}, ASKED]) > plain
+
+
+def test_a_picture_in_a_neighbouring_shape_is_read(demo):
+    url = data_url(picture(0))
+    data = url.partition(",")[2]
+    for dialect, loose, strict in [
+        (Messages, {"data": data, "mimeType": "image/png"}, {"source": {"type": "base64", "data": data}}),
+        (Responses, {"image_url": {"url": url}}, {"image_url": url}),
+    ]:
+        kind = {"type": "image" if dialect is Messages else "input_image"}
+        assert count(demo, dialect, [user(kind | loose)]) == count(demo, dialect, [user(kind | strict)])
 
 
 def test_the_older_form_of_a_call_is_read(demo):
@@ -140,6 +176,8 @@ def test_a_configuration_update_holds_from_there_on(demo):
 
     quiet, loud = ({"reasoning": {"effort": effort}} for effort in ("none", "high"))
     assert receipt(loud, quiet, **loud) == receipt(**quiet) != receipt(**loud)
+    off, unknown = ({"reasoning": {"effort": effort}} for effort in ("disabled", "ultra"))
+    assert receipt(off, **loud) == receipt(unknown, **quiet) == receipt(**quiet)
     form = {"text": {"format": {"type": "json_schema", "schema": CITY}}}
     assert receipt(form, **quiet) == receipt(**form, **quiet) != receipt(**quiet)
 
