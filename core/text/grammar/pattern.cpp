@@ -156,13 +156,15 @@ class Parser {
     return value;
   }
 
-  // A brace that starts no quantifier is a character.
+  // A brace that starts no quantifier is a character. {,n} is Python's {0,n}, which ECMA-262 does not have.
   std::optional<std::pair<uint32_t, uint32_t>> quantifier() {
     if (take(U"*")) return std::pair(0U, kUnlimited);
     if (take(U"+")) return std::pair(1U, kUnlimited);
     if (take(U"?")) return std::pair(0U, 1U);
     const std::u32string_view before = rest_;
-    if (const std::optional<uint32_t> least = take(U"{") ? count() : std::nullopt) {
+    std::optional<uint32_t> least;
+    if (take(U"{")) least = rest_.starts_with(U',') ? 0 : count();
+    if (least) {
       const uint32_t most = take(U",") ? count().value_or(kUnlimited) : *least;
       if (most < *least) throw InputError("a quantifier's numbers are out of order");
       if (take(U"}")) return std::pair(*least, most);

@@ -67,7 +67,7 @@ def test_a_stop_string_waits_for_min_tokens(scripted):
     assert contents == ["", "1", "111213"]
 
 
-@pytest.mark.parametrize("regex", [r"\d{3}-[a-c]{2,4}", r'"\\é[😀-😂]\n\t<x>', "a|b$|^cc", r"(?=.*7)[0-9]{4}"])
+@pytest.mark.parametrize("regex", [r"\d{3}-[a-c]{2,4}x{,2}", r'"\\é[😀-😂]\n\t<x>', "a|b$|^cc", r"(?=.*7)[0-9]{4}"])
 @pytest.mark.parametrize("thinks", [False, True])
 def test_an_answer_matches_its_regex_whether_drafted_or_not(demo, regex, thinks):
     fields = {"temperature": 1.5, "seed": 3, "enable_thinking": thinks, "thinking_budget": 20}
