@@ -100,7 +100,10 @@ void find_weights(CheckpointLocation& location) {
 }  // namespace
 
 CheckpointLocation locate_checkpoint(const fs::path& given) {
-  if (!has_entry(given)) throw InputError(fmt::format("the model {} does not exist", given.string()));
+  if (!has_entry(given)) {
+    const std::string_view advice = given.is_absolute() ? "" : "; name one on the hub as OWNER/NAME[@REVISION][:QUANT]";
+    throw InputError(fmt::format("the model {} does not exist{}", given.string(), advice));
+  }
   CheckpointLocation location;
   location.path = tidy(given);
   if (!is_folder(location.path)) {

@@ -41,8 +41,12 @@ std::optional<std::string> CachedRepository::commit_of(const std::string& revisi
   const fs::path reference = folder_ / "refs" / revision;
   const bool is_named = has_entry(reference) && !is_folder(reference);
   std::string commit = is_named ? std::string(trim_ascii(read_file(reference))) : revision;
-  if (!is_plain_name(commit) || !is_folder(snapshot(commit))) return std::nullopt;
-  return commit;
+  if (!is_plain_name(commit)) return std::nullopt;
+  if (is_folder(snapshot(commit))) return commit;
+  constexpr size_t kShortestCommit = 7;  // as git prints it
+  std::vector<std::string> whole = commit.size() >= kShortestCommit ? commits() : std::vector<std::string>();
+  std::erase_if(whole, [&](const std::string& name) { return !name.starts_with(commit); });
+  return whole.size() == 1 ? std::optional(whole.front()) : std::nullopt;
 }
 
 std::vector<std::string> CachedRepository::commits() const {

@@ -17,7 +17,7 @@ def test_each_client_finds_what_the_other_fetched(hub, revision):
     old, new = hub.publish(ID, OLD, revision), hub.publish(ID, NEW)
     revision = old.name if revision == "commit" else revision
     their_download(hub, revision)
-    assert hub.pull(f"{ID}@{revision}", **OFFLINE) == old
+    assert hub.pull(f"{ID}@{revision}", **OFFLINE) == hub.pull(f"{ID}@{old.name[:7]}", **OFFLINE) == old
     assert hub.pull(ID) == new
 
     ours = {"HF_HUB_CACHE": str(hub.folder / "ours")}

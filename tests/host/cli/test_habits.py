@@ -27,6 +27,7 @@ def test_help(tf_host, words, same):
         ("--served-model-name a", "use --name"),
         ("-m a -ngl 99", "use --target cuda"),
         ("-md a", "use --drafter"),
+        ("--revision v1", "OWNER/NAME[@REVISION]"),
         ("run a", "tf-host chat"),
         ("serve owner/name", "use --model owner/name"),
     ],
