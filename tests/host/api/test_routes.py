@@ -100,6 +100,7 @@ def test_a_chat_template_from_the_command_line(build_dir, toy, tmp_path):
     turn = {"role": "user", "content": "hi"}
     with Server(build_dir, "--model", toy, "--target", "cpu", "--chat-template", template) as server:
         assert rendered(server, messages=[turn], chat_template_kwargs={"sign": "!"}) == "<s>hi!"
-        status, reply = server.request("POST", "/v1/chat/completions", {"messages": [turn, {"role": "assistant"}, turn]})
+        messages = [turn, {"role": "assistant"}, turn]
+        status, reply = server.request("POST", "/v1/chat/completions", {"messages": messages})
         assert status == 400
         assert "one turn only" in reply["error"]["message"]
