@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tf-host VERSION 1.0.0 LANGUAGES C CXX)
+project(tf-host VERSION 1.1.0 LANGUAGES C CXX)
 
 option(TF_CUDA "Build the CUDA target" OFF)
 option(TF_TESTS "Build the tests" ON)
