@@ -1,5 +1,5 @@
 // tf-block-bench [--context N] [--shapes 1x1,...] [--stage-bytes N] [--called-kib A,B,C] [bandwidth] [mamba] [delta]
-// [attention] [mlp] [moe] [pair] [head] [super-mamba] [super-moe] [super-pair]
+// [attention] [dense-attention] [mlp] [moe] [pair] [head] [super-mamba] [super-moe] [super-pair]
 //
 // Times single blocks at full width, whole and launch by launch, for several shapes of round and piece. The last two
 // options are the pairs' fused::Tuning.
@@ -47,7 +47,11 @@ constexpr std::array<Shape, 12> kShapes = {{{"1x1", Role::kDecode, 1, 1},
 
 class Bench {
  public:
-  Bench(uint32_t context, const std::string& shapes) : context_(context), shapes_("," + shapes + ",") {
+  Bench(uint32_t context, const std::string& shapes) : context_(context) {
+    std::ranges::copy_if(kShapes, std::back_inserter(shapes_), [&](const Shape& shape) {
+      return shapes.empty() || ("," + shapes + ",").find("," + std::string(shape.name) + ",") != std::string::npos;
+    });
+    if (shapes_.empty()) throw Error(TF_BAD_ARGUMENT, "--shapes names no shape; try 1x1,16x8");
     cudaDeviceProp card{};
     check(cudaGetDeviceProperties(&card, 0), "looking for a GPU");
     std::printf("%s, sm_%d%d\n", card.name, card.major, card.minor);
@@ -67,17 +71,19 @@ class Bench {
   }
 
   void blocks(const std::string& kind, const fused::Tuning& tuning) {
-    const RandomBlocks blocks(kind, divide_up(context_ + kMaxPrefillRows, kPageTokens), tuning, main_);
+    // Only what the shapes need, so that few lanes can have a long context.
+    const auto most = [&](uint32_t Shape::*size) { return std::ranges::max(shapes_, {}, size).*size; };
+    const RandomBlocks blocks(kind, most(&Shape::lanes), divide_up(context_ + most(&Shape::rows), kPageTokens), tuning,
+                              main_);
     const Steps& first = blocks.copies().front();
-    std::vector<std::string> lines = {label(kind + ", microseconds"), label("whole block")};
+    std::vector<std::string> lines = {label(kind + ", us"), label("whole block")};
     for (const Step& step : first) {
       if (is_listed(step)) lines.push_back(label("  " + step.name));
     }
     if (route_of(first) != nullptr) lines.push_back(label("distinct experts"));
 
-    for (const Shape& shape : kShapes) {
+    for (const Shape& shape : shapes_) {
       if (kind == "head" && shape.role == Role::kPrefill) continue;
-      if (shapes_ != ",," && shapes_.find("," + std::string(shape.name) + ",") == std::string::npos) continue;
       lines[0] += cell(shape.name);
       const std::vector<double> column = measure(blocks, shape);
       for (size_t i = 0; i < column.size(); ++i) lines[i + 1] += cell(tenths(column[i]));
@@ -191,7 +197,7 @@ class Bench {
   }
 
   uint32_t context_;
-  std::string shapes_;  // between commas; none for all
+  std::vector<Shape> shapes_;
   cuda::Queue main_;
   cuda::Queue side_;
   std::array<cudaEvent_t, 2> events_{};

@@ -170,6 +170,15 @@ Block delta_block() {
   return {vector(kHidden), net};
 }
 
+// Qwen3-8B's, whose cache is four times as wide as Bolt's.
+Block dense_attention_block() {
+  const Matrix wide = matrix(Format::kBF16, kHidden, kHidden);
+  const Matrix narrow = matrix(Format::kBF16, 1024, kHidden);
+  Attention attention{32, 8, 128, std::vector(64, 0.01F), wide, narrow, narrow, wide};
+  attention.q_norm = attention.k_norm = vector(128);
+  return {vector(kHidden), attention};
+}
+
 std::vector<Block> blocks_of(const std::string& kind) {
   if (kind == "super-mamba") return {4, mamba_block(Format::kFP8)};
   if (kind == "super-moe") return {4, super_moe_block()};
@@ -177,6 +186,7 @@ std::vector<Block> blocks_of(const std::string& kind) {
     const Matrix up = matrix(Format::kBF16, 12288, kHidden);
     return {3, Block{vector(kHidden), Mlp{up, up, matrix(Format::kBF16, kHidden, 12288)}}};
   }
+  if (kind == "dense-attention") return {8, dense_attention_block()};
   if (kind == "delta") return {6, delta_block()};
   if (kind == "mamba") {
     return {8, mamba_block()};
@@ -198,9 +208,9 @@ std::vector<Block> blocks_of(const std::string& kind) {
     return blocks;
   }
   if (kind == "head") return {};
-  throw Error(TF_BAD_ARGUMENT,
-              "unknown block kind \"" + kind +
-                  "\": use mamba, delta, attention, mlp, moe, pair, head, super-mamba, super-moe or super-pair");
+  throw Error(TF_BAD_ARGUMENT, "unknown block kind \"" + kind +
+                                   "\": use mamba, delta, attention, dense-attention, mlp, moe, pair, head, "
+                                   "super-mamba, super-moe or super-pair");
 }
 
 // The kernels' steps, cut after every `blocks` blocks.
@@ -230,8 +240,8 @@ DeviceMemory noise(size_t bytes) {
   return memory;
 }
 
-RandomBlocks::RandomBlocks(const std::string& kind, uint32_t pages_per_lane, const fused::Tuning& tuning,
-                           const cuda::Queue& queue) {
+RandomBlocks::RandomBlocks(const std::string& kind, uint32_t lanes, uint32_t pages_per_lane,
+                           const fused::Tuning& tuning, const cuda::Queue& queue) {
   model_.max_context = pages_per_lane * kPageTokens;
   model_.embeddings = matrix(Format::kNVFP4, kind == "head" ? kVocab : 8192, kHidden);
   model_.blocks = blocks_of(kind);
@@ -247,20 +257,20 @@ RandomBlocks::RandomBlocks(const std::string& kind, uint32_t pages_per_lane, con
     return build;
   };
   const auto take = [&](const Arena& measured) { return Arena(memory_.emplace_back(noise(measured.peak())).get()); };
-  const Builder measured = lower({.lanes = kMaxLanes, .pages = kMaxLanes * pages_per_lane});
+  const Builder measured = lower({.lanes = lanes, .pages = lanes * pages_per_lane});
   Builder build = lower({.weights = take(measured.program.weights.arena),
                          .lasting = take(measured.lasting),
                          .scratch = take(measured.scratch),
                          .lane_state = take(measured.program.lane_state),
                          .page_pool = take(measured.program.page_pool),
-                         .lanes = kMaxLanes,
-                         .pages = kMaxLanes * pages_per_lane});
+                         .lanes = lanes,
+                         .pages = lanes * pages_per_lane});
   program_ = std::move(build.program);
   copies_ = cut(kind == "head" ? program_.head : program_.blocks, kind.ends_with("pair") ? 2 : 1);
 
   check(cudaMemset(memory_[1].get(), 0, measured.lasting.peak()), "clearing the workspace");
   check(cudaMemset(memory_[2].get(), 0, measured.scratch.peak()), "clearing the workspace");
-  std::vector<uint32_t> table(size_t{kMaxLanes} * pages_per_lane);
+  std::vector<uint32_t> table(size_t{lanes} * pages_per_lane);
   std::iota(table.begin(), table.end(), 0);
   send(program_.page_table, std::span(table));
   for (const Upload& constant : build.uploads) {

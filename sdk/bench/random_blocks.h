@@ -24,7 +24,8 @@ fused::Tuning fused_tuning();
 class RandomBlocks {
  public:
   // `kind` is a word of the command line. Lane l owns pages l * pages_per_lane onwards.
-  RandomBlocks(const std::string& kind, uint32_t pages_per_lane, const fused::Tuning& tuning, const cuda::Queue& queue);
+  RandomBlocks(const std::string& kind, uint32_t lanes, uint32_t pages_per_lane, const fused::Tuning& tuning,
+               const cuda::Queue& queue);
 
   const Program& program() const { return program_; }
   const std::vector<Steps>& copies() const { return copies_; }
