@@ -4,6 +4,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include <cstddef>
 #include <cstdint>
 
 #include "sdk/base/tensors.h"
@@ -81,6 +82,16 @@ __device__ inline uint32_t load_weights4(const void* address) {
 
 __device__ inline uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+// A warp's copies to shared memory are much slower where they straddle lines of this many bytes.
+inline constexpr uint32_t kLineBytes = 128;
+
+// The block's dynamic shared memory. It starts a line, whatever static memory lies before it.
+template <typename T>
+__device__ inline T* dynamic_shared() {
+  extern __shared__ __align__(kLineBytes) std::byte dynamic_memory[];
+  return reinterpret_cast<T*>(dynamic_memory);
 }
 
 // Copies 16 bytes to shared memory, or writes zeros there.

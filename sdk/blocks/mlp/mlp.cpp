@@ -48,6 +48,7 @@ Operand lower_activation(Builder& build, const std::string& prefix, Activation a
     if (!up.gather) {
       gate->overlap = Overlap::kLeader;
       up.overlap = Overlap::kFollower;
+      gate->abreast = up.abreast = 2;
     }
     build.add(prefix + "gate_proj", *gate);
   }

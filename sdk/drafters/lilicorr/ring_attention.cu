@@ -35,8 +35,7 @@ __device__ inline void fetch(const KvRing& ring, const Span& span, uint32_t orig
 template <int kDim>
 __global__ void __launch_bounds__(kThreads) attend_ring(RingAttend op, const Batch* batch) {
   static_assert(WarpResults<kDim>::kWarps == kWarps);
-  extern __shared__ uint4 shared[];
-  auto& memory = *reinterpret_cast<FlashMemory<kDim>*>(shared);
+  auto* stages = dynamic_shared<FlashStage<kDim>>();
   release_next_kernel();
   const uint32_t row = blockIdx.y;
   if (row >= batch->rows) return;
@@ -52,25 +51,31 @@ __global__ void __launch_bounds__(kThreads) attend_ring(RingAttend op, const Bat
                   run.position + run.rows - oldest};
   wait_for_inputs();
 
+  uint32_t fetched = 0;
+  const auto fetch_next = [&](KvTile<kDim>& tile) {
+    if (fetched < span.count) fetch(op.ring, span, fetched, tile);
+    commit_copies();
+    fetched += tile.kKeys;
+  };
+  fetch_next(stages[0].tile);
+  fetch_next(stages[1].tile);
   Flash<kDim> flash;
 #pragma unroll
   for (int side = 0; side < 2; ++side) {
     const uint32_t head = first_head + min(lane / 4 + 8 * side, heads - 1);
-    flash.set_query(side, op.queries.row(row) + head * kDim, 0, span.count - 1);
+    flash.set_query(side, flash.load_query(op.queries.row(row) + head * kDim), 0, span.count - 1);
   }
   const float scale = kLog2E / sqrtf(kDim);
-  for_each_tile(
-      memory.tiles, 0, span.count, [&](KvTile<kDim>& tile, uint32_t origin) { fetch(op.ring, span, origin, tile); },
-      [&](KvTile<kDim>& tile, uint32_t origin) { flash.template absorb<16>(tile, origin, 16 * warp, scale); });
+  WarpResults<kDim>& results = stages[absorb_tiles(flash, stages, 0, 0, span.count, scale, fetch_next)].results;
 
-  memory.results.gather(flash);
+  results.gather(flash, heads);
   for (uint32_t head = warp; head < heads; head += kWarps) {
     const float sink = op.sinks != nullptr ? op.sinks[first_head + head] * kLog2E : -INFINITY;
-    const auto shares = memory.results.shares(head, sink);
-    const float total = memory.results.merged(shares, head, WarpResults<kDim>::kTotal, exp2f(sink - shares.peak));
+    const auto shares = results.shares(head, sink);
+    const float total = results.merged(shares, head, WarpResults<kDim>::kTotal, exp2f(sink - shares.peak));
     for (uint32_t column = lane; column < kDim; column += 32) {
       op.output.row(row)[Operand::place((first_head + head) * kDim + column)] =
-          to_bf16(memory.results.merged(shares, head, column) / total);
+          to_bf16(results.merged(shares, head, column) / total);
     }
   }
   if (blockIdx.x == 0) clear_padding(op.output, row);
@@ -79,7 +84,7 @@ __global__ void __launch_bounds__(kThreads) attend_ring(RingAttend op, const Bat
 template <int kDim>
 void attend(const Queue& queue, const Pass& pass, const RingAttend& op) {
   const dim3 grid(op.ring.kv_heads * divide_up(op.group_size(), 16), pass.rows);
-  launch<attend_ring<kDim>, kThreads, sizeof(FlashMemory<kDim>)>(queue, grid, op, pass.batch);
+  launch<attend_ring<kDim>, kThreads, 2 * sizeof(FlashStage<kDim>)>(queue, grid, op, pass.batch);
 }
 
 }  // namespace

@@ -42,8 +42,16 @@ namespace cuda {
 
 // A decode row's keys are cut into at most this many splits, by its own position alone.
 inline constexpr uint32_t kMaxKeySplits = 64;
-// A split's weighted values, then its largest score and its total weight.
-TF_HOST_DEVICE constexpr uint32_t split_floats(uint32_t head_dim) { return head_dim + 2; }
+// A split's length, for so many keys from the start of a page. Short splits spread a lone row over the card, and long
+// ones leave less to merge.
+TF_HOST_DEVICE constexpr uint32_t split_keys(uint32_t keys) {
+  const uint32_t pages = divide_up(keys, kPageTokens);
+  if (pages > 8 * kMaxKeySplits) return divide_up(pages, kMaxKeySplits) * kPageTokens;
+  return (pages < 24 ? 2 : pages < 96 ? pages / 12 : 8) * kPageTokens;
+}
+// A split's weighted values, then its largest score and its total weight. Padding makes whole sectors of them, which L2
+// need not read before it writes.
+TF_HOST_DEVICE constexpr uint32_t split_floats(uint32_t head_dim) { return head_dim + 8; }
 // The keys that a block stages at once. Two whole pages of the widest heads would not fit 99 KiB.
 TF_HOST_DEVICE constexpr uint32_t tile_keys(uint32_t head_dim) { return kPageTokens / (head_dim > 128 ? 2 : 1); }
 // A prefill weighs twice as many at once, and stages their keys and their values by turns.
@@ -51,6 +59,7 @@ TF_HOST_DEVICE constexpr uint32_t prompt_tile_keys(uint32_t head_dim) { return 2
 
 void run(const Queue& queue, const Pass& pass, const Attend& op);
 
+void decode_attend(const Queue& queue, const Pass& pass, const Attend& op);
 // A prefill on Hopper's warpgroups, with the same bits.
 void hopper_attend(const Queue& queue, const Pass& pass, const Attend& op);
 

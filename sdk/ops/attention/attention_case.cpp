@@ -109,7 +109,7 @@ class Attention {
   }
 
   // The weighted values' chain and the weights' own, each through the merges of 4 warps and 64 splits. A decode warp
-  // takes 16 keys of each tile of a split, which is two pages or under a 32nd of the keys from the first one's page on.
+  // takes 16 keys of each tile of a split.
   // Then a reciprocal and a product, and for a gate an exponential of 2 ulp, a sum and a quotient, on CUDA of 2 ulp.
   Precision precision() const {
     double keys = 0;
@@ -119,7 +119,8 @@ class Attention {
     }
     const double gate = options_.gated ? 4 + 1 + (trial_.on_cuda() ? 4 : 1) : 0;
     if (!trial_.on_cuda()) return {Type::kF32, 2 * (keys + 1), 1 + gate};
-    const double chain = options_.prompt ? keys : std::max(2.0 * kPageTokens, keys / 32) * 16 / cuda::tile_keys(dim_);
+    const double chain =
+        options_.prompt ? keys : cuda::split_keys(static_cast<uint32_t>(keys)) * 16.0 / cuda::tile_keys(dim_);
     return {Type::kBF16, tensor_core_depth(chain) + chain + 2 * (4 + 64), 2 + gate};
   }
 
@@ -239,11 +240,12 @@ void add_roles(Cases& cases, Case decode, Case prompt, const Options& of_prompt)
 }
 
 void add_plain_cases(Cases& cases, uint32_t dim) {
-  // A stream's 8 rows see k to k + 7 keys, which here cross a page, a split, and the doublings of the splits' length.
+  // A stream's 8 rows see k to k + 7 keys, which here cross a page, a split, and steps in the splits' length.
   Case decode = attention_case("attention", {.dim = dim});
-  decode.served = {{256, 32 * dim, 381, 2}, {8, 32 * dim, 1, 2},     {8, 32 * dim, 61, 2},   {8, 40 * dim, 125, 8},
-                   {8, 17 * dim, 253, 1},   {16, 32 * dim, 8189, 2}, {8, 3 * dim, 16381, 1}, {8, 2 * dim, 65533, 1}};
-  decode.small = {{10, 3 * dim, 125, 1}, {1, 34 * dim, 1, 2}, {2, dim, 8192, 1}};
+  decode.served = {{256, 32 * dim, 381, 2}, {8, 32 * dim, 1, 2},     {8, 32 * dim, 61, 2},  {8, 40 * dim, 125, 8},
+                   {8, 17 * dim, 253, 1},   {16, 32 * dim, 8189, 2}, {8, 3 * dim, 2237, 1}, {8, 2 * dim, 65533, 1}};
+  // The last has more splits than a large card has blocks.
+  decode.small = {{10, 3 * dim, 125, 1}, {1, 34 * dim, 1, 2}, {2, dim, 8192, 1}, {64, 4 * dim, 129, 4}};
   Case prompt = attention_case("attention", {.dim = dim, .prompt = true});
   prompt.served = {{65, 32 * dim, 61, 2},
                    {2048, 32 * dim, 1, 2},

@@ -8,6 +8,8 @@ namespace tf::sdk::cuda {
 
 inline constexpr float kLog2E = 1.4426950408889634F;
 
+__device__ inline float gated(float value, float gate) { return __fdividef(value, 1 + expf(-gate)); }
+
 // Keys and then values in shared memory, swizzled so that eight rows of one column use all banks.
 template <int kDim>
 struct KvTile {
@@ -33,13 +35,22 @@ struct Flash {
     newest[side] = newest_key;
   }
 
-  __device__ void set_query(int side, const float* values, uint32_t oldest_key, uint32_t newest_key) {
+  // A thread's share of one query. It is loaded apart, so that copies can set out while it travels.
+  struct Query {
+    float2 pairs[kDim / 8];
+  };
+
+  __device__ static Query load_query(const float* values) {
+    Query own;
+#pragma unroll
+    for (int i = 0; i < kDim / 8; ++i) own.pairs[i] = reinterpret_cast<const float2*>(values)[4 * i + threadIdx.x % 4];
+    return own;
+  }
+
+  __device__ void set_query(int side, const Query& own, uint32_t oldest_key, uint32_t newest_key) {
     set_keys(side, oldest_key, newest_key);
 #pragma unroll
-    for (int i = 0; i < kDim / 8; ++i) {
-      const float2 pair = reinterpret_cast<const float2*>(values)[4 * i + threadIdx.x % 4];
-      query[i / 2][i % 2 * 2 + side] = pack_bf16(pair.x, pair.y);
-    }
+    for (int i = 0; i < kDim / 8; ++i) query[i / 2][i % 2 * 2 + side] = pack_bf16(own.pairs[i].x, own.pairs[i].y);
   }
 
   // Adds the queries' products with the keys in the tile's rows from `first` on.
@@ -129,17 +140,18 @@ struct WarpResults {
     float of_warp[kWarps];
   };
 
-  // The whole block calls it.
-  __device__ void gather(const Flash<kDim>& flash) {
+  // Of the first `queries`. The whole block calls it.
+  __device__ void gather(const Flash<kDim>& flash, uint32_t queries) {
     const uint32_t lane = threadIdx.x % 32;
 #pragma unroll
     for (int side = 0; side < 2; ++side) {
+      const float total = flash.softmax.total(side);
+      if (lane / 4 + 8 * side >= queries) continue;
       auto* own = reinterpret_cast<float2*>(of_warp[threadIdx.x / 32][lane / 4 + 8 * side]);
 #pragma unroll
       for (int i = 0; i < kDim / 8; ++i) {
         own[4 * i + lane % 4] = make_float2(flash.sums[4 * i + 2 * side], flash.sums[4 * i + 2 * side + 1]);
       }
-      const float total = flash.softmax.total(side);
       if (lane % 4 == 0) own[kPeak / 2] = make_float2(flash.softmax.peak[side], total);
     }
     __syncthreads();
@@ -162,27 +174,27 @@ struct WarpResults {
   }
 };
 
-// A block's dynamic shared memory: the results take the tiles' place once the last tile has been used.
+// A block has two. The results take the place of the last tile.
 template <int kDim>
-union FlashMemory {
-  KvTile<kDim> tiles[2];
+union FlashStage {
+  KvTile<kDim> tile;
   WarpResults<kDim> results;
 };
 
-// The whole block calls use(tile, origin) for the tiles from key `begin`, a multiple of their size, to `end`. Meanwhile
-// fetch(tile, origin) starts the copies of the next.
-template <int kDim, typename Fetch, typename Use>
-__device__ inline void for_each_tile(KvTile<kDim> (&tiles)[2], uint32_t begin, uint32_t end, Fetch fetch, Use use) {
-  constexpr uint32_t kKeys = KvTile<kDim>::kKeys;
-  fetch(tiles[begin / kKeys % 2], begin);
-  commit_copies();
-  for (uint32_t origin = begin; origin < end; origin += kKeys) {
-    if (origin + kKeys < end) fetch(tiles[(origin / kKeys + 1) % 2], origin + kKeys);
-    commit_copies();
+// The whole block takes in the tiles from key `begin`, a multiple of their size, to `end`, each warp 16 keys of every
+// one. Two groups of copies must be under way: the first tile's into `stage`, and the next into the other. fetch(tile)
+// commits one more. Returns the last tile's stage, which is then free.
+template <int kDim, typename Fetch>
+__device__ inline uint32_t absorb_tiles(Flash<kDim>& flash, FlashStage<kDim>* stages, uint32_t stage, uint32_t begin,
+                                        uint32_t end, float scale, Fetch fetch) {
+#pragma unroll 1
+  for (uint32_t origin = begin;; stage ^= 1) {
     wait_for_copies<1>();
     __syncthreads();
-    use(tiles[origin / kKeys % 2], origin);
+    flash.template absorb<16>(stages[stage].tile, origin, threadIdx.x / 32 * 16, scale);
     __syncthreads();
+    if ((origin += KvTile<kDim>::kKeys) >= end) return stage;
+    fetch(stages[stage].tile);
   }
 }
 

@@ -6,8 +6,6 @@
 
 namespace tf::sdk::cuda {
 
-__device__ inline float gated(float value, float gate) { return __fdividef(value, 1 + expf(-gate)); }
-
 // Queries are the (row, head) pairs of one KV head, rows outermost. A warp has 16, and walks all their keys. A set of
 // kWarps warps' queries is of one run.
 template <uint32_t kWarps>
@@ -53,7 +51,7 @@ class PromptQueries {
     set_keys(flash, warp);
 #pragma unroll
     for (int side = 0; side < 2; ++side) {
-      flash.set_query(side, query(own(warp, side)), flash.oldest[side], flash.newest[side]);
+      flash.set_query(side, flash.load_query(query(own(warp, side))), flash.oldest[side], flash.newest[side]);
     }
   }
 

@@ -12,7 +12,7 @@ constexpr uint32_t kChannels = 32;  // of a block
 constexpr uint32_t kThreads = kChannels / 2 * kParts;
 constexpr uint32_t kStagedSteps = 16;
 
-struct Step {
+struct alignas(kLineBytes) Step {
   float4 query[kDeltaDim / 4];
   float4 key[kDeltaDim / 4];
   float2 values[kChannels / 2];

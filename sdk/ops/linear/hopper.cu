@@ -197,7 +197,7 @@ double cost_of(const Plan& plan, const PackedMatrix& weights, uint32_t sms) {
 }
 
 Plan best_plan(const Linear& linear, uint32_t rows, uint32_t slices) {
-  const uint32_t sms = card_attribute(cudaDevAttrMultiProcessorCount);
+  const uint32_t sms = card_attribute(cudaDevAttrMultiProcessorCount) / linear.abreast;
   const auto cost = [&](const Plan& plan) { return cost_of(plan, linear.weights, sms); };
   Plan best{};
   for (uint32_t groups = 1; groups <= kMostGroups; ++groups) {

@@ -38,6 +38,7 @@ struct Linear {
   ExpertGroups groups{};
   bool gather = false;
   Overlap overlap = Overlap::kNone;
+  uint32_t abreast = 1;  // GEMMs of this shape that overlap in a round, and so share the card
 
   // plan() takes these where they are of use.
   float* slice_sums = nullptr;  // CUDA: [slices, kMaxRoundRows, padded outputs]; without it a block takes all slices

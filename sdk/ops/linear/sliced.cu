@@ -15,6 +15,10 @@ constexpr uint32_t kMostShared = 98 << 10;
 // One segment of padding puts neighbouring rows in different banks.
 constexpr uint32_t kRowBytes = kChunk * sizeof(uint16_t) + 16;
 
+constexpr uint32_t stage_bytes(uint32_t weight_bytes, uint32_t rows) {
+  return divide_up(weight_bytes + rows * kRowBytes, kLineBytes) * kLineBytes;
+}
+
 // More would need more shared memory than some cards have.
 constexpr uint32_t most_warps(int row_tiles) { return row_tiles == 1 ? kMostSlices : kLeastWarps; }
 
@@ -38,7 +42,6 @@ __device__ __forceinline__ void multiply_task(const GemmArgs& linear, const Expe
   using Staged = StagedChunk<Weights>;
   constexpr int kDepth = kRingDepth<Weights, kTiles>;
   constexpr uint32_t kInputsAt = kTiles * sizeof(Staged);
-  extern __shared__ uint4 shared[];
   const uint32_t lane = threadIdx.x % 32;
   const uint32_t warp = __shfl_sync(kWholeWarp, threadIdx.x / 32, 0);
   const uint32_t sharer = warp & ((1U << plan.sharing_bits) - 1);
@@ -47,7 +50,7 @@ __device__ __forceinline__ void multiply_task(const GemmArgs& linear, const Expe
   const uint32_t begin = chunks * sharer >> plan.sharing_bits;
   const uint32_t end = chunks * (sharer + 1) >> plan.sharing_bits;
   const uint32_t ring_bytes = kDepth * plan.stage_bytes;
-  std::byte* ring = reinterpret_cast<std::byte*>(shared) + warp * ring_bytes;
+  std::byte* ring = dynamic_shared<std::byte>() + warp * ring_bytes;
 
   uint32_t input_rows[2 * kRowTiles];  // eight lanes copy each
 #pragma unroll
@@ -178,7 +181,7 @@ void launch_sliced(const Queue& queue, const Linear& linear, uint32_t rows, uint
   constexpr uint32_t kWeightBytes = kTiles * sizeof(StagedChunk<Weights>);
   constexpr uint32_t kDepth = kRingDepth<Weights, kTiles>;
   constexpr uint32_t kMostRings = kMostShared - sizeof(typename Weights::Table) / 1024 * 1024;
-  static_assert(most_warps(kRowTiles) * kDepth * (kWeightBytes + 8 * kRowTiles * kRowBytes) <= kMostRings);
+  static_assert(most_warps(kRowTiles) * kDepth * stage_bytes(kWeightBytes, 8 * kRowTiles) <= kMostRings);
 
   const bool routed = linear.groups.tasks != nullptr;
   // With more rows the experts alone fill the card.
@@ -189,7 +192,7 @@ void launch_sliced(const Queue& queue, const Linear& linear, uint32_t rows, uint
   const dim3 grid = routed ? dim3(1, blocks, linear.groups.most_tasks(rows, Role::kDecode))
                            : dim3(divide_up(rows, 8 * kRowTiles), blocks);
   const Plan plan{static_cast<uint32_t>(std::countr_zero(slices)), static_cast<uint32_t>(std::countr_zero(sharers)),
-                  kWeightBytes + std::min(rows, 8U * kRowTiles) * kRowBytes};
+                  stage_bytes(kWeightBytes, std::min(rows, 8U * kRowTiles))};
   const uint32_t spreading = routed ? 0 : shared_to_spread(linear.weights, grid.x * grid.y);
   launch_up_to<sliced_gemm<Weights, kTiles, kRowTiles>, most_warps(kRowTiles) * 32, kMostRings>(
       queue, grid, warps * 32, std::clamp(spreading, warps * kDepth * plan.stage_bytes, kMostRings), args_of(linear),
