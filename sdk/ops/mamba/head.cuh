@@ -12,7 +12,7 @@ inline constexpr int kSumSteps = 4;  // steps whose outputs are summed over the 
 
 // One step's inputs for one head, in groups of 4. The state is kSpans * 64 wide, padded with zeros.
 template <int kSpans>
-struct alignas(kLineBytes) ScanStep {
+struct ScanStep {
   float4 b[kSpans * 16];
   float4 c[kSpans * 16];
   float4 x[kMaxMambaHeadDim / 4];
