@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # compile.sh HEADER COMPILER ARGUMENT... SOURCE: compiles with the precompiled HEADER. Optimizing instrumented code is
 # slow, so only what the tests spend their time in gets it: arithmetic, and the reading of text.
-case ${*: -1} in
-  */sdk/*_case.cpp | */tests/*) level=-O0 ;;
-  */sdk/ops/* | */sdk/drafters/* | */sdk/formats/* | */cpu.cpp | */cpu/*.cpp) level=-O2 ;;
-  */core/text/* | */core/util/* | */core/media/* | */host/generation/* | */json_text.cpp | */boost_json.cpp) level=-O1 ;;
+source=${*: -1}
+case ${source#"${0%/scripts/sanitize/*}"} in
+  /sdk/*_case.cpp | /tests/*) level=-O0 ;;
+  /sdk/ops/* | /sdk/drafters/* | /sdk/formats/* | */cpu.cpp | */cpu/*.cpp) level=-O2 ;;
+  /core/text/* | /core/util/* | /core/media/* | /host/generation/* | */json_text.cpp | */boost_json.cpp) level=-O1 ;;
   *) level=-O0 ;;
 esac
 if [[ $* == *-DFMT_HEADER_ONLY* ]]; then exec "${@:2}" "$level"; fi

@@ -245,7 +245,7 @@ void add_plain_cases(Cases& cases, uint32_t dim) {
   decode.served = {{256, 32 * dim, 381, 2}, {8, 32 * dim, 1, 2},     {8, 32 * dim, 61, 2},  {8, 40 * dim, 125, 8},
                    {8, 17 * dim, 253, 1},   {16, 32 * dim, 8189, 2}, {8, 3 * dim, 2237, 1}, {8, 2 * dim, 65533, 1}};
   // The last has more splits than a large card has blocks.
-  decode.small = {{10, 3 * dim, 125, 1}, {1, 34 * dim, 1, 2}, {2, dim, 8192, 1}, {64, 4 * dim, 129, 4}};
+  decode.small = {{10, 3 * dim, 125, 1}, {1, 34 * dim, 1, 2}, {2, dim, 8192, 1}, {128, 4 * dim, 129, 4}};
   Case prompt = attention_case("attention", {.dim = dim, .prompt = true});
   prompt.served = {{65, 32 * dim, 61, 2},
                    {2048, 32 * dim, 1, 2},

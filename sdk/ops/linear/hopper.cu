@@ -197,7 +197,8 @@ double cost_of(const Plan& plan, const PackedMatrix& weights, uint32_t sms) {
 }
 
 Plan best_plan(const Linear& linear, uint32_t rows, uint32_t slices) {
-  const uint32_t sms = card_attribute(cudaDevAttrMultiProcessorCount) / linear.abreast;
+  const uint32_t sharers = linear.overlap == Overlap::kNone ? 1 : linear.abreast;
+  const uint32_t sms = card_attribute(cudaDevAttrMultiProcessorCount) / sharers;
   const auto cost = [&](const Plan& plan) { return cost_of(plan, linear.weights, sms); };
   Plan best{};
   for (uint32_t groups = 1; groups <= kMostGroups; ++groups) {

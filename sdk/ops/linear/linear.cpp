@@ -14,7 +14,8 @@ uint32_t cuda::decode_slices(const Linear& linear) {
   // About 16 warps for each SM of a large card. Never taken from the card or the row count, which must not move bits.
   constexpr uint32_t kWantedWarps = 2048;
   const uint32_t tiles = linear.weights.tiles() * std::max(linear.groups.top_k, 1U) * linear.abreast;
-  uint32_t slices = 1;
+  // Wide rounds of one slice take a kernel that shares the card with no other.
+  uint32_t slices = linear.abreast > 1 && linear.weights.chunks() > 1 ? 2 : 1;
   while (slices < kMostSlices && tiles * slices < kWantedWarps && 2 * slices <= linear.weights.chunks()) slices *= 2;
   return slices;
 }

@@ -38,7 +38,8 @@ struct Linear {
   ExpertGroups groups{};
   bool gather = false;
   Overlap overlap = Overlap::kNone;
-  uint32_t abreast = 1;  // GEMMs of this shape that overlap in a round, and so share the card
+  // GEMMs of this shape that overlap in a round, and so share the card. Each has fewer slices, which moves its bits.
+  uint32_t abreast = 1;
 
   // plan() takes these where they are of use.
   float* slice_sums = nullptr;  // CUDA: [slices, kMaxRoundRows, padded outputs]; without it a block takes all slices
