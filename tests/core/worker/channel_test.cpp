@@ -94,6 +94,8 @@ TEST_F(ChannelTest, PastTheDescriptorsThatMayBeKeptBytesAreCopiedAndNoneStaysOpe
 TEST_F(ChannelTest, WithNoDescriptorLeftOnlyThatMessageLosesItsBody) {
   const Buffers sent{filled(kMiB, 'a'), filled(kMiB, 'b')};
   const wire::Packet packet = wire::encode(sent);
+  // UBSan opens a pipe to check each type that it meets for the first time.
+  EXPECT_TRUE(pass(packet).body);
   allow_descriptors(1);
   const Message lost = pass(packet);
   allow_descriptors(64);

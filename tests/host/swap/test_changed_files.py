@@ -62,7 +62,8 @@ def model(bundled_model, tmp_path):
 def test_a_language_model(build_dir, model, tmp_path, target, change, suffix):
     builds = swapping.Builds(build_dir / "plugins/nemotron_bolt.so", tmp_path / "plugins")
     builds.publish()
-    flags = ["--model", model, "--target", target, "--plugin", builds.path.parent]
+    # A cache's idle work could meet the changed file, and end the server, before the reload does.
+    flags = ["--model", model, "--target", target, "--plugin", builds.path.parent, "--prompt-cache-gib", 0]
     with Server(build_dir, *flags, status=int(target == "cpu")) as server:
         before = text_of(server)
         change(weights_in(Path(f"{model}{suffix}")))
