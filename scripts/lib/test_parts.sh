@@ -83,7 +83,8 @@ part_slow() {
 test_product() {
   configure build-cpu
   build_product build-cpu
-  TF_BUILD_DIR=$ROOT/build-cpu venv_python -m pytest -q -m "$@"
+  build build-cpu scripted
+  run_pytest build-cpu "$@"
 }
 
 part_browser() { test_product browser tests/host/page; }
