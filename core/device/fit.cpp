@@ -127,9 +127,11 @@ MemoryFit fit_memory(const tf_generate_plan& needs, const CapacityOptions& wish,
       tightest(needs, wish.lanes.value_or(1), wish.context.value_or(std::min(kLeastUsefulContext, needs.max_context)));
   if (total(least) > budget_bytes) refuse_wish(least, wish, budget_bytes);
 
-  // A context that must be cut anyway gives up to an eighth of its room to larger passes.
+  // A mixture of experts reads all its weights in every pass, so larger passes come before further lanes. They get up
+  // to an eighth of what the context leaves, or of its room if it must be cut anyway.
+  const uint64_t uncut = bytes(least.lanes, wanted_context);
   MemoryFit widened = least;
-  if (bytes(least.lanes, wanted_context) > budget_bytes) grow_passes(widened, needs, (budget_bytes - total(least)) / 8);
+  grow_passes(widened, needs, (budget_bytes - (uncut > budget_bytes ? total(least) : uncut)) / 8);
   const uint64_t for_passes = total(widened) - total(least);
   const auto longest_with = [&](uint32_t lanes) {
     return largest(least.context, wanted_context,
@@ -145,11 +147,13 @@ MemoryFit fit_memory(const tf_generate_plan& needs, const CapacityOptions& wish,
                         [&](uint32_t lanes) { return bytes(lanes, kept) + for_passes <= budget_bytes; });
   }
   const uint32_t context = longest_with(cut_lanes);
-  // What nobody asked for leaves room for others. Further lanes take up to three quarters of what is left, or half if
-  // they are many; larger passes up to a quarter of the rest; and the pool beyond one context up to half of that rest.
+  // What nobody asked for leaves room for others. Further lanes take up to three quarters of what those passes
+  // leave, or half of all if they are many. Passes may then grow to a quarter of what the lanes leave, and the pool
+  // beyond one context takes up to half of the rest.
   const uint64_t left = budget_bytes - bytes(least.lanes, context);
   const auto lanes_fit = [&](uint32_t count) {
-    return bytes(count, context) <= budget_bytes - left / (count > kManyLanes ? 2 : 4);
+    return bytes(count, context) <=
+           budget_bytes - (count > kManyLanes ? left / 2 : for_passes + (left - for_passes) / 4);
   };
   const uint32_t lanes = context < wanted_context ? cut_lanes : largest(least.lanes, most_lanes, lanes_fit);
 

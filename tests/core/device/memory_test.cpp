@@ -109,6 +109,16 @@ TEST(Fit, AContextThatIsCutAnywayLeavesAnEighthToPasses) {
   EXPECT_EQ(fit.context, (budget - 23'980'000'000 - 2 * 2048 * 100'000) / 8192 / kPage * kPage);
 }
 
+TEST(Fit, OnANearlyFullCardPassesComeBeforeTheLastLanes) {
+  tf_generate_plan needs = with_passes(large_model());
+  needs.pass_row_bytes = 100'000;
+  const uint64_t one_lane = 23'980'000'000 + 16'384 * needs.token_bytes;
+  const MemoryFit fit = fit_card(needs, {.context = 16'384, .lanes = {}}, one_lane + 12'000'000'000);
+  EXPECT_EQ(fit.pass_rows, 8192U);
+  EXPECT_EQ(fit.lanes, 1 + (12'000'000'000 - 2 * 6144 * 100'000) / 4 * 3 / needs.lane_bytes);
+  EXPECT_GE(fit.pool_bytes, (12'000'000'000U - 2 * 6144 * 100'000) / 8);
+}
+
 TEST(Fit, ALongContextThatIsCutGivesLanesHalfOfItsExcess) {
   tf_generate_plan needs = large_model();
   needs.max_context = 4 * kFullContext;
