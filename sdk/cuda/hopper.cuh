@@ -64,4 +64,15 @@ __device__ inline void load_box(void* to, const CUtensorMap& map, Barrier& lande
 
 #undef TF_LOAD_BOX
 
+// For a box that will not be read again: L2 gives it up before anything else.
+__device__ inline void stream_box(void* to, const CUtensorMap& map, Barrier& landed, int x, int y, int z) {
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  asm volatile(
+      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint "
+      "[%0], [%1, {%3, %4, %5}], [%2], %6;" ::"r"(shared_address(to)),
+      "l"(&map), "r"(shared_address(&landed)), "r"(x), "r"(y), "r"(z), "l"(policy)
+      : "memory");
+}
+
 }  // namespace tf::sdk::cuda

@@ -43,7 +43,7 @@ class Block {
     const auto fetch_weights = [&](uint32_t chunk, Ring::Place place) {
       Barrier& full = ring_.claim(place);
       full.arrive_expecting(plan_.tiles() * Chunk::kBytes + kInputBytes);
-      Chunk::fetch(weights_of(place.stage, 0), weights, first_tile(), chunk, 0, full);
+      Chunk::stream(weights_of(place.stage, 0), weights, first_tile(), chunk, full);
     };
     const uint32_t begin = start_of(first_slice());
     const uint32_t count = start_of(first_slice() + plan_.block_slices) - begin;

@@ -52,6 +52,11 @@ struct Pieces {
                                uint32_t part, Barrier& landed) {
     load_box(to, map, landed, part * kLineWords, chunk / kSpan * kLines, first_tile);
   }
+  // A round's weights are read once, and should not push its activations and partial sums out of L2.
+  __device__ static void stream(std::byte* to, const CUtensorMap& map, uint32_t first_tile, uint32_t chunk,
+                                Barrier& landed) {
+    stream_box(to, map, landed, 0, chunk / kSpan * kLines, first_tile);
+  }
 
   // From a piece's address plus 16 * lane, and plus word_at(lane). What goes unused is not loaded.
   __device__ static typename Weights::Share share(uint32_t codes, uint32_t word, uint32_t chunk) {
