@@ -43,11 +43,12 @@ namespace cuda {
 // A decode row's keys are cut into at most this many splits, by its own position alone.
 inline constexpr uint32_t kMaxKeySplits = 64;
 // A split's length, for so many keys from the start of a page. Short splits spread a lone row over the card, and long
-// ones leave less to merge.
-TF_HOST_DEVICE constexpr uint32_t split_keys(uint32_t keys) {
+// ones leave less to merge. Each KV head takes a block for each split, and about 24 blocks a row are enough.
+TF_HOST_DEVICE constexpr uint32_t split_keys(uint32_t keys, uint32_t kv_heads) {
   const uint32_t pages = divide_up(keys, kPageTokens);
   if (pages > 8 * kMaxKeySplits) return divide_up(pages, kMaxKeySplits) * kPageTokens;
-  return (pages < 24 ? 2 : pages < 96 ? pages / 12 : 8) * kPageTokens;
+  const uint32_t wanted = pages * kv_heads / 24;
+  return (wanted < 2 ? 2 : wanted < 8 ? wanted : 8) * kPageTokens;
 }
 // A split's weighted values, then its largest score and its total weight. Padding makes whole sectors of them, which L2
 // need not read before it writes.

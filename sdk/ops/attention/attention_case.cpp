@@ -119,8 +119,9 @@ class Attention {
     }
     const double gate = options_.gated ? 4 + 1 + (trial_.on_cuda() ? 4 : 1) : 0;
     if (!trial_.on_cuda()) return {Type::kF32, 2 * (keys + 1), 1 + gate};
-    const double chain =
-        options_.prompt ? keys : cuda::split_keys(static_cast<uint32_t>(keys)) * 16.0 / cuda::tile_keys(dim_);
+    const double chain = options_.prompt
+                             ? keys
+                             : cuda::split_keys(static_cast<uint32_t>(keys), kv_heads_) * 16.0 / cuda::tile_keys(dim_);
     return {Type::kBF16, tensor_core_depth(chain) + chain + 2 * (4 + 64), 2 + gate};
   }
 
@@ -242,8 +243,9 @@ void add_roles(Cases& cases, Case decode, Case prompt, const Options& of_prompt)
 void add_plain_cases(Cases& cases, uint32_t dim) {
   // A stream's 8 rows see k to k + 7 keys, which here cross a page, a split, and steps in the splits' length.
   Case decode = attention_case("attention", {.dim = dim});
-  decode.served = {{256, 32 * dim, 381, 2}, {8, 32 * dim, 1, 2},     {8, 32 * dim, 61, 2},  {8, 40 * dim, 125, 8},
-                   {8, 17 * dim, 253, 1},   {16, 32 * dim, 8189, 2}, {8, 3 * dim, 2237, 1}, {8, 2 * dim, 65533, 1}};
+  decode.served = {{256, 32 * dim, 381, 2}, {8, 32 * dim, 1, 2},    {8, 32 * dim, 61, 2},
+                   {8, 40 * dim, 125, 8},   {8, 17 * dim, 253, 1},  {16, 32 * dim, 8189, 2},
+                   {8, 6 * dim, 2237, 2},   {8, 2 * dim, 65533, 1}, {8, 32 * dim, 701, 8}};
   // The last has more splits than a large card has blocks.
   decode.small = {{10, 3 * dim, 125, 1}, {1, 34 * dim, 1, 2}, {2, dim, 8192, 1}, {128, 4 * dim, 129, 4}};
   Case prompt = attention_case("attention", {.dim = dim, .prompt = true});

@@ -24,7 +24,7 @@ struct Cuts {
       : oldest(op.oldest_key(position)),
         end(position + 1),
         origin(oldest - oldest % kPageTokens),
-        keys(split_keys(end - origin)) {}
+        keys(split_keys(end - origin, op.cache.kv_heads)) {}
 
   __device__ uint32_t splits() const { return divide_up(end - origin, keys); }
 };
