@@ -95,7 +95,7 @@ class Bench {
  private:
   // The others are the same ops in another order, or fused.
   static bool is_listed(const Step& step) { return (step.passes & (kPrefills | kWideRounds)) != 0; }
-  static std::string label(const std::string& text) { return text + std::string(26 - text.size(), ' '); }
+  static std::string label(const std::string& text) { return text + std::string(36 - text.size(), ' '); }
   static std::string cell(const std::string& text) { return std::string(11 - text.size(), ' ') + text; }
   static std::string tenths(double value) {
     const std::string text = std::to_string(value + 0.05);

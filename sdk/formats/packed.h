@@ -15,7 +15,7 @@ namespace tf::sdk {
 
 inline constexpr uint32_t kTileRows = 16;
 // Changes whenever the packed bytes do.
-inline constexpr const char* kPackedLayoutId = "tiles-16x128/3";
+inline constexpr const char* kPackedLayoutId = "tiles-16x128/4";
 
 // Plain floats of any width are rounded to bf16.
 constexpr Format packed_format(Format stored) {

@@ -112,15 +112,14 @@ class FiveBlocks {
                                           .shared = mlp(hidden_ + 1280, hidden_)}};
   }
 
+  // An odd top_k gives q, k and v one format, which makes them one GEMM.
   Block attention() {
-    return {vector(hidden_, 0, 0.1F), Attention{hidden_ / 128,
-                                                2,
-                                                128,
-                                                {},
-                                                matrix(hidden_, hidden_),
-                                                matrix(256, hidden_),
-                                                matrix(256, hidden_),
-                                                matrix(hidden_, hidden_)}};
+    const Matrix queries = matrix(hidden_, hidden_);
+    const auto narrow = [&] {
+      return matrix(trial_.shape().variant % 2 == 1 ? queries.format : format(), 256, hidden_);
+    };
+    return {vector(hidden_, 0, 0.1F),
+            Attention{hidden_ / 128, 2, 128, {}, queries, narrow(), narrow(), matrix(hidden_, hidden_)}};
   }
 
   Builder lower(const Memory& memory, const Rows& residual, Steps& fused) const {

@@ -243,19 +243,26 @@ class Fuser {
 
   // Its projections end one launch and start the next.
   bool add_attention(Block block) {
-    const auto ops = ops_of<RmsNorm, Linear, Linear, Linear, AppendKv, Attend, Linear>(block);
-    if (!ops) return false;
-    const auto& [norm, queries, keys, values, append, attend, out] = *ops;
-    const auto projects = [&, &input = norm.output](const Linear& op) { return reads(op, input, Epilogue::kStore); };
-    if (!serves(norm, out) || !projects(queries) || !projects(keys) || !projects(values)) return false;
+    if (block.size() < 5 || block.size() > 7) return false;
+    const Block projections = block.subspan(1, block.size() - 4);  // q, k and v, of which neighbours may be one GEMM
+    const Block rest = block.last(3);
+    const auto first = ops_of<RmsNorm>(block.first(1));
+    const auto last = ops_of<AppendKv, Attend, Linear>(rest);
+    if (!first || !last) return false;
+    const auto& norm = std::get<RmsNorm>(*first);
+    const auto& out = std::get<Linear>(*last);
+    const auto projects = [&](const Step& step) {
+      return !step.replaced && step.as<Linear>() != nullptr && reads(*step.as<Linear>(), norm.output, Epilogue::kStore);
+    };
+    if (!serves(norm, out) || !std::ranges::all_of(projections, projects)) return false;
     begin_block(norm);
-    for (const Linear& op : {queries, keys, values}) open_.product(op, true);
-    open_.replaced.insert(open_.replaced.end(), block.begin(), block.begin() + 4);
-    keep(block[4]);
-    keep(block[5]);
+    for (const Step& step : projections) open_.product(*step.as<Linear>(), true);
+    open_.replaced.insert(open_.replaced.end(), block.begin(), block.end() - 3);
+    keep(rest[0]);
+    keep(rest[1]);
     open_.add({.plain = out.input.data, .chunks = uint16_t(out.weights.chunks()), .kind = Kind::kOperand});
     open_.product(out);
-    open_.replaced.push_back(block[6]);
+    open_.replaced.push_back(rest[2]);
     return true;
   }
 

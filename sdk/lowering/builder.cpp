@@ -22,6 +22,16 @@ void copy_if_transposed(StepBuilder& build, Matrix& matrix) {
   matrix.column_stride = 0;
 }
 
+void require_columns(const Matrix& matrix, const Operand& input) {
+  require(matrix.cols == input.width,
+          fmt::format("{} has {} columns, but its input has {}", matrix.name, matrix.cols, input.width));
+}
+
+// Whether `next` goes on where `first` ends, as further tiles of it. On the CPU nothing is packed, and none does.
+bool continues(const PackedMatrix& first, const PackedMatrix& next) {
+  return first.data != nullptr && next.data == first.data + first.matrix_bytes() && next.scales == first.scales;
+}
+
 }  // namespace
 
 void require(bool holds, const std::string& problem) {
@@ -50,7 +60,9 @@ PackedMatrix Builder::pack(const Matrix& matrix) {
   return pack_stack({matrix});
 }
 
-PackedMatrix Builder::pack_stack(std::vector<Matrix> stack) {
+PackedMatrix Builder::pack_stack(std::vector<Matrix> stack) { return pack_next(std::move(stack), nullptr); }
+
+PackedMatrix Builder::pack_next(std::vector<Matrix> stack, const float* shared_scale) {
   const Matrix first = stack.at(0);
   const auto key = std::tuple(first.name, first.data, first.rows, first.cols);
   const bool identified = stack.size() == 1 && (!first.name.empty() || first.data != nullptr);
@@ -65,14 +77,15 @@ PackedMatrix Builder::pack_stack(std::vector<Matrix> stack) {
     set.stored_bytes += matrix.stored_bytes();
     set.layout += matrix.name;
   }
-  set.layout += fmt::format(" {} {}x{};", format_name(first.format), first.rows, first.cols);
+  set.layout += fmt::format(" {} {}x{}{};", format_name(first.format), first.rows, first.cols,
+                            shared_scale != nullptr ? " joined" : "");
 
   auto& [stored, packed] = set.stacks.emplace_back(MatrixStack{std::move(stack), {}});
   packed = {.format = first.format, .rows = first.rows, .cols = first.cols, .stored = stored.data()};
   if (on_cuda()) {
     packed.format = packed_format(first.format);
+    packed.scales = shared_scale != nullptr ? shared_scale : set.arena.take<float>(stored.size());
     packed.data = set.arena.take<std::byte>(stored.size() * packed.matrix_bytes());
-    packed.scales = set.arena.take<float>(stored.size());
   } else {
     for (Matrix& matrix : stored) copy_if_transposed(*this, matrix);
   }
@@ -103,17 +116,52 @@ Operand Builder::operand_in(Arena& arena, uint32_t width, size_t count) const {
 
 Linear Builder::linear(const Matrix& matrix, const Operand& input) {
   const PackedMatrix weights = pack(matrix);
-  require(matrix.cols == input.width,
-          fmt::format("{} has {} columns, but its input has {}", matrix.name, matrix.cols, input.width));
+  require_columns(matrix, input);
   return {.weights = weights, .input = input};
 }
 
-Rows Builder::project(const std::string& name, const Matrix& matrix, const Operand& input, Overlap overlap) {
+Rows Builder::project(const std::string& name, const Matrix& matrix, const Operand& input) {
   Linear op = linear(matrix, input);
   op.sums = rows(matrix.rows);
-  op.overlap = overlap;
   add(name, op);
   return op.sums;
+}
+
+void Builder::project_together(const std::vector<Projection>& projections, const Operand& input) {
+  struct Gemm {
+    std::string name;
+    PackedMatrix weights;
+    std::vector<const Projection*> parts;
+  };
+  std::vector<Gemm> gemms;
+  for (const Projection& projection : projections) {
+    const Matrix& matrix = projection.matrix;
+    const PackedMatrix last = gemms.empty() ? PackedMatrix{} : gemms.back().weights;
+    const bool alike = last.stored != nullptr && last.format == packed_format(matrix.format) &&
+                       last.stored->tensor_scale == nullptr && matrix.tensor_scale == nullptr;
+    if (!in_drafter) program.dense_bytes += matrix.stored_bytes();
+    const PackedMatrix weights = pack_next({matrix}, alike ? last.scales : nullptr);
+    require_columns(matrix, input);
+    if (continues(last, weights)) {
+      gemms.back().name.append("+").append(projection.name);
+      gemms.back().weights.rows = padded(last.rows) + weights.rows;
+      gemms.back().parts.push_back(&projection);
+    } else {
+      gemms.push_back({projection.name, weights, {&projection}});
+    }
+  }
+
+  Overlap overlap = gemms.size() > 1 ? Overlap::kLeader : Overlap::kNone;
+  for (const auto& [name, weights, parts] : gemms) {
+    const Rows sums = rows(weights.rows);
+    add(name, Linear{.weights = weights, .input = input, .sums = sums, .overlap = overlap});
+    overlap = Overlap::kFollower;
+    float* column = sums.data;
+    for (const Projection* part : parts) {
+      part->result = {column, part->matrix.rows, sums.stride};
+      column += padded(part->matrix.rows);
+    }
+  }
 }
 
 Step& Builder::accumulate(const std::string& name, const Matrix& matrix, const Operand& input, const Rows& output) {

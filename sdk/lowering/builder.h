@@ -105,7 +105,15 @@ class Builder : public StepBuilder {
   // The GEMM alone, for the caller to give an epilogue.
   Linear linear(const Matrix& matrix, const Operand& input);
   // matrix * input.
-  Rows project(const std::string& name, const Matrix& matrix, const Operand& input, Overlap overlap = Overlap::kNone);
+  Rows project(const std::string& name, const Matrix& matrix, const Operand& input);
+  // The same for several matrices. On CUDA, neighbours of one format that have no tensor_scale are one GEMM, so the
+  // results may be column ranges of one array: read them by Rows::row().
+  struct Projection {
+    const char* name;
+    const Matrix& matrix;
+    Rows& result;
+  };
+  void project_together(const std::vector<Projection>& projections, const Operand& input);
   // output += matrix * input.
   Step& accumulate(const std::string& name, const Matrix& matrix, const Operand& input, const Rows& output);
   // Does nothing for an absent one.
@@ -129,6 +137,8 @@ class Builder : public StepBuilder {
   // How far past a lane's kept rows a window or a proposal may write.
   uint32_t rows_ahead() const { return std::max(limits.window_rows, kMaxDraftDepth + 1); }
   uint32_t stride(uint32_t width) const { return on_cuda() ? padded(width) : width; }
+  // With `shared_scale` it takes no scale of its own, and so starts where the last matrix ended.
+  PackedMatrix pack_next(std::vector<Matrix> stack, const float* shared_scale);
   Ring<std::byte> byte_ring(const std::string& name, uint32_t width, uint32_t history, uint32_t replayed,
                             uint32_t ahead);
   Paged<std::byte> byte_pages(const std::string& name, const std::vector<uint32_t>& widths);

@@ -61,14 +61,16 @@ void Attention::lower(Builder& build, const Operand& input, const Rows& output) 
 AppendKv Attention::lower_projections(Builder& build, const Operand& input, bool with_queries) const {
   check(*this);
   AppendKv op;
+  const Builder::Projection keys{"k_proj", k_proj, op.keys};
+  const Builder::Projection values{"v_proj", v_proj, op.values};
   if (with_queries) {
-    op.queries = build.project("q_proj", q_proj, input, Overlap::kLeader);
+    build.project_together({{"q_proj", q_proj, op.queries}, keys, values}, input);
     op.gated = output_gate;
     op.query_bias = build.floats("q_bias", q_bias, q_proj.rows);
     op.query_gain = query_gain(build, *this);
+  } else {
+    build.project_together({keys, values}, input);
   }
-  op.keys = build.project("k_proj", k_proj, input, with_queries ? Overlap::kFollower : Overlap::kLeader);
-  op.values = build.project("v_proj", v_proj, input, Overlap::kFollower);
   op.key_bias = build.floats("k_bias", k_bias, k_proj.rows);
   op.value_bias = build.floats("v_bias", v_bias, v_proj.rows);
   op.key_gain = build.floats("k_norm", k_norm, head_dim);

@@ -51,10 +51,13 @@ std::vector<float> decay_rates(const DeltaNet& net) {
 
 void DeltaNet::lower(Builder& build, const Operand& input, const Rows& output) const {
   check(*this);
-  const Rows projected = build.project("qkv_proj", qkv_proj, input, Overlap::kLeader);
-  const Rows a = build.project("a_proj", a_proj, input, Overlap::kFollower);
-  const Rows b = build.project("b_proj", b_proj, input, Overlap::kFollower);
-  const Rows gate = build.project("gate_proj", gate_proj, input, Overlap::kFollower);
+  Rows projected;
+  Rows gate;
+  Rows a;
+  Rows b;
+  build.project_together(
+      {{"qkv_proj", qkv_proj, projected}, {"gate_proj", gate_proj, gate}, {"a_proj", a_proj, a}, {"b_proj", b_proj, b}},
+      input);
 
   // The heads' order is part of what the state means.
   const std::string name = heads.tiled ? "tiled delta net" : "delta net";

@@ -29,7 +29,7 @@ void run(const cpu::Queue& queue, const Pass& pass, const TwoLinears& op) {
 }  // namespace
 
 void fuse_keys_and_values(Builder& build) {
-  if (build.on_cuda()) return;  // there they run side by side already
+  if (build.on_cuda()) return;  // there they are one GEMM, or run side by side
   fuse<Linear, Linear>(build, build.program.blocks, kLoneRows, [](const Linear& first, const Linear& second) {
     const bool both_follow = first.overlap == Overlap::kFollower && second.overlap == Overlap::kFollower;
     return both_follow ? std::optional(TwoLinears{{first, second}}) : std::nullopt;
