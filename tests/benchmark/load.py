@@ -19,6 +19,7 @@ from reference.server import Json
 from reference.standin import KINDS
 
 PLAIN_FLAGS = ("--no-drafts", "--prompt-cache-gib", 0, "--context", 16384)
+PEER_PASSES = 2  # a peer may compile kernels during its first
 TOY_DIVISOR = 8  # of users, requests and tokens
 
 
@@ -77,6 +78,10 @@ def _rate_row(name: str) -> str:
     return f"{name}: tokens/s"
 
 
+def _number(cell: str) -> float:
+    return float(cell.replace(",", ""))
+
+
 def figures(name: str, completions: list[Completion], seconds: float) -> dict[str, str]:
     """A case's cells, by row."""
     streams = [each.arrivals for each in completions if each.arrivals]
@@ -130,10 +135,16 @@ class Column:
             self.put(row, text)
         return completions
 
-    def common_cases(self, client: Client) -> None:
+    def keep_if_best(self, client: Client, name: str, case: Case) -> None:
+        cells, row = figures(name, *self.send(client, case)), _rate_row(name)
+        if _number(cells[row]) > _number(self.section.column(self.table, self.title).get(row, "-1")):
+            for row, text in cells.items():
+                self.put(row, text)
+
+    def common_cases(self, client: Client, passes: int = 1) -> None:
         self.attempt("warm-up", lambda: [self.send(client, case) for case in WARM_UP])
-        for name, case in CASES.items():
-            self.attempt(name, self.time, client, name, case)
+        for name, case in [*CASES.items()] * passes:
+            self.attempt(name, self.keep_if_best, client, name, case)
 
     def exactness(self, client: Client) -> None:
         prompts, tokens = self.prompts(client, CROWD), self.scaled(CROWD.reply)
@@ -209,12 +220,12 @@ def time_peer(name: str, family: Family, divisor: int, arguments: argparse.Names
     except (OSError, ValueError, HTTPException, AssertionError) as error:
         sys.exit(f"{arguments.peer} lists no models at /v1/models: {error}")
     column = Column(section, family.load_table, f"{family.name} on {arguments.peer_name}", divisor)
-    column.common_cases(Client(peer, KINDS[family.stand_in].vocab))
+    column.common_cases(Client(peer, KINDS[family.stand_in].vocab), PEER_PASSES)
     columns = [section.column(column.table, title) for title in (family.name, column.title)]
     for case in CASES:
         row = _rate_row(case)
         if all(row in cells for cells in columns):
-            ours, theirs = (float(cells[row].replace(",", "")) for cells in columns)
+            ours, theirs = (_number(cells[row]) for cells in columns)
             section.cell(column.table, row, f"{family.name}, ratio to {arguments.peer_name}", f"{ours / theirs:.2f}x")
             if case in HEADLINE:
                 section.compare(f"{family.name}, {case}", ours, theirs, "tokens/s", arguments.peer_name)

@@ -52,6 +52,20 @@ def test_a_reply_that_differs_from_its_solo_run_fails_the_section(tmp_path):
     assert not column.passed
 
 
+def test_each_case_keeps_its_best_pass_whole(tmp_path):
+    class Uneven(Client):
+        seconds = iter([4, 1, 2])
+
+        def complete(self, users, prompts, tokens):
+            taken = next(self.seconds)
+            return [Completion({"completion_tokens": 8}, [], [taken / 2, taken])], taken
+
+    column = Column(Section("load", tmp_path, "cpu"), "load", "Peer", 1)
+    for _ in range(3):
+        column.keep_if_best(Uneven(None, 2048), "A", CASES["1 user"])
+    assert list(column.section.column("load", "Peer").values()) == ["8", "500.0 / 500.0", "500.0 / 500.0"]
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
