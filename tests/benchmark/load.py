@@ -103,6 +103,7 @@ class Column:
     title: str
     divisor: int
     passed: bool = True
+    best_rates: dict[str, float] = field(default_factory=dict)  # by case, in this run
 
     def put(self, row: str, text: str) -> None:
         self.section.cell(self.table, row, self.title, text)
@@ -136,8 +137,9 @@ class Column:
         return completions
 
     def keep_if_best(self, client: Client, name: str, case: Case) -> None:
-        cells, row = figures(name, *self.send(client, case)), _rate_row(name)
-        if _number(cells[row]) > _number(self.section.column(self.table, self.title).get(row, "-1")):
+        cells = figures(name, *self.send(client, case))
+        if (rate := _number(cells[_rate_row(name)])) >= self.best_rates.get(name, 0):
+            self.best_rates[name] = rate
             for row, text in cells.items():
                 self.put(row, text)
 

@@ -52,9 +52,9 @@ def test_a_reply_that_differs_from_its_solo_run_fails_the_section(tmp_path):
     assert not column.passed
 
 
-def test_each_case_keeps_its_best_pass_whole(tmp_path):
+def test_each_case_keeps_the_best_pass_of_the_last_run(tmp_path):
     class Uneven(Client):
-        seconds = iter([4, 1, 2])
+        seconds = iter([4, 1, 2, 8])
 
         def complete(self, users, prompts, tokens):
             taken = next(self.seconds)
@@ -64,6 +64,8 @@ def test_each_case_keeps_its_best_pass_whole(tmp_path):
     for _ in range(3):
         column.keep_if_best(Uneven(None, 2048), "A", CASES["1 user"])
     assert list(column.section.column("load", "Peer").values()) == ["8", "500.0 / 500.0", "500.0 / 500.0"]
+    Column(column.section, "load", "Peer", 1).keep_if_best(Uneven(None, 2048), "A", CASES["1 user"])
+    assert column.section.column("load", "Peer")["A: tokens/s"] == "1"
 
 
 @pytest.mark.parametrize(
