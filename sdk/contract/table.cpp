@@ -10,7 +10,9 @@ namespace tf::sdk::contract {
 namespace {
 
 // Where the zeros that pad a row end.
-uint32_t zeros_end(const Tensor& tensor) { return tensor.layout == Layout::kOpenRows ? tensor.width : tensor.stride(); }
+uint32_t zeros_end(const Tensor& tensor) {
+  return tensor.layout == Layout::kOpenRows || tensor.layout == Layout::kColumns ? tensor.width : tensor.stride();
+}
 
 uint32_t place(Layout layout, uint32_t column) { return layout == Layout::kOperand ? Operand::place(column) : column; }
 
@@ -26,7 +28,10 @@ Type Tensor::type() const {
   return layout == Layout::kBf16 || layout == Layout::kOperand ? Type::kBF16 : Type::kF32;
 }
 
-uint32_t Tensor::stride() const { return layout >= Layout::kRows ? padded(width) : width; }
+uint32_t Tensor::stride() const {
+  if (layout == Layout::kColumns) return padded(width) + kChunk;
+  return layout >= Layout::kRows ? padded(width) : width;
+}
 
 size_t Tensor::row_bytes() const { return size_t{stride()} * (type() == Type::kBF16 ? 2 : 4); }
 

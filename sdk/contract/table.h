@@ -24,7 +24,7 @@ struct Table {
   std::vector<float> values;
 };
 
-// The last three are those of sdk/base/tensors.h; on the CPU they are kDense.
+// The last four are those of sdk/base/tensors.h; on the CPU they are kDense.
 enum class Layout : uint8_t {
   kDense,     // fp32
   kBf16,      // bf16
@@ -32,6 +32,7 @@ enum class Layout : uint8_t {
   kRows,      // Rows, whose padding is given as zeros and must come back as zeros
   kOpenRows,  // Rows, whose padding is given as NaN and not looked at
   kOperand,   // Operand, padded as kRows
+  kColumns,   // kOpenRows within a wider array, as Builder::project_together gives them
 };
 
 // A Table in the target's memory.

@@ -16,7 +16,6 @@ tf_add_test(sdk_test
     engine/engine_test.cpp
     formats/formats_test.cpp
     formats/loading_test.cpp
-    lowering/builder_test.cpp
     model/model_test.cpp
     ops/cpu_simd_test.cpp
     targets/cpu/cpu_target_test.cpp

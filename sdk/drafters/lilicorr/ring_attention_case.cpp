@@ -70,7 +70,7 @@ void ring_attention(Trial& trial, uint32_t dim) {
   }
 
   const Tensor cache = trial.input(ring, Layout::kBf16);
-  const Tensor queries = trial.input(q, Layout::kOpenRows);
+  const Tensor queries = trial.input(q, Layout::kColumns);
   const Tensor output = trial.output(q.rows, q.width, Layout::kOperand);
   run_op(trial, pass_of(trial, Role::kDecode, batch_of(runs)),
          RingAttend{.queries = as_rows(queries),

@@ -46,14 +46,14 @@ class Append {
     const Pages pages(trial_, runs_, kv_heads_, dim, false);
     const Table ring(lane_count(runs_) * kRingRows, 2 * k.x.width, kUntouched);
     const Tensor memory = trial_.state(options_.ring ? ring : pages.pool(kUntouched), Layout::kBf16);
-    const Tensor queries = q.x.width != 0 ? trial_.state(q.x, Layout::kOpenRows) : Tensor{};
+    const Tensor queries = q.x.width != 0 ? trial_.state(q.x, Layout::kColumns) : Tensor{};
     const auto given = [&](const std::vector<float>& values) {
       return values.empty() ? nullptr : trial_.input(values);
     };
     const AppendKv op{
         .queries = as_rows(queries),
-        .keys = as_rows(trial_.input(k.x, Layout::kOpenRows)),
-        .values = as_rows(trial_.input(v.x, Layout::kOpenRows)),
+        .keys = as_rows(trial_.input(k.x, Layout::kColumns)),
+        .values = as_rows(trial_.input(v.x, Layout::kColumns)),
         .gated = options_.gated,
         .query_bias = given(q.bias),
         .key_bias = given(k.bias),

@@ -58,7 +58,7 @@ class Attention {
     const size_t splits = trial_.on_cuda() && !options_.prompt ? size_t{queries_.rows} * kv_heads_ * group_ : 0;
     const size_t split_bytes = splits * cuda::kMaxKeySplits * cuda::split_floats(dim_) * sizeof(float);
     launch(pass_of(trial_, options_.prompt ? Role::kPrefill : Role::kDecode, batch_of(windows_)),
-           Attend{.queries = as_rows(trial_.input(queries_, Layout::kOpenRows)),
+           Attend{.queries = as_rows(trial_.input(queries_, Layout::kColumns)),
                   .cache = pages.cache(trial_, pool),
                   .output = as_operand(output),
                   .gated = options_.gated,

@@ -95,7 +95,7 @@ class ConvCase {
       std::ranges::copy(raw_.at(window, window.position + row - window.first_row).subspan(first, width),
                         rows[row].begin());
     }
-    return as_rows(trial_.input(rows, Layout::kOpenRows));
+    return as_rows(trial_.input(rows, Layout::kColumns));
   }
 
   // The replayed steps or the new ones, with their parts side by side.

@@ -20,7 +20,7 @@ void delta_norm(Trial& trial) {
   const Tensor output = trial.output(y.rows, width, Layout::kOperand);
   run_op(trial, pass_of(trial),
          DeltaNorm{.input = as_rows(trial.input(y, Layout::kOpenRows)),
-                   .gate = as_rows(trial.input(gate, Layout::kOpenRows)),
+                   .gate = as_rows(trial.input(gate, Layout::kColumns)),
                    .gain = trial.input(std::vector<float>(gain.begin(), gain.end())),
                    .head_dim = dim,
                    .epsilon = kNormEpsilon,

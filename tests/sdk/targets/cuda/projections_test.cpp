@@ -1,9 +1,10 @@
 // Which projections of one input become one GEMM. A plan for CUDA needs no device.
-#include "sdk/lowering/builder.h"
 
 #include <gtest/gtest.h>
 
 #include <array>
+
+#include "sdk/lowering/builder.h"
 
 namespace tf::sdk::test {
 namespace {
