@@ -38,8 +38,9 @@ struct tf::core::wire::Codec<json::value> {
     if (kind == json::kind::double_) value = in.next<double>();
     if (kind == json::kind::string) value.emplace_string() = in.next<std::string_view>();
     if (kind == json::kind::array) {
-      value.emplace_array().resize(in.get_count());
-      for (json::value& element : value.get_array()) get(in, element);
+      // Not resize(), which for no elements writes to the empty table that all threads share.
+      json::array& array = value.emplace_array();
+      for (size_t count = in.get_count(); count > 0; --count) get(in, array.emplace_back(nullptr));
     }
     if (kind == json::kind::object) {
       json::object& object = value.emplace_object();
