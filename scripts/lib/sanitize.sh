@@ -34,12 +34,13 @@ expect_no_reports() {
 }
 
 # test_in_python FOLDER SANITIZE_FLAG [PYTEST_OPTION]...: for tests that load our libraries into Python, which must then
-# have the runtime too. Python never frees all that it holds.
+# have the runtime too. Python never frees all that it holds, and ThreadSanitizer cannot see how PyTorch's OpenMP
+# threads wait for each other.
 test_in_python() {
   local library
   library=$(venv_python -c 'import sysconfig; print(*sysconfig.get_config_vars("LIBDIR", "INSTSONAME"), sep="/")')
   clang++-14 "$2" -x c scripts/sanitize/python.c -x none "$library" "-Wl,-rpath,${library%/*}" -o "$1/python"
-  TF_BUILD_DIR=$ROOT/$1 ASAN_OPTIONS="$ASAN_OPTIONS detect_leaks=0" \
+  TF_BUILD_DIR=$ROOT/$1 OMP_NUM_THREADS=1 ASAN_OPTIONS="$ASAN_OPTIONS detect_leaks=0" \
     "$1/python" "$VENV/bin/python" -m pytest -q -m "native and $CPU_TESTS" "${@:3}"
 }
 
